@@ -1,0 +1,71 @@
+//! Flags that several commands take.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::config::{self, Config};
+use crate::error::usage;
+use crate::files::normalize;
+
+/// Flags of every command.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    /// Run as if started in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    dir: Option<PathBuf>,
+    /// The project's file [default: the nearest release.yaml]
+    #[arg(long, value_name = "FILE", global = true)]
+    pub config: Option<PathBuf>,
+    /// The release's folder [default: dist, beside the project's file]
+    #[arg(long, value_name = "DIR", global = true)]
+    pub out: Option<PathBuf>,
+    /// How much to do at once [default: the number of processors]
+    #[arg(short, long, value_name = "N", global = true)]
+    pub jobs: Option<NonZeroUsize>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Common {
+    pub(super) fn enter(&self) -> Result<()> {
+        let Some(dir) = &self.dir else { return Ok(()) };
+        std::env::set_current_dir(dir)
+            .map_err(|error| usage(format!("cannot enter {} (-C): {error}", dir.display())))
+    }
+
+    /// The absolute path of release.yaml.
+    pub fn config_path(&self) -> Result<PathBuf> {
+        let path = match &self.config {
+            Some(path) if path.is_dir() => config::find(&std::path::absolute(path)?)?,
+            Some(path) => path.clone(),
+            None => config::find(&std::env::current_dir()?)?,
+        };
+        dunce::canonicalize(&path)
+            .map_err(|error| usage(format!("cannot read {} (--config): {error}", path.display())))
+    }
+
+    pub fn load_config(&self) -> Result<Config> {
+        Config::load(&self.config_path()?)
+    }
+
+    /// The absolute path of dist/. It needs no release.yaml.
+    pub fn out_dir(&self) -> Result<PathBuf> {
+        let out = match (&self.out, self.config_path()) {
+            (Some(out), _) => out.clone(),
+            (None, Ok(config)) => config.with_file_name("dist"),
+            (None, Err(error)) if self.config.is_some() => return Err(error),
+            (None, Err(_)) => "dist".into(),
+        };
+        Ok(dunce::canonicalize(&out)
+            .or_else(|_| std::path::absolute(&out).map(|out| normalize(&out)))?)
+    }
+
+    pub fn jobs(&self) -> usize {
+        let processors = std::thread::available_parallelism().ok();
+        self.jobs.or(processors).map_or(1, NonZeroUsize::get).min(1024)
+    }
+}

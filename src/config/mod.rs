@@ -1,0 +1,99 @@
+//! release.yaml as types. Their doc comments become the JSON Schema's descriptions.
+
+mod archives;
+mod binaries;
+mod commands;
+mod images;
+mod load;
+mod schema;
+mod targets;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use archives::{ArchiveEntry, ChecksumsEntry, FileEntry};
+pub use binaries::{BinaryEntry, Builder};
+pub use commands::{Hook, Hooks};
+pub use images::{ImageEntry, MediaTypes};
+pub use load::find;
+pub use schema::schema;
+pub use targets::{TargetEntry, Toolchain};
+
+use crate::target::{Selector, Target};
+use crate::version::OsVersion;
+use crate::yaml::{At, Short};
+
+/// Environment variables; the values are templates.
+pub type Env = BTreeMap<String, At<String>>;
+
+/// A crossdock project: what to build, for which targets, and how to package it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Config {
+    /// The project's name, which starts the names of its files.
+    pub project: At<String>,
+    /// The platforms to release for, as `os/arch`, or as maps with settings.
+    pub targets: At<Vec<At<Short<TargetEntry>>>>,
+    /// Another release.yaml, whose top-level keys apply unless this file sets them.
+    #[serde(default)]
+    pub extends: Option<String>,
+    /// What precedes the version in this project's tags: `aws/` for `aws/v3.26.1`.
+    #[serde(default)]
+    pub tag_prefix: String,
+    /// One line about the project.
+    #[serde(default)]
+    pub description: Option<String>,
+    /// The project's web page.
+    #[serde(default)]
+    pub homepage: Option<String>,
+    /// The URL of the project's source.
+    #[serde(default)]
+    pub repository: Option<String>,
+    /// The project's licence, as an SPDX expression.
+    #[serde(default)]
+    pub license: Option<String>,
+    /// The oldest glibc that Linux binaries must run on. Default: 2.17.
+    #[serde(default)]
+    pub glibc: Option<At<OsVersion>>,
+    /// The oldest macOS that darwin binaries must run on. Default: the compiler's.
+    #[serde(default)]
+    pub macos: Option<OsVersion>,
+    /// Environment variables for every build and hook.
+    #[serde(default)]
+    pub env: Env,
+    /// The programs to release. Default: every bin of the Cargo workspace.
+    #[serde(default)]
+    pub binaries: Option<Vec<At<BinaryEntry>>>,
+    /// Commands to run before the build, on each binary and on each archive.
+    #[serde(default)]
+    pub hooks: Hooks,
+    /// The archives to make. Default: one of every binary, named after the project.
+    #[serde(default)]
+    pub archives: Option<Vec<At<ArchiveEntry>>>,
+    /// More checksum files, or another name for the SHA-256 one.
+    #[serde(default)]
+    pub checksums: Vec<At<Short<ChecksumsEntry>>>,
+    /// Container images over the Linux targets.
+    #[serde(default)]
+    pub images: Vec<At<ImageEntry>>,
+}
+
+impl Config {
+    /// The targets, in the order written.
+    pub fn matrix(&self) -> Vec<Target> {
+        self.targets.iter().map(|entry| entry.target.target.clone()).collect()
+    }
+}
+
+/// A list of selectors, as under `targets:` and `absent:`.
+pub type Selectors = Vec<At<Selector>>;
+
+pub fn any_matches(selectors: &Selectors, target: &Target) -> bool {
+    selectors.iter().any(|selector| selector.matches(target))
+}
+
+/// Whether a `targets:` list takes in `target`. An empty one takes all.
+pub fn covers(selectors: &Selectors, target: &Target) -> bool {
+    selectors.is_empty() || any_matches(selectors, target)
+}

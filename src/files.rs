@@ -1,0 +1,105 @@
+//! Writing files whole or not at all, and keeping names inside their folder.
+
+use std::io::{BufWriter, Write};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+/// Starts the name of every unfinished file, so that a later run can clear them away.
+pub const TEMP_PREFIX: &str = ".crossdock-tmp-";
+
+/// An unfinished file in `dir`, which is made if need be. It vanishes unless persisted.
+pub fn temp_in(dir: &Path) -> Result<NamedTempFile> {
+    fs_err::create_dir_all(dir)?;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(TEMP_PREFIX);
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    builder.tempfile_in(dir).with_context(|| format!("cannot write in {}", dir.display()))
+}
+
+/// Streams into a temporary file beside `path`, then renames it.
+pub fn write_with<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+    let temp = temp_in(path.parent().unwrap_or(Path::new(".")))?;
+    let value = fill_file(&temp, fill).with_context(|| format!("cannot write {}", shown(path)))?;
+    temp.persist(path).with_context(|| format!("cannot write {}", shown(path)))?;
+    Ok(value)
+}
+
+pub fn fill_file<T>(
+    temp: &NamedTempFile,
+    fill: impl FnOnce(&mut dyn Write) -> Result<T>,
+) -> Result<T> {
+    let mut writer = BufWriter::with_capacity(1 << 18, temp.as_file());
+    let value = fill(&mut writer)?;
+    writer.flush()?;
+    Ok(value)
+}
+
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    write_with(path, |out| Ok(out.write_all(bytes.as_ref())?))
+}
+
+/// Sets Unix permissions; other hosts have none.
+pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
+    #[cfg(unix)]
+    fs_err::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
+    #[cfg(not(unix))]
+    let _ = (path, mode);
+    Ok(())
+}
+
+/// Makes `dir` an empty folder. Only for folders that are crossdock's own.
+pub fn reset_dir(dir: &Path) -> Result<()> {
+    if dir.exists() {
+        fs_err::remove_dir_all(dir)?;
+    }
+    Ok(fs_err::create_dir_all(dir)?)
+}
+
+/// Whether a `/`-separated name stays inside the folder that it is joined to, on every host.
+pub fn is_inside(name: &str) -> bool {
+    !name.contains(['\\', ':'])
+        && !name.contains(char::is_control)
+        && name.split('/').all(|part| !matches!(part, "" | "." | ".."))
+}
+
+/// Resolves `.` and `..` without asking the file system.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// A relative path with `/` between its parts, on every host.
+pub fn slashed(path: &Path) -> String {
+    crate::text::join(path.iter().map(|part| part.to_string_lossy()), "/")
+}
+
+/// A path for messages: relative where it is below the working directory.
+pub fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    match path.strip_prefix(here) {
+        Ok(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
+        Ok(relative) => relative.display().to_string(),
+        Err(_) => path.display().to_string(),
+    }
+}
+
+/// Takes an exclusive lock until the result is dropped, saying so if it has to wait.
+pub fn lock(path: &Path, what: &str) -> Result<std::fs::File> {
+    let options = fs_err::OpenOptions::new().create(true).append(true).read(true).open(path)?;
+    let file = options.into_parts().0;
+    if file.try_lock().is_err() {
+        crate::ui::say("Waiting", format_args!("for another crossdock to finish with {what}"));
+        file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+    }
+    Ok(file)
+}

@@ -1,0 +1,326 @@
+//! manifest.json: all that later commands know about a release.
+//!
+//! This is stored data. A field, once released, keeps its name and meaning; a new one needs a
+//! default, so that older manifests still open.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::error::suggest;
+use crate::files::{is_inside, shown};
+use crate::target::Target;
+use crate::version::{OsVersion, Version};
+
+pub const FILE_NAME: &str = "manifest.json";
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub schema: u32,
+    pub project: String,
+    pub version: Version,
+    /// The version was made up for an untagged commit.
+    #[serde(default)]
+    pub snapshot: bool,
+    /// The tag on the commit that names this version.
+    #[serde(default)]
+    pub tag: Option<String>,
+    pub commit: Option<String>,
+    pub dirty: bool,
+    /// The time given to everything in the release, in Unix seconds.
+    #[serde(default)]
+    pub timestamp: i64,
+    pub config_digest: Digest,
+    /// The targets that were built, in the matrix's order.
+    pub targets: Vec<Target>,
+    /// False when `--target` or `--only` left something out.
+    pub complete: bool,
+    /// Every other file in dist/, sorted by name.
+    pub artifacts: Vec<Artifact>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Artifact {
+    /// The path below dist/, with `/`.
+    pub name: String,
+    pub kind: Kind,
+    pub target: Option<Target>,
+    pub size: u64,
+    pub sha256: Digest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha512: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blake3: Option<String>,
+    /// Set where a hook changed the file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha256_before_hooks: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archive: Option<Archive>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checksums: Option<Checksums>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Image>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    /// An archive, or a bare binary.
+    Archive,
+    Checksums,
+    /// The `index.json` of an OCI layout.
+    Image,
+    /// Any other file of an OCI layout.
+    ImagePart,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Archive {
+    /// The name that all targets' archives of this kind share.
+    pub name: String,
+    pub format: Format,
+    pub binaries: Vec<Binary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checksums {
+    pub algorithm: Algorithm,
+    /// The one archive that it covers; none where it covers all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub of: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub name: String,
+    pub tag: String,
+    /// Of the index over all platforms.
+    pub digest: Digest,
+    pub platforms: Vec<ImagePlatform>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ImagePlatform {
+    pub target: Target,
+    /// Of this platform's image manifest.
+    pub digest: Digest,
+    pub binaries: Vec<Binary>,
+}
+
+/// A program inside an archive or image.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binary {
+    pub name: String,
+    /// Its path inside the archive or image.
+    pub path: String,
+    pub size: u64,
+    pub sha256: Digest,
+    /// Set where a hook changed the file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha256_before_hooks: Option<Digest>,
+    /// The compilers that made it, with their versions; or `command` or `prebuilt`.
+    pub toolchain: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cargo_version: Option<Version>,
+    /// The release's version was found inside.
+    pub version_confirmed: bool,
+    #[serde(flatten)]
+    pub found: Found,
+}
+
+/// What reading a binary showed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    /// `elf`, `mach-o` or `pe`.
+    pub format: String,
+    pub os: String,
+    /// The processor as Go names it; `amd64+arm64` for a universal binary.
+    pub arch: String,
+    /// The shared libraries that it loads.
+    pub libraries: Vec<String>,
+    /// The ELF program interpreter; a static program has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interpreter: Option<String>,
+    /// The newest glibc that any of its symbols needs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub glibc: Option<OsVersion>,
+    /// The oldest macOS that it runs on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub macos: Option<OsVersion>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
+}
+
+/// A Mach-O code signature whose page hashes match the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Signature {
+    AdHoc,
+    /// Made with a certificate, which crossdock does not check.
+    Certificate,
+}
+
+/// How an archive is packed; `binary` is the bare program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Format {
+    TarGz,
+    TarXz,
+    TarZst,
+    Zip,
+    Binary,
+}
+
+impl Format {
+    const NAMES: [(Self, &str); 8] = [
+        (Self::TarGz, "tar.gz"),
+        (Self::TarXz, "tar.xz"),
+        (Self::TarZst, "tar.zst"),
+        (Self::Zip, "zip"),
+        (Self::Binary, "binary"),
+        (Self::TarGz, "tgz"),
+        (Self::TarXz, "txz"),
+        (Self::TarZst, "tzst"),
+    ];
+
+    /// The archive format that a file's name ends in.
+    pub fn of_name(name: &str) -> Option<Self> {
+        let name = name.to_lowercase();
+        let mut archives = Self::NAMES.iter().filter(|(format, _)| *format != Self::Binary);
+        archives
+            .find(|(_, ending)| name.ends_with(&format!(".{ending}")))
+            .map(|(format, _)| *format)
+    }
+
+    /// The end of the file's name, with its dot.
+    pub fn extension(self, target: &Target) -> String {
+        if self == Self::Binary { target.exe().to_owned() } else { format!(".{self}") }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            Self::NAMES.iter().find(|(format, _)| format == self).map_or("", |(_, name)| name),
+        )
+    }
+}
+
+impl FromStr for Format {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let written = text.trim().trim_start_matches('.');
+        match Self::NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(written)) {
+            Some((format, _)) => Ok(*format),
+            None => bail!(
+                "unknown format `{text}`; {}",
+                suggest(text, Self::NAMES.map(|(_, name)| name))
+            ),
+        }
+    }
+}
+
+crate::text::as_string!(Format);
+
+impl JsonSchema for Format {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Format".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "enum": Self::NAMES.map(|(_, name)| name) })
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Algorithm {
+    #[default]
+    #[serde(alias = "sha-256")]
+    Sha256,
+    #[serde(alias = "sha-512")]
+    Sha512,
+    Blake3,
+}
+
+impl Algorithm {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sha256 => "sha256",
+            Self::Sha512 => "sha512",
+            Self::Blake3 => "blake3",
+        }
+    }
+}
+
+impl Artifact {
+    pub fn new(name: impl Into<String>, kind: Kind, (sha256, size): (Digest, u64)) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            target: None,
+            size,
+            sha256,
+            sha512: None,
+            blake3: None,
+            sha256_before_hooks: None,
+            archive: None,
+            checksums: None,
+            image: None,
+        }
+    }
+
+    /// In hex, if it was computed.
+    pub fn digest(&self, algorithm: Algorithm) -> Option<String> {
+        match algorithm {
+            Algorithm::Sha256 => Some(self.sha256.to_string()),
+            Algorithm::Sha512 => self.sha512.clone(),
+            Algorithm::Blake3 => self.blake3.clone(),
+        }
+    }
+}
+
+impl Manifest {
+    /// Reads the manifest of a dist/ folder.
+    pub fn load(dist: &Path) -> Result<Self> {
+        let path = dist.join(FILE_NAME);
+        ensure!(path.exists(), "{} has no {FILE_NAME}; run `crossdock release` first", shown(dist));
+        Self::parse(&fs_err::read(&path)?).with_context(|| format!("cannot read {}", shown(&path)))
+    }
+
+    /// Refuses a newer schema, and names that lead out of the release's folder.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Head {
+            schema: u32,
+        }
+        let Head { schema } = serde_json::from_slice(bytes).context("not a crossdock manifest")?;
+        ensure!(schema <= SCHEMA, "it has schema {schema}; upgrade crossdock to read it");
+        let manifest: Self = serde_json::from_slice(bytes)?;
+        if let Some(artifact) = manifest.artifacts.iter().find(|a| !is_inside(&a.name)) {
+            bail!("the name {:?} leads out of the release's folder", artifact.name);
+        }
+        Ok(manifest)
+    }
+
+    pub fn to_json(&self) -> Result<String> {
+        Ok(serde_json::to_string_pretty(self)? + "\n")
+    }
+
+    pub fn archives(&self) -> impl Iterator<Item = (&Artifact, &Archive)> {
+        self.artifacts.iter().filter_map(|artifact| Some((artifact, artifact.archive.as_ref()?)))
+    }
+
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
+        self.artifacts.iter().filter_map(|artifact| artifact.image.as_ref())
+    }
+}

@@ -1,0 +1,64 @@
+//! Everything that crossdock prints: progress to standard error, results to standard output.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::LazyLock;
+
+use indicatif::MultiProgress;
+use serde::Serialize;
+
+/// The live area at the bottom of a terminal. It draws nothing into a pipe.
+pub static LIVE: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Values of the variables whose names suggest a secret, longest first.
+static SECRETS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    const WORDS: [&str; 6] = ["TOKEN", "SECRET", "PASS", "CREDENTIAL", "_KEY", "APIKEY"];
+    let mut values: Vec<String> = environment()
+        .filter(|(name, value)| {
+            value.len() >= 6 && WORDS.iter().any(|word| name.to_uppercase().contains(word))
+        })
+        .map(|(_, value)| value)
+        .collect();
+    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    values
+});
+
+/// The environment as text. `std::env::vars` would panic on a value that is not Unicode.
+pub fn environment() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+}
+
+pub fn redact(text: &str) -> String {
+    SECRETS.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+}
+
+fn line(text: &str) {
+    // A closed standard error is no reason to stop a release.
+    let _ = LIVE.suspend(|| writeln!(std::io::stderr(), "{}", redact(text)));
+}
+
+/// A progress line in Cargo's shape: a right-aligned verb, then the rest.
+pub fn say(verb: &str, rest: impl Display) {
+    line(&format!("{verb:>12} {rest}"));
+}
+
+pub fn warn(message: impl Display) {
+    line(&format!("warning: {message}"));
+}
+
+pub fn error(error: &anyhow::Error) {
+    line(&format!("error: {error:#}"));
+}
+
+/// Prints a command's result. A reader that stops early, such as `head`, is no error.
+pub fn print(text: impl Display) -> anyhow::Result<()> {
+    match write!(std::io::stdout().lock(), "{text}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    print(format_args!("{}\n", serde_json::to_string_pretty(value)?))
+}
