@@ -1,0 +1,84 @@
+//! The names of published files. Many projects and versions lie side by side.
+
+use semver::BuildMetadata;
+
+use crate::manifest::{Artifact, Kind, Manifest};
+use crate::version::Version;
+
+pub fn index(project: &str) -> String {
+    format!("{project}-index.json")
+}
+
+/// Holds the highest stable version, without `v`.
+pub fn latest(project: &str) -> String {
+    format!("{project}-latest-version")
+}
+
+pub fn channel(name: &str) -> String {
+    format!("channels/{name}")
+}
+
+/// The files that tell the state of one version.
+#[derive(Clone, Copy)]
+pub enum Record {
+    /// Written after all that it names: with it, the version is shown.
+    Manifest,
+    /// There while a publish is under way, naming the files that it adds.
+    Pending,
+    /// There while the version is yanked, so that a rebuilt index knows.
+    Yanked,
+}
+
+impl Record {
+    fn ending(self) -> &'static str {
+        match self {
+            Self::Manifest => "-manifest.json",
+            Self::Pending => "-pending.json",
+            Self::Yanked => "-yanked.txt",
+        }
+    }
+
+    pub fn name(self, project: &str, version: &Version) -> String {
+        format!("{project}-{version}{}", self.ending())
+    }
+
+    /// The version whose record has this name.
+    pub fn version(self, project: &str, name: &str) -> Option<Version> {
+        name.strip_prefix(project)?.strip_prefix('-')?.strip_suffix(self.ending())?.parse().ok()
+    }
+}
+
+/// The artifacts that are published as files; images go to registries.
+pub fn files(manifest: &Manifest) -> impl Iterator<Item = &Artifact> {
+    manifest.artifacts.iter().filter(|file| !matches!(file.kind, Kind::Image | Kind::ImagePart))
+}
+
+pub fn holds_version(name: &str, version: &Version) -> bool {
+    name.contains(&without_build(version).to_string())
+}
+
+/// Whether a file's own name follows the highest version, as an installer's does.
+pub fn is_pointer(manifest: &Manifest, artifact: &Artifact) -> bool {
+    !matches!(artifact.kind, Kind::Archive | Kind::Checksums)
+        && !holds_version(&artifact.name, &manifest.version)
+}
+
+/// An artifact's name in a folder or bucket, where `SHA512SUMS` is `acme-1.4.0-SHA512SUMS` and
+/// 1.4.0's own copy of `acme-install.sh` is `acme-1.4.0-install.sh`.
+pub fn versioned(manifest: &Manifest, artifact: &Artifact) -> String {
+    let (Manifest { project, version, .. }, name) = (manifest, &artifact.name);
+    if artifact.kind == Kind::Archive || holds_version(name, version) {
+        return name.clone();
+    }
+    format!("{project}-{version}-{}", name.strip_prefix(&format!("{project}-")).unwrap_or(name))
+}
+
+pub fn without_build(version: &Version) -> Version {
+    Version { build: BuildMetadata::EMPTY, ..version.clone() }
+}
+
+/// The second name of a file whose version has a `+build` part: the same without that part.
+pub fn alias(name: &str, version: &Version) -> Option<String> {
+    let alias = name.replace(&version.to_string(), &without_build(version).to_string());
+    (alias != name).then_some(alias)
+}
