@@ -16,6 +16,7 @@ mod files;
 mod http;
 mod manifest;
 mod process;
+mod publish;
 mod store;
 mod target;
 mod template;

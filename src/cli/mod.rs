@@ -2,8 +2,10 @@
 
 mod common;
 mod completions;
+mod publish;
 mod schema;
 mod targets;
+mod yank;
 
 use std::process::ExitCode;
 
@@ -32,6 +34,10 @@ const VERSION: &str = match option_env!("CROSSDOCK_VERSION") {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Upload dist/ to every destination, and only then show the version
+    Publish(publish::Args),
+    /// Withdraw a published version from `latest`, keeping its files
+    Yank(yank::Args),
     /// List the known targets
     Targets,
     /// Print the JSON Schema of release.yaml
@@ -44,6 +50,8 @@ fn dispatch(Cli { command, common }: Cli) -> Result<()> {
     common.enter()?;
     process::stop_children_on_interrupt()?;
     match command {
+        Command::Publish(args) => publish::run(&common, &args),
+        Command::Yank(args) => yank::run(&common, &args),
         Command::Targets => targets::run(&common),
         Command::Schema => schema::run(),
         Command::Completions(args) => completions::run(&args),

@@ -5,6 +5,7 @@ mod binaries;
 mod commands;
 mod images;
 mod load;
+mod publish;
 mod schema;
 mod targets;
 
@@ -18,6 +19,7 @@ pub use binaries::{BinaryEntry, Builder};
 pub use commands::{Hook, Hooks};
 pub use images::{ImageEntry, MediaTypes};
 pub use load::find;
+pub use publish::{PublishEntry, Service};
 pub use schema::schema;
 pub use targets::{TargetEntry, Toolchain};
 
@@ -77,6 +79,10 @@ pub struct Config {
     /// Container images over the Linux targets.
     #[serde(default)]
     pub images: Vec<At<ImageEntry>>,
+    /// Where `publish` uploads to.
+    // Not in the configuration's digest: a new destination changes no byte of a release.
+    #[serde(default, skip_serializing)]
+    pub publish: Vec<At<PublishEntry>>,
 }
 
 impl Config {

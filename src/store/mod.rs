@@ -138,6 +138,9 @@ impl Store {
         if let Some(shelf) = self.shelf(version)?
             && let Some(manifest) = read_manifest(&shelf, project, version)?
         {
+            if manifest.version != *version {
+                return self.published(project, &manifest.version);
+            }
             return Ok(Some(Published { manifest, shelf, flat: matches!(self, Self::Flat(_)) }));
         }
         let mut versions = self.versions(project)?.into_iter();
@@ -160,13 +163,15 @@ impl Store {
     }
 }
 
+/// For a version without its `+build` part, the manifest's second copy.
 pub fn read_manifest(shelf: &Shelf, project: &str, version: &Version) -> Result<Option<Manifest>> {
     let name = Record::Manifest.name(project, version);
     let Some(bytes) = shelf.read(&name)? else { return Ok(None) };
     let place = || format!("{name} at {}", shelf.place());
     let manifest = Manifest::parse(&bytes).with_context(|| format!("cannot read {}", place()))?;
+    let bare = layout::without_build(&manifest.version);
     ensure!(
-        manifest.project == project && manifest.version == *version,
+        manifest.project == project && [&manifest.version, &bare].contains(&version),
         "{} describes {:?} {}",
         place(),
         manifest.project,

@@ -71,6 +71,10 @@ fn route(tag: &str) -> String {
     format!("/releases/{}", encode(tag))
 }
 
+pub fn file_route(package: &str, version: &str, name: &str) -> String {
+    format!("/packages/generic/{}", [package, version, name].map(encode).join("/"))
+}
+
 impl GitLab {
     fn package(&self, version: &Version, tag: Option<&str>) -> Package {
         let (version, tag) = (version.to_string(), tag.map(str::to_owned));
@@ -131,10 +135,10 @@ impl Forge for GitLab {
     }
 
     fn show(&self, release: &Release, announcement: &Announcement, latest: bool) -> Result<()> {
-        let Announcement { version, tag, commit, body } = announcement;
-        let pending = Record::Pending.name(&self.0.package, version);
+        let Announcement { version, tag, commit, body, .. } = announcement;
+        let pending = Record::Pending.name("", version);
         let mut files = self.package(version, None).list()?;
-        files.retain(|file| file.entry.name != pending);
+        files.retain(|file| !file.entry.name.ends_with(&pending));
         // The manifest says that the rest is there, so it is linked last.
         files.sort_by_key(|file| {
             (file.entry.name.ends_with("-manifest.json"), file.entry.name.clone())
@@ -188,16 +192,13 @@ impl Forge for GitLab {
         bail!("the latest release keeps changing; rerun")
     }
 
-    fn set_yanked(&self, release: &Release, yanked: bool) -> Result<()> {
+    fn set_yanked(&self, release: &Release, yanked: bool, _: bool) -> Result<()> {
         self.edit(release, &json!({"name": release.title_when(yanked)}))
     }
 
-    fn discard(&self, release: &Release) -> Result<()> {
-        let package = self.package(&release.version, None);
-        match package.id()? {
-            Some(id) if package.list()?.is_empty() => self.0.delete(&format!("/packages/{id}")),
-            _ => Ok(()),
-        }
+    fn discard(&self, _: &Release) -> Result<()> {
+        // A draft here is only a name for the package, whose files the claim lists.
+        Ok(())
     }
 }
 
@@ -232,8 +233,7 @@ impl Package {
     }
 
     fn route(&self, name: &str) -> String {
-        let parts = [&self.repo.package, &self.version, name].map(encode);
-        format!("/packages/generic/{}", parts.join("/"))
+        file_route(&self.repo.package, &self.version, name)
     }
 
     fn asset(&self, json: FileJson) -> Asset {

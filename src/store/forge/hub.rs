@@ -136,7 +136,7 @@ impl Forge for Hub {
     }
 
     fn begin(&self, announcement: &Announcement) -> Result<Release> {
-        let Announcement { version, tag, commit, body } = announcement;
+        let Announcement { version, tag, commit, body, .. } = announcement;
         let body = format!("{}\n\n{MARK}", body.trim_end());
         let mut draft = json!({"tag_name": tag, "name": tag, "body": body.trim(), "draft": true});
         if let Some(commit) = commit {
@@ -169,7 +169,7 @@ impl Forge for Hub {
         if !release.draft {
             return Ok(());
         }
-        let unstable = !announcement.version.pre.is_empty();
+        let unstable = announcement.prerelease;
         let change = if self.is_github() {
             json!({"draft": false, "prerelease": unstable, "make_latest": "false"})
         } else {
@@ -205,8 +205,8 @@ impl Forge for Hub {
         anyhow::bail!("the latest release keeps changing; rerun")
     }
 
-    fn set_yanked(&self, release: &Release, yanked: bool) -> Result<()> {
-        let prerelease = yanked || !release.version.pre.is_empty();
+    fn set_yanked(&self, release: &Release, yanked: bool, in_channel: bool) -> Result<()> {
+        let prerelease = yanked || in_channel || !release.version.pre.is_empty();
         let mut change = json!({"name": release.title_when(yanked), "prerelease": prerelease});
         if self.is_github() {
             change["make_latest"] = "false".into();

@@ -87,6 +87,7 @@ pub struct Announcement {
     /// Where to make the tag if the repository lacks it; else on the default branch.
     pub commit: Option<String>,
     pub body: String,
+    pub prerelease: bool,
 }
 
 /// Every operation retries, and is safe to repeat.
@@ -114,7 +115,7 @@ pub trait Forge: Send + Sync {
     fn show(&self, release: &Release, announcement: &Announcement, latest: bool) -> Result<()>;
     /// Makes the highest stable release the forge's latest. False if it was.
     fn point(&self) -> Result<bool>;
-    fn set_yanked(&self, release: &Release, yanked: bool) -> Result<()>;
+    fn set_yanked(&self, release: &Release, yanked: bool, in_channel: bool) -> Result<()>;
     /// Deletes a draft and its files.
     fn discard(&self, release: &Release) -> Result<()>;
 }
@@ -175,6 +176,21 @@ impl Repo {
     fn place(&self) -> String {
         let server = self.api.split('/').nth(2).unwrap_or_default();
         format!("{}://{server}/{}", format!("{:?}", self.brand).to_lowercase(), self.path)
+    }
+
+    /// Where users download a file of a shown release.
+    pub fn download_url(&self, tag: &str, version: &Version, name: &str) -> String {
+        let site = match self.api.rsplit_once("/api/v") {
+            Some((site, _)) => site.to_owned(),
+            None => self.api.replacen("://api.", "://", 1),
+        };
+        let [path, tag, file] = [&self.path, tag, name].map(super::encode_path);
+        match self.brand {
+            Brand::GitLab => {
+                self.url(&gitlab::file_route(&self.package, &version.to_string(), name))
+            }
+            _ => format!("{site}/{path}/releases/download/{tag}/{file}"),
+        }
     }
 
     fn version(&self, tag: &str) -> Option<Version> {

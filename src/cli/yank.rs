@@ -1,0 +1,29 @@
+//! `crossdock yank`.
+
+use anyhow::Result;
+
+use super::Common;
+use super::publish::Destinations;
+use crate::publish;
+use crate::version::{self, Version};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The version to withdraw
+    #[arg(value_name = "VERSION", value_parser = version::parse, required_unless_present = "version")]
+    named: Option<Version>,
+    /// The same, as other commands take it
+    #[arg(long, value_name = "V", value_parser = version::parse, conflicts_with = "named")]
+    version: Option<Version>,
+    /// Let the pointers follow it again
+    #[arg(long)]
+    undo: bool,
+    #[command(flatten)]
+    destinations: Destinations,
+}
+
+pub fn run(common: &Common, args: &Args) -> Result<()> {
+    let version = args.named.as_ref().or(args.version.as_ref());
+    let version = version.ok_or_else(|| crate::error::usage("name the version to yank"))?;
+    args.destinations.run(common, |scope| publish::yank(scope, version, args.undo))
+}

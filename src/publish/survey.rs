@@ -1,0 +1,160 @@
+//! Comparing a parcel with what a destination has: each file is missing, there, or in conflict.
+//!
+//! A backfill adds archives to a shown version and lines to its checksums and manifest. So those
+//! two agree with ours when they hold all that ours do.
+
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
+
+use super::claim::Claim;
+use super::parcel::{Parcel, Upload};
+use super::transfer::{Holding, holding};
+use crate::manifest::{Artifact, Kind, Manifest};
+use crate::store::layout::{self, Record};
+use crate::store::{Content, Life, Shelf};
+use crate::version::Version;
+
+const NEVER_CHANGES: &str = "a published file never changes, so release a new version";
+
+pub struct Survey {
+    pub missing: Vec<Upload>,
+    pub kept: Vec<String>,
+    /// The manifest that will be there: the one that is, else ours.
+    pub manifest: Manifest,
+    /// That manifest under each of its names, and whether it is there.
+    pub manifests: Vec<(Upload, bool)>,
+    /// The checksum files over all archives, with the bytes that they will have there.
+    pub checksums: Vec<Upload>,
+    /// What an earlier run left unfinished.
+    pub claim: Option<Claim>,
+}
+
+impl Survey {
+    /// `shelf` is none where a forge has no release yet.
+    pub fn take(parcel: &Parcel, shelf: Option<&Shelf>) -> Result<Self> {
+        let Manifest { project, version, .. } = &parcel.manifest;
+        let read = |name: &str| shelf.map_or(Ok(None), |shelf| shelf.read(name));
+        let pending = Record::Pending.name(project, version);
+        let claim = shelf.map_or(Ok(None), |shelf| Claim::load(shelf, &pending))?;
+        let claimed =
+            |name: &str| claim.as_ref().is_some_and(|claim| claim.files.contains_key(name));
+
+        let name = Record::Manifest.name(project, version);
+        let (mut manifests, mut shown) = (Vec::<(Upload, bool)>::new(), None);
+        for name in [Some(name.clone()), layout::alias(&name, version)].into_iter().flatten() {
+            let theirs = match read(&name)?.map(|bytes| (Manifest::parse(&bytes), bytes)) {
+                Some((Err(_), _)) if claimed(&name) => None,
+                Some((parsed, bytes)) => {
+                    Some((parsed.with_context(|| format!("cannot read {name}"))?, bytes))
+                }
+                None => None,
+            };
+            let (there, first) = (theirs.is_some(), manifests.first());
+            let mut content =
+                first.map_or(&parcel.manifest_content, |(first, _)| &first.content).clone();
+            if let Some((theirs, bytes)) = theirs {
+                check_build(version, &theirs.version)?;
+                check_manifest(&parcel.manifest, &theirs)?;
+                content = Content::bytes(bytes);
+                shown = shown.or(Some(theirs));
+            }
+            manifests.push((Upload { name, content, life: Life::Changing }, there));
+        }
+
+        let look = |(upload, artifact): &(Upload, Artifact)| match shelf {
+            Some(shelf) => look(shelf, upload, artifact, shown.as_ref(), claimed(&upload.name)),
+            None => Ok((upload.clone(), false)),
+        };
+        let looks: Vec<_> = parcel.files.par_iter().map(look).collect();
+        let (mut missing, mut kept, mut checksums) = (Vec::new(), Vec::new(), Vec::new());
+        for (look, (_, artifact)) in looks.into_iter().zip(&parcel.files) {
+            let (upload, there) = look?;
+            if artifact.checksums.as_ref().is_some_and(|checksums| checksums.of.is_none()) {
+                checksums.push(upload.clone());
+            }
+            if there { kept.push(upload.name) } else { missing.push(upload) }
+        }
+        let manifest = shown.unwrap_or_else(|| parcel.manifest.clone());
+        Ok(Self { missing, kept, manifest, manifests, checksums, claim })
+    }
+}
+
+/// Fails if the two versions would share the names without `+build`.
+pub fn check_build(ours: &Version, theirs: &Version) -> Result<()> {
+    let bare = layout::without_build(ours);
+    ensure!(
+        ours == theirs || bare != layout::without_build(theirs),
+        "{theirs} is there, and it and {ours} would both be downloaded as {bare}; release a new \
+         version"
+    );
+    Ok(())
+}
+
+fn check_manifest(ours: &Manifest, theirs: &Manifest) -> Result<()> {
+    let version = &ours.version;
+    ensure!(theirs.version == *version, "the manifest of {version} describes {}", theirs.version);
+    for (archive, _) in ours.archives() {
+        let name = &archive.name;
+        match theirs.artifacts.iter().find(|artifact| artifact.name == *name) {
+            Some(published) => ensure!(
+                published.sha256 == archive.sha256,
+                "{version} is published with other bytes in {name}; {NEVER_CHANGES}"
+            ),
+            None => bail!(
+                "{version} is published without {name}; add a platform with `crossdock backfill`, \
+                 or release a new version"
+            ),
+        }
+    }
+    Ok(())
+}
+
+/// The file as it will be at the destination, and whether it is there already.
+fn look(
+    shelf: &Shelf,
+    upload: &Upload,
+    artifact: &Artifact,
+    shown: Option<&Manifest>,
+    claimed: bool,
+) -> Result<(Upload, bool)> {
+    let name = &upload.name;
+    let listed = shown.map(|manifest| manifest.artifacts.iter().find(|a| a.name == artifact.name));
+    let listed = listed.map(|listed| listed.map(|listed| listed.sha256));
+    let stump = match holding(shelf, name, &upload.content)? {
+        Holding::Same => return Ok((upload.clone(), true)),
+        Holding::Nothing => true,
+        Holding::Shorter => claimed,
+        Holding::Other => false,
+    };
+    if stump {
+        ensure!(
+            listed.is_none_or(|listed| listed == Some(artifact.sha256)),
+            "{name} is not there, and the published manifest does not list the one in dist/; \
+             {NEVER_CHANGES}"
+        );
+        return Ok((upload.clone(), false));
+    }
+    if let Some(listed) = listed.filter(|_| artifact.kind != Kind::Archive) {
+        let theirs = Content::bytes(shelf.read(name)?.unwrap_or_default());
+        let agrees = match artifact.kind {
+            Kind::Checksums => holds_every_line(&theirs.to_vec()?, &upload.content.to_vec()?),
+            _ => listed == Some(theirs.sha256),
+        };
+        if agrees {
+            return Ok((Upload { content: theirs, ..upload.clone() }, true));
+        }
+    }
+    if claimed {
+        bail!(
+            "an unfinished publish left other bytes in {name}; finish it from its own dist/, or \
+             clear it with `crossdock publish --abandon`"
+        );
+    }
+    bail!("{name} is there with other bytes; {NEVER_CHANGES}")
+}
+
+fn holds_every_line(theirs: &[u8], ours: &[u8]) -> bool {
+    let theirs = String::from_utf8_lossy(theirs);
+    let theirs: std::collections::HashSet<&str> = theirs.lines().collect();
+    String::from_utf8_lossy(ours).lines().all(|line| theirs.contains(line))
+}

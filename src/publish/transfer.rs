@@ -1,0 +1,104 @@
+//! Moving one file to a shelf, and making sure that it arrived.
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+
+use super::parcel::Upload;
+use crate::digest::Digest;
+use crate::store::{Cause, Content, Fault, Shelf, When};
+use crate::ui;
+
+/// What a shelf has under a name, compared with ours.
+#[derive(PartialEq)]
+pub enum Holding {
+    Nothing,
+    Same,
+    /// Perhaps the stump of an upload that broke off.
+    Shorter,
+    Other,
+}
+
+/// Downloads the file only where its size is right and the server gives no digest.
+pub fn holding(shelf: &Shelf, name: &str, content: &Content) -> Result<Holding> {
+    let Some(entry) = shelf.stat(name)? else { return Ok(Holding::Nothing) };
+    let (digest, size) = match (entry.sha256, entry.size) {
+        (digest, Some(size)) if digest.is_some() || size != content.size => (digest, size),
+        _ => match shelf.digest(name)? {
+            Some((digest, size)) => (Some(digest), size),
+            None => return Ok(Holding::Nothing),
+        },
+    };
+    Ok(match size.cmp(&content.size) {
+        std::cmp::Ordering::Less => Holding::Shorter,
+        std::cmp::Ordering::Equal if digest == Some(content.sha256) => Holding::Same,
+        _ => Holding::Other,
+    })
+}
+
+/// Uploads a file that was missing or a stump, and that this run has claimed.
+pub fn add(shelf: &Shelf, upload: &Upload) -> Result<()> {
+    let Upload { name, content, .. } = upload;
+    if put(shelf, upload, &When::Absent)? {
+        return Ok(());
+    }
+    // Most often our own attempt got there, though its answer was lost.
+    match holding(shelf, name, content)? {
+        Holding::Same => Ok(()),
+        Holding::Nothing | Holding::Shorter => replace(shelf, upload),
+        Holding::Other => {
+            bail!("{name} has appeared with other bytes; is another publish running?")
+        }
+    }
+}
+
+pub fn replace(shelf: &Shelf, upload: &Upload) -> Result<()> {
+    let written = put(shelf, upload, &When::Always)?;
+    ensure!(written, "{} has appeared meanwhile; is another publish running?", upload.name);
+    Ok(())
+}
+
+fn put(shelf: &Shelf, Upload { name, content, life }: &Upload, when: &When) -> Result<bool> {
+    let style =
+        ProgressStyle::with_template("   Uploading {msg} {bytes}/{total_bytes}, {eta} left")?;
+    let bar = ProgressBar::hidden().with_style(style).with_message(name.clone());
+    let bar = ui::LIVE.add(bar);
+    bar.set_length(content.size);
+    let written = shelf.put(name, &content.watched(&bar), when, *life);
+    bar.finish_and_clear();
+    ui::LIVE.remove(&bar);
+    if !written.with_context(|| format!("cannot upload {name}"))? {
+        return Ok(false);
+    }
+    let entry =
+        shelf.stat(name)?.with_context(|| format!("{name} was accepted, but is not there"))?;
+    let intact = match entry.size {
+        Some(size) => size == content.size && entry.sha256.is_none_or(|d| d == content.sha256),
+        None => holding(shelf, name, content)? == Holding::Same,
+    };
+    if !intact {
+        // Left there, it would pass for a published file with other bytes.
+        shelf.remove(name).with_context(|| format!("{name} arrived damaged"))?;
+        bail!("{name} arrived damaged, and was removed again");
+    }
+    ui::say("Uploaded", format_args!("{name} ({}) to {}", HumanBytes(content.size), shelf.place()));
+    Ok(true)
+}
+
+/// Fails unless a stranger's download of the file starts, at the right size.
+pub fn check_public(public: &Shelf, name: &str, size: Option<u64>) -> Result<()> {
+    let served = public.stream(name, |file| match file.size {
+        Some(size) => Ok(size),
+        None => Ok(Digest::of_reader(file.body)?.1),
+    });
+    let place = public.place();
+    match served {
+        Ok(Some(served)) if size.is_none_or(|size| size == served) => Ok(()),
+        Ok(Some(_)) => bail!("{place} serves another {name} than was uploaded; purge its cache"),
+        Ok(None) => bail!("users would not find {name} at {place}; check the destination's `url`"),
+        Err(error) if Fault::is(&error, Cause::Refused) => Err(error.context(format!(
+            "users without a login could not download {name}; make it public, through the \
+             bucket's policy or `headers: {{x-amz-acl: public-read}}`"
+        ))),
+        Err(error) => Err(error),
+    }
+}

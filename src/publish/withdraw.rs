@@ -1,0 +1,186 @@
+//! Taking a version back: `yank` for one that was shown, `--abandon` for one that never was.
+
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
+
+use super::claim::Claim;
+use super::site::Site;
+use super::{Action, Report, Scope, Verb, all, pointers};
+use crate::manifest::Manifest;
+use crate::store::forge::Release;
+use crate::store::layout::Record;
+use crate::store::{Content, Index, Life, Shelf, Store, When, read_manifest};
+use crate::ui;
+use crate::version::Version;
+
+/// Opens every destination and looks at it, before anything changes at any.
+fn inspect<T: Send>(
+    scope: &Scope,
+    look: impl Fn(&Site) -> Result<T> + Sync,
+) -> Result<Vec<(Site, T)>> {
+    let inspect = |entry| {
+        let site = Site::open(scope, entry)?;
+        let checked = match &site.store {
+            Store::Flat(shelf) => shelf.check(),
+            Store::Forge(forge) => forge.check(),
+        };
+        let found = checked.and_then(|()| look(&site)).with_context(|| site.store.place())?;
+        Ok((site, found))
+    };
+    all(scope.entries()?.into_par_iter().map(inspect).collect())
+}
+
+enum Shown {
+    Flat(Box<Manifest>),
+    Forge(Box<Release>),
+}
+
+/// Takes a version out of the pointers, or with `undo` lets it back in. Its files stay.
+pub fn yank(scope: &Scope, version: &Version, undo: bool) -> Result<Report> {
+    let sites = inspect(scope, |site| {
+        let shown = match &site.store {
+            Store::Flat(shelf) => {
+                read_manifest(shelf, &site.project, version)?.map(|m| Shown::Flat(m.into()))
+            }
+            Store::Forge(forge) => {
+                let meant = |r: &Release| {
+                    r.version == *version
+                        || crate::store::layout::without_build(&r.version) == *version
+                };
+                let release = forge.releases()?.into_iter().find(|r| !r.draft && meant(r));
+                release.map(|release| Shown::Forge(release.into()))
+            }
+        };
+        Ok((shown, scope.hook(&site.entry, version)?))
+    })?;
+    ensure!(
+        sites.iter().any(|(_, (shown, _))| shown.is_some()),
+        "{} {version} is not published at {}; `crossdock adopt` indexes other tools' releases",
+        scope.project(),
+        crate::text::join(sites.iter().map(|(site, _)| site.store.place()), " or ")
+    );
+    let mut report = Report::new(scope, version);
+    for (site, (shown, hook)) in sites {
+        let (place, mut actions) = (site.store.place(), Vec::new());
+        if let Some(shown) = shown {
+            actions.push(Action::new(
+                if undo { Verb::Restore } else { Verb::Yank },
+                version.to_string(),
+            ));
+            if !scope.dry_run {
+                let moved = set_yanked(&site, &shown, !undo).with_context(|| {
+                    format!("{place} is not done yet; a rerun continues from here")
+                })?;
+                actions.extend(moved.into_iter().map(|name| Action::new(Verb::Point, name)));
+            }
+            actions.extend(scope.run_hook(hook)?);
+        } else {
+            ui::warn(format_args!("{place} does not have {version}"));
+        }
+        report.add(place, actions);
+    }
+    Ok(report)
+}
+
+fn set_yanked(site: &Site, shown: &Shown, yanked: bool) -> Result<Vec<String>> {
+    match (&site.store, shown) {
+        (Store::Flat(shelf), Shown::Flat(manifest)) => {
+            let Manifest { project, version, .. } = &**manifest;
+            let name = Record::Yanked.name(project, version);
+            if yanked {
+                let note = Content::bytes(format!("{project} {version} was yanked.\n"));
+                shelf.put(&name, &note, &When::Absent, Life::Changing)?;
+            } else {
+                shelf.remove(&name)?;
+            }
+            Index::update(shelf, project, |index| {
+                index.add(manifest);
+                index.set_yanked(version, yanked);
+            })?;
+            if site.moves_pointers() {
+                return pointers::follow(site, shelf, yanked.then_some(manifest));
+            }
+        }
+        (Store::Forge(forge), Shown::Forge(release)) => {
+            forge.set_yanked(release, yanked, site.in_channel)?;
+            if site.moves_pointers() && forge.point()? {
+                return Ok(vec!["latest release".to_owned()]);
+            }
+        }
+        _ => {}
+    }
+    Ok(Vec::new())
+}
+
+/// What an unfinished publish left at one destination.
+#[derive(Default)]
+struct Remains {
+    shelf: Option<Shelf>,
+    /// The claim comes last, so that an interrupted abandon can be run again.
+    files: Vec<String>,
+    draft: Option<Release>,
+}
+
+fn remains(site: &Site, version: &Version) -> Result<Remains> {
+    let refuse = || {
+        bail!(
+            "users have seen {version}; finish it with `crossdock publish`, then `crossdock yank` it"
+        )
+    };
+    let (shelf, draft) = match &site.store {
+        Store::Flat(shelf) => {
+            // The stump of a manifest shows nothing.
+            let manifest = shelf.read(&Record::Manifest.name(&site.project, version))?;
+            if manifest
+                .is_some_and(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes).is_ok())
+            {
+                return refuse();
+            }
+            (Some(shelf.clone()), None)
+        }
+        Store::Forge(forge) => {
+            match forge.releases()?.into_iter().find(|r| r.version == *version) {
+                Some(release) if !release.draft => return refuse(),
+                Some(draft) => (Some(forge.shelf(&draft)), draft.ours.then_some(draft)),
+                None => (forge.staging(version), None),
+            }
+        }
+    };
+    let Some(shelf) = shelf else { return Ok(Remains::default()) };
+    let pending = Record::Pending.name(&site.project, version);
+    let claim = Claim::load(&shelf, &pending)?.filter(|_| draft.is_none());
+    let files = claim.map(|claim| claim.files.into_keys().chain([pending]).collect::<Vec<_>>());
+    let files = files.unwrap_or_default();
+    if let Some(stray) = files.iter().find(|name| {
+        matches!(site.store, Store::Flat(_)) && !crate::store::layout::holds_version(name, version)
+    }) {
+        bail!(
+            "the claim of {version} names {stray:?}, which is not of that version; remove the claim"
+        );
+    }
+    Ok(Remains { shelf: Some(shelf), files, draft })
+}
+
+/// Deletes what an unfinished publish uploaded, provided that no user has seen the version.
+pub fn abandon(scope: &Scope, version: &Version) -> Result<Report> {
+    let mut report = Report::new(scope, version);
+    for (site, Remains { shelf, files, draft }) in inspect(scope, |site| remains(site, version))? {
+        let mut actions = Vec::new();
+        for (shelf, name) in shelf.iter().flat_map(|shelf| files.iter().map(move |n| (shelf, n))) {
+            let there = shelf.stat(name)?.is_some();
+            actions.extend(there.then(|| Action::new(Verb::Remove, name)));
+            if !scope.dry_run {
+                shelf.sweep(name)?;
+                shelf.remove(name)?;
+            }
+        }
+        if let (Store::Forge(forge), Some(draft)) = (&site.store, draft) {
+            actions.push(Action::new(Verb::Remove, format!("draft {}", draft.tag)));
+            if !scope.dry_run {
+                forge.discard(&draft)?;
+            }
+        }
+        report.add(site.store.place(), actions);
+    }
+    Ok(report)
+}
