@@ -2,6 +2,7 @@
 
 mod common;
 mod completions;
+mod notes;
 mod publish;
 mod schema;
 mod targets;
@@ -38,6 +39,8 @@ enum Command {
     Publish(publish::Args),
     /// Withdraw a published version from `latest`, keeping its files
     Yank(yank::Args),
+    /// Print the release notes of dist/, as Markdown
+    Notes(notes::Args),
     /// List the known targets
     Targets,
     /// Print the JSON Schema of release.yaml
@@ -52,6 +55,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<()> {
     match command {
         Command::Publish(args) => publish::run(&common, &args),
         Command::Yank(args) => yank::run(&common, &args),
+        Command::Notes(args) => notes::run(&common, &args),
         Command::Targets => targets::run(&common),
         Command::Schema => schema::run(),
         Command::Completions(args) => completions::run(&args),

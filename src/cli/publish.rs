@@ -7,8 +7,8 @@ use crate::config::Config;
 use crate::error::usage;
 use crate::manifest::Manifest;
 use crate::publish::{self, Job, Report, Scope};
-use crate::ui;
 use crate::version::{self, Version};
+use crate::{sign, ui};
 
 /// Transfers wait on the network, not on processors.
 const TRANSFERS: usize = 8;
@@ -77,6 +77,8 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         if args.abandon {
             return publish::abandon(scope, &manifest.version);
         }
-        publish::run(&Job { scope, dist: &dist, manifest: &manifest })
+        let signers =
+            if scope.takes_files()? { sign::signers(&scope.config.sign)? } else { Vec::new() };
+        publish::run(&Job { scope, dist: &dist, manifest: &manifest, signers: &signers })
     })
 }

@@ -7,6 +7,7 @@ mod images;
 mod load;
 mod publish;
 mod schema;
+mod supply;
 mod targets;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ pub use images::{ImageEntry, MediaTypes};
 pub use load::find;
 pub use publish::{PublishEntry, Service};
 pub use schema::schema;
+pub use supply::{NotesEntry, SignEntry, SignTool};
 pub use targets::{TargetEntry, Toolchain};
 
 use crate::target::{Selector, Target};
@@ -83,6 +85,15 @@ pub struct Config {
     // Not in the configuration's digest: a new destination changes no byte of a release.
     #[serde(default, skip_serializing)]
     pub publish: Vec<At<PublishEntry>>,
+    /// How `publish` signs the checksums, manifest and provenance.
+    #[serde(default, skip_serializing)]
+    pub sign: Vec<At<Short<SignEntry>>>,
+    /// Whether `publish` adds a SLSA provenance statement. Default: false.
+    #[serde(default, skip_serializing)]
+    pub provenance: bool,
+    /// What the notes of a forge's release are made from. Default: the commits.
+    #[serde(default, skip_serializing)]
+    pub notes: NotesEntry,
 }
 
 impl Config {

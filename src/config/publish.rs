@@ -25,6 +25,8 @@ pub struct PublishEntry {
     pub gitea: Option<At<String>>,
     /// A GitLab project, as GROUP/NAME.
     pub gitlab: Option<At<String>>,
+    /// An OCI registry, as HOST/NAMESPACE; each image goes below it, or where `{{ name }}` is.
+    pub registry: Option<At<String>>,
     /// What `--to` calls it. Default: its kind, such as `s3`.
     pub name: Option<String>,
     /// The URL of the S3 server or the forge.
@@ -35,7 +37,7 @@ pub struct PublishEntry {
     pub profile: Option<At<String>>,
     /// The environment variable that holds the token, in place of the usual ones.
     pub token_env: Option<At<String>>,
-    /// Only the archives with these names or globs.
+    /// Only the archives, or for a registry the images, with these names or globs.
     pub only: Vec<At<String>>,
     /// Where users download from. A version is shown only once it is there without a login.
     pub url: Option<At<String>>,
@@ -71,6 +73,7 @@ pub enum Service {
     GitHub,
     Gitea,
     GitLab,
+    Registry,
 }
 
 impl Service {
@@ -91,6 +94,7 @@ impl At<PublishEntry> {
             (GitHub, &self.github),
             (Gitea, &self.gitea),
             (GitLab, &self.gitlab),
+            (Registry, &self.registry),
         ];
         let mut set = kinds.iter().filter_map(|(kind, address)| Some((*kind, address.as_ref()?)));
         let keys = |kinds: &[Service]| crate::text::join(kinds.iter().map(|kind| kind.key()), ", ");
@@ -111,7 +115,7 @@ impl At<PublishEntry> {
             region: [S3],
             profile: [S3],
             token_env: [Http, GitHub, Gitea, GitLab],
-            url: [Dir, S3, Http],
+            url: [Dir, S3, Http, Registry],
             headers: [S3, Http],
             cache_control: [S3, Http],
             rename: [Dir, S3, Http],

@@ -1,11 +1,12 @@
-//! What is made at publishing rather than taken from dist/.
+//! What is made at publishing rather than taken from dist/: provenance, signatures and notes.
 
 use anyhow::Result;
 
 use super::Job;
 use super::parcel::Upload;
 use super::survey::Survey;
-use crate::store::Shelf;
+use crate::store::{Content, Life, Shelf};
+use crate::{notes, provenance};
 
 #[derive(Default)]
 pub struct Made {
@@ -15,15 +16,57 @@ pub struct Made {
     pub kept: Vec<String>,
 }
 
+impl Made {
+    /// Keeps the file that is there if it `holds`, or else makes one. Returns its bytes.
+    fn settle(
+        &mut self,
+        shelf: Option<&Shelf>,
+        name: String,
+        holds: impl FnOnce(&[u8]) -> bool,
+        make: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        let there = shelf.map_or(Ok(None), |shelf| shelf.read(&name))?;
+        if let Some(bytes) = there.filter(|bytes| holds(bytes)) {
+            self.kept.push(name);
+            return Ok(bytes);
+        }
+        let bytes = make()?;
+        self.fresh.push(Upload {
+            name,
+            content: Content::bytes(bytes.clone()),
+            life: Life::Changing,
+        });
+        Ok(bytes)
+    }
+}
+
 /// The files that vouch for a release, such as signatures. They must describe `survey.manifest`,
 /// `survey.manifests` and `survey.checksums`, which after a backfill are more than dist/'s.
 /// `shelf` is none where a forge has no release yet.
-pub fn files(_job: &Job, _survey: &Survey, _shelf: Option<&Shelf>) -> Result<Made> {
-    Ok(Made::default())
+pub fn files(job: &Job, survey: &Survey, shelf: Option<&Shelf>) -> Result<Made> {
+    let (config, manifest) = (job.scope.config, &survey.manifest);
+    let (mut made, mut signed) = (Made::default(), Vec::new());
+    for file in survey.checksums.iter().chain(survey.manifests.iter().map(|(file, _)| file)) {
+        signed.push((file.name.clone(), file.content.to_vec()?));
+    }
+    if config.provenance {
+        let name = provenance::file_name(manifest);
+        let holds = |there: &[u8]| provenance::describes(there, manifest);
+        let make = || provenance::statement(manifest, config.repository.as_deref());
+        signed.push((name.clone(), made.settle(shelf, name, holds, make)?));
+    }
+    for (name, bytes) in &signed {
+        for signer in job.signers {
+            let holds = |there: &[u8]| signer.check(bytes, there).is_ok();
+            // A signature may go into a public log, so a dry run makes none.
+            let make = || if job.scope.dry_run { Ok(Vec::new()) } else { signer.sign(name, bytes) };
+            made.settle(shelf, signer.signature_name(name), holds, make)?;
+        }
+    }
+    Ok(made)
 }
 
 /// The text of a forge's release. `url` gives the address of an attached file.
-pub fn body(_job: &Job, survey: &Survey, url: &dyn Fn(&str) -> String) -> Result<String> {
-    let names = survey.manifest.archives().map(|(artifact, _)| &artifact.name);
-    Ok(names.map(|name| format!("- [{name}]({})\n", url(name))).collect())
+pub fn body(job: &Job, survey: &Survey, url: &dyn Fn(&str) -> String) -> Result<String> {
+    notes::render(job.scope.config, &survey.manifest, &|name| Some(url(name)))
 }

@@ -5,6 +5,7 @@
 
 mod claim;
 mod delivery;
+mod images;
 mod made;
 mod parcel;
 mod pointers;
@@ -28,11 +29,13 @@ use crate::error::{suggest, usage};
 use crate::files::shown;
 use crate::manifest::Manifest;
 use crate::process::Invocation;
+use crate::sign::Signer;
 use crate::template::Vars;
 use crate::ui;
 use crate::version::Version;
 use crate::yaml::At;
 use delivery::Delivery;
+use images::Images;
 use site::Site;
 
 /// What publishing, abandoning and yanking are all told.
@@ -49,6 +52,7 @@ pub struct Job<'a> {
     pub scope: &'a Scope<'a>,
     pub dist: &'a Path,
     pub manifest: &'a Manifest,
+    pub signers: &'a [Signer],
 }
 
 /// A destination that was checked, and knows what is left to do there.
@@ -69,6 +73,9 @@ pub trait Destination: Send + Sync {
 
 /// Checks the login and looks for conflicts. It writes nothing.
 fn check<'a>(job: &'a Job, entry: &At<PublishEntry>) -> Result<Box<dyn Destination + 'a>> {
+    if entry.registry.is_some() {
+        return Ok(Box::new(Images::check(job, entry)?));
+    }
     let site = Site::open(job.scope, entry)?;
     let place = site.store.place();
     let delivery = Delivery::check(job, site).with_context(|| format!("cannot publish to {place}"));
@@ -165,6 +172,11 @@ impl Job<'_> {
 impl Scope<'_> {
     fn project(&self) -> &str {
         &self.config.project
+    }
+
+    /// Whether any chosen destination takes files, and so their signatures.
+    pub fn takes_files(&self) -> Result<bool> {
+        Ok(self.entries()?.iter().any(|entry| entry.registry.is_none()))
     }
 
     /// The chosen destinations.

@@ -128,6 +128,7 @@ impl Settings<'_> {
                 );
                 return Ok(Store::Flat(Shelf::new(bucket)));
             }
+            Service::Registry => return Err(address.error("a registry holds images, not files")),
             Service::GitHub => (Brand::GitHub, "GITHUB_TOKEN", "GITHUB_API_URL", "github.com"),
             Service::Gitea => (Brand::Gitea, "GITEA_TOKEN", "", ""),
             Service::GitLab => (Brand::GitLab, "GITLAB_TOKEN", "CI_API_V4_URL", "gitlab.com"),

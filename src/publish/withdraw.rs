@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::claim::Claim;
 use super::site::Site;
-use super::{Action, Report, Scope, Verb, all, pointers};
+use super::{Action, Report, Scope, Verb, all, images, pointers};
 use crate::manifest::Manifest;
 use crate::store::forge::Release;
 use crate::store::layout::Record;
@@ -27,7 +27,8 @@ fn inspect<T: Send>(
         let found = checked.and_then(|()| look(&site)).with_context(|| site.store.place())?;
         Ok((site, found))
     };
-    all(scope.entries()?.into_par_iter().map(inspect).collect())
+    let entries = scope.entries()?.into_par_iter().filter(|entry| entry.registry.is_none());
+    all(entries.map(inspect).collect())
 }
 
 enum Shown {
@@ -53,11 +54,14 @@ pub fn yank(scope: &Scope, version: &Version, undo: bool) -> Result<Report> {
         };
         Ok((shown, scope.hook(&site.entry, version)?))
     })?;
+    let registries = images::Pushed::find(scope, version)?;
+    let places = sites.iter().map(|(site, _)| site.store.place());
     ensure!(
-        sites.iter().any(|(_, (shown, _))| shown.is_some()),
+        sites.iter().any(|(_, (shown, _))| shown.is_some())
+            || registries.iter().any(images::Pushed::is_shown),
         "{} {version} is not published at {}; `crossdock adopt` indexes other tools' releases",
         scope.project(),
-        crate::text::join(sites.iter().map(|(site, _)| site.store.place()), " or ")
+        crate::text::join(places.chain(registries.iter().map(images::Pushed::place)), " or ")
     );
     let mut report = Report::new(scope, version);
     for (site, (shown, hook)) in sites {
@@ -78,6 +82,9 @@ pub fn yank(scope: &Scope, version: &Version, undo: bool) -> Result<Report> {
             ui::warn(format_args!("{place} does not have {version}"));
         }
         report.add(place, actions);
+    }
+    for registry in registries {
+        report.add(registry.place(), registry.yank(scope, version, undo)?);
     }
     Ok(report)
 }
@@ -163,6 +170,13 @@ fn remains(site: &Site, version: &Version) -> Result<Remains> {
 
 /// Deletes what an unfinished publish uploaded, provided that no user has seen the version.
 pub fn abandon(scope: &Scope, version: &Version) -> Result<Report> {
+    // An untagged image needs no deleting: registries collect those themselves.
+    if let Some(shown) = images::Pushed::find(scope, version)?.iter().find(|it| it.is_shown()) {
+        bail!(
+            "users have seen {version} at {}; finish it with `crossdock publish`, then `crossdock yank` it",
+            shown.place()
+        );
+    }
     let mut report = Report::new(scope, version);
     for (site, Remains { shelf, files, draft }) in inspect(scope, |site| remains(site, version))? {
         let mut actions = Vec::new();

@@ -1,0 +1,96 @@
+//! Release notes in Markdown: what changed, and what to download for each platform.
+
+mod changelog;
+mod commits;
+mod markdown;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use crate::config::Config;
+use crate::manifest::{Artifact, Kind, Manifest};
+use crate::template::Vars;
+use crate::text::join;
+use crate::yaml::At;
+
+/// The most bytes of changes, and of downloads: together they stay below GitHub's limit.
+const LONGEST_PART: usize = 60_000;
+
+/// The notes of a release. `url` gives a file's address, if it has one.
+pub fn render(
+    config: &Config,
+    manifest: &Manifest,
+    url: &dyn Fn(&str) -> Option<String>,
+) -> Result<String> {
+    let vars = Vars::default()
+        .with("project", &manifest.project)
+        .with("version", &manifest.version)
+        .with("tag", manifest.tag.as_deref().unwrap_or_default())
+        .with("commit", manifest.commit.as_deref().unwrap_or_default());
+    let template = |text: &Option<At<String>>| match text {
+        Some(text) => text.blame(vars.render(text)),
+        None => Ok(String::new()),
+    };
+    let changes = match &config.notes.changelog {
+        Some(file) => from_changelog(file, manifest)?,
+        None => commits::changes(config, manifest)?,
+    };
+    let parts = [
+        template(&config.notes.header)?,
+        shortened(changes),
+        shortened(downloads(manifest, url)),
+        template(&config.notes.footer)?,
+    ];
+    Ok(join(parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()), "\n\n") + "\n")
+}
+
+fn from_changelog(file: &At<String>, manifest: &Manifest) -> Result<String> {
+    let text = fs_err::read_to_string(file.place.dir().join(&file.value))
+        .map_err(|error| file.error(error))?;
+    let version = &manifest.version;
+    match changelog::section(&text, version) {
+        Some(section) => Ok(section),
+        None if manifest.snapshot => Ok(String::new()),
+        None => Err(file.error(format!("{file} has no section for {version}; add `## {version}`"))),
+    }
+}
+
+fn shortened(text: String) -> String {
+    match text.as_bytes().get(..LONGEST_PART) {
+        Some(kept) => format!("{}\n\n…", &text[..memchr::memrchr(b'\n', kept).unwrap_or(0)]),
+        None => text,
+    }
+}
+
+/// A row per platform; with several archives, a table for each.
+fn downloads(manifest: &Manifest, url: &dyn Fn(&str) -> Option<String>) -> String {
+    let file = |artifact: &Artifact| {
+        let name = markdown::escape(&artifact.name);
+        url(&artifact.name).map_or_else(|| name.clone(), |url| markdown::link(&name, &url))
+    };
+    let names: BTreeSet<&str> = manifest.archives().map(|(_, archive)| &*archive.name).collect();
+    if names.is_empty() {
+        return String::new();
+    }
+    let mut text = "## Downloads\n".to_owned();
+    for name in &names {
+        if names.len() > 1 {
+            text += &format!("\n### {}\n", markdown::escape(name));
+        }
+        text += "\n| Platform | File | Size |\n|---|---|--:|\n";
+        for (artifact, _) in manifest.archives().filter(|(_, archive)| archive.name == *name) {
+            let platform = artifact.target.as_ref().map_or("any".to_owned(), ToString::to_string);
+            let size = indicatif::HumanBytes(artifact.size);
+            text += &format!("| {platform} | {} | {size} |\n", file(artifact));
+        }
+    }
+    let covers_all = |artifact: &&Artifact| {
+        artifact.kind == Kind::Checksums && artifact.checksums.iter().all(|sums| sums.of.is_none())
+    };
+    let checksums = join(manifest.artifacts.iter().filter(covers_all).map(file), ", ");
+    if !checksums.is_empty() {
+        text += &format!("\nChecksums: {checksums}\n");
+    }
+    text
+}

@@ -1,0 +1,171 @@
+//! Detached signatures, made and checked with minisign, cosign or gpg.
+
+mod cosign;
+mod gpg;
+mod minisign;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use crate::config::{SignEntry, SignTool};
+use crate::digest::Digest;
+use crate::process::locked;
+use crate::yaml::{At, Short};
+
+/// One entry of `sign:`, with its keys at hand.
+pub struct Signer {
+    tool: Tool,
+    /// Signatures by name and digest, so that every destination gets the same one.
+    made: Mutex<HashMap<(String, Digest), Vec<u8>>>,
+}
+
+enum Tool {
+    Minisign(Box<minisign::Keys>),
+    Cosign(cosign::Keys),
+    Gpg(gpg::Keys),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Signing,
+    Checking,
+}
+
+type Entries = [At<Short<SignEntry>>];
+
+/// Unlocks the secret keys, so that a missing one stops a publish before it uploads anything.
+pub fn signers(entries: &Entries) -> Result<Vec<Signer>> {
+    open(entries.iter(), Purpose::Signing)
+}
+
+/// Those entries that say whose signature to expect. They can check, but not sign.
+pub fn checkers(entries: &Entries) -> Result<Vec<Signer>> {
+    let known =
+        entries.iter().filter(|entry| entry.public_key.is_some() || entry.identity.is_some());
+    open(known, Purpose::Checking)
+}
+
+fn open<'a>(
+    entries: impl Iterator<Item = &'a At<Short<SignEntry>>>,
+    purpose: Purpose,
+) -> Result<Vec<Signer>> {
+    let mut signers: Vec<Signer> = Vec::new();
+    for entry in entries {
+        let for_cosign =
+            entry.identity.is_some() || entry.issuer.is_some() || entry.transparency_log.is_some();
+        if for_cosign && entry.with != SignTool::Cosign {
+            return Err(entry.error("`identity`, `issuer` and `transparency_log` are for cosign"));
+        }
+        let dir = entry.place.dir();
+        let tool = match entry.with {
+            SignTool::Minisign => {
+                minisign::Keys::open(entry, dir, purpose).map(|keys| Tool::Minisign(keys.into()))
+            }
+            SignTool::Cosign => cosign::Keys::open(entry, dir, purpose).map(Tool::Cosign),
+            SignTool::Gpg => gpg::Keys::open(entry, dir, purpose).map(Tool::Gpg),
+        };
+        let tool = tool.map_err(|error| entry.error(format_args!("{error:#}")))?;
+        let signer = Signer { tool, made: Mutex::default() };
+        if signers.iter().any(|other| other.ending() == signer.ending()) {
+            return Err(entry.error("this tool is listed twice, and would write one file twice"));
+        }
+        signers.push(signer);
+    }
+    Ok(signers)
+}
+
+impl Signer {
+    fn ending(&self) -> &'static str {
+        match self.tool {
+            Tool::Minisign(_) => "minisig",
+            Tool::Cosign(_) => "sigstore.json",
+            Tool::Gpg(_) => "asc",
+        }
+    }
+
+    /// The name of the signature of the file `name`.
+    pub fn signature_name(&self, name: &str) -> String {
+        format!("{name}.{}", self.ending())
+    }
+
+    /// A new signature, which was checked as a user would check it.
+    pub fn sign(&self, name: &str, bytes: &[u8]) -> Result<Vec<u8>> {
+        let (mut made, key) = (locked(&self.made), (name.to_owned(), Digest::of(bytes)));
+        if let Some(signature) = made.get(&key) {
+            return Ok(signature.clone());
+        }
+        let signature = match &self.tool {
+            Tool::Minisign(keys) => keys.sign(name, bytes),
+            Tool::Cosign(keys) => Scratch::new(bytes)?.signed_by(|files| keys.sign(files)),
+            Tool::Gpg(keys) => Scratch::new(bytes)?.signed_by(|files| keys.sign(files)),
+        };
+        let signature = signature.with_context(|| format!("cannot sign {name}"))?;
+        self.check(bytes, &signature).with_context(|| {
+            format!("the new signature of {name} does not match the public key under `sign:`")
+        })?;
+        made.insert(key, signature.clone());
+        Ok(signature)
+    }
+
+    /// Fails unless `signature` is this signer's, for these bytes.
+    pub fn check(&self, bytes: &[u8], signature: &[u8]) -> Result<()> {
+        match &self.tool {
+            Tool::Minisign(keys) => keys.check(bytes, signature),
+            Tool::Cosign(keys) => keys.check(&Scratch::new(bytes)?.with_signature(signature)?),
+            Tool::Gpg(keys) => keys.check(&Scratch::new(bytes)?.with_signature(signature)?),
+        }
+    }
+}
+
+/// A file and its signature in a private folder, for the tools that take paths.
+struct Scratch {
+    dir: TempDir,
+    file: String,
+    signature: String,
+}
+
+impl Scratch {
+    fn new(bytes: &[u8]) -> Result<Self> {
+        let dir = private_dir()?;
+        let file = put(&dir, "file", bytes)?;
+        Ok(Self { signature: format!("{file}.signature"), file, dir })
+    }
+
+    fn with_signature(self, signature: &[u8]) -> Result<Self> {
+        fs_err::write(&self.signature, signature)?;
+        Ok(self)
+    }
+
+    fn signed_by(self, sign: impl FnOnce(&Self) -> Result<()>) -> Result<Vec<u8>> {
+        sign(&self)?;
+        Ok(fs_err::read(&self.signature)?)
+    }
+}
+
+fn private_dir() -> Result<TempDir> {
+    let dir = tempfile::tempdir()?;
+    crate::files::set_mode(dir.path(), 0o700)?;
+    Ok(dir)
+}
+
+/// Writes a file for a tool, and returns the argument that names it.
+fn put(dir: &TempDir, name: &str, bytes: impl AsRef<[u8]>) -> Result<String> {
+    let path = dir.path().join(name);
+    fs_err::write(&path, bytes)?;
+    Ok(path.to_string_lossy().into())
+}
+
+/// A key's file, from release.yaml's folder or `~`. Its name is never printed, in case the key
+/// itself was written there.
+fn key_file(dir: &Path, written: &str, setting: &str) -> Result<PathBuf> {
+    let path = match written.strip_prefix("~/").zip(dirs::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => dir.join(written),
+    };
+    ensure!(path.is_file(), "`{setting}` names no file; its path starts at release.yaml's folder");
+    Ok(path)
+}
