@@ -18,6 +18,10 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// The digest of a value's JSON, for cache keys.
     pub fn of_value(value: &impl Serialize) -> anyhow::Result<Self> {
         Ok(Self::of(serde_json::to_vec(value)?))

@@ -8,24 +8,36 @@
 //! }
 //! ```
 
+mod archive;
+mod build;
+mod cache;
 mod cli;
 mod config;
 mod digest;
+mod dist;
 mod error;
+mod facts;
 mod files;
 mod http;
+mod image;
+mod inspect;
 mod manifest;
 mod notes;
+mod plan;
 mod process;
 mod provenance;
 mod publish;
 mod registry;
+mod release;
+mod run;
 mod sign;
 mod store;
 mod target;
 mod template;
 mod text;
+mod toolchain;
 mod ui;
+mod verify;
 mod version;
 mod yaml;
 

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::files::shown;
+use crate::text::join;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2 * 60 * 60);
 /// How much of the start, and of the end, of a child's output is kept.
@@ -59,14 +60,15 @@ impl Invocation {
         Ok(command)
     }
 
-    /// A shell line that repeats it. Secrets are masked when it is printed.
+    /// The program and its arguments, quoted for a shell.
+    pub fn words(&self) -> String {
+        join(self.argv.iter().map(|word| quote(word)), " ")
+    }
+
+    /// A shell line that repeats it.
     pub fn shell_line(&self) -> String {
-        let quote = |word: &str| {
-            shlex::try_quote(&crate::ui::redact(word)).map_or_else(|_| word.into(), String::from)
-        };
-        let env = self.env.iter().map(|(name, value)| format!("{name}={}", quote(value)));
-        let words = env.chain(self.argv.iter().map(|word| quote(word)));
-        format!("cd {} && {}", quote(&shown(&self.dir)), crate::text::join(words, " "))
+        let env = self.env.iter().map(|(name, value)| format!("{name}={} ", quote(value)));
+        format!("cd {} && {}{}", quote(&shown(&self.dir)), join(env, ""), self.words())
     }
 
     /// Runs it, and returns what it printed. A failure shows that, and how to repeat it.
@@ -85,13 +87,28 @@ impl Invocation {
     }
 
     pub fn check(&self, finished: Finished) -> Result<String> {
-        let program = self.argv.first().map_or("", String::as_str);
+        self.check_as(self.argv.first().map_or("", String::as_str), finished)
+    }
+
+    /// Turns a failure into an error that calls the program `program`.
+    pub fn check_as(&self, program: &str, finished: Finished) -> Result<String> {
         let how = match finished.status {
             Some(status) if status.success() => return Ok(finished.output),
             Some(status) => format!("failed ({status})"),
             None => format!("was stopped at its `timeout` of {:?}", self.timeout),
         };
         bail!("`{program}` {how}\n{}\nto repeat: {}", finished.output.trim_end(), self.shell_line())
+    }
+}
+
+/// Secrets are masked first, since quoting could disguise them.
+fn quote(word: &str) -> String {
+    let word = crate::ui::redact(word);
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=./:,+@".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }
 

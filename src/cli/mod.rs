@@ -2,10 +2,15 @@
 
 mod common;
 mod completions;
+mod doctor;
 mod notes;
+mod plan;
 mod publish;
+mod release;
 mod schema;
+mod selection;
 mod targets;
+mod verify;
 mod yank;
 
 use std::process::ExitCode;
@@ -14,6 +19,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 pub use common::Common;
+pub use selection::Selection;
 
 use crate::error::Usage;
 use crate::{process, ui};
@@ -35,12 +41,20 @@ const VERSION: &str = match option_env!("CROSSDOCK_VERSION") {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check release.yaml, and list every file that a release would make
+    Plan(plan::Args),
+    /// Build, inspect and package everything into dist/; never uploads
+    Release(release::Args),
+    /// Check a release against its manifest
+    Verify(verify::Args),
     /// Upload dist/ to every destination, and only then show the version
     Publish(publish::Args),
     /// Withdraw a published version from `latest`, keeping its files
     Yank(yank::Args),
     /// Print the release notes of dist/, as Markdown
     Notes(notes::Args),
+    /// Say what this machine lacks for the release, and how to get it
+    Doctor(Selection),
     /// List the known targets
     Targets,
     /// Print the JSON Schema of release.yaml
@@ -53,6 +67,10 @@ fn dispatch(Cli { command, common }: Cli) -> Result<()> {
     common.enter()?;
     process::stop_children_on_interrupt()?;
     match command {
+        Command::Plan(args) => plan::run(&common, &args),
+        Command::Release(args) => release::run(&common, args),
+        Command::Verify(args) => verify::run(&common, &args),
+        Command::Doctor(selection) => doctor::run(&common, &selection),
         Command::Publish(args) => publish::run(&common, &args),
         Command::Yank(args) => yank::run(&common, &args),
         Command::Notes(args) => notes::run(&common, &args),
@@ -62,8 +80,31 @@ fn dispatch(Cli { command, common }: Cli) -> Result<()> {
     }
 }
 
+/// `cargo xtask` leaves variables behind that describe the xtask. Builds must not see them, or
+/// they would differ from those of an installed crossdock, and ignore their own toolchain file.
+fn forget_cargo_run() {
+    if std::env::var_os("CARGO_MANIFEST_DIR").is_none() {
+        return;
+    }
+    let source = std::env::var("RUSTUP_TOOLCHAIN_SOURCE");
+    let is_implied = source.is_ok_and(|source| !["cli", "env"].contains(&source.as_str()));
+    for (name, _) in ui::environment() {
+        let is_cargos = name == "CARGO"
+            || name.starts_with("CARGO_PKG_")
+            || name.starts_with("CARGO_MANIFEST_");
+        if is_cargos || (is_implied && name.starts_with("RUSTUP_TOOLCHAIN")) {
+            // SAFETY: no other thread exists yet.
+            unsafe { std::env::remove_var(name) };
+        }
+    }
+}
+
 pub fn main() -> ExitCode {
-    let Err(error) = dispatch(Cli::parse()) else { return ExitCode::SUCCESS };
+    let result = crate::build::shim::intercept().unwrap_or_else(|| {
+        forget_cargo_run();
+        dispatch(Cli::parse())
+    });
+    let Err(error) = result else { return ExitCode::SUCCESS };
     // The interrupt handler ends the process, once the children are gone.
     while process::interrupted() {
         std::thread::park();

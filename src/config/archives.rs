@@ -87,7 +87,7 @@ pub struct FileEntry {
     /// Drop the folders that the files were found in.
     #[serde(default)]
     pub flatten: bool,
-    /// Permissions in octal. Default: 755 where git has the file as executable, else 644.
+    /// Permissions in octal. Default: 755 for an executable file, else 644.
     #[serde(default)]
     pub mode: Option<Mode>,
     /// Only for these targets.

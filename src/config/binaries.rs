@@ -150,10 +150,14 @@ impl BinaryEntry {
             .collect())
     }
 
-    /// The entry with the overrides for `target` applied.
-    pub fn for_target(&self, target: &Target) -> Self {
+    /// The entry with the overrides for any of `targets` applied.
+    pub fn for_targets(&self, targets: &[&Target]) -> Self {
         let mut merged = Self { overrides: Vec::new(), ..self.clone() };
-        for other in self.overrides.iter().filter(|other| any_matches(&other.targets, target)) {
+        for other in self
+            .overrides
+            .iter()
+            .filter(|other| targets.iter().any(|target| any_matches(&other.targets, target)))
+        {
             let other = other.value.clone();
             macro_rules! merge {
                 (extend $($list:ident)*; replace $($value:ident)*) => {

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use archives::{ArchiveEntry, ChecksumsEntry, FileEntry};
 pub use binaries::{BinaryEntry, Builder};
-pub use commands::{Hook, Hooks};
+pub use commands::{Argv, Hook, Hooks};
 pub use images::{ImageEntry, MediaTypes};
 pub use load::find;
 pub use publish::{PublishEntry, Service};

@@ -1,0 +1,70 @@
+//! Writing archives that depend only on their content, and reading any archive safely.
+
+mod deflate;
+pub mod read;
+mod tar;
+mod zip;
+
+use std::io::Write;
+
+use anyhow::{Context as _, Result};
+
+pub use tar::write_tar;
+
+use crate::cache::{Blob, Cache, Key};
+use crate::manifest::Format;
+use crate::run::Budget;
+
+/// A file to put in an archive; without `blob`, a folder.
+#[derive(Clone)]
+pub struct Member {
+    pub path: String,
+    pub mode: u32,
+    pub blob: Option<Blob>,
+}
+
+/// What packing draws on.
+#[derive(Clone, Copy)]
+pub struct Packer<'a> {
+    pub cache: &'a Cache,
+    pub budget: &'a Budget,
+    /// The time of every member, in Unix seconds.
+    pub time: i64,
+}
+
+impl Packer<'_> {
+    pub fn write(&self, format: Format, members: &[Member], out: &mut dyn Write) -> Result<()> {
+        match format {
+            Format::TarGz => tar::write_tar_gz(self, members, out),
+            Format::Zip => zip::write_zip(self, members, out),
+            Format::TarXz => {
+                let _slot = self.budget.slot()?;
+                let mut xz = lzma_rust2::XzWriter::new(out, lzma_rust2::XzOptions::with_preset(6))?;
+                write_tar(members, self.time, &mut xz)?;
+                Ok(xz.finish().map(drop)?)
+            }
+            Format::TarZst => {
+                let _slot = self.budget.slot()?;
+                let mut zstd = zstd::Encoder::new(out, 9)?;
+                zstd.include_checksum(true)?;
+                write_tar(members, self.time, &mut zstd)?;
+                Ok(zstd.finish().map(drop)?)
+            }
+            Format::Binary => members
+                .first()
+                .and_then(|member| member.blob.as_ref())
+                .context("nothing to pack")?
+                .copy_to(out),
+        }
+    }
+}
+
+/// Adds each member's path, mode and content to a step's key.
+pub fn add_to_key(key: Key, members: &[Member]) -> Result<Key> {
+    members.iter().try_fold(key, |key, member| {
+        key.with(
+            format!("its file {}", member.path),
+            &(member.mode, member.blob.as_ref().map(|blob| blob.digest)),
+        )
+    })
+}

@@ -1,0 +1,218 @@
+//! Runs `cargo build` for one target, unless nothing that it read has changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, anyhow};
+use cargo_metadata::Message;
+use serde::{Deserialize, Serialize};
+
+use super::cargo_inputs::Reported;
+use super::{Built, Programs, blobs, sdk_advice, shim};
+use crate::cache::{Key, Record, now};
+use crate::config::Toolchain;
+use crate::plan::CargoBuild;
+use crate::process::{self, Invocation};
+use crate::run::Context;
+use crate::toolchain::zig::{self, Zig};
+use crate::toolchain::{Rust, Toolchains};
+use crate::ui;
+
+/// Variables that differ from shell to shell and that no build should read.
+const VOLATILE: [&str; 4] = ["_", "OLDPWD", "PWD", "SHLVL"];
+
+/// Where a build happens.
+pub struct Site<'a> {
+    pub tools: &'a Toolchains,
+    /// The top of the repository, which is kept out of binaries.
+    pub top: &'a Path,
+    /// Builds in one lane share a target folder, so build scripts and macros compile once.
+    pub lane: usize,
+}
+
+pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Programs> {
+    let rust = &site.tools.rust[&build.call.dir];
+    let zig = site.tools.zig.as_ref().filter(|_| build.platform.toolchain == Toolchain::Zig);
+    let workspace = crate::digest::Digest::of(crate::files::slashed(&build.workspace)).to_string();
+    let target_dir = context.cache.dir.join("cargo").join(format!("{workspace:.8}-{}", site.lane));
+    let call = invocation(build, site, rust, zig, &target_dir)?;
+
+    // Any variable can reach the output through `env!` or a build script. If one has changed,
+    // Cargo is asked, which takes it a moment.
+    let mut key = context.cache.key().with("the command", &call.argv)?;
+    key = key
+        .with("the Rust toolchain", &rust.identity)?
+        .with("the Cargo workspace", &build.workspace_digest)?;
+    let mut env = Key::default();
+    for (name, value) in ui::environment()
+        .filter(|(name, _)| !VOLATILE.contains(&name.as_str()))
+        .chain(call.env.clone())
+    {
+        key = key.with(format!("the variable {name}"), &value)?;
+        env = env.with(name, &value)?;
+    }
+    context.cached(key, |key, miss| {
+        let _slot = context.budget.slot()?;
+        let history_id =
+            format!("cargo {} {} {}", target_dir.display(), build.triple, build.profile);
+        let mut history: History = context.cache.read(&history_id).unwrap_or_default();
+        if miss.hidden || history.depends_on_change(&env, &call.env) {
+            history.clean(build, &target_dir)?;
+        }
+        context.forget_outputs(miss)?;
+        history.env = env;
+        context.cache.write(&history_id, &history)?;
+
+        let (began, mut reported) = (now(), Reported::default());
+        let compiled = compile(context, build, &call, &mut reported);
+        history.packages.extend(reported.local_packages.keys().cloned());
+        history.scripts.extend(reported.local_scripts.iter().cloned());
+        context.cache.write(&history_id, &history)?;
+        compiled?;
+
+        let mut toolchain = rust.version.clone();
+        toolchain.extend(rust.builds_std(&build.triple).then_some(", std from source"));
+        toolchain.extend(zig.map(|_| format!(", zig {}", zig::VERSION)));
+        let program = |bin: &String| {
+            let path = reported
+                .executables
+                .get(bin)
+                .with_context(|| format!("cargo made no program named `{bin}`"))?;
+            Ok((bin.clone(), Built::new(context.cache.blob(path)?, &toolchain)))
+        };
+        let programs: Programs = build.bins.iter().map(program).collect::<Result<_>>()?;
+        let record = Record::new(key, &programs)?.wrote(blobs(&programs))?;
+        reported.inputs(build).record(record, began, &context.cache.dir)
+    })
+}
+
+fn invocation(
+    build: &CargoBuild,
+    site: &Site,
+    rust: &Rust,
+    zig: Option<&Zig>,
+    target_dir: &Path,
+) -> Result<Invocation> {
+    // Where two match, the later counts, so folders come before those that may lie inside them.
+    let mut remaps = vec![
+        (site.top.to_owned(), ".".to_owned()),
+        (rust.source_dir(), format!("/rustc/{}", rust.field("commit-hash"))),
+        (target_dir.to_owned(), "/target".to_owned()),
+    ];
+    remaps.extend(
+        cargo_config2::cargo_home_with_cwd(&build.call.dir).map(|home| (home, "/cargo".to_owned())),
+    );
+    remaps.sort_by_key(|(from, _)| from.as_os_str().len());
+    let mut rustflags = build.rustflags.clone();
+    match build.platform.target.os() {
+        "windows" if build.platform.is_msvc() => rustflags.push("-Clink-arg=/Brepro".into()),
+        "windows" if zig.is_none() => rustflags.push("-Clink-arg=-Wl,--no-insert-timestamp".into()),
+        _ => {}
+    }
+    let options = shim::CargoCall {
+        triple: build.triple.clone(),
+        zig: zig.is_some(),
+        glibc: match build.platform.libc {
+            crate::plan::Libc::Glibc(floor) => Some(floor),
+            _ => None,
+        },
+        profile: build.profile.clone(),
+        target_dir: target_dir.to_owned(),
+        remap: remaps.iter().map(|(from, to)| format!("{}={to}", from.display())).collect(),
+        rustflag: rustflags,
+        args: build
+            .call
+            .argv
+            .iter()
+            .cloned()
+            .chain(build.bins.iter().map(|bin| format!("--bin={bin}")))
+            .collect(),
+    };
+    let mut call = Invocation { argv: options.argv()?, ..build.call.clone() };
+    if rust.builds_std(&build.triple) {
+        call.argv.push("-Zbuild-std=std,panic_abort".into());
+        call.env.insert("RUSTC_BOOTSTRAP".into(), "1".into());
+    }
+    call.env.extend(zig.map(Zig::env).unwrap_or_default());
+    Ok(call)
+}
+
+fn compile(
+    context: &Context,
+    build: &CargoBuild,
+    call: &Invocation,
+    reported: &mut Reported,
+) -> Result<()> {
+    let mut command = call.command()?;
+    command.arg("--message-format=json-render-diagnostics").env("CARGO_TERM_COLOR", "never");
+    context.budget.share_with(&mut command);
+    let mut finished = process::run(command, call.timeout, &mut |line| {
+        let Ok(message) = serde_json::from_str::<Message>(line) else { return false };
+        if let Message::CompilerArtifact(artifact) = &message {
+            context.detail(&artifact.target.name);
+        }
+        reported.add(message);
+        true
+    })?;
+    let is_progress = |line: &str| {
+        ["Compiling ", "Downloaded ", "Downloading ", "Blocking "]
+            .iter()
+            .any(|verb| line.trim_start().starts_with(verb))
+    };
+    finished.output =
+        finished.output.split_inclusive('\n').filter(|line| !is_progress(line)).collect();
+    let advice = sdk_advice(&finished.output).filter(|_| build.platform.target.os() == "darwin");
+    call.check_as("cargo", finished)
+        .map(drop)
+        .map_err(|error| advice.map_or(error, |advice| anyhow!(advice)))
+}
+
+/// What Cargo doesn't track about the builds in one target folder.
+#[derive(Default, Serialize, Deserialize)]
+struct History {
+    env: Key,
+    packages: BTreeSet<String>,
+    /// The compiled build scripts of those packages.
+    scripts: BTreeSet<PathBuf>,
+}
+
+impl History {
+    /// Whether a variable that we set has changed, and a build script reads it. A script that
+    /// doesn't declare such a variable would keep its old output: last release's version, say.
+    fn depends_on_change(&self, env: &Key, ours: &BTreeMap<String, String>) -> bool {
+        let gone = |name: &str| std::env::var_os(name).is_none();
+        let changed = env
+            .differences(&self.env)
+            .filter(|name| *name == "SDKROOT" || ours.contains_key(*name) || gone(name));
+        let changed: Vec<&String> = changed.collect();
+        let reads_one = |script: &PathBuf| {
+            let code = std::fs::read(script).unwrap_or_default();
+            changed.iter().any(|name| memchr::memmem::find(&code, name.as_bytes()).is_some())
+        };
+        changed.iter().any(|name| *name == "SDKROOT")
+            || (!changed.is_empty() && self.scripts.iter().any(reads_one))
+    }
+
+    /// Makes Cargo build the project's own packages again. Their dependencies stay.
+    fn clean(&mut self, build: &CargoBuild, target_dir: &Path) -> Result<()> {
+        if self.packages.is_empty() {
+            return Ok(());
+        }
+        let mut clean = Invocation {
+            argv: ["cargo", "clean", "--quiet"].map(String::from).to_vec(),
+            ..build.call.clone()
+        };
+        clean
+            .argv
+            .extend([format!("--target={}", build.triple), format!("--profile={}", build.profile)]);
+        clean.argv.push(format!("--target-dir={}", target_dir.display()));
+        clean.argv.extend(self.packages.iter().map(|package| format!("--package={package}")));
+        // It fails when a package has left the workspace since.
+        if clean.run().is_err() {
+            process::check_interrupted()?;
+            crate::files::reset_dir(&target_dir.join(&build.triple))?;
+        }
+        *self = Self::default();
+        Ok(())
+    }
+}

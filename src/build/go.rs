@@ -1,0 +1,95 @@
+//! Runs `go build` for one module and target, unless nothing that it read has changed.
+
+use anyhow::{Result, anyhow};
+
+use super::{Built, Programs, blobs, go_inputs, sdk_advice};
+use crate::cache::{Record, now};
+use crate::config::Toolchain;
+use crate::digest::Digest;
+use crate::plan::{GoBuild, Identity};
+use crate::process::Invocation;
+use crate::run::Context;
+use crate::toolchain::{Toolchains, zig};
+use crate::{files, ui};
+
+/// `parallel` is this call's share of the job budget; Go doesn't speak the jobserver protocol.
+pub fn run(
+    context: &Context,
+    build: &GoBuild,
+    tools: &Toolchains,
+    parallel: usize,
+) -> Result<Programs> {
+    let go = &tools.go[&build.call.dir];
+    let (mut call, mut toolchain) = (build.call.clone(), go.version.clone());
+    if let Some(zig) =
+        tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig)
+    {
+        let path = call
+            .env
+            .get("PATH")
+            .map(Into::into)
+            .or_else(|| std::env::var_os("PATH"))
+            .unwrap_or_default();
+        let folders =
+            zig.program().parent().map(Into::into).into_iter().chain(std::env::split_paths(&path));
+        call.env.insert("PATH".into(), std::env::join_paths(folders)?.to_string_lossy().into());
+        call.env.insert("SOURCE_DATE_EPOCH".into(), zig::FIXED_TIME.into());
+        call.env.extend(zig.env());
+        toolchain += &format!(", zig {}", zig::VERSION);
+    }
+
+    let mut key = context
+        .cache
+        .key()
+        .with("the command", &call.argv)?
+        .with("the packages", &build.packages)?;
+    key = key.with("the Go toolchain", &(&toolchain, &go.settings))?;
+    // Go code can't read variables at build time, so only Go's own count.
+    let is_gos = |name: &str| {
+        name.starts_with("GO")
+            || name.starts_with("CGO_")
+            || ["CC", "CXX", "SDKROOT"].contains(&name)
+    };
+    let ours = call
+        .env
+        .clone()
+        .into_iter()
+        .filter(|(name, _)| !Identity::VARIABLES.contains(&name.as_str()));
+    for (name, value) in ui::environment().filter(|(name, _)| is_gos(name)).chain(ours) {
+        key = key.with(format!("the variable {name}"), &value)?;
+    }
+    context.cached(key, |key, miss| {
+        let _slot = context.budget.slot()?;
+        // Go leaves a program that is up to date alone, so the folder is kept from run to run.
+        let out = context
+            .cache
+            .dir
+            .join("go")
+            .join(format!("{:.16}", Digest::of(&context.id).to_string()));
+        if miss.hidden || miss.previous.as_ref().is_none_or(|previous| previous.outputs.is_empty())
+        {
+            files::reset_dir(&out)?;
+        }
+        context.forget_outputs(miss)?;
+        let go_command = |start: &[&str]| {
+            let words = ["go"].iter().chain(start).map(|word| (*word).to_owned());
+            let argv =
+                words.chain(call.argv.iter().cloned()).chain(build.packages.values().cloned());
+            Invocation { argv: argv.collect(), ..call.clone() }
+        };
+        let began = now();
+        let output = format!("-o={}{}", out.display(), std::path::MAIN_SEPARATOR);
+        go_command(&["build", &format!("-p={parallel}"), &output]).run().map_err(|error| {
+            sdk_advice(&error.to_string()).map_or(error, |advice| anyhow!(advice))
+        })?;
+        let program = |name: &String| {
+            let blob =
+                context.cache.blob(&out.join(format!("{name}{}", build.platform.target.exe())))?;
+            Ok((name.clone(), Built::new(blob, &toolchain)))
+        };
+        let programs: Programs = build.packages.keys().map(program).collect::<Result<_>>()?;
+        let record = Record::new(key, &programs)?.wrote(blobs(&programs))?;
+        let inputs = go_inputs::read(&go_command(&["list", "-deps", go_inputs::FIELDS]), go)?;
+        inputs.record(record, began, &context.cache.dir)
+    })
+}

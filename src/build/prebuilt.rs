@@ -1,0 +1,115 @@
+//! Takes a finished program from a path or a URL, or out of an archive at either.
+
+use std::io::{Read, Write};
+use std::path::Path;
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+
+use super::{Built, Programs};
+use crate::archive::read::{self, MOST_BYTES};
+use crate::cache::{Blob, Record};
+use crate::digest::Digest;
+use crate::files::{self, shown};
+use crate::manifest::Format;
+use crate::plan::{Prebuilt, Source};
+use crate::run::Context;
+use crate::{http, text};
+
+const ATTEMPTS: u32 = 3;
+
+pub fn run(context: &Context, prebuilt: &Prebuilt) -> Result<Programs> {
+    let source = match &prebuilt.source {
+        Source::Path(path) => {
+            let blob = context.cache.blob(path)?;
+            check_pin(&shown(path), blob.digest, prebuilt.sha256)?;
+            blob
+        }
+        Source::Url(url) => {
+            let pin = prebuilt.sha256.context("a URL needs a sha256")?;
+            context
+                .cache
+                .stored(&format!("{pin}.download"), |path| Ok((download(url, pin, path)?, ())))?
+                .0
+        }
+    };
+    let blob = match &prebuilt.extract {
+        None => source,
+        Some((format, inner)) => {
+            let key = context
+                .cache
+                .key()
+                .with("the archive", &source.digest)?
+                .with("`extract`", inner)?;
+            context.cached(key, |key, _| {
+                let blob = extract(&source.path, *format, inner, &prebuilt.output)?;
+                Record::new(key, &blob)?.wrote([&blob])
+            })?
+        }
+    };
+    Ok([(prebuilt.name.clone(), Built::new(blob, "prebuilt"))].into())
+}
+
+fn check_pin(what: &str, found: Digest, pin: Option<Digest>) -> Result<()> {
+    match pin {
+        Some(pin) if pin != found => bail!(
+            "{what} has the SHA-256 {found}, not the pinned {pin}; if the new file is right, update `sha256`"
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn download(url: &str, pin: Digest, path: &Path) -> Result<Blob> {
+    let name = http::shown(url);
+    crate::ui::say("Downloading", &name);
+    // The outer error is final; the inner one is worth another attempt.
+    let attempt = || -> Result<Result<Blob>> {
+        let reply = match http::agent().get(url).call() {
+            Ok(reply) if reply.status().is_success() => reply,
+            Ok(reply) if reply.status().is_server_error() || reply.status() == 429 => {
+                return Ok(Err(anyhow!("{}", reply.status())));
+            }
+            Ok(reply) => bail!("{name} answered {}; check the `prebuilt` URL", reply.status()),
+            Err(error) => return Ok(Err(anyhow!(error.to_string().replace(url, &name)))),
+        };
+        let saved = save(path, &mut reply.into_body().into_reader());
+        let Ok(blob) = saved else { return Ok(saved) };
+        check_pin(&name, blob.digest, Some(pin))
+            .inspect_err(|_| drop(std::fs::remove_file(path)))?;
+        Ok(Ok(blob))
+    };
+    for waited in 1..ATTEMPTS {
+        if let Ok(blob) = attempt()? {
+            return Ok(blob);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(250 << waited));
+    }
+    attempt()?.with_context(|| format!("cannot download {name} in {ATTEMPTS} attempts"))
+}
+
+fn save(path: &Path, reader: &mut dyn Read) -> Result<Blob> {
+    Blob::write(path, |out: &mut dyn Write| {
+        let size = std::io::copy(&mut reader.take(MOST_BYTES + 1), out)?;
+        ensure!(size <= MOST_BYTES, "the file is over the limit of {} GiB", MOST_BYTES >> 30);
+        Ok(())
+    })
+}
+
+fn extract(archive: &Path, format: Format, inner: &str, output: &Path) -> Result<Blob> {
+    let wanted = text::glob(inner.trim_start_matches("./"))?;
+    let (mut found, mut others) = (None::<(String, Blob)>, Vec::new());
+    read::each_file(archive, format, |name, _, reader| {
+        if !wanted.is_match(name) {
+            others.extend((others.len() < 1000).then(|| name.to_owned()));
+            return Ok(());
+        }
+        if let Some((first, _)) = &found {
+            bail!("`{inner}` matches both {first} and {name}; name one in `extract`");
+        }
+        found = Some((name.to_owned(), save(output, reader)?));
+        files::set_mode(output, 0o755)
+    })?;
+    let hint = || crate::error::suggest(inner.trim_start_matches("**/"), &others);
+    Ok(found
+        .with_context(|| format!("the archive has no file `{inner}`; set `extract`: {}", hint()))?
+        .1)
+}

@@ -1,0 +1,58 @@
+//! Joins Mach-O programs into one universal file, as `lipo -create` does.
+//!
+//! The format is a big-endian table followed by the programs, unchanged, so their signatures hold.
+
+use std::io::Read;
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::{Built, Programs};
+use crate::cache::{Blob, Record};
+use crate::files::{self, shown};
+use crate::plan::Universal;
+use crate::run::Context;
+
+const FAT_MAGIC: u32 = 0xcafe_babe;
+const THIN_MAGIC: u32 = 0xfeed_facf;
+/// Slices start on Apple silicon's 16 KiB pages.
+const ALIGN_BITS: u32 = 14;
+
+pub fn run(context: &Context, universal: &Universal, slices: &[&Built]) -> Result<Programs> {
+    let digests: Vec<_> =
+        slices.iter().map(|slice| (slice.blob.digest, &slice.toolchain)).collect();
+    context.cached(context.cache.key().with("a slice", &digests)?, |key, _| {
+        let mut table = vec![FAT_MAGIC, slices.len() as u32];
+        let (mut offsets, mut end) = (Vec::new(), 1u64);
+        for Built { blob, .. } in slices {
+            let mut header = [0; 12];
+            let read = fs_err::File::open(&blob.path)?.read_exact(&mut header);
+            let [magic, cpu, subtype] =
+                [0, 4, 8].map(|at| u32::from_le_bytes([0, 1, 2, 3].map(|byte| header[at + byte])));
+            ensure!(
+                read.is_ok() && magic == THIN_MAGIC,
+                "{} is not a Mach-O program for one processor",
+                shown(&blob.path)
+            );
+            let offset = end.next_multiple_of(1 << ALIGN_BITS);
+            end = offset + blob.size;
+            u32::try_from(end)
+                .ok()
+                .context("a universal binary can't be over 4 GiB; release the processors apart")?;
+            table.extend([cpu, subtype, offset as u32, blob.size as u32, ALIGN_BITS]);
+            offsets.push(offset);
+        }
+        let blob = Blob::write(&universal.output, |out| {
+            table.iter().try_for_each(|word| out.write_all(&word.to_be_bytes()))?;
+            let mut at = 4 * table.len() as u64;
+            for (slice, offset) in slices.iter().zip(offsets) {
+                std::io::copy(&mut std::io::repeat(0).take(offset - at), out)?;
+                slice.blob.copy_to(out)?;
+                at = offset + slice.blob.size;
+            }
+            Ok(())
+        })?;
+        files::set_mode(&blob.path, 0o755)?;
+        let built = Built::new(blob.clone(), slices.first().map_or("", |slice| &slice.toolchain));
+        Record::new(key, &Programs::from([(universal.name.clone(), built)]))?.wrote([&blob])
+    })
+}

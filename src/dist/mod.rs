@@ -1,0 +1,167 @@
+//! The release's folder: crossdock's files in it, and nobody else's.
+//!
+//! While a run is under way the manifest is gone and a journal stands in its place, naming every
+//! file that is crossdock's. So the folder either matches its manifest or has none, and the next
+//! run knows what it may remove, even after a crash.
+
+pub mod checksums;
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+
+use crate::cache::Blob;
+use crate::digest::Digest;
+use crate::error::usage;
+use crate::files::{self, TEMP_PREFIX, is_inside, shown, slashed};
+use crate::manifest::{self, Artifact, Manifest};
+use crate::process::locked;
+use crate::ui;
+
+const JOURNAL: &str = ".crossdock-unfinished";
+
+pub struct Dist {
+    pub dir: PathBuf,
+    /// The names that are ours, and the journal that lists them.
+    owned: Mutex<(HashSet<String>, fs_err::File)>,
+}
+
+impl Dist {
+    /// Starts a run that will write `planned`, among others. `remembered` is what was last written
+    /// here, which tells crossdock's files from others' if somebody has deleted the manifest.
+    pub fn open(dir: &Path, planned: &[String], remembered: &[Artifact]) -> Result<Self> {
+        let (manifest_path, journal_path) = (dir.join(manifest::FILE_NAME), dir.join(JOURNAL));
+        let journal = std::fs::read_to_string(&journal_path).unwrap_or_default();
+        let mut owned: HashSet<String> =
+            journal.lines().filter(|name| is_inside(name)).map(String::from).collect();
+        if manifest_path.exists() {
+            let manifest = Manifest::load(dir).map_err(|error| {
+                usage(format!("{error:#}; remove it, or choose another folder with --out"))
+            })?;
+            owned.extend(manifest.artifacts.into_iter().map(|artifact| artifact.name));
+        } else {
+            let is_there = |artifact: &&Artifact| {
+                !owned.contains(&artifact.name)
+                    && Digest::of_file(&dir.join(&artifact.name))
+                        .is_ok_and(|(digest, _)| digest == artifact.sha256)
+            };
+            let found: Vec<String> =
+                remembered.iter().filter(is_there).map(|artifact| artifact.name.clone()).collect();
+            owned.extend(found);
+        }
+        planned
+            .iter()
+            .filter(|name| !owned.contains(*name))
+            .try_for_each(|name| refuse_if_present(&dir.join(name)))?;
+        owned.extend(planned.iter().cloned());
+        files::write(
+            &journal_path,
+            owned.iter().map(|name| format!("{name}\n")).collect::<String>(),
+        )?;
+        if manifest_path.exists() {
+            fs_err::remove_file(manifest_path)?;
+        }
+        let journal = fs_err::OpenOptions::new().append(true).open(journal_path)?;
+        Ok(Self { dir: dir.to_owned(), owned: Mutex::new((owned, journal)) })
+    }
+
+    /// Makes `name` ours, unless somebody else's file has it, and returns its path.
+    pub fn claim(&self, name: &str) -> Result<PathBuf> {
+        let (path, (owned, journal)) = (self.dir.join(name), &mut *locked(&self.owned));
+        if !owned.contains(name) {
+            refuse_if_present(&path)?;
+            journal.write_all(format!("{name}\n").as_bytes())?;
+            owned.insert(name.to_owned());
+        }
+        Ok(path)
+    }
+
+    /// Writes a small file, unless it is there already.
+    pub fn put(&self, name: &str, kind: manifest::Kind, bytes: &[u8]) -> Result<Artifact> {
+        let path = self.claim(name)?;
+        if !std::fs::read(&path).is_ok_and(|old| old == bytes) {
+            files::write(&path, bytes)?;
+        }
+        Ok(Artifact::new(name, kind, (Digest::of(bytes), bytes.len() as u64)))
+    }
+
+    /// Streams a file whose name, below `folder`, follows from its digest.
+    pub fn put_by_digest(
+        &self,
+        folder: &str,
+        fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<Blob> {
+        let temp = files::temp_in(&self.dir)?;
+        let (digest, size) = files::fill_file(&temp, |out| {
+            let mut out = crate::digest::Hashing::new(out);
+            fill(&mut out)?;
+            Ok(out.finish())
+        })?;
+        let path = self.claim(&format!("{folder}/{digest}"))?;
+        fs_err::create_dir_all(self.dir.join(folder))?;
+        temp.persist(&path).with_context(|| format!("cannot write {}", shown(&path)))?;
+        Ok(Blob { path, digest, size })
+    }
+
+    /// Removes what earlier runs left, then writes the manifest.
+    pub fn finish(self, manifest: &Manifest) -> Result<()> {
+        let (owned, journal) =
+            self.owned.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
+        drop(journal);
+        let kept: HashSet<&str> =
+            manifest.artifacts.iter().map(|artifact| artifact.name.as_str()).collect();
+        let mut foreign = Vec::new();
+        for name in list(&self.dir, |folder| {
+            owned.iter().any(|name| name.starts_with(&format!("{folder}/")))
+        })? {
+            let is_temp = name.rsplit('/').next().is_some_and(|base| base.starts_with(TEMP_PREFIX));
+            if is_temp || (owned.contains(&name) && !kept.contains(name.as_str())) {
+                fs_err::remove_file(self.dir.join(&name))?;
+                // Only a folder that this left empty goes with it.
+                let mut folders =
+                    Path::new(&name).ancestors().skip(1).filter(|folder| *folder != Path::new(""));
+                let _ = folders.try_for_each(|folder| std::fs::remove_dir(self.dir.join(folder)));
+            } else if !kept.contains(name.as_str()) && name != JOURNAL {
+                foreign.push(name);
+            }
+        }
+        if let Some(first) = foreign.first() {
+            let dir = shown(&self.dir);
+            ui::warn(format_args!(
+                "{dir} also holds what crossdock didn't write, such as {first}; that is left alone and is no part of the release"
+            ));
+        }
+        files::write(&self.dir.join(manifest::FILE_NAME), manifest.to_json()?)?;
+        Ok(fs_err::remove_file(self.dir.join(JOURNAL))?)
+    }
+}
+
+fn refuse_if_present(path: &Path) -> Result<()> {
+    if path.symlink_metadata().is_ok() {
+        return Err(usage(format!(
+            "{} is in the way, and crossdock didn't write it; move it, or choose another folder with --out",
+            shown(path)
+        )));
+    }
+    Ok(())
+}
+
+/// The names below `dir`. A folder that `enter` declines is listed, not entered; links never are.
+pub fn list(dir: &Path, enter: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+    let (mut names, mut walk) =
+        (Vec::new(), walkdir::WalkDir::new(dir).min_depth(1).sort_by_file_name().into_iter());
+    while let Some(entry) = walk.next() {
+        let entry = entry?;
+        let name = slashed(entry.path().strip_prefix(dir)?);
+        if !entry.file_type().is_dir() {
+            names.push(name);
+        } else if !enter(&name) {
+            names.push(name + "/");
+            walk.skip_current_dir();
+        }
+    }
+    Ok(names)
+}

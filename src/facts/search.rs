@@ -1,0 +1,100 @@
+//! Finding the files that a path, folder or glob stands for.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use crate::files::{normalize, slashed};
+use crate::text::{glob, is_glob};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Query {
+    pub dir: PathBuf,
+    pub pattern: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Match {
+    pub path: PathBuf,
+    /// Its path below the folder that was searched; empty where the query named this very file.
+    pub below: String,
+    pub executable: bool,
+}
+
+impl Query {
+    /// The matching files, sorted. Links are followed. `.git` and the folders in `ours` are not.
+    pub fn run(&self, ours: &[&Path]) -> Result<Vec<Match>> {
+        let skip = |path: &Path| ours.contains(&path) || path.ends_with(".git");
+        let (start, paths) = walk(&self.dir, &self.pattern, &skip)?;
+        let describe = |path: PathBuf| {
+            let below = slashed(path.strip_prefix(&start)?);
+            Ok(Match { executable: is_executable(&path)?, path, below })
+        };
+        paths.into_iter().map(describe).collect()
+    }
+}
+
+#[cfg(unix)]
+fn is_executable(path: &Path) -> Result<bool> {
+    Ok(std::os::unix::fs::MetadataExt::mode(&fs_err::metadata(path)?) & 0o100 != 0)
+}
+
+/// Windows has no such bit, so a script is known by its first line.
+#[cfg(not(unix))]
+fn is_executable(path: &Path) -> Result<bool> {
+    let mut start = [0; 2];
+    Ok(std::io::Read::read(&mut fs_err::File::open(path)?, &mut start)? == 2 && start == *b"#!")
+}
+
+/// The part of `pattern` before its first wildcard, and the files that match or are in a folder
+/// that does. Only folders that can hold a match are entered.
+pub fn walk(
+    dir: &Path,
+    pattern: &str,
+    skip: &dyn Fn(&Path) -> bool,
+) -> Result<(PathBuf, Vec<PathBuf>)> {
+    let parts: Vec<&str> = pattern.trim_end_matches('/').split('/').collect();
+    let literal = normalize(&dir.join(pattern));
+    let wild = parts.iter().position(|part| is_glob(part)).filter(|_| !literal.exists());
+    let (start, rest) = match wild {
+        Some(at) => (normalize(&dir.join(parts[..at].join("/"))), &parts[at..]),
+        None => (literal, &[][..]),
+    };
+    if !start.exists() {
+        return Ok((start, Vec::new()));
+    }
+    let whole = glob(&rest.join("/"))?;
+    let by_depth: Vec<_> =
+        rest.iter().take_while(|part| **part != "**").map_while(|part| glob(part).ok()).collect();
+    let may_hold = |entry: &walkdir::DirEntry| match entry.depth().checked_sub(1) {
+        Some(level) => {
+            !skip(entry.path())
+                && by_depth.get(level).is_none_or(|part| part.is_match(entry.file_name()))
+        }
+        None => true,
+    };
+    let matches = |path: &Path| {
+        let below = path.strip_prefix(&start).unwrap_or(path);
+        rest.is_empty()
+            || below.ancestors().any(|path| path != Path::new("") && whole.is_match(path))
+    };
+    let mut files = Vec::new();
+    for entry in WalkDir::new(&start)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(may_hold)
+    {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && matches(entry.path()) => {
+                files.push(entry.into_path())
+            }
+            // A broken link matters only if it was asked for.
+            Err(error) if error.path().is_none_or(matches) => return Err(error.into()),
+            _ => {}
+        }
+    }
+    Ok((start, files))
+}

@@ -1,0 +1,72 @@
+//! Container images as OCI layouts, written with no daemon.
+//!
+//! The JSON comes from `json!`, whose maps are sorted, so the digests are stable.
+
+mod index;
+mod platform;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use index::write_index;
+pub use platform::write_platform;
+
+use crate::config::MediaTypes;
+use crate::dist::Dist;
+use crate::manifest::{Artifact, ImagePlatform, Kind};
+use crate::target::Target;
+
+/// One platform of an image, and its files.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Part {
+    pub platform: ImagePlatform,
+    pub artifacts: Vec<Artifact>,
+}
+
+/// An image's folder, below dist/.
+pub fn folder(image: &str) -> String {
+    format!("images/{image}")
+}
+
+fn blobs_folder(image: &str) -> String {
+    format!("{}/blobs/sha256", folder(image))
+}
+
+struct Family {
+    index: &'static str,
+    manifest: &'static str,
+    config: &'static str,
+    layer: &'static str,
+}
+
+const OCI: Family = Family {
+    index: "application/vnd.oci.image.index.v1+json",
+    manifest: "application/vnd.oci.image.manifest.v1+json",
+    config: "application/vnd.oci.image.config.v1+json",
+    layer: "application/vnd.oci.image.layer.v1.tar+gzip",
+};
+
+const DOCKER: Family = Family {
+    index: "application/vnd.docker.distribution.manifest.list.v2+json",
+    manifest: "application/vnd.docker.distribution.manifest.v2+json",
+    config: "application/vnd.docker.container.image.v1+json",
+    layer: "application/vnd.docker.image.rootfs.diff.tar.gzip",
+};
+
+fn family(media_types: MediaTypes) -> &'static Family {
+    match media_types {
+        MediaTypes::Oci => &OCI,
+        MediaTypes::Docker => &DOCKER,
+    }
+}
+
+fn descriptor(media_type: &str, blob: &Artifact) -> Value {
+    serde_json::json!({ "mediaType": media_type, "digest": format!("sha256:{}", blob.sha256), "size": blob.size })
+}
+
+fn put_json(dist: &Dist, image: &str, target: Option<&Target>, json: &Value) -> Result<Artifact> {
+    let bytes = serde_json::to_vec(json)?;
+    let name = format!("{}/{}", blobs_folder(image), crate::digest::Digest::of(&bytes));
+    Ok(Artifact { target: target.cloned(), ..dist.put(&name, Kind::ImagePart, &bytes)? })
+}

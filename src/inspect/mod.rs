@@ -1,0 +1,138 @@
+//! Reads a binary before it is packaged, and refuses one that would not run where it is sent.
+//!
+//! Only headers are read into memory, however large the file is.
+
+mod elf;
+mod macho;
+mod rules;
+mod version;
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use object::{Architecture, FileKind, Object, ObjectKind, ObjectSegment, ReadCache, ReadRef};
+use serde::{Deserialize, Serialize};
+
+use crate::build::Built;
+use crate::cache::{Blob, Record};
+use crate::files::shown;
+use crate::manifest::{Binary, Found};
+use crate::plan::Expect;
+use crate::run::Context;
+
+/// A binary that passed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Inspected {
+    pub blob: Blob,
+    pub binary: Binary,
+}
+
+/// What was found, and the details that only a refusal needs.
+#[derive(Default)]
+pub struct Reading {
+    pub found: Found,
+    /// A symbol that needs `found.glibc`.
+    newest_symbol: String,
+    /// The first library that is loaded twice.
+    repeated: Option<String>,
+    /// Why macOS would reject its signature.
+    bad_signature: Option<&'static str>,
+}
+
+pub fn run(context: &Context, built: &Built, expect: &Expect) -> Result<Inspected> {
+    let key = context
+        .cache
+        .key()
+        .with("the binary", &(built.blob.digest, &built.toolchain, built.before_hooks))?;
+    let binary = context.cached(key.with("the version or the target", expect)?, |key, _| {
+        let _slot = context.budget.slot()?;
+        Record::new(key, &check(built, expect)?)
+    })?;
+    Ok(Inspected { blob: built.blob.clone(), binary })
+}
+
+/// The manifest's entry for a binary, but for its path.
+pub fn check(built: &Built, expect: &Expect) -> Result<Binary> {
+    let path = &built.blob.path;
+    let examine = || -> Result<(Found, bool)> {
+        let reading = read(path)?;
+        rules::check(&reading, expect)?;
+        let confirmed = version::check(path, &reading.found, expect)?;
+        Ok((reading.found, confirmed))
+    };
+    let (found, version_confirmed) =
+        examine().with_context(|| format!("{} is refused", shown(path)))?;
+    Ok(Binary {
+        name: expect.name.clone(),
+        path: String::new(),
+        size: built.blob.size,
+        sha256: built.blob.digest,
+        sha256_before_hooks: built.before_hooks,
+        toolchain: built.toolchain.clone(),
+        cargo_version: expect.cargo_version.clone(),
+        version_confirmed,
+        found,
+    })
+}
+
+pub fn read(path: &Path) -> Result<Reading> {
+    let cache = ReadCache::new(fs_err::File::open(path)?);
+    match FileKind::parse(&cache) {
+        Ok(FileKind::MachOFat32) => macho::read_universal(path, &cache),
+        Ok(FileKind::MachO64) => macho::read(path, &cache, 0),
+        Ok(FileKind::Elf32) => elf::read::<object::elf::FileHeader32<_>, _>(&cache),
+        Ok(FileKind::Elf64) => elf::read::<object::elf::FileHeader64<_>, _>(&cache),
+        Ok(FileKind::Pe32 | FileKind::Pe64) => {
+            let file = object::File::parse(&cache)?;
+            ensure!(file.kind() == ObjectKind::Executable, "it is a library, not a program");
+            common(&file, &cache, "pe", "windows")
+        }
+        _ => bail!(
+            "it is not an ELF, Mach-O or PE program; a script belongs under an archive's `files`"
+        ),
+    }
+}
+
+/// What every format has: a processor, libraries, and segments that must all be there.
+fn common<'d>(
+    file: &impl Object<'d>,
+    data: impl ReadRef<'d>,
+    format: &str,
+    os: &str,
+) -> Result<Reading> {
+    let size = data.len().unwrap_or(0);
+    let is_whole = file
+        .segments()
+        .map(|segment| segment.file_range())
+        .all(|(at, length)| at.saturating_add(length) <= size || length == 0);
+    ensure!(is_whole, "it is cut short; build or download it again");
+    let mut libraries = Vec::new();
+    for library in file.import_libraries()? {
+        libraries.push(String::from_utf8_lossy(library?.name()).into_owned());
+    }
+    libraries.sort();
+    let repeated = libraries.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0].clone());
+    libraries.dedup();
+    let arch = machine(file.architecture(), file.is_little_endian());
+    Ok(Reading {
+        found: Found { format: format.into(), os: os.into(), arch, libraries, ..Found::default() },
+        repeated,
+        ..Reading::default()
+    })
+}
+
+/// A processor as Go names it.
+fn machine(architecture: Architecture, little_endian: bool) -> String {
+    let le = if little_endian { "le" } else { "" };
+    match architecture {
+        Architecture::X86_64 => "amd64".into(),
+        Architecture::I386 => "386".into(),
+        Architecture::Aarch64 if little_endian => "arm64".into(),
+        Architecture::LoongArch64 => "loong64".into(),
+        Architecture::PowerPc => "ppc".into(),
+        Architecture::PowerPc64 => format!("ppc64{le}"),
+        Architecture::Mips => format!("mips{le}"),
+        Architecture::Mips64 => format!("mips64{le}"),
+        other => format!("{other:?}").to_lowercase(),
+    }
+}

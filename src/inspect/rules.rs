@@ -1,0 +1,115 @@
+//! What a binary must be like to run on a target's plainest machine.
+
+use anyhow::{Result, bail, ensure};
+
+use super::Reading;
+use crate::plan::{Expect, Libc};
+use crate::text::glob;
+
+/// The starts of the names of the libraries that every Linux or BSD system has.
+const SYSTEM_ELF: [&str; 16] = [
+    "libc.so",
+    "libc.musl",
+    "libm.so",
+    "libdl.so",
+    "librt.so",
+    "libpthread.so",
+    "libutil.so",
+    "libresolv.so",
+    "libgcc_s.so",
+    "libstdc++.so",
+    "ld-",
+    "ld64.so",
+    "libthr.so",
+    "libexecinfo.so",
+    "libsys.so",
+    "libkvm.so",
+];
+
+/// The starts of the names of the DLLs that come with a compiler, and not with Windows.
+const TOOLCHAIN_DLLS: [&str; 9] = [
+    "lib",
+    "std-",
+    "msys-",
+    "cyg",
+    "zlib1",
+    "ucrtbased",
+    "vcruntime140d",
+    "vcruntime140_1d",
+    "msvcp140d",
+];
+
+pub fn check(reading: &Reading, expect: &Expect) -> Result<()> {
+    let (found, platform) = (&reading.found, &expect.platform);
+    let target = &platform.target;
+    // Systems that don't mark their ELF files look like Linux.
+    let is_unmarked = found.os == "linux"
+        && target.row().is_none()
+        && !["darwin", "windows", "freebsd"].contains(&target.os());
+    let has_machines =
+        platform.machines.iter().all(|machine| found.arch.split('+').any(|own| own == machine));
+    ensure!(
+        (found.os == target.os() || is_unmarked) && has_machines,
+        "it is a program for {}/{}, and the target is {target}; supply one for {}/{}",
+        found.os,
+        found.arch,
+        target.os(),
+        platform.machines.join("+")
+    );
+
+    let uses_musl = found.interpreter.as_ref().map(|interpreter| interpreter.contains("musl"));
+    match (platform.libc, uses_musl, found.glibc) {
+        (Libc::Musl, Some(false), _) => {
+            bail!("it needs glibc, and {target} has musl; link it statically or against musl")
+        }
+        (Libc::Glibc(_), Some(true), _) => bail!(
+            "it needs musl, and {target} has glibc; link it statically, or release it as {target}-musl"
+        ),
+        (Libc::Glibc(floor), _, Some(needed)) if needed > floor => bail!(
+            "it needs {}, and must run on glibc {floor}; build it against that glibc, or set `glibc: \"{needed}\"`",
+            reading.newest_symbol
+        ),
+        _ => {}
+    }
+    if let Some((needed, floor)) = found.macos.zip(platform.macos) {
+        // Apple silicon began with macOS 11.
+        let floor = if found.arch.contains("arm64") {
+            floor.max(crate::version::OsVersion(11, 0, 0))
+        } else {
+            floor
+        };
+        ensure!(
+            needed <= floor,
+            "it needs macOS {needed}, and must run on {floor}; set `macos: \"{needed}\"`, or use an older compiler"
+        );
+    }
+    if let Some(problem) = reading.bad_signature {
+        bail!(
+            "{problem}, so macOS would kill it; sign it in a `binary` hook, with `codesign -f -s -` or `rcodesign sign`"
+        );
+    }
+    if let Some(library) = reading.repeated.as_ref().filter(|_| found.format == "mach-o") {
+        bail!(
+            "it loads {library} twice, which macOS 15.4 and later refuse; link that library once"
+        );
+    }
+    let allowed: Vec<_> = expect
+        .libraries
+        .iter()
+        .map(|pattern| glob(&pattern.to_lowercase()))
+        .collect::<Result<_>>()?;
+    for library in &found.libraries {
+        let name = library.to_lowercase();
+        let is_system = match found.format.as_str() {
+            "elf" => SYSTEM_ELF.iter().any(|start| name.starts_with(start)),
+            "pe" => !TOOLCHAIN_DLLS.iter().any(|start| name.starts_with(start)),
+            _ => name.starts_with("/usr/lib/") || name.starts_with("/system/library/"),
+        };
+        ensure!(
+            is_system || allowed.iter().any(|glob| glob.is_match(&name)),
+            "it loads {library}, which is no part of {}; link it statically, or if users will have it add `libraries: [\"{library}\"]`",
+            target.os()
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! Whether a binary holds the release's version.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::manifest::Found;
+use crate::plan::Expect;
+
+/// How many bytes on each side of a match are looked at.
+const MARGIN: usize = 16;
+/// What precedes the versions of compilers and C libraries.
+const OTHERS: [&str; 7] =
+    ["GLIBC_", "GCC_", "clang version ", "rustc version ", "LLD ", "(GNU) ", "\0go"];
+
+/// Returns whether the version was confirmed, or refuses the binary.
+pub fn check(path: &Path, found: &Found, expect: &Expect) -> Result<bool> {
+    let version = expect.version.to_string();
+    let file = fs_err::File::open(path)?;
+    if !expect.stamps.is_empty() {
+        // Go's linker gives each variable that it sets a copy of the text with a NUL after it.
+        // Strings in Go source and in the module list have none.
+        let wanted = expect.stamps.len() * found.arch.split('+').count();
+        let is_stamp = |before: &[u8], after: &[u8]| {
+            after.starts_with(b"\0") && !before.ends_with(b"go") && !is_others(before)
+        };
+        ensure!(
+            count(file, &version, wanted, is_stamp)? >= wanted,
+            "its stamp did not take, so it would report the wrong version; check that {} is a string variable \
+             that this program uses, with its package's full import path (or `main`)",
+            expect.stamps.join(" and ")
+        );
+        return Ok(true);
+    }
+    let confirmed = count(file, &version, 1, stands_alone)? > 0;
+    if let Some(own) =
+        expect.cargo_version.as_ref().filter(|_| expect.must_hold_version && !confirmed)
+    {
+        bail!(
+            "its Cargo version is {own}, the release is {version}, and the program doesn't hold that; \
+             update Cargo.toml, read option_env!(\"CROSSDOCK_VERSION\"), or set `own_version: true` if this is meant"
+        );
+    }
+    Ok(confirmed)
+}
+
+fn is_others(before: &[u8]) -> bool {
+    OTHERS.iter().any(|start| before.ends_with(start.as_bytes()))
+}
+
+/// Not a piece of a longer number, of a dependency's path or of Go's module list.
+fn stands_alone(before: &[u8], after: &[u8]) -> bool {
+    let longer =
+        matches!(before, [.., b'0'..=b'9', b'.']) || matches!(after, [b'.', b'0'..=b'9', ..]);
+    let crate_path = before.ends_with(b"-")
+        && matches!(after.iter().find(|byte| !byte.is_ascii_digit()), Some(b'/' | b'\\' | b'+'));
+    !(longer
+        || crate_path
+        || before.ends_with(b"@v")
+        || before.ends_with(b"\tv")
+        || is_others(before))
+}
+
+/// Counts, up to `enough`, the places where `text` stands and `accept` likes its surroundings.
+fn count(
+    mut file: impl Read,
+    text: &str,
+    enough: usize,
+    accept: impl Fn(&[u8], &[u8]) -> bool,
+) -> Result<usize> {
+    let finder = memchr::memmem::Finder::new(text);
+    let (mut window, mut total) = (vec![0; MARGIN], 0);
+    loop {
+        let is_last = file.by_ref().take(1 << 20).read_to_end(&mut window)? == 0;
+        if is_last {
+            window.extend(std::iter::repeat_n(0, text.len() + MARGIN));
+        }
+        // A match that starts later is judged next time, when what follows it is there.
+        let judged = window.len().saturating_sub(text.len() + MARGIN).max(MARGIN);
+        let places = finder.find_iter(&window).filter(|at| (MARGIN..judged).contains(at));
+        total += places
+            .filter(|at| accept(&window[at - MARGIN..*at], &window[at + text.len()..][..MARGIN]))
+            .count();
+        if is_last || total >= enough {
+            return Ok(total);
+        }
+        window.drain(..judged - MARGIN);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_match_is_counted_once_wherever_it_lies() {
+        for at in [0, 3].into_iter().chain((1 << 20) - 40..(1 << 20) + 8) {
+            for tail in [0, 100] {
+                let bytes = [vec![b'x'; at], b"1.2.0".to_vec(), vec![b'x'; tail]].concat();
+                assert_eq!(count(&bytes[..], "1.2.0", 9, |_, _| true).unwrap(), 1, "{at} {tail}");
+            }
+        }
+    }
+
+    #[test]
+    fn other_things_versions_do_not_count() {
+        let holds = |text: &str| count(text.as_bytes(), "1.2.0", 1, stands_alone).unwrap() == 1;
+        assert!(holds("acme 1.2.0\n") && holds("Usage1.2.0help") && holds("v1.2.0"));
+        for text in
+            ["src/serde-1.2.0/lib.rs", "x-1.2.05/a", "10.1.2.0", "dep\tx\tv1.2.0\t", "LLD 1.2.0"]
+        {
+            assert!(!holds(text), "{text}");
+        }
+    }
+}

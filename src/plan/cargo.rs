@@ -1,0 +1,147 @@
+//! One `cargo build` for each entry and platform.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::builds::Order;
+use super::catalog::Recipe;
+use super::{CargoBuild, Made, Planner, Work, render, render_flags};
+use crate::config::BinaryEntry;
+use crate::digest::Digest;
+use crate::error::suggest;
+use crate::facts::cargo::{Bin, Workspace};
+
+impl Planner<'_> {
+    pub(super) fn cargo(
+        &mut self,
+        order: &Order,
+        workspace: &Workspace,
+        bin: &Bin,
+    ) -> Result<Made> {
+        let platform = order.platform;
+        let shared = Digest::of_value(&("cargo", order.index, platform.id()))?;
+        let step = match self.state.calls.get(&shared) {
+            Some(step) => *step,
+            None => {
+                let work = Work::Cargo(self.cargo_build(order, workspace)?);
+                self.add(
+                    format!("cargo build for {}", platform.id()),
+                    Some(&platform.serves),
+                    Vec::new(),
+                    work,
+                )
+            }
+        };
+        self.state.calls.insert(shared, step);
+        if let Work::Cargo(build) = &mut self.state.steps[step].work {
+            build.bins.push(bin.name.clone());
+        }
+        Ok(Made { step, name: bin.name.clone() })
+    }
+
+    fn cargo_build(&self, order: &Order, workspace: &Workspace) -> Result<CargoBuild> {
+        let Order { platform, entry, .. } = order;
+        self.check_host(platform)?;
+        let Some(triple) = platform.triple.clone() else {
+            return Err(platform
+                .place
+                .error(format_args!("Cargo needs a `triple` for {}; add it", platform.target)));
+        };
+        // The call serves all of the entry's bins, so `name` is no variable here.
+        let vars = self.vars.with_target(&platform.target, &Default::default());
+        let bins =
+            self.scope.catalog.entries[order.index].programs.iter().filter_map(|(_, recipe)| {
+                match recipe {
+                    Recipe::Cargo(_, bin) => Some(*bin),
+                    _ => None,
+                }
+            });
+        let bins: Vec<&Bin> = bins.collect();
+        let features = render_flags(&entry.features, &vars)?.join(",");
+        let features: Vec<&str> =
+            features.split([',', ' ']).filter(|feature| !feature.is_empty()).collect();
+        let features_place = entry.features.first().map_or(&entry.place, |first| &first.place);
+        check_features(workspace, &bins, entry, &features)
+            .map_err(|error| features_place.error(error))?;
+        let profile = entry.profile.as_ref().map(|profile| render(profile, &vars)).transpose()?;
+        let profile = profile.unwrap_or_else(|| "release".into());
+
+        let mut call = self.call(order, &vars)?;
+        // Cargo unifies features over the packages named, so all are named even if one bin is asked for.
+        let packages: BTreeSet<&str> = bins.iter().map(|bin| bin.package.as_str()).collect();
+        call.argv.extend(packages.iter().map(|package| format!("--package={package}")));
+        call.argv.extend(workspace.has_lock_file.then(|| "--locked".into()));
+        call.argv
+            .extend((!features.is_empty()).then(|| format!("--features={}", features.join(","))));
+        call.argv.extend((entry.all_features == Some(true)).then(|| "--all-features".into()));
+        call.argv.extend(
+            (entry.default_features == Some(false)).then(|| "--no-default-features".into()),
+        );
+        if entry.strip.unwrap_or(workspace.profiles.get(&profile) != Some(&true)) {
+            call.argv.push(format!("--config=profile.{profile}.strip=\"symbols\""));
+        }
+        call.argv.extend(render_flags(&entry.flags, &vars)?);
+        let rustflags = render_flags(&entry.rustflags, &vars)?;
+        Ok(CargoBuild {
+            platform: (*platform).clone(),
+            workspace: workspace.root.clone(),
+            workspace_digest: workspace.digest,
+            bins: Vec::new(),
+            rustflags: rustflags.iter().flat_map(|flag| split_flag(flag)).collect(),
+            triple,
+            call,
+            profile,
+        })
+    }
+}
+
+/// `-C lto` and `--cfg x` are typed as one item, and rustc wants two.
+fn split_flag(flag: &str) -> Vec<String> {
+    match flag.split_once(' ') {
+        Some((name, value)) if name.starts_with('-') && !name.contains('=') => {
+            vec![name.into(), value.trim().into()]
+        }
+        _ => vec![flag.into()],
+    }
+}
+
+fn check_features(
+    workspace: &Workspace,
+    bins: &[&Bin],
+    entry: &BinaryEntry,
+    asked: &[&str],
+) -> Result<()> {
+    let known: BTreeSet<&String> =
+        bins.iter().flat_map(|bin| workspace.packages[&bin.package].features.keys()).collect();
+    if let Some(feature) = asked
+        .iter()
+        .find(|feature| !feature.contains('/') && !known.iter().any(|own| own == *feature))
+    {
+        anyhow::bail!(
+            "no package of this entry has the feature `{feature}`; {}",
+            suggest(feature, known)
+        );
+    }
+    // Flags, and members that depend on one another, can turn on features unseen from here.
+    let alone = bins.iter().all(|bin| bin.package == bins[0].package);
+    if entry.all_features == Some(true) || !entry.flags.is_empty() || !alone {
+        return Ok(());
+    }
+    for bin in bins {
+        let own = asked
+            .iter()
+            .map(|feature| feature.strip_prefix(&format!("{}/", bin.package)).unwrap_or(feature));
+        let default = (entry.default_features != Some(false)).then_some("default");
+        let enabled = workspace.packages[&bin.package].enabled(own.chain(default));
+        if let Some(feature) =
+            bin.required_features.iter().find(|f| !f.contains('/') && !enabled.contains(f.as_str()))
+        {
+            anyhow::bail!(
+                "`{}` needs the feature `{feature}`; add `features: [{feature}]`",
+                bin.name
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,130 @@
+//! The files inside an archive or image, and where each goes.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use super::names::Names;
+use super::{Content, Entry, Planner, query, render};
+use crate::config::{FileEntry, covers};
+use crate::facts::search::{Match, Query};
+use crate::files::{is_inside, shown, slashed};
+use crate::target::Target;
+use crate::template::Vars;
+use crate::yaml::{At, Short};
+
+/// Joins paths with `/`, without empty and `.` parts.
+pub(super) fn join(parts: &[&str]) -> String {
+    crate::text::join(
+        parts
+            .iter()
+            .flat_map(|part| part.split(['/', '\\']))
+            .filter(|part| !matches!(*part, "" | ".")),
+        "/",
+    )
+}
+
+impl Planner<'_> {
+    /// The entries for `files`, below `folder`.
+    pub(super) fn files(
+        &mut self,
+        files: &[At<Short<FileEntry>>],
+        folder: &str,
+        target: &Target,
+        vars: &Vars,
+    ) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for file in files {
+            self.check_selectors(&file.targets)?;
+            if !covers(&file.targets, target) {
+                continue;
+            }
+            let query = query(&file.src, vars)?;
+            let dst = file.dst.as_ref().map(|dst| render(dst, vars)).transpose()?;
+            let found = if file.optional {
+                self.search(&query).unwrap_or_default()
+            } else {
+                self.require(&file.src, &query, "fix the path, or add `optional: true`")?
+            };
+            for found in found {
+                let path =
+                    join(&[folder, &file.blame(destination(file, &query, dst.as_deref(), found))?]);
+                let mode =
+                    file.mode.map_or(if found.executable { 0o755 } else { 0o644 }, |mode| mode.0);
+                entries.push(Entry { path, mode, content: Content::File(found.path.clone()) });
+            }
+        }
+        Ok(entries)
+    }
+}
+
+fn destination(
+    file: &FileEntry,
+    query: &Query,
+    dst: Option<&str>,
+    found: &Match,
+) -> Result<String> {
+    ensure!(
+        found.path.to_str().is_some(),
+        "the name of {} is not Unicode; rename it",
+        found.path.display()
+    );
+    let base = found.path.file_name().unwrap_or_default().to_string_lossy();
+    Ok(match dst {
+        Some(dst)
+            if found.below.is_empty()
+                && !file.flatten
+                && !dst.ends_with('/')
+                && !join(&[dst]).is_empty() =>
+        {
+            dst.into()
+        }
+        Some(dst) if found.below.is_empty() || file.flatten => join(&[dst, &base]),
+        Some(dst) => join(&[dst, &found.below]),
+        None if file.flatten => base.into(),
+        // `../LICENSE` becomes `LICENSE`.
+        None if !Path::new(&query.pattern).has_root() => {
+            let mut below =
+                query.dir.ancestors().filter_map(|dir| found.path.strip_prefix(dir).ok());
+            below.next().map_or(base.into(), slashed)
+        }
+        None => bail!("an absolute path needs a `dst`"),
+    })
+}
+
+/// Sorts entries by path. Refuses paths that lead outside, or that would overwrite one another.
+pub(super) fn settle(mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
+    entries.sort_by(|a, b| a.path.cmp(&b.path));
+    // Two globs may well find the same file; the later one's mode counts.
+    entries.dedup_by(|later, kept| {
+        let same = matches!((&later.content, &kept.content), (Content::File(a), Content::File(b)) if a == b);
+        if same && later.path == kept.path {
+            kept.mode = later.mode;
+        }
+        same && later.path == kept.path
+    });
+    let mut names = Names::default();
+    for Entry { path, content, .. } in &entries {
+        ensure!(
+            is_inside(path),
+            "the path {path:?} is not safe to unpack; it must not hold `..`, `:` or control characters"
+        );
+        let source = match content {
+            Content::Binary { name, .. } => format!("the binary {name}"),
+            Content::File(file) => shown(file),
+        };
+        if let Some(other) = names.take(path, source.clone()) {
+            bail!("{other} and {source} both go to `{path}`; give one another `dst`");
+        }
+    }
+    for Entry { path, .. } in &entries {
+        if let Some(folder) =
+            path.match_indices('/').map(|(at, _)| &path[..at]).find(|folder| names.has(folder))
+        {
+            bail!(
+                "`{folder}` is both a file and the folder of `{path}`; move one with `dst` or `bin_dir`"
+            );
+        }
+    }
+    Ok(entries)
+}

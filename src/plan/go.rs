@@ -1,0 +1,118 @@
+//! One `go build` for all the packages of a module that have the same settings.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::builds::Order;
+use super::{GoBuild, Libc, Made, Planner, Work, render, render_flags};
+use crate::config::Toolchain;
+use crate::digest::Digest;
+use crate::facts::go::Package;
+use crate::files::slashed;
+use crate::process::Invocation;
+
+impl Planner<'_> {
+    pub(super) fn go(&mut self, order: &Order, package: &Package) -> Result<Made> {
+        let platform = order.platform;
+        let (call, name) = (self.go_call(order, package)?, package.go_name().to_owned());
+        // Go writes each program under its own name for it, so two of one name need two calls.
+        for attempt in 0.. {
+            let shared = Digest::of_value(&("go", &call, platform.id(), attempt))?;
+            if !self.state.calls.contains_key(&shared) {
+                let module = slashed(
+                    package.module.strip_prefix(&self.scope.facts.top).unwrap_or(&package.module),
+                );
+                let label = format!("go build {module} for {}", platform.id()).replace("  ", " ");
+                let cgo = order.entry.cgo == Some(true);
+                let build = GoBuild {
+                    platform: platform.clone(),
+                    call: call.clone(),
+                    cgo,
+                    packages: BTreeMap::new(),
+                };
+                let step = self.add(label, Some(&platform.serves), Vec::new(), Work::Go(build));
+                self.state.calls.insert(shared, step);
+            }
+            let step = self.state.calls[&shared];
+            if let Work::Go(build) = &mut self.state.steps[step].work
+                && *build
+                    .packages
+                    .entry(name.clone())
+                    .or_insert_with(|| package.import_path.clone())
+                    == package.import_path
+            {
+                return Ok(Made { step, name });
+            }
+        }
+        unreachable!("a new call has room")
+    }
+
+    fn go_call(&self, order: &Order, package: &Package) -> Result<Invocation> {
+        let Order { platform, entry, vars, .. } = order;
+        let (target, cgo) = (&platform.target, entry.cgo == Some(true));
+        let mut call = Invocation { dir: package.module.clone(), ..self.call(order, vars)? };
+        if call.env.get("CGO_ENABLED").is_some_and(|value| (value == "1") != cgo) {
+            return Err(entry.error("set `cgo: true` or `cgo: false` in place of CGO_ENABLED"));
+        }
+        call.env.insert("CGO_ENABLED".into(), u8::from(cgo).to_string());
+        call.env.insert("GOOS".into(), target.os().into());
+        call.env.extend(platform.goarch.clone().map(|arch| ("GOARCH".into(), arch)));
+        if let Some(version) = target.arm_version() {
+            call.env.entry("GOARM".into()).or_insert(version.into());
+        }
+        if cgo && platform.is_msvc() {
+            return Err(platform.place.error(format_args!(
+                "cgo can't use MSVC; build `{}` without `cgo` on {target}",
+                order.name
+            )));
+        }
+        if cgo {
+            self.check_host(platform)?;
+        }
+        if cgo && platform.toolchain == Toolchain::Zig {
+            let Some(zig) = &platform.zig else {
+                return Err(platform.place.error(format_args!(
+                    "cgo needs zig's name for {target}; add `zig: ARCH-OS-ABI`"
+                )));
+            };
+            let oldest = match platform.libc {
+                Libc::Glibc(floor) => Some(floor),
+                _ => platform.macos,
+            };
+            let suffix = oldest.map_or(String::new(), |version| format!(".{version}"));
+            // By bare name: the compiler's path would go into Go's build ID.
+            for (variable, driver) in [("CC", "cc"), ("CXX", "c++")] {
+                call.env
+                    .entry(variable.into())
+                    .or_insert(format!("zig {driver} -target {zig}{suffix}"));
+            }
+        }
+
+        let mut ldflags =
+            if entry.strip == Some(false) { Vec::new() } else { vec!["-s -w".to_owned()] };
+        ldflags.extend(render_flags(&entry.ldflags, vars)?);
+        for written in &entry.stamp {
+            let stamp = render(written, vars)?;
+            let is_variable = stamp.rsplit('/').next().is_some_and(|last| last.contains('.'));
+            if !is_variable || stamp.contains([' ', '=', '"', '\'']) {
+                return Err(written.error("a stamp is a variable's full name, like main.version or example.com/acme/core.Version"));
+            }
+            ldflags.push(format!("-X {stamp}={}", self.scope.identity.version));
+        }
+        if let Some(flag) =
+            entry.flags.iter().find(|flag| flag.trim_start_matches('-').starts_with("ldflags"))
+        {
+            return Err(flag.error("move these to `ldflags`; here they would undo the stamp"));
+        }
+        let tags = render_flags(&entry.tags, vars)?.join(",").replace(' ', ",");
+        call.argv = vec![
+            "-trimpath".into(),
+            "-buildvcs=false".into(),
+            format!("-ldflags={}", ldflags.join(" ")),
+        ];
+        call.argv.extend((!tags.is_empty()).then(|| format!("-tags={tags}")));
+        call.argv.extend(render_flags(&entry.flags, vars)?);
+        Ok(call)
+    }
+}

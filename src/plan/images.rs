@@ -1,0 +1,177 @@
+//! The images: a layer for each Linux target, and an index over them.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::entries::settle;
+use super::{Content, Entry, Image, ImageSettings, Layer, Libc, Planner, Platform, StepId, Work};
+use super::{render, render_all, render_map};
+use crate::config::{ImageEntry, covers};
+use crate::template::Vars;
+use crate::version::image_tag;
+use crate::yaml::At;
+
+const BIN_DIR: &str = "usr/local/bin";
+
+impl Planner<'_> {
+    pub(super) fn images(&mut self) {
+        for entry in &self.scope.config.images {
+            let planned = self.image(entry);
+            self.state.problems.keep(planned);
+        }
+    }
+
+    fn image(&mut self, entry: &At<ImageEntry>) -> Result<()> {
+        let catalog = self.scope.catalog;
+        let written = entry.name.as_ref().unwrap_or(&self.scope.config.project);
+        let name = if entry.name.is_some() {
+            render(written, &self.vars)?
+        } else {
+            written.to_lowercase()
+        };
+        let is_part = |part: &str| {
+            !part.is_empty() && part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
+        };
+        if !name.replace("--", "-").replace("__", "_").split(['.', '_', '-']).all(is_part) {
+            return Err(written.error(format_args!(
+                "`{name}` is not an image name; use lowercase words joined by . _ or -"
+            )));
+        }
+        if self.state.names.take(&format!("images/{name}"), String::new()).is_some() {
+            return Err(entry
+                .error(format_args!("two images are named `{name}`; give each its own `name`")));
+        }
+        if let Some(base) = entry.base.as_ref().filter(|base| !base.eq_ignore_ascii_case("scratch"))
+        {
+            return Err(base.error("the only base is `scratch`"));
+        }
+        let tag = image_tag(&self.scope.identity.version);
+        if tag.len() > 120 {
+            return Err(entry
+                .error("the version is too long for an image tag; keep it within 120 characters"));
+        }
+        self.check_selectors(&entry.targets)?;
+        let binaries = match &entry.binaries {
+            Some(patterns) => catalog.select(patterns)?,
+            None => catalog.names.iter().collect(),
+        };
+        let mut layers = Vec::new();
+        for platform in self.image_platforms(entry)? {
+            if self.wants(&[&name, &format!("images/{name}")], &platform.target) {
+                layers.push(self.layer(entry, &name, &binaries, platform)?);
+            }
+        }
+        if !layers.is_empty() {
+            self.add(format!("index image {name}"), None, layers, Work::Image(Image { name, tag }));
+        }
+        Ok(())
+    }
+
+    /// One Linux target for each processor; of two flavours the musl one, which is static.
+    fn image_platforms<'p>(&self, entry: &At<ImageEntry>) -> Result<Vec<&'p Platform>>
+    where
+        Self: 'p,
+    {
+        let mut by_arch: BTreeMap<&str, &Platform> = BTreeMap::new();
+        for platform in self.scope.platforms {
+            if platform.target.os() == "linux" && covers(&entry.targets, &platform.target) {
+                let chosen = by_arch.entry(platform.target.arch()).or_insert(platform);
+                if platform.libc == Libc::Musl {
+                    *chosen = platform;
+                }
+            }
+        }
+        if by_arch.is_empty() {
+            return Err(entry.error("an image needs a Linux target; add one to `targets`"));
+        }
+        Ok(by_arch.into_values().collect())
+    }
+
+    fn layer(
+        &mut self,
+        entry: &At<ImageEntry>,
+        image: &str,
+        binaries: &[&String],
+        platform: &Platform,
+    ) -> Result<StepId> {
+        let target = &platform.target;
+        let vars = self.vars.with_target(target, &BTreeMap::new()).with("name", image);
+        let (mut entries, mut needs) = (self.files(&entry.files, "", target, &vars)?, Vec::new());
+        for (index, name) in binaries.iter().enumerate() {
+            let built_for = entry.blame(self.static_platform(name, platform))?;
+            match self.inspected(name, &built_for)? {
+                Some(inspected) => {
+                    let content = Content::Binary { name: (*name).clone(), inspected };
+                    entries.push(Entry { path: format!("{BIN_DIR}/{name}"), mode: 0o755, content });
+                    needs.push(inspected);
+                }
+                None if index == 0 && entry.entrypoint.is_none() => {
+                    return Err(entry.error(format_args!(
+                        "the entry point `{name}` is absent on {target}; leave that out with the image's `targets`"
+                    )));
+                }
+                None => {}
+            }
+        }
+        let settings = self.image_settings(entry, binaries.first().copied(), &vars)?;
+        let layer = Layer {
+            image: image.to_owned(),
+            platform: platform.clone(),
+            entries: entry.blame(settle(entries))?,
+            settings,
+        };
+        Ok(self.add(
+            format!("pack image {image} for {target}"),
+            Some(target),
+            needs,
+            Work::Layer(layer),
+        ))
+    }
+
+    fn image_settings(
+        &self,
+        entry: &At<ImageEntry>,
+        first: Option<&String>,
+        vars: &Vars,
+    ) -> Result<ImageSettings> {
+        let (config, identity) = (self.scope.config, self.scope.identity);
+        let standard = [
+            ("title", Some(vars.render("{{ name }}")?)),
+            ("version", Some(identity.version.to_string())),
+            ("created", Some(identity.date()?)),
+            ("revision", identity.commit.clone()),
+            ("description", config.description.clone()),
+            ("url", config.homepage.clone()),
+            ("source", config.repository.clone()),
+            ("licenses", config.license.clone()),
+        ];
+        let standard = standard
+            .into_iter()
+            .filter_map(|(key, value)| Some((format!("org.opencontainers.image.{key}"), value?)));
+        let optional = |template: &Option<At<String>>| {
+            template.as_ref().map(|text| render(text, vars)).transpose()
+        };
+        let user = optional(&entry.user)?;
+        let is_numeric =
+            user.iter().flat_map(|user| user.split(':')).all(|id| id.parse::<u32>().is_ok());
+        if let Some(written) = entry.user.as_ref().filter(|_| !is_numeric && entry.files.is_empty())
+        {
+            return Err(written.error(
+                "scratch has no /etc/passwd to look a name up in; write numbers, like 65532:65532",
+            ));
+        }
+        Ok(ImageSettings {
+            entrypoint: match &entry.entrypoint {
+                Some(words) => render_all(words, vars)?,
+                None => first.map(|name| format!("/{BIN_DIR}/{name}")).into_iter().collect(),
+            },
+            cmd: render_all(&entry.cmd, vars)?,
+            workdir: optional(&entry.workdir)?,
+            env: render_map(&entry.env, vars)?,
+            labels: standard.chain(render_map(&entry.labels, vars)?).collect(),
+            media_types: entry.media_types,
+            user,
+        })
+    }
+}

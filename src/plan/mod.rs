@@ -1,0 +1,305 @@
+//! The planner: configuration and facts in, typed steps out. It does no I/O.
+//!
+//! Planning is driven by demand. Each selected archive and image asks for its binaries, and a
+//! binary asks for its build, so `--target` and `--only` build nothing that they don't need.
+
+mod archives;
+mod builds;
+mod cargo;
+mod catalog;
+mod checksums;
+mod entries;
+mod go;
+mod hooks;
+mod identity;
+mod images;
+mod names;
+mod platforms;
+mod steps;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+pub use identity::Identity;
+pub use platforms::{Libc, Platform};
+pub use steps::*;
+
+use crate::config::{Config, Env, Selectors};
+use crate::digest::Digest;
+use crate::error::{Problems, suggest, usage};
+use crate::facts::Facts;
+use crate::facts::search::{Match, Query};
+use crate::process::Invocation;
+use crate::target::Target;
+use crate::template::Vars;
+use crate::text::glob;
+use crate::version::Version;
+use crate::yaml::At;
+
+/// What the command line asks of a release.
+#[derive(Clone, Default)]
+pub struct Request {
+    /// Targets as they were typed; none for all.
+    pub targets: Vec<String>,
+    /// Globs of archives and images; none for all.
+    pub only: Vec<String>,
+    pub version: Option<Version>,
+    /// Make a snapshot even on a tagged commit.
+    pub snapshot: bool,
+    /// Don't refuse what only another kind of machine can build.
+    pub any_host: bool,
+    /// The `before` hooks have run, so no file may be missing any more.
+    pub hooks_ran: bool,
+}
+
+pub struct Plan {
+    pub identity: Identity,
+    pub config_digest: Digest,
+    /// The targets that something is made for.
+    pub targets: Vec<Target>,
+    pub complete: bool,
+    pub before: Vec<Invocation>,
+    pub steps: Vec<Step>,
+    pub checksums: Vec<ChecksumsFile>,
+    pub warnings: BTreeSet<String>,
+}
+
+pub enum Outcome {
+    Planned(Box<Plan>),
+    /// Globs are templates, so only planning shows which to look up. Add them and plan again.
+    NeedsFiles(BTreeSet<Query>),
+}
+
+pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome> {
+    let identity = Identity::new(config, facts, request)?;
+    let platforms = platforms::resolve(config, &identity.version)?;
+    let selected = platforms::select(&platforms, &request.targets, &facts.host)?;
+    let catalog = catalog::Catalog::new(config, facts, &platforms)?;
+    let only = request
+        .only
+        .iter()
+        .map(|only| glob(only).map_err(|error| usage(format!("--only: {error}"))));
+    let mut planner = Planner {
+        vars: identity.vars(&facts.env)?,
+        only: only.collect::<Result<_>>()?,
+        matrix: config.matrix(),
+        scope: Scope {
+            config,
+            facts,
+            request,
+            identity: &identity,
+            platforms: &platforms,
+            catalog: &catalog,
+        },
+        selected,
+        state: State::default(),
+    };
+    let before = planner.before_hooks();
+    planner.archives();
+    planner.images();
+    let checksums = planner.checksums();
+    if !planner.state.unanswered.is_empty() {
+        return Ok(Outcome::NeedsFiles(planner.state.unanswered));
+    }
+    planner.check_selection();
+    let State { steps, problems, warnings, left_out, .. } = planner.state;
+    problems.check()?;
+    let is_made = |target: &&Target| {
+        let mut outputs =
+            steps.iter().filter(|step| matches!(step.work, Work::Archive(_) | Work::Layer(_)));
+        outputs.any(|step| step.target.as_ref() == Some(target))
+    };
+    Ok(Outcome::Planned(Box::new(Plan {
+        targets: planner.matrix.iter().filter(is_made).cloned().collect(),
+        config_digest: Digest::of_value(config)?,
+        complete: !left_out,
+        identity,
+        before,
+        steps,
+        checksums,
+        warnings,
+    })))
+}
+
+impl Plan {
+    pub fn archives(&self) -> impl Iterator<Item = &Archive> {
+        self.steps.iter().filter_map(|step| match &step.work {
+            Work::Archive(archive) => Some(archive),
+            _ => None,
+        })
+    }
+
+    pub fn images(&self) -> impl Iterator<Item = (&Step, &Image)> {
+        self.steps.iter().filter_map(|step| match &step.work {
+            Work::Image(image) => Some((step, image)),
+            _ => None,
+        })
+    }
+}
+
+/// What planning reads.
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    config: &'a Config,
+    facts: &'a Facts,
+    request: &'a Request,
+    identity: &'a Identity,
+    platforms: &'a [Platform],
+    catalog: &'a catalog::Catalog<'a>,
+}
+
+struct Planner<'a> {
+    scope: Scope<'a>,
+    matrix: Vec<Target>,
+    selected: Vec<Target>,
+    only: Vec<globset::GlobMatcher>,
+    vars: Vars,
+    state: State,
+}
+
+/// What planning has found so far.
+#[derive(Default)]
+struct State {
+    steps: Vec<Step>,
+    labels: HashSet<String>,
+    /// Compiler calls, by what binaries must have in common to share one.
+    calls: HashMap<Digest, StepId>,
+    made: HashMap<(String, String), Made>,
+    inspected: HashMap<(String, String), StepId>,
+    names: names::Names,
+    /// The names of all archives and images, and whether `--only` took each.
+    offered: BTreeSet<String>,
+    only_used: BTreeSet<usize>,
+    left_out: bool,
+    unanswered: BTreeSet<Query>,
+    problems: Problems,
+    warnings: BTreeSet<String>,
+}
+
+impl<'a> Planner<'a> {
+    fn add(
+        &mut self,
+        label: String,
+        target: Option<&Target>,
+        needs: Vec<StepId>,
+        work: Work,
+    ) -> StepId {
+        let numbered = (2..).map(|n| format!("{label} ({n})"));
+        let mut labels = [label.clone()].into_iter().chain(numbered);
+        let label =
+            labels.find(|label| self.state.labels.insert(label.clone())).unwrap_or_default();
+        self.state.steps.push(Step {
+            label,
+            target: target.cloned(),
+            needs,
+            locks: Vec::new(),
+            work,
+        });
+        self.state.steps.len() - 1
+    }
+
+    /// Whether the command line selects an output, known by any of `names`.
+    fn wants(&mut self, names: &[&str], target: &Target) -> bool {
+        self.state.offered.extend(names.first().map(|name| (*name).to_owned()));
+        let matching = |index: &usize| names.iter().any(|name| self.only[*index].is_match(name));
+        let used: Vec<usize> = (0..self.only.len()).filter(matching).collect();
+        let wanted = (self.only.is_empty() || !used.is_empty()) && self.selected.contains(target);
+        self.state.only_used.extend(used);
+        self.state.left_out |= !wanted;
+        wanted
+    }
+
+    fn check_selection(&mut self) {
+        let State { problems, only_used, offered, steps, .. } = &mut self.state;
+        if problems.check().is_err() {
+            return;
+        }
+        for (_, only) in
+            self.scope.request.only.iter().enumerate().filter(|(i, _)| !only_used.contains(i))
+        {
+            let hint = suggest(only, offered.iter());
+            problems.add(usage(format!("--only {only} matches no archive or image; {hint}")));
+        }
+        if steps.is_empty() && problems.check().is_ok() {
+            problems
+                .add(usage("no archive or image is made for the selected targets; select others"));
+        }
+    }
+
+    fn check_selectors(&self, selectors: &Selectors) -> Result<()> {
+        selectors.iter().try_for_each(|selector| selector.blame(selector.check(&self.matrix)))
+    }
+
+    /// The files that `pattern` stands for. None while that is not known.
+    fn search(&mut self, query: &Query) -> Option<&'a [Match]> {
+        let found = self.scope.facts.files.get(query).map(Vec::as_slice);
+        if found.is_none() {
+            self.state.unanswered.insert(query.clone());
+        }
+        found
+    }
+
+    /// Like `search`, but matching nothing is an error, once the `before` hooks have had their turn.
+    fn require(&mut self, pattern: &At<String>, query: &Query, hint: &str) -> Result<&'a [Match]> {
+        let Some(found) = self.search(query) else { return Ok(&[]) };
+        if found.is_empty() {
+            let Scope { config, request, .. } = self.scope;
+            let missing = format!("no file matches `{}`", query.pattern);
+            if request.hooks_ran || config.hooks.before.is_empty() {
+                return Err(pattern.error(format_args!("{missing}; {hint}")));
+            }
+            self.state.warnings.insert(format!("{missing} yet; a `before` hook must make it"));
+        }
+        Ok(found)
+    }
+
+    /// A path in the work folder for one step's output, alone in its folder.
+    fn scratch(&self, kind: &str, platform: &Platform, name: &str, file: &str) -> PathBuf {
+        let project = self.scope.facts.work.join("projects").join(&self.scope.identity.project);
+        project.join(kind).join(platform.id().replace(['/', ' '], "-")).join(name).join(file)
+    }
+
+    /// crossdock's variables, then the project's, then each of `more`.
+    fn env(&self, more: &[&Env], vars: &Vars) -> Result<BTreeMap<String, String>> {
+        let mut env = self.scope.identity.env();
+        for layer in [&self.scope.config.env].iter().chain(more) {
+            env.extend(render_map(layer, vars)?);
+        }
+        Ok(env)
+    }
+}
+
+fn render(template: &At<String>, vars: &Vars) -> Result<String> {
+    template.blame(vars.render(template))
+}
+
+fn render_all(templates: &[At<String>], vars: &Vars) -> Result<Vec<String>> {
+    templates.iter().map(|template| render(template, vars)).collect()
+}
+
+/// Like `render_all`, for flags: a template that gives nothing adds none.
+fn render_flags(templates: &[At<String>], vars: &Vars) -> Result<Vec<String>> {
+    Ok(render_all(templates, vars)?.into_iter().filter(|flag| !flag.trim().is_empty()).collect())
+}
+
+fn render_map(templates: &Env, vars: &Vars) -> Result<BTreeMap<String, String>> {
+    let entry = |(name, value): (&String, &At<String>)| {
+        if name.is_empty() || name.contains(['=', '\0']) {
+            return Err(value.error(format_args!("`{name}` is not a name; write `NAME: value`")));
+        }
+        Ok((name.clone(), render(value, vars)?))
+    };
+    templates.iter().map(entry).collect()
+}
+
+fn query(pattern: &At<String>, vars: &Vars) -> Result<Query> {
+    // People on Windows type backslashes; `[*]` is the way to write a literal wildcard.
+    let text = render(pattern, vars)?.replace('\\', "/");
+    pattern.blame(glob(&text))?;
+    if text.trim().is_empty() {
+        return Err(pattern.error("the path is empty"));
+    }
+    Ok(Query { dir: pattern.place.dir().to_owned(), pattern: text })
+}

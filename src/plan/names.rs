@@ -1,0 +1,59 @@
+//! Names that survive every file system, URL and forge, and never clash.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail, ensure};
+
+/// Leaves room, within the usual 255 bytes, for endings such as `.sha256.minisig`.
+const LONGEST: usize = 200;
+
+/// GitHub rewrites other characters in an asset's name, after which its checksum line is useless.
+pub fn check(name: &str) -> Result<()> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._+-".contains(c);
+    if let Some(c) = name.chars().find(|c| !is_plain(*c)) {
+        bail!(
+            "the name {name:?} holds {c:?}, which download servers rewrite; use letters, digits and . _ + -"
+        );
+    }
+    ensure!(!name.is_empty(), "the name is empty");
+    ensure!(
+        name.len() <= LONGEST,
+        "the name `{name:.40}…` is over {LONGEST} characters; shorten it"
+    );
+    ensure!(
+        !name.starts_with(['.', '-']) && !name.ends_with('.'),
+        "the name `{name}` must not start with `.` or `-`, or end with `.`"
+    );
+    Ok(())
+}
+
+/// The names taken in one folder. Letter case doesn't tell files apart on macOS and Windows.
+#[derive(Default)]
+pub struct Names(HashMap<String, String>);
+
+impl Names {
+    /// Takes `name` for `owner`, or returns who has it.
+    pub fn take(&mut self, name: &str, owner: String) -> Option<String> {
+        let other = self.0.get(&name.to_lowercase()).cloned();
+        self.0.entry(name.to_lowercase()).or_insert(owner);
+        other
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(&name.to_lowercase())
+    }
+
+    /// Checks and takes a name at the top of dist/.
+    pub fn claim(&mut self, name: &str, owner: String) -> Result<()> {
+        check(name)?;
+        let reserved =
+            [crate::manifest::FILE_NAME, "images"].contains(&name.to_lowercase().as_str());
+        ensure!(!reserved, "crossdock uses the name `{name}` itself; choose another");
+        match self.take(name, owner.clone()) {
+            Some(other) => bail!(
+                "{other} and {owner} are both named `{name}`; tell them apart in `name` or `name_template`"
+            ),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! The matrix: each target with its settings laid over its row of the table.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use serde::Serialize;
+
+use crate::config::{Config, Env, TargetEntry, Toolchain};
+use crate::error::{Problems, suggest, usage};
+use crate::target::{Target, TargetName, suggest_known};
+use crate::version::{OsVersion, Version};
+use crate::yaml::{At, Place, Short};
+
+const DEFAULT_GLIBC: OsVersion = OsVersion(2, 17, 0);
+/// The newest glibc whose symbols the pinned zig knows.
+const NEWEST_GLIBC: OsVersion = OsVersion(2, 42, 0);
+
+#[derive(Clone, Serialize)]
+pub struct Platform {
+    pub target: Target,
+    /// The target of the matrix that this serves: itself, unless it is a static stand-in for an
+    /// image or a slice of a universal binary.
+    pub serves: Target,
+    pub triple: Option<String>,
+    pub goarch: Option<String>,
+    pub zig: Option<String>,
+    /// The processors that inspection expects, as Go names them.
+    pub machines: Vec<String>,
+    pub libc: Libc,
+    pub macos: Option<OsVersion>,
+    pub toolchain: Toolchain,
+    #[serde(skip)]
+    pub sdk: Option<PathBuf>,
+    #[serde(skip)]
+    pub env: Env,
+    #[serde(skip)]
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum Libc {
+    /// With the oldest version that programs must run on.
+    Glibc(OsVersion),
+    Musl,
+    /// Not Linux.
+    System,
+}
+
+impl Platform {
+    /// Names it in labels.
+    pub fn id(&self) -> String {
+        if self.target == self.serves {
+            self.target.to_string()
+        } else {
+            format!("{} as {}", self.serves, self.target)
+        }
+    }
+
+    pub fn is_msvc(&self) -> bool {
+        self.triple.as_ref().is_some_and(|triple| triple.ends_with("-msvc"))
+    }
+
+    /// Another known target, with this one's settings, built to serve this one.
+    pub(super) fn as_target(&self, target: Target) -> Option<Self> {
+        let row = target.row()?;
+        let libc = if target.flavour() == Some("musl") { Libc::Musl } else { self.libc };
+        Some(Self {
+            triple: Some(row.triple.into()),
+            goarch: Some(row.goarch.into()),
+            zig: Some(row.zig.into()),
+            machines: vec![row.goarch.into()],
+            toolchain: if libc == Libc::Musl { Toolchain::Zig } else { self.toolchain },
+            target,
+            libc,
+            ..self.clone()
+        })
+    }
+}
+
+pub(super) fn resolve(config: &Config, version: &Version) -> Result<Vec<Platform>> {
+    let (mut platforms, mut problems) = (Vec::<Platform>::new(), Problems::default());
+    for entry in config.targets.iter() {
+        let target = &entry.target.target;
+        if platforms.iter().any(|other| other.target == *target) {
+            problems.add(entry.error(format_args!("{target} is listed twice; keep one")));
+        }
+        // A prerelease of the `since` version has the target too.
+        let base = Version::new(version.major, version.minor, version.patch);
+        let has_begun = entry.since.as_ref().is_none_or(|since| base >= *since);
+        platforms.extend(problems.keep(platform(config, entry)).filter(|_| has_begun));
+    }
+    problems.check()?;
+    if platforms.is_empty() {
+        return Err(config.targets.error(format_args!(
+            "there is no target for {version}; list one, such as linux/amd64"
+        )));
+    }
+    Ok(platforms)
+}
+
+fn platform(config: &Config, entry: &At<Short<TargetEntry>>) -> Result<Platform> {
+    let target = entry.target.target.clone();
+    let row = target.row();
+    let known = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+    let written_triple =
+        entry.triple.as_ref().map(|triple| triple.to_lowercase()).or(entry.target.triple.clone());
+    if row.is_none()
+        && written_triple.is_none()
+        && entry.goarch.is_none()
+        && entry.machine.is_none()
+    {
+        return Err(entry.error(format_args!(
+            "unknown target `{target}`; {}\nto describe a new one, write {{target: {target}, triple: RUST_TRIPLE}} \
+             or {{target: {target}, goarch: GOARCH}}",
+            suggest_known(&target.to_string())
+        )));
+    }
+    let meant = written_triple.as_ref().and_then(|triple| triple.parse::<Target>().ok());
+    if let Some(meant) =
+        meant.filter(|meant| row.is_some() && meant.row().is_some() && *meant != target)
+    {
+        return Err(entry
+            .error(format_args!("that triple means {meant}, not {target}; change one of them")));
+    }
+    let triple = written_triple.or_else(|| known(row?.triple));
+    let is_msvc = triple.as_ref().is_some_and(|triple| triple.ends_with("-msvc"));
+    let toolchain =
+        entry.toolchain.unwrap_or(if is_msvc { Toolchain::Host } else { Toolchain::Zig });
+    if is_msvc && toolchain == Toolchain::Zig {
+        return Err(entry.error(
+            "zig can't link for MSVC; remove `toolchain`, and build this target on Windows",
+        ));
+    }
+    let own_arch = if target.arm_version().is_some() { "arm" } else { target.arch() };
+    let goarch = entry.goarch.clone().or_else(|| known(row.map_or(own_arch, |row| row.goarch)));
+    let slices = target.slices().iter().map(|slice| slice.arch().to_owned()).collect();
+    let is_musl =
+        target.flavour().into_iter().chain(triple.as_deref()).any(|text| text.contains("musl"));
+    let libc = match target.os() {
+        "linux" if is_musl => Libc::Musl,
+        "linux" => Libc::Glibc(glibc(config, entry, row.and_then(|row| row.glibc), toolchain)?),
+        _ => Libc::System,
+    };
+    Ok(Platform {
+        serves: target.clone(),
+        zig: entry.zig.clone().or_else(|| known(row?.zig)),
+        machines: entry
+            .machine
+            .clone()
+            .or(goarch.clone())
+            .map_or(slices, |machine| vec![machine.to_lowercase()]),
+        macos: entry.macos.or(config.macos).filter(|_| target.os() == "darwin"),
+        sdk: entry.sdk.as_ref().map(|sdk| sdk.place.dir().join(&sdk.value)),
+        env: entry.env.clone(),
+        place: entry.place.clone(),
+        target,
+        triple,
+        goarch,
+        libc,
+        toolchain,
+    })
+}
+
+fn glibc(
+    config: &Config,
+    entry: &TargetEntry,
+    oldest: Option<OsVersion>,
+    toolchain: Toolchain,
+) -> Result<OsVersion> {
+    let oldest = oldest.unwrap_or(DEFAULT_GLIBC);
+    let Some(asked) = entry.glibc.as_ref().or(config.glibc.as_ref()) else { return Ok(oldest) };
+    // The project's floor is met on a processor that no older glibc ever ran on.
+    let lowest = if entry.glibc.is_some() { oldest } else { DEFAULT_GLIBC };
+    let OsVersion(major, _, patch) = asked.value;
+    if asked.value < lowest
+        || major != 2
+        || patch != 0
+        || (toolchain == Toolchain::Zig && asked.value > NEWEST_GLIBC)
+    {
+        return Err(asked.error(format_args!(
+            "glibc {asked} can't be built for; choose one from {lowest} to {NEWEST_GLIBC}"
+        )));
+    }
+    Ok(asked.value.max(oldest))
+}
+
+/// The targets that `--target` asks for.
+pub(super) fn select(
+    platforms: &[Platform],
+    asked: &[String],
+    host: &Target,
+) -> Result<Vec<Target>> {
+    if asked.is_empty() {
+        return Ok(platforms.iter().map(|platform| platform.target.clone()).collect());
+    }
+    let find = |written: &String| -> Result<Target> {
+        let found = if written.eq_ignore_ascii_case("host") {
+            let runs_here = |p: &&Platform| {
+                p.target.with_flavour(None) == *host || p.target.slices().contains(host)
+            };
+            platforms.iter().filter(runs_here).min_by_key(|platform| platform.target != *host)
+        } else {
+            let name: TargetName = written.parse()?;
+            let found = platforms.iter().find(|platform| platform.target == name.target);
+            if let Some((asked, own)) =
+                name.triple.zip(found.and_then(|platform| platform.triple.as_ref()))
+                && asked != *own
+            {
+                anyhow::bail!(
+                    "release.yaml builds {} as {own}, not {asked}; set its `triple` there",
+                    name.target
+                );
+            }
+            found
+        };
+        let hint =
+            || suggest(written, platforms.iter().map(|platform| platform.target.to_string()));
+        found
+            .map(|platform| platform.target.clone())
+            .ok_or_else(|| anyhow!("not among this release's targets; {}", hint()))
+    };
+    asked
+        .iter()
+        .map(|written| find(written).map_err(|error| usage(format!("--target {written}: {error}"))))
+        .collect()
+}

@@ -1,0 +1,210 @@
+//! The steps that a plan is made of. Each holds all that running it needs.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Platform;
+use crate::config::MediaTypes;
+use crate::digest::Digest;
+use crate::facts::search::Query;
+use crate::manifest::{Algorithm, Format};
+use crate::process::Invocation;
+use crate::target::Target;
+use crate::version::Version;
+
+/// An index into `Plan::steps`. A step needs only earlier ones.
+pub type StepId = usize;
+
+pub struct Step {
+    /// Names the step to users and in the cache, so it is unique and holds no version.
+    pub label: String,
+    pub target: Option<Target>,
+    pub needs: Vec<StepId>,
+    /// The users' `lock` names.
+    pub locks: Vec<String>,
+    pub work: Work,
+}
+
+pub enum Work {
+    Cargo(CargoBuild),
+    Go(GoBuild),
+    Command(CommandBuild),
+    Prebuilt(Prebuilt),
+    Universal(Universal),
+    Hook(BinaryHook),
+    Inspect(Inspect),
+    Archive(Archive),
+    Layer(Layer),
+    Image(Image),
+}
+
+/// One of the programs that a step makes, by the name that step gives it.
+#[derive(Clone)]
+pub struct Made {
+    pub step: StepId,
+    pub name: String,
+}
+
+pub struct CargoBuild {
+    pub platform: Platform,
+    pub triple: String,
+    pub workspace: PathBuf,
+    pub workspace_digest: Digest,
+    /// The arguments after `cargo build`, without the bins and the target.
+    pub call: Invocation,
+    pub profile: String,
+    pub bins: Vec<String>,
+    pub rustflags: Vec<String>,
+}
+
+pub struct GoBuild {
+    pub platform: Platform,
+    /// The flags after `go build`, without the packages and the output.
+    pub call: Invocation,
+    pub cgo: bool,
+    /// Import paths, by Go's name for the program.
+    pub packages: BTreeMap<String, String>,
+}
+
+/// A user's command, and what it says that it reads.
+#[derive(Clone, Serialize)]
+pub struct UserCommand {
+    pub call: Invocation,
+    /// None where nothing was declared, and it must always run.
+    pub inputs: Option<Vec<Query>>,
+}
+
+pub struct CommandBuild {
+    pub name: String,
+    pub command: UserCommand,
+    pub output: PathBuf,
+}
+
+#[derive(Serialize)]
+pub struct Prebuilt {
+    pub name: String,
+    pub source: Source,
+    pub sha256: Option<Digest>,
+    /// The archive's format, and a glob of the program's path in it.
+    pub extract: Option<(Format, String)>,
+    pub output: PathBuf,
+}
+
+#[derive(Serialize)]
+pub enum Source {
+    Path(PathBuf),
+    Url(String),
+}
+
+pub struct Universal {
+    pub name: String,
+    pub slices: Vec<Made>,
+    pub output: PathBuf,
+}
+
+/// Commands that may change the file at `path`.
+#[derive(Serialize)]
+pub struct Hooked {
+    pub commands: Vec<UserCommand>,
+    pub path: PathBuf,
+}
+
+pub struct BinaryHook {
+    pub program: Made,
+    pub hooks: Hooked,
+}
+
+pub struct Inspect {
+    pub program: Made,
+    pub expect: Expect,
+}
+
+/// What must be true of a binary.
+#[derive(Clone, Serialize)]
+pub struct Expect {
+    pub name: String,
+    pub platform: Platform,
+    /// Globs of the libraries that it may load beyond the system's.
+    pub libraries: Vec<String>,
+    pub version: Version,
+    /// Go variables that must hold the version.
+    pub stamps: Vec<String>,
+    pub cargo_version: Option<Version>,
+    /// Its Cargo version is another, so it must hold the release's.
+    pub must_hold_version: bool,
+}
+
+/// A file inside an archive or image.
+#[derive(Clone)]
+pub struct Entry {
+    pub path: String,
+    pub mode: u32,
+    pub content: Content,
+}
+
+#[derive(Clone)]
+pub enum Content {
+    /// The binary that an `Inspect` step passed.
+    Binary {
+        name: String,
+        inspected: StepId,
+    },
+    File(PathBuf),
+}
+
+pub struct Archive {
+    /// The name that it shares with the other targets' archives.
+    pub name: String,
+    pub file: String,
+    pub target: Target,
+    pub format: Format,
+    pub entries: Vec<Entry>,
+    pub hooks: Option<Hooked>,
+}
+
+/// What one platform of an image adds to its base.
+pub struct Layer {
+    pub image: String,
+    pub platform: Platform,
+    pub entries: Vec<Entry>,
+    pub settings: ImageSettings,
+}
+
+#[derive(Clone, Serialize)]
+pub struct ImageSettings {
+    pub entrypoint: Vec<String>,
+    pub cmd: Vec<String>,
+    pub user: Option<String>,
+    pub workdir: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub labels: BTreeMap<String, String>,
+    pub media_types: MediaTypes,
+}
+
+/// The index over the platforms that the needed `Layer` steps made.
+pub struct Image {
+    pub name: String,
+    pub tag: String,
+}
+
+#[derive(Clone)]
+pub struct ChecksumsFile {
+    pub file: String,
+    pub algorithm: Algorithm,
+    /// The one archive that it covers; none for all.
+    pub of: Option<String>,
+}
+
+impl Work {
+    /// The commands of release.yaml that it runs.
+    pub fn user_commands(&self) -> &[UserCommand] {
+        match self {
+            Self::Command(build) => std::slice::from_ref(&build.command),
+            Self::Hook(BinaryHook { hooks, .. })
+            | Self::Archive(Archive { hooks: Some(hooks), .. }) => &hooks.commands,
+            _ => &[],
+        }
+    }
+}

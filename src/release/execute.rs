@@ -1,0 +1,257 @@
+//! Hands a plan's steps to the scheduler, and each step to the module that does its work.
+
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use anyhow::{Context as _, Result, anyhow, bail};
+
+use super::{Options, Planned, StepReport, pack};
+use crate::archive::Member;
+use crate::build::{self, Built, Programs};
+use crate::cache::Cache;
+use crate::dist::Dist;
+use crate::inspect::{self, Inspected};
+use crate::manifest::{Algorithm, Artifact, Binary, Format};
+use crate::plan::{Content, Entry, Made, Step, Work};
+use crate::run::{Budget, Context, Progress, Task, Trace, schedule};
+use crate::toolchain::Toolchains;
+use crate::{image, process};
+
+/// One Cargo call keeps about this many processors busy.
+const PROCESSORS_PER_LANE: usize = 4;
+/// These bound memory: a deflate or zstd step holds about 20 MB, and an xz step about 100.
+const PACKING_AT_ONCE: usize = 6;
+const XZ_AT_ONCE: usize = 1;
+
+enum Output {
+    Programs(Programs),
+    Inspected(Box<Inspected>),
+    Part(image::Part),
+    Artifacts(Vec<Artifact>),
+}
+
+pub(super) struct Execution<'a> {
+    pub planned: &'a Planned,
+    pub dist: &'a Dist,
+    pub algorithms: Vec<Algorithm>,
+    tools: &'a Toolchains,
+    outputs: Vec<OnceLock<(Output, Option<String>)>>,
+    lanes: usize,
+    go_calls: usize,
+}
+
+pub(super) fn all(
+    planned: &Planned,
+    tools: &Toolchains,
+    cache: &Cache,
+    dist: &Dist,
+    options: &Options,
+    trace: &Trace,
+) -> Result<(Vec<Artifact>, Vec<StepReport>)> {
+    let steps = &planned.plan.steps;
+    let execution = Execution {
+        planned,
+        dist,
+        algorithms: pack::algorithms(&planned.plan),
+        tools,
+        outputs: steps.iter().map(|_| OnceLock::new()).collect(),
+        // By the machine, not by --jobs, so that another --jobs finds its builds where it left them.
+        lanes: std::thread::available_parallelism()
+            .map_or(1, |processors| (processors.get() / PROCESSORS_PER_LANE).max(1)),
+        go_calls: steps.iter().filter(|step| matches!(step.work, Work::Go(_))).count(),
+    };
+    let (budget, progress) =
+        (Budget::new(options.jobs)?, Progress::new(steps.len(), options.explain));
+    let tasks: Vec<Task> = steps.iter().map(|step| execution.task(step)).collect();
+    let failures = schedule(&tasks, options.jobs, options.keep_going, |index| {
+        let (Step { label, work, .. }, began) = (&steps[index], Instant::now());
+        let slow = matches!(work, Work::Cargo(_) | Work::Go(_) | Work::Command(_) | Work::Hook(_));
+        let id = format!("{}: {label}", planned.plan.identity.project);
+        let context = Context {
+            cache,
+            budget: &budget,
+            progress: &progress,
+            id,
+            label,
+            slow,
+            running: OnceLock::new(),
+        };
+        let output = execution.run(&context, &steps[index]);
+        let reason = context.running.get().map(|(reason, _)| reason.clone());
+        trace.add(label, began, serde_json::json!({ "reason": reason }));
+        let _ = execution.outputs[index].set((output?, reason));
+        context.running.get().filter(|_| slow).inspect(|(_, shown)| shown.finished(label));
+        progress.count_one();
+        Ok(())
+    });
+    drop(progress);
+    process::check_interrupted()?;
+    if !failures.is_empty() {
+        return Err(report(steps, failures));
+    }
+    let (mut artifacts, mut reports) = (Vec::new(), Vec::new());
+    for (step, (output, reason)) in
+        steps.iter().zip(execution.outputs.into_iter().filter_map(OnceLock::into_inner))
+    {
+        reports.push(StepReport { name: step.label.clone(), reason });
+        match output {
+            Output::Part(image::Part { artifacts: made, .. }) | Output::Artifacts(made) => {
+                artifacts.extend(made)
+            }
+            Output::Programs(_) | Output::Inspected(_) => {}
+        }
+    }
+    Ok((artifacts, reports))
+}
+
+/// Every failure, but a compiler's words only once where several targets got the same.
+fn report(steps: &[Step], failures: Vec<(usize, anyhow::Error)>) -> anyhow::Error {
+    let (mut lines, mut seen) = (Vec::new(), std::collections::HashMap::new());
+    for (index, error) in &failures {
+        let (label, text) = (&steps[*index].label, format!("{error:#}"));
+        let words = text.split("\nto repeat: ").next().unwrap_or_default().to_owned();
+        lines.push(match *seen.entry(words).or_insert(label) {
+            first if first == label => format!("{label}: {text}"),
+            first => format!("{label}: failed in the same way as {first}"),
+        });
+    }
+    anyhow!("{}\nfinished steps are kept, and a rerun continues from them", lines.join("\nerror: "))
+}
+
+impl Execution<'_> {
+    fn lane(&self, step: &Step) -> usize {
+        let matrix = &self.planned.config.targets;
+        matrix
+            .iter()
+            .position(|entry| Some(&entry.target.target) == step.target.as_ref())
+            .unwrap_or(0)
+            % self.lanes
+    }
+
+    fn task(&self, step: &Step) -> Task {
+        let mut pools: Vec<(String, usize)> =
+            step.locks.iter().map(|lock| (format!("lock {lock}"), 1)).collect();
+        let (cost, pool) = match &step.work {
+            // Cargo calls that share a target folder would only queue on its lock.
+            Work::Cargo(_) => (1000, Some((format!("lane {}", self.lane(step)), 1))),
+            Work::Go(_) | Work::Command(_) => (500, None),
+            Work::Archive(archive) if archive.format == Format::TarXz => {
+                (50, Some(("xz".into(), XZ_AT_ONCE)))
+            }
+            Work::Archive(_) | Work::Layer(_) => {
+                (10 + step.needs.len() as u64, Some(("pack".into(), PACKING_AT_ONCE)))
+            }
+            Work::Hook(_) => (100, None),
+            _ => (1, None),
+        };
+        pools.extend(pool);
+        Task { needs: step.needs.clone(), pools, cost }
+    }
+
+    fn output(&self, step: usize) -> Result<&Output> {
+        Ok(&self.outputs[step].get().context("a step ran before one that it needs")?.0)
+    }
+
+    fn built(&self, made: &Made) -> Result<&Built> {
+        let Output::Programs(programs) = self.output(made.step)? else {
+            bail!("a step made no programs")
+        };
+        programs.get(&made.name).with_context(|| format!("`{}` was not made", made.name))
+    }
+
+    /// The files of an archive or layer, and what the manifest says of its binaries.
+    pub(super) fn members(
+        &self,
+        context: &Context,
+        entries: &[Entry],
+    ) -> Result<(Vec<Member>, Vec<Binary>)> {
+        let (mut members, mut binaries) = (Vec::new(), Vec::new());
+        for Entry { path, mode, content } in entries {
+            let blob = match content {
+                Content::File(file) => context.cache.blob(file)?,
+                Content::Binary { name, inspected } => {
+                    let Output::Inspected(inspected) = self.output(*inspected)? else {
+                        bail!("`{name}` was not inspected")
+                    };
+                    binaries.push(Binary { path: path.clone(), ..inspected.binary.clone() });
+                    inspected.blob.clone()
+                }
+            };
+            members.push(Member { path: path.clone(), mode: *mode, blob: Some(blob) });
+        }
+        Ok((members, binaries))
+    }
+
+    fn run(&self, context: &Context, step: &Step) -> Result<Output> {
+        let Planned { facts, plan, .. } = self.planned;
+        Ok(match &step.work {
+            Work::Cargo(cargo) => {
+                let site = build::cargo::Site {
+                    tools: self.tools,
+                    top: &facts.top,
+                    lane: self.lane(step),
+                };
+                Output::Programs(build::cargo::run(context, cargo, &site)?)
+            }
+            Work::Go(go) => Output::Programs(build::go::run(
+                context,
+                go,
+                self.tools,
+                context.budget.jobs.div_ceil(self.go_calls),
+            )?),
+            Work::Command(command) => {
+                Output::Programs(build::command::build(context, command, &facts.out)?)
+            }
+            Work::Prebuilt(prebuilt) => Output::Programs(build::prebuilt::run(context, prebuilt)?),
+            Work::Universal(universal) => {
+                let slices: Vec<&Built> = universal
+                    .slices
+                    .iter()
+                    .map(|slice| self.built(slice))
+                    .collect::<Result<_>>()?;
+                Output::Programs(build::universal::run(context, universal, &slices)?)
+            }
+            Work::Hook(hook) => {
+                let hooked = build::command::hook(
+                    context,
+                    &hook.hooks,
+                    self.built(&hook.program)?,
+                    &facts.out,
+                )?;
+                Output::Programs([(hook.program.name.clone(), hooked)].into())
+            }
+            Work::Inspect(check) => Output::Inspected(Box::new(inspect::run(
+                context,
+                self.built(&check.program)?,
+                &check.expect,
+            )?)),
+            Work::Archive(archive) => {
+                Output::Artifacts(vec![pack::archive(self, context, archive)?])
+            }
+            Work::Layer(layer) => {
+                let (members, binaries) = self.members(context, &layer.entries)?;
+                Output::Part(image::write_platform(
+                    context,
+                    self.dist,
+                    layer,
+                    members,
+                    binaries,
+                    &plan.identity.date()?,
+                )?)
+            }
+            Work::Image(index) => {
+                let platform = |need: &usize| match self.output(*need)? {
+                    Output::Part(part) => Ok(part.platform.clone()),
+                    _ => bail!("an image needs layers"),
+                };
+                let platforms = step.needs.iter().map(platform).collect::<Result<_>>()?;
+                Output::Artifacts(image::write_index(
+                    self.dist,
+                    &index.name,
+                    &index.tag,
+                    platforms,
+                )?)
+            }
+        })
+    }
+}

@@ -1,0 +1,181 @@
+//! A release from start to end: plan, get the toolchains, run the steps, write the manifest.
+
+mod execute;
+mod pack;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use crate::cache::Cache;
+use crate::config::Config;
+use crate::dist::{Dist, checksums};
+use crate::facts::Facts;
+use crate::manifest::{self, Artifact, Checksums, Kind, Manifest};
+use crate::plan::{self, Outcome, Plan, Request};
+use crate::run::Trace;
+use crate::toolchain::Toolchains;
+use crate::{image, ui};
+
+/// A configuration, the facts about its checkout, and the plan that follows from them.
+pub struct Planned {
+    pub config: Config,
+    pub facts: Facts,
+    pub plan: Plan,
+}
+
+impl Planned {
+    /// `file` is the absolute path of release.yaml, and `out` that of dist/.
+    pub fn load(file: &Path, out: &Path, request: &Request) -> Result<Self> {
+        Self::new(Config::load(file)?, file, out, request)
+    }
+
+    fn new(config: Config, file: &Path, out: &Path, request: &Request) -> Result<Self> {
+        let mut facts = Facts::gather(&config, file, out)?;
+        loop {
+            match plan::plan(&config, &facts, request)? {
+                Outcome::Planned(plan) => return Ok(Self { config, facts, plan: *plan }),
+                Outcome::NeedsFiles(queries) => facts.search(queries)?,
+            }
+        }
+    }
+}
+
+/// How to run a release. None of this changes its bytes.
+#[derive(Clone)]
+pub struct Options {
+    pub jobs: usize,
+    pub keep_going: bool,
+    /// Install missing toolchains.
+    pub install: bool,
+    /// Say why each step runs.
+    pub explain: bool,
+    pub trace: Option<PathBuf>,
+}
+
+impl Options {
+    pub fn new(jobs: usize) -> Self {
+        Self { jobs, keep_going: false, install: true, explain: false, trace: None }
+    }
+}
+
+#[derive(Serialize)]
+pub struct StepReport {
+    pub name: String,
+    /// Why it ran; none if its earlier result was reused.
+    pub reason: Option<String>,
+}
+
+pub struct Released {
+    pub manifest: Manifest,
+    pub steps: Vec<StepReport>,
+}
+
+/// Releases the project of the release.yaml at `file` into `out`. Both paths are absolute.
+pub fn run(file: &Path, out: &Path, request: &Request, options: &Options) -> Result<Released> {
+    let trace = Trace::new();
+    let released = traced(file, out, request, options, &trace);
+    options.trace.iter().try_for_each(|path| trace.write(path))?;
+    released
+}
+
+fn traced(
+    file: &Path,
+    out: &Path,
+    request: &Request,
+    options: &Options,
+    trace: &Trace,
+) -> Result<Released> {
+    let began = Instant::now();
+    let mut planned = Planned::load(file, out, request)?;
+    let cache = Cache::open(&planned.facts.work)?;
+    if !planned.plan.before.is_empty() {
+        for hook in &planned.plan.before {
+            ui::say("Running", hook.words());
+            hook.run().context("a `before` hook failed")?;
+        }
+        // They may have made files, and changed what the compilers will say.
+        planned = Planned::new(
+            planned.config,
+            file,
+            out,
+            &Request { hooks_ran: true, ..request.clone() },
+        )?;
+    }
+    let plan = &planned.plan;
+    plan.warnings.iter().for_each(ui::warn);
+    trace.add("plan", began, serde_json::json!({}));
+
+    let began = Instant::now();
+    let mut tools = Toolchains::probe(plan)?;
+    tools.install(options.install)?;
+    trace.add("find the toolchains", began, serde_json::json!({}));
+
+    let dist_id = format!("dist {}", out.display());
+    let dist = Dist::open(
+        out,
+        &planned_files(plan),
+        &cache.read::<Vec<Artifact>>(&dist_id).unwrap_or_default(),
+    )?;
+    let (mut artifacts, steps) = execute::all(&planned, &tools, &cache, &dist, options, trace)?;
+
+    let began = Instant::now();
+    artifacts.extend(write_checksums(plan, &artifacts, &dist)?);
+    let manifest = describe(plan, artifacts);
+    cache.write(&dist_id, &manifest.artifacts)?;
+    dist.finish(&manifest)?;
+    cache.trim()?;
+    trace.add("write the manifest", began, serde_json::json!({}));
+    Ok(Released { manifest, steps })
+}
+
+/// The files whose names are known beforehand.
+fn planned_files(plan: &Plan) -> Vec<String> {
+    let archives = plan.archives().map(|archive| archive.file.clone());
+    let images =
+        plan.images().map(|(_, image)| format!("{}/index.json", image::folder(&image.name)));
+    archives
+        .chain(plan.checksums.iter().map(|checksums| checksums.file.clone()))
+        .chain(images)
+        .collect()
+}
+
+fn write_checksums(plan: &Plan, artifacts: &[Artifact], dist: &Dist) -> Result<Vec<Artifact>> {
+    let by_name: HashMap<&String, &Artifact> =
+        artifacts.iter().map(|artifact| (&artifact.name, artifact)).collect();
+    let write = |planned: &plan::ChecksumsFile| {
+        let one = planned.of.as_ref().and_then(|name| by_name.get(name).copied());
+        let about = Checksums { algorithm: planned.algorithm, of: planned.of.clone() };
+        let text = checksums::text(&about, one.map_or(artifacts, std::slice::from_ref))?;
+        let target = one.and_then(|archive| archive.target.clone());
+        Ok(Artifact {
+            checksums: Some(about),
+            target,
+            ..dist.put(&planned.file, Kind::Checksums, text.as_bytes())?
+        })
+    };
+    plan.checksums.iter().map(write).collect()
+}
+
+fn describe(plan: &Plan, mut artifacts: Vec<Artifact>) -> Manifest {
+    artifacts.sort_by(|a, b| (&a.name, &a.target).cmp(&(&b.name, &b.target)));
+    artifacts.dedup_by(|a, b| a.name == b.name);
+    let identity = plan.identity.clone();
+    Manifest {
+        schema: manifest::SCHEMA,
+        project: identity.project,
+        version: identity.version,
+        snapshot: identity.snapshot,
+        tag: identity.tag,
+        commit: identity.commit,
+        dirty: identity.dirty,
+        timestamp: identity.timestamp,
+        config_digest: plan.config_digest,
+        targets: plan.targets.clone(),
+        complete: plan.complete,
+        artifacts,
+    }
+}

@@ -1,0 +1,139 @@
+//! The step that writes one archive, with its hooks.
+
+use std::io::Write;
+
+use anyhow::{Context as _, Result, bail};
+
+use super::execute::Execution;
+use crate::archive::{self, Packer};
+use crate::build::{Built, command};
+use crate::cache::{Blob, Record};
+use crate::dist::checksums::MoreDigests;
+use crate::manifest::{self, Algorithm, Artifact, Binary, Format, Kind};
+use crate::plan::{Archive, Content, Plan, Work};
+use crate::run::Context;
+use crate::{files, inspect};
+
+pub(super) fn archive(
+    execution: &Execution,
+    context: &Context,
+    archive: &Archive,
+) -> Result<Artifact> {
+    let (plan, dist) = (&execution.planned.plan, execution.dist);
+    let (members, mut binaries) = execution.members(context, &archive.entries)?;
+    let packer =
+        Packer { cache: context.cache, budget: context.budget, time: plan.identity.timestamp };
+    let commands = archive.hooks.as_ref().map_or(&[][..], |hooks| &hooks.commands);
+    let path = dist.claim(&archive.file)?;
+
+    let mut key = context
+        .cache
+        .key()
+        .with("its name", &(&path, &archive.name, archive.format))?
+        .with("the commit's time", &packer.time)?;
+    key = key
+        .with("the checksums", &execution.algorithms)?
+        .with("what inspection found", &binaries)?;
+    key = command::add_to_key(archive::add_to_key(key, &members)?, context, commands, &dist.dir)?;
+    context.cached(key, |key, _| {
+        let pack = |out: &mut dyn Write| packer.write(archive.format, &members, out);
+        let (blob, mut artifact) = match &archive.hooks {
+            None => write(execution, archive, pack)?,
+            Some(hooks) => {
+                command::clear_for(&hooks.path)?;
+                let before = Blob::write(&hooks.path, pack)?;
+                let after = command::run_on(context, commands, &hooks.path)?;
+                let changed = after.digest != before.digest;
+                if changed {
+                    inspect_again(plan, archive, &after, &mut binaries)
+                        .context("after its hooks")?;
+                }
+                let (blob, artifact) = write(execution, archive, |out| after.copy_to(out))?;
+                command::clear_for(&hooks.path)?;
+                (
+                    blob,
+                    Artifact { sha256_before_hooks: changed.then_some(before.digest), ..artifact },
+                )
+            }
+        };
+        artifact.archive = Some(manifest::Archive {
+            name: archive.name.clone(),
+            format: archive.format,
+            binaries,
+        });
+        Ok(command::mark_undeclared(Record::new(key, &artifact)?.wrote([&blob])?, commands))
+    })
+}
+
+/// Streams the archive into dist/, hashing it on the way.
+fn write(
+    execution: &Execution,
+    archive: &Archive,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<(Blob, Artifact)> {
+    let mut digests = (None, None);
+    let blob = Blob::write(&execution.dist.dir.join(&archive.file), |out| {
+        let mut out = MoreDigests::new(out, &execution.algorithms);
+        fill(&mut out)?;
+        digests = out.finish();
+        Ok(())
+    })?;
+    if archive.format == Format::Binary {
+        files::set_mode(&blob.path, 0o755)?;
+    }
+    let artifact = Artifact::new(&archive.file, Kind::Archive, (blob.digest, blob.size));
+    Ok((
+        blob,
+        Artifact {
+            target: Some(archive.target.clone()),
+            sha512: digests.0,
+            blake3: digests.1,
+            ..artifact
+        },
+    ))
+}
+
+/// The algorithms that the plan's checksum files use.
+pub(super) fn algorithms(plan: &Plan) -> Vec<Algorithm> {
+    let all: std::collections::BTreeSet<_> =
+        plan.checksums.iter().map(|file| file.algorithm).collect();
+    all.into_iter().collect()
+}
+
+/// Checks that every binary is still in the changed archive, and still passes.
+fn inspect_again(
+    plan: &Plan,
+    archive: &Archive,
+    changed: &Blob,
+    binaries: &mut [Binary],
+) -> Result<()> {
+    let expectation = |path: &str| {
+        let entry = archive.entries.iter().find(|entry| entry.path == path)?;
+        let Content::Binary { inspected, .. } = &entry.content else { return None };
+        let Work::Inspect(inspect) = &plan.steps[*inspected].work else { return None };
+        Some(&inspect.expect)
+    };
+    let mut missing: Vec<String> = binaries.iter().map(|binary| binary.path.clone()).collect();
+    archive::read::each_file(&changed.path, archive.format, |path, _, reader| {
+        let Some((binary, expect)) =
+            binaries.iter_mut().find(|binary| binary.path == path).zip(expectation(path))
+        else {
+            return Ok(());
+        };
+        missing.retain(|other| other != path);
+        let copy = changed.path.with_file_name("unpacked").join(&binary.name);
+        let blob = Blob::write(&copy, |out| Ok(std::io::copy(reader, out).map(drop)?))?;
+        if blob.digest != binary.sha256 {
+            let before_hooks = binary.sha256_before_hooks.or(Some(binary.sha256));
+            let built = Built { blob, toolchain: binary.toolchain.clone(), before_hooks };
+            *binary = Binary { path: path.to_owned(), ..inspect::check(&built, expect)? };
+        }
+        Ok(())
+    })?;
+    match missing.first() {
+        Some(path) => {
+            bail!("the archive no longer holds {path}; a hook must keep every binary at its path")
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,138 @@
+//! The compilers that a plan needs: finding them, and installing what is missing.
+
+mod go;
+mod rust;
+pub mod zig;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use serde::Serialize;
+
+pub use go::Go;
+pub use rust::Rust;
+
+use crate::config::Toolchain;
+use crate::plan::{Plan, Work};
+use crate::process::Invocation;
+use crate::ui;
+
+/// Something that the plan needs, and whether this machine has it.
+#[derive(Serialize)]
+pub struct Need {
+    pub what: String,
+    pub present: bool,
+    /// The command that gets it.
+    pub fix: Option<String>,
+    /// `release` runs that command itself.
+    pub automatic: bool,
+}
+
+pub struct Toolchains {
+    /// By the folder that Cargo runs in, where a toolchain file may choose another.
+    pub rust: BTreeMap<PathBuf, Rust>,
+    /// By module.
+    pub go: BTreeMap<PathBuf, Go>,
+    pub zig: Option<zig::Zig>,
+    /// Programs of commands and hooks that are not on PATH.
+    missing_programs: BTreeSet<String>,
+}
+
+/// The folder for what all projects share: zig and its runtimes.
+pub fn user_cache() -> Result<PathBuf> {
+    match std::env::var_os("CROSSDOCK_CACHE_DIR") {
+        Some(dir) => Ok(std::path::absolute(dir)?),
+        None => Ok(dirs::cache_dir()
+            .context("there is no home folder; set CROSSDOCK_CACHE_DIR")?
+            .join("crossdock")),
+    }
+}
+
+impl Toolchains {
+    /// Asks each compiler about itself, once. Installs nothing.
+    pub fn probe(plan: &Plan) -> Result<Self> {
+        let mut triples: BTreeMap<&PathBuf, BTreeSet<String>> = BTreeMap::new();
+        let (mut go, mut needs_zig) = (BTreeMap::<PathBuf, Go>::new(), false);
+        let mut calls: Vec<&Invocation> = plan.before.iter().collect();
+        for step in &plan.steps {
+            match &step.work {
+                Work::Cargo(build) => {
+                    triples.entry(&build.call.dir).or_default().insert(build.triple.clone());
+                    needs_zig |= build.platform.toolchain == Toolchain::Zig;
+                }
+                Work::Go(build) => {
+                    if !go.contains_key(&build.call.dir) {
+                        go.insert(build.call.dir.clone(), Go::probe(&build.call.dir)?);
+                    }
+                    go::check_target(build)?;
+                    needs_zig |= build.cgo && build.platform.toolchain == Toolchain::Zig;
+                }
+                _ => calls.extend(step.work.user_commands().iter().map(|command| &command.call)),
+            }
+        }
+        // A path may be made by an earlier command, so only names on PATH can be checked now.
+        let by_name = calls.into_iter().filter(|call| !call.argv[0].contains(['/', '\\']));
+        let by_name: BTreeMap<_, _> =
+            by_name.map(|call| ((&call.argv[0], call.env.get("PATH")), call)).collect();
+        let missing = by_name.into_values().filter(|call| call.command().is_err());
+        let rust =
+            triples.into_iter().map(|(dir, triples)| Ok((dir.clone(), Rust::probe(dir, triples)?)));
+        Ok(Self {
+            rust: rust.collect::<Result<_>>()?,
+            zig: needs_zig.then(zig::Zig::locate).transpose()?,
+            missing_programs: missing.map(|call| call.argv[0].clone()).collect(),
+            go,
+        })
+    }
+
+    pub fn needs(&self) -> Vec<Need> {
+        let found =
+            |what: &String| Need { what: what.clone(), present: true, fix: None, automatic: false };
+        let missing = |program: &String| Need {
+            what: format!("`{program}`, for a command in release.yaml"),
+            present: false,
+            fix: None,
+            automatic: false,
+        };
+        let go: BTreeSet<&String> = self.go.values().map(|go| &go.version).collect();
+        let rust = self
+            .rust
+            .values()
+            .flat_map(|rust| [found(&rust.version)].into_iter().chain(rust.needs()));
+        let zig = self.zig.iter().map(zig::Zig::need);
+        rust.chain(go.into_iter().map(found))
+            .chain(zig)
+            .chain(self.missing_programs.iter().map(missing))
+            .collect()
+    }
+
+    /// Installs what is missing, or with `allowed` false says how to.
+    pub fn install(&mut self, allowed: bool) -> Result<()> {
+        if let Some(program) = self.missing_programs.first() {
+            bail!("release.yaml runs `{program}`, which is not on PATH; install it");
+        }
+        let rust = self.rust.values_mut().map(|rust| rust.install(allowed));
+        let results = rust.chain(self.zig.iter().map(|zig| zig.install(allowed)));
+        let errors: Vec<String> =
+            results.filter_map(Result::err).map(|error| format!("{error:#}")).collect();
+        if errors.is_empty() { Ok(()) } else { bail!("{}", errors.join("\nerror: ")) }
+    }
+}
+
+/// Runs an installer, with a line saying so. Failing that, gives the command that the user needs.
+fn install(what: &str, installer: &Invocation, by_hand: &str, allowed: bool) -> Result<()> {
+    if !allowed {
+        bail!("{what} is missing, and --no-install forbids installing it; run:\n  {by_hand}");
+    }
+    ui::say("Installing", format_args!("{what} with `{}`", installer.argv[..3].join(" ")));
+    let finished = installer
+        .command()
+        .and_then(|command| crate::process::run(command, installer.timeout, &mut |_| false));
+    let said = match finished {
+        Ok(finished) if finished.status.is_some_and(|status| status.success()) => return Ok(()),
+        Ok(finished) => finished.output,
+        Err(error) => format!("{error:#}"),
+    };
+    bail!("cannot install {what}:\n{}\nwith a network connection, run:\n  {by_hand}", said.trim())
+}

@@ -1,0 +1,127 @@
+//! The Rust toolchain of a folder, and its standard library for each target.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Need;
+use crate::error::{suggest, usage};
+use crate::process::Invocation;
+use crate::text::join;
+use crate::ui;
+
+pub struct Rust {
+    dir: PathBuf,
+    /// Like `rustc 1.95.0`.
+    pub version: String,
+    /// All of `rustc -vV`.
+    pub identity: String,
+    pub sysroot: PathBuf,
+    /// The needed triples that have no standard library.
+    without_std: BTreeSet<String>,
+}
+
+impl Rust {
+    pub(super) fn probe(dir: &Path, triples: BTreeSet<String>) -> Result<Self> {
+        let rustc = std::env::var("RUSTC").unwrap_or_else(|_| "rustc".into());
+        let ask = |question: &str| Invocation::new(dir, [rustc.as_str(), question]).read();
+        let (identity, sysroot) = rayon::join(|| ask("-vV"), || ask("--print=sysroot"));
+        let (identity, sysroot) = (identity?, PathBuf::from(sysroot?.trim()));
+        let version = join(identity.split_whitespace().take(2), " ");
+        let mut rust =
+            Self { dir: dir.to_owned(), version, identity, sysroot, without_std: triples };
+        rust.look_for_std();
+        if !rust.without_std.is_empty() {
+            let known = ask("--print=target-list")?;
+            if let Some(triple) =
+                rust.without_std.iter().find(|triple| !known.lines().any(|line| line == *triple))
+            {
+                return Err(usage(format!(
+                    "{} has no target `{triple}`; {}",
+                    rust.version,
+                    suggest(triple, known.lines())
+                )));
+            }
+        }
+        Ok(rust)
+    }
+
+    fn look_for_std(&mut self) {
+        let rustlib = self.sysroot.join("lib").join("rustlib");
+        let has_std = |triple: &str| {
+            std::fs::read_dir(rustlib.join(triple).join("lib"))
+                .is_ok_and(|mut files| files.next().is_some())
+        };
+        self.without_std.retain(|triple| !has_std(triple));
+    }
+
+    /// A line of `rustc -vV`, such as `host` or `commit-hash`.
+    pub fn field(&self, name: &str) -> &str {
+        self.identity
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+            .unwrap_or("")
+    }
+
+    pub fn source_dir(&self) -> PathBuf {
+        ["lib", "rustlib", "src", "rust"]
+            .iter()
+            .fold(self.sysroot.clone(), |path, part| path.join(part))
+    }
+
+    /// After `install`: whether the standard library has to be built from its source.
+    pub fn builds_std(&self, triple: &str) -> bool {
+        self.without_std.contains(triple)
+    }
+
+    /// The command for a user, who may be in another folder with another toolchain.
+    fn by_hand(&self, triples: impl std::fmt::Display) -> String {
+        let is_rustups = self.sysroot.parent().is_some_and(|parent| parent.ends_with("toolchains"));
+        let name = self.sysroot.file_name().filter(|_| is_rustups);
+        let toolchain =
+            name.map_or(String::new(), |name| format!("--toolchain {} ", name.to_string_lossy()));
+        format!("rustup target add {toolchain}{triples}")
+    }
+
+    pub(super) fn needs(&self) -> impl Iterator<Item = Need> {
+        self.without_std.iter().map(|triple| Need {
+            what: format!("the Rust standard library for {triple}"),
+            present: false,
+            fix: Some(self.by_hand(triple)),
+            automatic: which::which("rustup").is_ok() || self.source_dir().join("library").is_dir(),
+        })
+    }
+
+    pub(super) fn install(&mut self, allowed: bool) -> Result<()> {
+        if self.without_std.is_empty() {
+            return Ok(());
+        }
+        // Two rustups at once spoil each other's downloads.
+        fs_err::create_dir_all(super::user_cache()?)?;
+        let _lock = crate::files::lock(&super::user_cache()?.join("rustup.lock"), "rustup")?;
+        self.look_for_std();
+        let rustup =
+            |args: [&str; 3]| Invocation::new(&self.dir, ["rustup"].into_iter().chain(args));
+        let all = self.by_hand(join(&self.without_std, " "));
+        // One at a time, so that a target that rustup lacks doesn't keep the others from coming.
+        let add = |triple: &String| {
+            let what = format!("the Rust standard library for {triple}");
+            super::install(&what, &rustup(["target", "add", triple]), &all, allowed).err()
+        };
+        let failures: Vec<_> = self.without_std.iter().filter_map(add).collect();
+        let source = rustup(["component", "add", "rust-src"]);
+        self.look_for_std();
+        let Some(failure) = failures.into_iter().next() else { return Ok(()) };
+        if !self.source_dir().join("library").is_dir() {
+            super::install("the standard library's source", &source, "", allowed)
+                .ok()
+                .context(failure)?;
+        }
+        let triples = join(&self.without_std, ", ");
+        ui::warn(format_args!(
+            "no standard library could be had for {triples}; building it from source"
+        ));
+        Ok(())
+    }
+}

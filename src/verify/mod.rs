@@ -1,0 +1,73 @@
+//! Checks a release against its manifest.
+
+pub mod rebuild;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::archive::read::each_file;
+use crate::digest::Digest;
+use crate::dist::{self, checksums};
+use crate::manifest::{self, Archive, Artifact, Manifest};
+
+/// A file that is not as the manifest says.
+#[derive(Serialize)]
+pub struct Problem {
+    pub name: String,
+    pub problem: String,
+}
+
+/// Reads every file in `dir`, and every binary inside its archives.
+pub fn folder(dir: &Path, manifest: &Manifest) -> Result<Vec<Problem>> {
+    let check = |artifact: &Artifact| {
+        let error = file(dir, artifact, manifest).err()?;
+        Some(Problem { name: artifact.name.clone(), problem: format!("{error:#}") })
+    };
+    let mut problems: Vec<Problem> = manifest.artifacts.par_iter().filter_map(check).collect();
+    let listed: HashSet<&str> =
+        manifest.artifacts.iter().map(|artifact| artifact.name.as_str()).collect();
+    let is_ours = |folder: &str| listed.iter().any(|name| name.starts_with(&format!("{folder}/")));
+    let others = dist::list(dir, is_ours)?
+        .into_iter()
+        .filter(|name| name != manifest::FILE_NAME && !listed.contains(name.as_str()));
+    problems
+        .extend(others.map(|name| Problem { name, problem: "it is not in the manifest".into() }));
+    Ok(problems)
+}
+
+fn file(dir: &Path, artifact: &Artifact, manifest: &Manifest) -> Result<()> {
+    let path = dir.join(&artifact.name);
+    ensure!(path.is_file(), "it is missing");
+    let (digest, size) = Digest::of_file(&path)?;
+    ensure!(size == artifact.size, "it has {size} bytes, and the manifest says {}", artifact.size);
+    ensure!(
+        digest == artifact.sha256,
+        "its SHA-256 is {digest}, and the manifest says {}",
+        artifact.sha256
+    );
+    if let Some(about) = &artifact.checksums {
+        ensure!(
+            Digest::of(checksums::text(about, &manifest.artifacts)?) == digest,
+            "it disagrees with the manifest"
+        );
+    }
+    artifact.archive.iter().try_for_each(|archive| contents(&path, archive))
+}
+
+/// Checks that the archive at `path` unpacks, and holds the binaries that were inspected.
+pub fn contents(path: &Path, archive: &Archive) -> Result<()> {
+    let mut unseen: Vec<_> = archive.binaries.iter().collect();
+    each_file(path, archive.format, |name, _, reader| {
+        let (digest, _) = Digest::of_reader(reader)?;
+        unseen.retain(|binary| binary.path != name || binary.sha256 != digest);
+        Ok(())
+    })?;
+    match unseen.first() {
+        Some(binary) => bail!("it does not hold the {} that was inspected", binary.path),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,79 @@
+//! Real programs for the tests to release, each built once by crossdock itself.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+
+use super::{crossdock, run};
+
+pub const SIX: [&str; 6] = [
+    "darwin/amd64",
+    "darwin/arm64",
+    "linux/amd64",
+    "linux/arm64",
+    "windows/amd64",
+    "windows/arm64",
+];
+
+const BLANK: &str = "VERSION GOES HERE...............................................";
+
+/// A program that prints its file's name and `version`. The Linux ones are static.
+///
+/// The version is patched in, so the darwin ones, which are signed, go without.
+pub fn program(target: &str, version: &str) -> Vec<u8> {
+    static BUILT: Mutex<Vec<(String, Vec<u8>)>> = Mutex::new(Vec::new());
+    let target = if target.starts_with("linux") && !target.contains('-') {
+        format!("{target}-musl")
+    } else {
+        target.to_owned()
+    };
+    let mut built = BUILT.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    if !built.iter().any(|(known, _)| *known == target) {
+        built.push((target.clone(), build(&target)));
+    }
+    let mut bytes = built.iter().find(|(known, _)| *known == target).unwrap().1.clone();
+    if !target.starts_with("darwin") {
+        let at = memchr::memmem::find(&bytes, BLANK.as_bytes()).unwrap();
+        bytes[at..at + BLANK.len()]
+            .copy_from_slice(format!("{version:0$}", BLANK.len()).as_bytes());
+    }
+    bytes
+}
+
+fn build(target: &str) -> Vec<u8> {
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tiny");
+    let main = format!(
+        r#"fn main() {{
+            let name = std::path::PathBuf::from(std::env::args().next().unwrap());
+            println!("{{}} {{}}", name.file_stem().unwrap().display(), std::hint::black_box("{BLANK}").trim());
+        }}"#
+    );
+    let config = format!(
+        "project: tiny\ntargets: {target}\narchives: {{format: binary, name_template: tiny}}\n"
+    );
+    let package =
+        "[package]\nname = 'tiny'\nversion = '1.0.0'\nedition = '2024'\n[workspace]\n".to_owned();
+    fs::create_dir_all(dir.join("src")).unwrap();
+    for (name, text) in [("Cargo.toml", package), ("src/main.rs", main), ("release.yaml", config)] {
+        if fs::read_to_string(dir.join(name)).ok().as_ref() != Some(&text) {
+            fs::write(dir.join(name), text).unwrap();
+        }
+    }
+    run(crossdock(&dir, &["release", "--version", "1.0.0"])
+        .env("CROSSDOCK_WORK_DIR", dir.join(".crossdock")))
+    .ok();
+    fs::read(dir.join(if target.starts_with("windows") { "dist/tiny.exe" } else { "dist/tiny" }))
+        .unwrap()
+}
+
+/// The dist/ of the repository's own release.yaml: the sample suite, as a snapshot. Don't write in it.
+pub fn sample_suite() -> &'static Path {
+    static DIST: OnceLock<PathBuf> = OnceLock::new();
+    DIST.get_or_init(|| {
+        let dist = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sample-dist");
+        run(crossdock(Path::new(env!("CARGO_MANIFEST_DIR")), &["release", "--snapshot", "--out"])
+            .arg(&dist))
+        .ok();
+        dist
+    })
+}
