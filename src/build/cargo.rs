@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, anyhow};
 use cargo_metadata::Message;
 use serde::{Deserialize, Serialize};
 
-use super::cargo_inputs::Reported;
+use super::cargo_inputs::{Reported, cargo_home};
 use super::{Built, Programs, blobs, sdk_advice, shim};
 use crate::cache::{Key, Record, now};
 use crate::config::Toolchain;
@@ -99,9 +99,7 @@ fn invocation(
         (rust.source_dir(), format!("/rustc/{}", rust.field("commit-hash"))),
         (target_dir.to_owned(), "/target".to_owned()),
     ];
-    remaps.extend(
-        cargo_config2::cargo_home_with_cwd(&build.call.dir).map(|home| (home, "/cargo".to_owned())),
-    );
+    remaps.extend(cargo_home().map(|home| (home, "/cargo".to_owned())));
     remaps.sort_by_key(|(from, _)| from.as_os_str().len());
     let mut rustflags = build.rustflags.clone();
     match build.platform.target.os() {

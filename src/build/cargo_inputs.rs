@@ -49,7 +49,7 @@ impl Reported {
             inputs.paths.extend(dir.ancestors().map(|dir| dir.join("Cargo.toml")));
         }
         let homes = build.call.dir.ancestors().map(|dir| dir.join(".cargo"));
-        for home in homes.chain(cargo_config2::cargo_home_with_cwd(&build.call.dir)) {
+        for home in homes.chain(cargo_home()) {
             for config in [home.join("config"), home.join("config.toml")] {
                 let text = std::fs::read_to_string(&config).unwrap_or_default();
                 if text.parse::<toml::Table>().is_ok_and(|table| table.contains_key("include")) {
@@ -89,6 +89,11 @@ impl Reported {
             inputs.add_tree(&normalize(&local.map_or(path.into(), |dir| dir.join(path))), true);
         }
     }
+}
+
+pub fn cargo_home() -> Option<PathBuf> {
+    let set = std::env::var_os("CARGO_HOME").and_then(|home| std::path::absolute(home).ok());
+    set.or_else(|| Some(dirs::home_dir()?.join(".cargo")))
 }
 
 /// The paths in a make rule, `output: a b\ c`. None if any is not absolute.

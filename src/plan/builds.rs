@@ -233,7 +233,9 @@ impl<'a> Planner<'a> {
             (Some(format), Some(inner)) => Some((format, query(inner, vars)?.pattern)),
             (Some(format), None) => Some((format, format!("**/{file}"))),
             (None, Some(inner)) => {
-                return Err(inner.error("`extract` needs a .tar.gz, .tar.xz, .tar.zst or .zip file"));
+                return Err(
+                    inner.error("`extract` needs a .tar.gz, .tar.xz, .tar.zst or .zip file")
+                );
             }
             (None, None) => None,
         };

@@ -183,8 +183,10 @@ fn programs<'a>(entry: &At<BinaryEntry>, facts: &'a Facts) -> Result<Vec<(String
     match (&entry.name, programs.as_mut_slice()) {
         (Some(name), [(own, _)]) => *own = name.strip_suffix(".exe").unwrap_or(name).to_owned(),
         (Some(name), many) => {
-            return Err(name
-                .error(format_args!("`name` fits one program, and this entry has {}", many.len())));
+            return Err(name.error(format_args!(
+                "`name` fits one program, and this entry has {}",
+                many.len()
+            )));
         }
         (None, [(own, _)]) if own.is_empty() => {
             return Err(entry.error(format_args!("`{}` needs a `name`", builder.key())));
