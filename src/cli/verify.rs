@@ -1,27 +1,69 @@
 //! `crossdock verify`.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 
 use super::Common;
-use crate::manifest::Manifest;
+use super::publish::transfers;
+use crate::error::usage;
+use crate::manifest::{self, Manifest};
+use crate::store::{Store, layout};
 use crate::verify::{self, Problem};
-use crate::{text, ui};
+use crate::version::{self, Version};
+use crate::{sign, text, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Also build the release again in another folder, and compare
     #[arg(long)]
     rebuild: bool,
+    /// Check a published version instead: a folder, or an https, s3, github, gitea or gitlab URL
+    #[arg(long, value_name = "DIR_OR_URL", conflicts_with = "rebuild")]
+    from: Option<String>,
+    /// The published version [default: the latest]
+    #[arg(long, value_name = "V", value_parser = version::parse, requires = "from")]
+    version: Option<Version>,
+    /// The published project [default: release.yaml's, else the only one there]
+    #[arg(long, value_name = "NAME", requires = "from")]
+    project: Option<String>,
 }
 
 pub fn run(common: &Common, args: &Args) -> Result<()> {
-    let out = common.out_dir()?;
+    let out = match &args.from {
+        None => common.out_dir()?,
+        Some(from) if Path::new(from).join(manifest::FILE_NAME).is_file() => from.into(),
+        Some(from) => return published(common, args, from),
+    };
     let manifest = Manifest::load(&out)?;
     let mut problems = verify::folder(&out, &manifest)?;
     if args.rebuild && problems.is_empty() {
         problems = verify::rebuild::run(&common.config_path()?, &out, &manifest, common.jobs())?;
     }
     report(common, &manifest, &problems, args.rebuild)
+}
+
+fn published(common: &Common, args: &Args, from: &str) -> Result<()> {
+    let store = Store::open(from)?;
+    let has_config = common.config.is_some() || common.config_path().is_ok();
+    let config = has_config.then(|| common.load_config()).transpose()?;
+    let config =
+        config.filter(|config| args.project.as_ref().is_none_or(|name| *name == *config.project));
+    let project = match config.as_ref().map(|config| &*config.project).or(args.project.as_ref()) {
+        Some(name) => name.clone(),
+        None => match &store.projects()?[..] {
+            [only] => only.clone(),
+            [] => bail!(usage("there is no release.yaml here; name the project with --project")),
+            all => bail!(usage(format!("choose one of {} with --project", all.join(", ")))),
+        },
+    };
+    let signers = config.map_or(Ok(Vec::new()), |config| sign::checkers(&config.sign))?;
+    let mut found = verify::published::find(&store, &project, args.version.as_ref())?;
+    let problems =
+        transfers(common)?.install(|| verify::published::check(&store, &found, &signers));
+    // Images are not among the published files, so they are not counted.
+    found.manifest.artifacts = layout::files(&found.manifest).cloned().collect();
+    report(common, &found.manifest, &problems, false)
 }
 
 fn report(common: &Common, manifest: &Manifest, problems: &[Problem], rebuilt: bool) -> Result<()> {

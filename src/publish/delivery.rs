@@ -105,7 +105,7 @@ fn check_flat(job: &Job, site: &Site, shelf: &Shelf, parcel: &Parcel) -> Result<
     if index.get(version).is_some_and(|entry| entry.yanked) {
         warn_yanked(job, site);
     }
-    let survey = Survey::take(parcel, Some(shelf))?;
+    let survey = Survey::take(parcel, Some(shelf), false)?;
     if site.moves_pointers() {
         pointers::held(site, shelf)?;
     }
@@ -123,7 +123,7 @@ fn check_forge(job: &Job, site: &Site, forge: &dyn Forge, parcel: &Parcel) -> Re
         warn_yanked(job, site);
     }
     let shelf = release.map(|release| forge.shelf(release)).or_else(|| forge.staging(version));
-    let survey = Survey::take(parcel, shelf.as_ref())?;
+    let survey = Survey::take(parcel, shelf.as_ref(), release.is_some_and(|r| r.ours && r.draft))?;
 
     let tag = release.map_or_else(|| site.tag(forge.repo(), job.manifest), |r| r.tag.clone());
     let mut commit = None;
@@ -269,7 +269,7 @@ impl Destination for Delivery {
         let moved = match (&self.site.store, &self.listing) {
             _ if !self.site.moves_pointers() => false,
             (Store::Flat(shelf), _) if dry_run => {
-                return pointers::would_move(&self.site, shelf, &self.survey.manifest);
+                return pointers::would_move(&self.site, shelf, &self.survey.manifest, None);
             }
             (Store::Flat(shelf), _) => return pointers::follow(&self.site, shelf, None),
             (Store::Forge(forge), Listing::Release { release, highest, .. }) => {

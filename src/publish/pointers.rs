@@ -71,21 +71,30 @@ fn stable_in_name(project: &str, name: &str) -> Option<Version> {
     version.as_ref().map(layout::without_build)
 }
 
-/// The pointers that showing this release would move.
-pub fn would_move(site: &Site, shelf: &Shelf, manifest: &Manifest) -> Result<Vec<String>> {
+/// The pointers that would move if this release were shown, and perhaps `yanked` or restored.
+pub fn would_move(
+    site: &Site,
+    shelf: &Shelf,
+    manifest: &Manifest,
+    yanked: Option<bool>,
+) -> Result<Vec<String>> {
     let (held, _) = held(site, shelf)?;
     let mut index = Index::current(shelf, &site.project)?;
     index.add(manifest);
-    let Aim::At(Some(best)) = aim(site, shelf, &index, held.as_ref())? else {
-        return Ok(Vec::new());
+    yanked.into_iter().for_each(|yanked| index.set_yanked(&manifest.version, yanked));
+    let Aim::At(best) = aim(site, shelf, &index, held.as_ref())? else { return Ok(Vec::new()) };
+    let followed = match &best {
+        Some(best) if *best == manifest.version => Some(manifest.clone()),
+        Some(best) => read_manifest(shelf, &site.project, best)?,
+        None => None,
     };
     let mut names = Vec::new();
-    for artifact in installers(manifest).filter(|_| best == manifest.version) {
+    for artifact in followed.iter().flat_map(installers) {
         let name = site.pointer(&artifact.name);
         let stale = shelf.read(&name)?.map(Digest::of) != Some(artifact.sha256);
         names.extend(stale.then_some(name));
     }
-    names.extend((held != Some(best)).then(|| site.pointer(&layout::latest(&site.project))));
+    names.extend((held != best).then(|| site.pointer(&layout::latest(&site.project))));
     Ok(names)
 }
 

@@ -15,6 +15,8 @@ use crate::store::{Content, Life, Shelf};
 use crate::version::Version;
 
 const NEVER_CHANGES: &str = "a published file never changes, so release a new version";
+const UNFINISHED: &str = "an unfinished publish left it, so finish that from its own dist/, \
+                              or clear it with `crossdock publish --abandon`";
 
 pub struct Survey {
     pub missing: Vec<Upload>,
@@ -30,8 +32,10 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// `shelf` is none where a forge has no release yet.
-    pub fn take(parcel: &Parcel, shelf: Option<&Shelf>) -> Result<Self> {
+    /// `shelf` is none where a forge has no release yet. `own_draft` says that it is a draft which
+    /// an earlier run made.
+    pub fn take(parcel: &Parcel, shelf: Option<&Shelf>, own_draft: bool) -> Result<Self> {
+        let advice = if own_draft { UNFINISHED } else { NEVER_CHANGES };
         let Manifest { project, version, .. } = &parcel.manifest;
         let read = |name: &str| shelf.map_or(Ok(None), |shelf| shelf.read(name));
         let pending = Record::Pending.name(project, version);
@@ -54,7 +58,7 @@ impl Survey {
                 first.map_or(&parcel.manifest_content, |(first, _)| &first.content).clone();
             if let Some((theirs, bytes)) = theirs {
                 check_build(version, &theirs.version)?;
-                check_manifest(&parcel.manifest, &theirs)?;
+                check_manifest(&parcel.manifest, &theirs, advice)?;
                 content = Content::bytes(bytes);
                 shown = shown.or(Some(theirs));
             }
@@ -62,7 +66,9 @@ impl Survey {
         }
 
         let look = |(upload, artifact): &(Upload, Artifact)| match shelf {
-            Some(shelf) => look(shelf, upload, artifact, shown.as_ref(), claimed(&upload.name)),
+            Some(shelf) => {
+                look(shelf, upload, artifact, shown.as_ref(), claimed(&upload.name), advice)
+            }
             None => Ok((upload.clone(), false)),
         };
         let looks: Vec<_> = parcel.files.par_iter().map(look).collect();
@@ -90,7 +96,7 @@ pub fn check_build(ours: &Version, theirs: &Version) -> Result<()> {
     Ok(())
 }
 
-fn check_manifest(ours: &Manifest, theirs: &Manifest) -> Result<()> {
+fn check_manifest(ours: &Manifest, theirs: &Manifest, advice: &str) -> Result<()> {
     let version = &ours.version;
     ensure!(theirs.version == *version, "the manifest of {version} describes {}", theirs.version);
     for (archive, _) in ours.archives() {
@@ -98,7 +104,7 @@ fn check_manifest(ours: &Manifest, theirs: &Manifest) -> Result<()> {
         match theirs.artifacts.iter().find(|artifact| artifact.name == *name) {
             Some(published) => ensure!(
                 published.sha256 == archive.sha256,
-                "{version} is published with other bytes in {name}; {NEVER_CHANGES}"
+                "{version} is there with other bytes in {name}; {advice}"
             ),
             None => bail!(
                 "{version} is published without {name}; add a platform with `crossdock backfill`, \
@@ -116,6 +122,7 @@ fn look(
     artifact: &Artifact,
     shown: Option<&Manifest>,
     claimed: bool,
+    advice: &str,
 ) -> Result<(Upload, bool)> {
     let name = &upload.name;
     let listed = shown.map(|manifest| manifest.artifacts.iter().find(|a| a.name == artifact.name));
@@ -130,7 +137,7 @@ fn look(
         ensure!(
             listed.is_none_or(|listed| listed == Some(artifact.sha256)),
             "{name} is not there, and the published manifest does not list the one in dist/; \
-             {NEVER_CHANGES}"
+             {advice}"
         );
         return Ok((upload.clone(), false));
     }
@@ -144,13 +151,7 @@ fn look(
             return Ok((Upload { content: theirs, ..upload.clone() }, true));
         }
     }
-    if claimed {
-        bail!(
-            "an unfinished publish left other bytes in {name}; finish it from its own dist/, or \
-             clear it with `crossdock publish --abandon`"
-        );
-    }
-    bail!("{name} is there with other bytes; {NEVER_CHANGES}")
+    bail!("{name} is there with other bytes; {}", if claimed { UNFINISHED } else { advice })
 }
 
 fn holds_every_line(theirs: &[u8], ours: &[u8]) -> bool {

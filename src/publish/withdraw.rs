@@ -71,12 +71,16 @@ pub fn yank(scope: &Scope, version: &Version, undo: bool) -> Result<Report> {
                 if undo { Verb::Restore } else { Verb::Yank },
                 version.to_string(),
             ));
-            if !scope.dry_run {
-                let moved = set_yanked(&site, &shown, !undo).with_context(|| {
+            let moved = match (&site.store, &shown) {
+                _ if !scope.dry_run => set_yanked(&site, &shown, !undo).with_context(|| {
                     format!("{place} is not done yet; a rerun continues from here")
-                })?;
-                actions.extend(moved.into_iter().map(|name| Action::new(Verb::Point, name)));
-            }
+                })?,
+                (Store::Flat(shelf), Shown::Flat(manifest)) if site.moves_pointers() => {
+                    pointers::would_move(&site, shelf, manifest, Some(!undo))?
+                }
+                _ => Vec::new(),
+            };
+            actions.extend(moved.into_iter().map(|name| Action::new(Verb::Point, name)));
             actions.extend(scope.run_hook(hook)?);
         } else {
             ui::warn(format_args!("{place} does not have {version}"));

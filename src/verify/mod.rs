@@ -1,5 +1,6 @@
 //! Checks a release against its manifest.
 
+pub mod published;
 pub mod rebuild;
 
 use std::collections::HashSet;

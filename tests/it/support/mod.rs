@@ -1,7 +1,15 @@
 //! What the tests share.
 
+pub mod daemon;
+pub mod gitea;
+pub mod github;
+pub mod gitlab;
+pub mod loopback;
 pub mod programs;
 pub mod project;
+pub mod proxy;
+pub mod seaweed;
+pub mod web;
 
 pub use programs::{SIX, program, sample_suite};
 pub use project::{Project, Run, crossdock, run, sh, tree};

@@ -1,0 +1,109 @@
+//! Checks a published version as a user finds it: its files, its signatures and what leads to it.
+
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
+
+use super::Problem;
+use crate::manifest::{Artifact, Kind, Manifest};
+use crate::sign::Signer;
+use crate::store::layout::{self, Record};
+use crate::store::{Cause, Fault, Index, Published, Shelf, Store};
+use crate::version::Version;
+
+/// Without a version: the latest, or where none is stable, the highest.
+pub fn find(store: &Store, project: &str, version: Option<&Version>) -> Result<Published> {
+    let place = store.place();
+    let version = match version {
+        Some(version) => Some(version.clone()),
+        None => match store.latest(project)? {
+            None => store.versions(project)?.into_iter().next(),
+            latest => latest,
+        },
+    };
+    let version = version.with_context(|| format!("{place} has no version of {project}"))?;
+    store.published(project, &version)?.with_context(|| {
+        let name = Record::Manifest.name(project, &version);
+        format!("{project} {version} is not published at {place}: there is no {name}")
+    })
+}
+
+pub fn check(store: &Store, published: &Published, signers: &[Signer]) -> Vec<Problem> {
+    let Published { manifest, shelf, .. } = published;
+    let Manifest { project, version, .. } = manifest;
+    let problem = |name: &str, result: Result<()>| {
+        result.err().map(|error| Problem { name: name.to_owned(), problem: format!("{error:#}") })
+    };
+    let files: Vec<_> = layout::files(manifest).map(|file| (published.name(file), file)).collect();
+    let check = |(name, artifact): &(String, &Artifact)| {
+        let alias = layout::alias(name, version).filter(|_| artifact.kind == Kind::Archive);
+        let alias = alias.and_then(|alias| problem(&alias, same(shelf, &alias, artifact)));
+        [problem(name, download(shelf, name, artifact, manifest)), alias]
+    };
+    let mut problems: Vec<Problem> = files.par_iter().flat_map_iter(check).flatten().collect();
+
+    let lists =
+        files.iter().filter(|(_, file)| file.checksums.as_ref().is_some_and(|c| c.of.is_none()));
+    for name in lists.map(|(name, _)| name.clone()).chain([Record::Manifest.name(project, version)])
+    {
+        for signer in signers {
+            problems.extend(problem(&signer.signature_name(&name), signed(shelf, &name, signer)));
+        }
+    }
+    if let Store::Flat(shelf) = store {
+        problems.extend(problem(&layout::index(project), indexed(shelf, manifest)));
+        problems.extend(problem(&layout::latest(project), pointed(shelf, project)));
+    }
+    problems
+}
+
+fn download(shelf: &Shelf, name: &str, artifact: &Artifact, manifest: &Manifest) -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    ensure!(shelf.save(name, &dir.path().join(&artifact.name))?, "it is missing");
+    super::file(dir.path(), artifact, manifest)
+}
+
+fn same(shelf: &Shelf, name: &str, artifact: &Artifact) -> Result<()> {
+    let (digest, _) = shelf.digest(name)?.context("it is missing")?;
+    ensure!(digest == artifact.sha256, "it differs from {}", artifact.name);
+    Ok(())
+}
+
+fn signed(shelf: &Shelf, name: &str, signer: &Signer) -> Result<()> {
+    let signature = shelf.read(&signer.signature_name(name))?.context("it is missing")?;
+    signer.check(&shelf.read(name)?.with_context(|| format!("{name} is missing"))?, &signature)
+}
+
+fn indexed(shelf: &Shelf, manifest: &Manifest) -> Result<()> {
+    let (version, index) = (&manifest.version, Index::load(shelf, &manifest.project)?);
+    let index = index.context("it is missing; publish again to rebuild it")?;
+    let entry = index.get(version).with_context(|| format!("it does not list {version}"))?;
+    if let Some(target) = manifest.targets.iter().find(|target| !entry.targets.contains(target)) {
+        bail!("it does not list {target} for {version}");
+    }
+    Ok(())
+}
+
+/// `latest` may be absent or renamed, and may name a higher version that another tool published.
+fn pointed(shelf: &Shelf, project: &str) -> Result<()> {
+    let name = layout::latest(project);
+    let bytes = match shelf.read(&name) {
+        Err(error) if Fault::is(&error, Cause::Refused) => None,
+        other => other?,
+    };
+    // A bad index is reported on its own.
+    let (Some(bytes), Ok(Some(index))) = (bytes, Index::load(shelf, project)) else {
+        return Ok(());
+    };
+    let held = crate::store::read_pointer(&bytes, &name, shelf)?;
+    ensure!(index.get(&held).is_none_or(|entry| !entry.yanked), "it names {held}, which is yanked");
+    if let Some(highest) =
+        index.highest(false).filter(|highest| highest.cmp_precedence(&held).is_gt())
+    {
+        bail!("it names {held}, though {highest} is published; publish that again to move it");
+    }
+    if index.get(&held).is_some() {
+        let manifest = shelf.stat(&Record::Manifest.name(project, &held))?;
+        ensure!(manifest.is_some(), "it names {held}, whose manifest is missing");
+    }
+    Ok(())
+}
