@@ -21,3 +21,12 @@ images:
     binaries: [acme, acme-language-*]
     base: scratch
     user: "65532:65532"
+
+smoke:
+  scripts:
+    - name: plugins
+      run:
+        - {command: [acme, run, calc, "20 + 2 * 11"], expect: "42"}
+        - {command: acme call random name pet, status: 1, expect: is not installed}
+        - acme install random --from {{ base_url }}
+        - {command: acme call random name pet, expect: pet-}

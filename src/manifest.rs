@@ -74,6 +74,8 @@ pub enum Kind {
     /// An archive, or a bare binary.
     Archive,
     Checksums,
+    /// install.sh or install.ps1.
+    Installer,
     /// The `index.json` of an OCI layout.
     Image,
     /// Any other file of an OCI layout.

@@ -18,8 +18,23 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.set_undefined_behavior(UndefinedBehavior::Strict);
     jinja.set_auto_escape_callback(|_| AutoEscape::None);
     jinja.set_fuel(Some(FUEL));
+    jinja.add_filter("sh", |text: &str| format!("'{}'", text.replace('\'', r"'\''")));
+    jinja.add_filter("powershell", powershell);
+    jinja.add_filter("ruby", ruby);
+    jinja.add_filter("json", |text: &str| serde_json::Value::from(text).to_string());
     jinja
 });
+
+/// Text as a PowerShell string, in which curly quotes count as quotes too.
+fn powershell(text: &str) -> String {
+    let doubled = |c: char| std::iter::repeat_n(c, if "'‘’‚‛".contains(c) { 2 } else { 1 });
+    format!("'{}'", text.chars().flat_map(doubled).collect::<String>())
+}
+
+/// Text as a Ruby string, in which nothing is interpolated.
+pub fn ruby(text: &str) -> String {
+    serde_json::Value::from(text).to_string().replace('#', r"\#")
+}
 
 /// The variables that a template can use.
 #[derive(Clone, Default)]

@@ -10,3 +10,7 @@ pulumi-plugin:
   names: "pulumi-{resource,language,analyzer,converter,tool}-*"
   archive:
     format: tar.gz
+
+binstall:
+  archive:
+    name_template: "{{ name }}-v{{ version }}-{{ triple }}"

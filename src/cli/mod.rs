@@ -3,12 +3,14 @@
 mod common;
 mod completions;
 mod doctor;
+mod merge;
 mod notes;
 mod plan;
 mod publish;
 mod release;
 mod schema;
 mod selection;
+mod smoke;
 mod targets;
 mod verify;
 mod yank;
@@ -55,6 +57,10 @@ enum Command {
     Notes(notes::Args),
     /// Say what this machine lacks for the release, and how to get it
     Doctor(Selection),
+    /// Install a release as a user would, and run what was installed
+    Smoke(smoke::Args),
+    /// Join the dist/ folders of several machines
+    Merge(merge::Args),
     /// List the known targets
     Targets,
     /// Print the JSON Schema of release.yaml
@@ -74,6 +80,8 @@ fn dispatch(Cli { command, common }: Cli) -> Result<()> {
         Command::Publish(args) => publish::run(&common, &args),
         Command::Yank(args) => yank::run(&common, &args),
         Command::Notes(args) => notes::run(&common, &args),
+        Command::Smoke(args) => smoke::run(&common, &args),
+        Command::Merge(args) => merge::run(&common, &args),
         Command::Targets => targets::run(&common),
         Command::Schema => schema::run(),
         Command::Completions(args) => completions::run(&args),

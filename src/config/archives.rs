@@ -27,7 +27,7 @@ pub struct ArchiveEntry {
     pub files: Vec<At<Short<FileEntry>>>,
     /// The targets to make it for. Default: all.
     pub targets: Selectors,
-    /// A preset of the naming keys below: pulumi-cli or pulumi-plugin.
+    /// A preset of the naming keys below: pulumi-cli, pulumi-plugin or binstall.
     pub layout: Option<At<String>>,
     /// Default: tar.gz, and zip on Windows.
     pub format: Option<At<PerTarget<Format>>>,

@@ -4,9 +4,11 @@ mod archives;
 mod binaries;
 mod commands;
 mod images;
+mod install;
 mod load;
 mod publish;
 mod schema;
+mod smoke;
 mod supply;
 mod targets;
 
@@ -19,9 +21,11 @@ pub use archives::{ArchiveEntry, ChecksumsEntry, FileEntry};
 pub use binaries::{BinaryEntry, Builder};
 pub use commands::{Argv, Hook, Hooks};
 pub use images::{ImageEntry, MediaTypes};
+pub use install::{InstallersEntry, PackageEntry};
 pub use load::find;
 pub use publish::{PublishEntry, Service};
 pub use schema::schema;
+pub use smoke::{BinaryCheck, Script, SmokeEntry};
 pub use supply::{NotesEntry, SignEntry, SignTool};
 pub use targets::{TargetEntry, Toolchain};
 
@@ -81,6 +85,18 @@ pub struct Config {
     /// Container images over the Linux targets.
     #[serde(default)]
     pub images: Vec<At<ImageEntry>>,
+    /// Settings of install.sh and install.ps1.
+    #[serde(default)]
+    pub installers: InstallersEntry,
+    /// What `smoke` checks.
+    #[serde(default, skip_serializing)]
+    pub smoke: SmokeEntry,
+    /// Homebrew formulas for `publish` to commit.
+    #[serde(default, skip_serializing)]
+    pub homebrew: Vec<At<PackageEntry>>,
+    /// Scoop manifests for `publish` to commit.
+    #[serde(default, skip_serializing)]
+    pub scoop: Vec<At<PackageEntry>>,
     /// Where `publish` uploads to.
     // Not in the configuration's digest: a new destination changes no byte of a release.
     #[serde(default, skip_serializing)]

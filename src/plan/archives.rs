@@ -115,6 +115,13 @@ impl Planner<'_> {
         let first = present.first().map_or(name, |binary| binary.as_str());
         let vars =
             self.vars.with_target(target, &entry.rename).with("name", name).with("binary", first);
+        // A universal binary has no Rust triple; this is cargo-binstall's name for it.
+        let made_up = if target.slices().is_empty() {
+            target.slug()
+        } else {
+            "universal-apple-darwin".to_owned()
+        };
+        let vars = vars.with("triple", platform.triple.as_ref().unwrap_or(&made_up));
         let default = if target.os() == "windows" { Format::Zip } else { Format::TarGz };
         let format =
             entry.format.as_ref().and_then(|format| format.get(target)).copied().unwrap_or(default);

@@ -7,6 +7,7 @@ mod claim;
 mod delivery;
 mod images;
 mod made;
+mod packages;
 mod parcel;
 mod pointers;
 mod report;
@@ -86,6 +87,8 @@ pub fn run(job: &Job) -> Result<Report> {
     let Job { scope, manifest, .. } = job;
     let entries = scope.entries()?;
     job.check_release()?;
+    crate::smoke::gate::check(&scope.config.smoke, job.dist, manifest)?;
+    let due = packages::check(job)?;
     let hooks = all(entries.iter().map(|entry| scope.hook(entry, &manifest.version)).collect())?;
     let mut destinations = all(entries.par_iter().map(|entry| check(job, entry)).collect())?;
     let mut actions: Vec<Vec<Action>> = destinations.iter().map(|each| each.plan()).collect();
@@ -114,6 +117,7 @@ pub fn run(job: &Job) -> Result<Report> {
         actions.extend(scope.run_hook(hook)?);
         report.add(each.place(), std::mem::take(actions));
     }
+    packages::commit(job, &due, &mut report)?;
     Ok(report)
 }
 

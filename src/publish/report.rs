@@ -38,6 +38,8 @@ pub enum Verb {
     Show,
     Point,
     Run,
+    /// Of a package manager's file.
+    Commit,
     Remove,
     Yank,
     Restore,

@@ -59,13 +59,9 @@ impl Site {
 
     /// The tag of a version's release, on a forge.
     pub fn tag(&self, repo: &Repo, manifest: &Manifest) -> String {
-        let prefix = &repo.tag_prefix;
         let git =
             manifest.tag.clone().filter(|_| self.entry.tag_prefix.is_none() && !self.in_channel);
-        let has_v = prefix.strip_suffix('v').is_some_and(|p| !p.ends_with(char::is_alphanumeric));
-        git.unwrap_or_else(|| {
-            format!("{prefix}{}{}", if has_v { "" } else { "v" }, manifest.version)
-        })
+        git.unwrap_or_else(|| repo.tag(&manifest.version))
     }
 }
 

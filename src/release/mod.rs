@@ -3,7 +3,7 @@
 mod execute;
 mod pack;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -13,11 +13,14 @@ use serde::Serialize;
 use crate::cache::Cache;
 use crate::config::Config;
 use crate::dist::{Dist, checksums};
+use crate::error::suggest;
 use crate::facts::Facts;
+use crate::install::Installer;
 use crate::manifest::{self, Artifact, Checksums, Kind, Manifest};
 use crate::plan::{self, Outcome, Plan, Request};
 use crate::run::Trace;
 use crate::toolchain::Toolchains;
+use crate::yaml::At;
 use crate::{image, ui};
 
 /// A configuration, the facts about its checkout, and the plan that follows from them.
@@ -107,6 +110,7 @@ fn traced(
     }
     let plan = &planned.plan;
     plan.warnings.iter().for_each(ui::warn);
+    let installers = installers(&planned)?;
     trace.add("plan", began, serde_json::json!({}));
 
     let began = Instant::now();
@@ -124,6 +128,9 @@ fn traced(
 
     let began = Instant::now();
     artifacts.extend(write_checksums(plan, &artifacts, &dist)?);
+    for (name, text) in &installers {
+        artifacts.push(dist.put(name, Kind::Installer, text.as_bytes())?);
+    }
     let manifest = describe(plan, artifacts);
     cache.write(&dist_id, &manifest.artifacts)?;
     dist.finish(&manifest)?;
@@ -132,8 +139,24 @@ fn traced(
     Ok(Released { manifest, steps })
 }
 
+/// The installers' names and texts; none where there is no archive to install.
+fn installers(Planned { config, plan, .. }: &Planned) -> Result<Vec<(String, String)>> {
+    let names: BTreeSet<&String> = plan.archives().map(|archive| &archive.name).collect();
+    let is_unknown = |name: &&At<String>| plan.complete && !names.contains(&name.value);
+    if let Some(name) = config.installers.archive.as_ref().filter(is_unknown) {
+        return Err(
+            name.error(format_args!("no archive is named `{name}`; {}", suggest(name, names)))
+        );
+    }
+    let (version, tag) = (&plan.identity.version, plan.identity.tag.as_deref());
+    let render = |installer: Installer| {
+        Ok((installer.file(&config.project), installer.render(config, version, tag)?))
+    };
+    Installer::ALL.into_iter().filter(|_| !names.is_empty()).map(render).collect()
+}
+
 /// The files whose names are known beforehand.
-fn planned_files(plan: &Plan) -> Vec<String> {
+pub fn planned_files(plan: &Plan) -> Vec<String> {
     let archives = plan.archives().map(|archive| archive.file.clone());
     let images =
         plan.images().map(|(_, image)| format!("{}/index.json", image::folder(&image.name)));
@@ -143,7 +166,7 @@ fn planned_files(plan: &Plan) -> Vec<String> {
         .collect()
 }
 
-fn write_checksums(plan: &Plan, artifacts: &[Artifact], dist: &Dist) -> Result<Vec<Artifact>> {
+pub fn write_checksums(plan: &Plan, artifacts: &[Artifact], dist: &Dist) -> Result<Vec<Artifact>> {
     let by_name: HashMap<&String, &Artifact> =
         artifacts.iter().map(|artifact| (&artifact.name, artifact)).collect();
     let write = |planned: &plan::ChecksumsFile| {
@@ -160,7 +183,7 @@ fn write_checksums(plan: &Plan, artifacts: &[Artifact], dist: &Dist) -> Result<V
     plan.checksums.iter().map(write).collect()
 }
 
-fn describe(plan: &Plan, mut artifacts: Vec<Artifact>) -> Manifest {
+pub fn describe(plan: &Plan, mut artifacts: Vec<Artifact>) -> Manifest {
     artifacts.sort_by(|a, b| (&a.name, &a.target).cmp(&(&b.name, &b.target)));
     artifacts.dedup_by(|a, b| a.name == b.name);
     let identity = plan.identity.clone();

@@ -3,5 +3,6 @@
 
 mod support;
 
+mod install;
 mod publish;
 mod sample;

@@ -169,6 +169,13 @@ impl Repo {
         }
     }
 
+    /// The tag of a version's release, where no git tag is to be followed.
+    pub fn tag(&self, version: &Version) -> String {
+        let prefix = &self.tag_prefix;
+        let has_v = prefix.strip_suffix('v').is_some_and(|p| !p.ends_with(char::is_alphanumeric));
+        format!("{prefix}{}{version}", if has_v { "" } else { "v" })
+    }
+
     pub fn has_login(&self) -> bool {
         self.login.is_some()
     }

@@ -1,22 +1,33 @@
 //! The CLI, which finds and runs language hosts and providers.
 
+mod download;
+
 use std::collections::BTreeMap;
 use std::env::{self, consts::EXE_SUFFIX};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
+const USAGE: &str = "usage: acme run LANGUAGE … | call PROVIDER … | install PROVIDER --from URL | plugins | --version";
+
 fn main() -> ExitCode {
     acme_plugin::main("acme", |args| match args {
         ["run", language, rest @ ..] => run(&format!("acme-language-{language}"), rest),
         ["call", provider, rest @ ..] => run(&format!("acme-resource-{provider}"), rest),
+        ["install", provider, "--from", url] => install(&format!("acme-resource-{provider}"), url),
         ["plugins"] => Ok(plugins().into_keys().collect::<Vec<_>>().join("\n")),
-        _ => Err("usage: acme run LANGUAGE … | call PROVIDER … | plugins | --version".into()),
+        _ => Err(USAGE.into()),
     })
 }
 
 fn plugin_folder() -> Option<PathBuf> {
     let home = env::var_os("ACME_HOME").map(PathBuf::from);
     Some(home.or_else(|| Some(env::home_dir()?.join(".acme")))?.join("plugins"))
+}
+
+fn install(plugin: &str, url: &str) -> Result<String, String> {
+    let folder = plugin_folder().ok_or("there is no home folder; set ACME_HOME")?;
+    download::plugin(url, plugin, acme_plugin::VERSION, &folder).map_err(|e| e.to_string())?;
+    Ok(format!("installed {plugin} in {}", folder.display()))
 }
 
 /// Every plugin by name. The first folder that has one wins.

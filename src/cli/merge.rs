@@ -1,0 +1,28 @@
+//! `crossdock merge`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Common;
+use crate::files::shown;
+use crate::{merge, ui};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folders that `release --target` or `release --only` wrote
+    #[arg(value_name = "DIR", required = true)]
+    parts: Vec<PathBuf>,
+}
+
+pub fn run(common: &Common, args: &Args) -> Result<()> {
+    let out = common.out_dir()?;
+    let manifest = merge::run(&common.config_path()?, &out, &args.parts)?;
+    let (project, version, targets) =
+        (&manifest.project, &manifest.version, manifest.targets.len());
+    ui::say(
+        "Merged",
+        format_args!("{project} {version} for {targets} targets into {}", shown(&out)),
+    );
+    if common.json { ui::print_json(&manifest) } else { Ok(()) }
+}

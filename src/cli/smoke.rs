@@ -1,0 +1,96 @@
+//! `crossdock smoke`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::Common;
+use crate::error::usage;
+use crate::smoke::{self, Source, Status, gate};
+use crate::target::{Target, suggest_known};
+use crate::version::{self, Version};
+use crate::{files, ui};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A dist folder, or a published folder or URL [default: dist]
+    #[arg(long, value_name = "DIR_OR_URL")]
+    from: Option<String>,
+    /// The published version to test [default: the latest]
+    #[arg(long, value_name = "V", value_parser = version::parse)]
+    version: Option<Version>,
+    /// Test only this target, or `host`; repeatable
+    #[arg(long, value_name = "T", value_delimiter = ',')]
+    target: Vec<String>,
+    /// Fail unless this target's programs really ran; repeatable
+    #[arg(long, value_name = "T", value_delimiter = ',')]
+    require: Vec<String>,
+    /// Also write the results to FILE, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+fn read_targets(written: &[String]) -> Result<Vec<Target>> {
+    let read = |text: &String| {
+        if text.eq_ignore_ascii_case("host") {
+            Ok(Target::host())
+        } else {
+            text.parse().map_err(usage)
+        }
+    };
+    written.iter().map(read).collect()
+}
+
+pub fn run(common: &Common, args: &Args) -> Result<()> {
+    let (mut targets, mut required) = (read_targets(&args.target)?, read_targets(&args.require)?);
+    // Without a release.yaml, the default checks apply.
+    let has_config = common.config.is_some() || common.config_path().is_ok();
+    let config = has_config.then(|| common.load_config()).transpose()?;
+    let source = match &args.from {
+        Some(from) => {
+            let needed =
+                if targets.is_empty() { Vec::new() } else { [&targets[..], &required].concat() };
+            Source::open(
+                from,
+                config.as_ref().map(|config| config.project.as_str()),
+                args.version.as_ref(),
+                &needed,
+            )?
+        }
+        None => Source::dist(&common.out_dir()?, args.version.as_ref())?,
+    };
+    let manifest = &source.manifest;
+    if let Some(config) = config.as_ref().filter(|config| config.project.value != manifest.project)
+    {
+        return Err(config.project.error(format_args!(
+            "the release is of {}; name that project's file with --config",
+            manifest.project
+        )));
+    }
+    for (target, written) in
+        targets.iter_mut().zip(&args.target).chain(required.iter_mut().zip(&args.require))
+    {
+        if written.eq_ignore_ascii_case("host") {
+            let runs_here =
+                |own: &&Target| own.with_flavour(None) == *target || own.slices().contains(target);
+            *target = manifest.targets.iter().filter(runs_here).min().unwrap_or(target).clone();
+        } else if target.row().is_none() && !manifest.targets.contains(target) {
+            return Err(usage(format!("unknown target `{written}`; {}", suggest_known(written))));
+        }
+    }
+    let report = smoke::run(&source, config.as_ref(), &targets, &required)?;
+    let is_gated = config.is_some_and(|config| config.smoke.is_gate());
+    if let Some(dist) = source.dist.as_ref().filter(|_| is_gated) {
+        gate::record(dist, &report)?;
+    }
+    if let Some(file) = &args.junit {
+        files::write(&std::path::absolute(file)?, report.junit()?)?;
+    }
+    if common.json { ui::print_json(&report) } else { ui::print(report.table()) }?;
+    let failures = report.failures();
+    ensure!(failures.is_empty(), "{}", failures.join("\nerror: "));
+    if report.targets.iter().all(|target| target.status != Status::Ran) {
+        ui::warn("nothing ran; --require makes that a failure");
+    }
+    Ok(())
+}

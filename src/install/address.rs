@@ -1,0 +1,110 @@
+//! Where users download a project's files from.
+
+use anyhow::Result;
+
+use crate::config::{Config, PublishEntry, Service};
+use crate::store::forge::{Brand, Repo};
+use crate::store::login::variable;
+use crate::store::{layout, parse_url};
+use crate::template::Vars;
+use crate::version::Version;
+use crate::yaml::At;
+
+/// Stands for the version in a base URL, where each version has a folder of its own.
+pub const VERSION_HOLE: &str = "{version}";
+
+pub struct Address {
+    /// Without a final `/`.
+    pub base_url: Option<String>,
+    /// The name there of the file that holds the latest version.
+    pub latest_file: String,
+}
+
+impl Address {
+    /// `installers.base_url`, else the first destination that has every archive and a public URL.
+    pub fn new(config: &Config, version: &Version, tag: Option<&str>) -> Result<Self> {
+        let vars = Vars::default().with("project", &config.project);
+        let mut whole = config.publish.iter().filter(|entry| entry.only.is_empty());
+        let public = |entry: &At<PublishEntry>| {
+            // A setting that needs `env` gives none, since a release's bytes must not depend on that.
+            let url = match &entry.url {
+                Some(url) => vars.render(url).ok(),
+                None => forge_url(
+                    config,
+                    entry,
+                    &vars,
+                    tag.map(|tag| tag.replace(&version.to_string(), VERSION_HOLE)),
+                ),
+            };
+            plain(&url?).ok()
+        };
+        let base_url = match &config.installers.base_url {
+            Some(url) => Some(url.blame(
+                vars.with("version", VERSION_HOLE).render(url).and_then(|url| plain(&url)),
+            )?),
+            None => whole.clone().find_map(public),
+        };
+        let entry = whole.find(|entry| public(entry) == base_url);
+        let latest = layout::latest(&config.project);
+        Ok(Self {
+            base_url,
+            latest_file: entry
+                .and_then(|entry| renamed(entry, &config.project, &latest))
+                .unwrap_or(latest),
+        })
+    }
+}
+
+/// The other name that a destination gives a pointer.
+pub fn renamed(entry: &PublishEntry, project: &str, pointer: &str) -> Option<String> {
+    let vars = Vars::default().with("project", project);
+    let (_, new) = entry
+        .rename
+        .as_ref()?
+        .iter()
+        .find(|(old, _)| vars.render(old).is_ok_and(|old| old == pointer))?;
+    vars.render(new).ok()
+}
+
+fn plain(url: &str) -> Result<String> {
+    let parsed = parse_url(url)?;
+    let is_plain =
+        parsed.username().is_empty() && parsed.password().is_none() && parsed.query().is_none();
+    anyhow::ensure!(
+        is_plain,
+        "this URL is published in the installers, so it can't hold a login or a query"
+    );
+    Ok(url.trim().trim_end_matches('/').to_owned())
+}
+
+fn forge_url(
+    config: &Config,
+    entry: &At<PublishEntry>,
+    vars: &Vars,
+    git_tag: Option<String>,
+) -> Option<String> {
+    let (service, path) = entry.service().ok()?;
+    // Publishing finds a company's own server by these variables, and its users must not be sent elsewhere.
+    let (brand, usual) = match service {
+        Service::GitHub => {
+            (Brand::GitHub, variable(&["GITHUB_API_URL"]).or(Some("https://github.com".into())))
+        }
+        Service::GitLab => {
+            (Brand::GitLab, variable(&["CI_API_V4_URL"]).or(Some("https://gitlab.com".into())))
+        }
+        Service::Gitea => (Brand::Gitea, None),
+        _ => return None,
+    };
+    let server = entry.endpoint.as_ref().map_or(usual, |endpoint| vars.render(endpoint).ok())?;
+    let mut repo = Repo::new(brand, &server, &vars.render(path).ok()?, Some(String::new())).ok()?;
+    repo.tag_prefix =
+        vars.render(entry.tag_prefix.as_deref().unwrap_or(&config.tag_prefix)).ok()?;
+    repo.package = config.project.value.clone();
+    // No character of this version is escaped in a URL, so it can be found there again.
+    let stand_in = Version::new(u64::MAX, 0, 0);
+    let tag = git_tag
+        .filter(|_| entry.tag_prefix.is_none())
+        .map(|tag| tag.replace(VERSION_HOLE, &stand_in.to_string()));
+    let url = repo.download_url(&tag.unwrap_or_else(|| repo.tag(&stand_in)), &stand_in, "");
+    Some(url.replace(&stand_in.to_string(), VERSION_HOLE))
+}

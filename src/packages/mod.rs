@@ -1,0 +1,242 @@
+//! Homebrew formulas and Scoop manifests, which `publish` commits once the files are live.
+
+mod homebrew;
+mod repository;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::config::{Config, PackageEntry};
+use crate::error::suggest;
+use crate::files::is_inside;
+use crate::install::{self, Address, VERSION_HOLE, scripts};
+use crate::manifest::{Format, Manifest};
+use crate::store::{Shelf, Web, encode};
+use crate::target::Target;
+use crate::template::Vars;
+use crate::version::{self, Version};
+use crate::yaml::At;
+use crate::{text, ui};
+use repository::{Checkout, Remote};
+
+/// How often to start over when someone else pushes first.
+const MOST_PUSHES: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Manager {
+    Homebrew,
+    Scoop,
+}
+
+/// One archive, as templates see it.
+#[derive(Serialize)]
+struct Download {
+    os: String,
+    arch: String,
+    file: String,
+    url: String,
+    sha256: String,
+    format: Format,
+    /// Paths inside the archive.
+    programs: Vec<String>,
+}
+
+/// A finished file, and where it goes.
+pub struct Package {
+    manager: Manager,
+    remote: Remote,
+    name: String,
+    pub path: String,
+    version: Version,
+    text: String,
+    base_url: String,
+    downloads: Vec<Download>,
+}
+
+/// The packages of a release; none for a prerelease, which package managers would hand to everyone.
+pub fn prepare(config: &Config, manifest: &Manifest) -> Result<Vec<Package>> {
+    let formulas = config.homebrew.iter().map(|entry| (Manager::Homebrew, entry));
+    let entries = formulas.chain(config.scoop.iter().map(|entry| (Manager::Scoop, entry)));
+    let stable = entries.filter(|_| manifest.version.pre.is_empty() && !manifest.snapshot);
+    stable.map(|(manager, entry)| Package::new(manager, entry, config, manifest)).collect()
+}
+
+impl Manager {
+    /// The platforms that it serves, each with the targets that will do, best first.
+    fn platforms(self) -> &'static [&'static [&'static str]] {
+        match self {
+            Self::Homebrew => &[
+                &["darwin/amd64", "darwin/universal"],
+                &["darwin/arm64", "darwin/universal"],
+                &["linux/amd64", "linux/amd64-musl"],
+                &["linux/arm64", "linux/arm64-musl"],
+            ],
+            Self::Scoop => &[&["windows/amd64"], &["windows/arm64"], &["windows/386"]],
+        }
+    }
+
+    fn downloads(self, manifest: &Manifest, name: &str, base_url: &str) -> Result<Vec<Download>> {
+        let mut downloads = Vec::new();
+        for choices in self.platforms() {
+            let choices: Vec<Target> =
+                choices.iter().map(|name| name.parse()).collect::<Result<_>>()?;
+            let built_for = |target| {
+                manifest.archives().find(|(file, archive)| {
+                    archive.name == name && file.target.as_ref() == Some(target)
+                })
+            };
+            downloads.extend(choices.iter().find_map(built_for).map(|(file, archive)| Download {
+                os: choices[0].os().to_owned(),
+                arch: choices[0].arch().to_owned(),
+                file: file.name.clone(),
+                url: format!("{base_url}/{}", encode(&file.name)),
+                sha256: file.sha256.to_string(),
+                format: archive.format,
+                programs: archive.binaries.iter().map(|binary| binary.path.clone()).collect(),
+            }));
+        }
+        Ok(downloads)
+    }
+
+    /// The version that a file in the repository is at, whoever wrote it.
+    fn version_in(self, text: &str) -> Option<Version> {
+        let written = match self {
+            Self::Homebrew => homebrew::version_in(text)?,
+            Self::Scoop => {
+                serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}'))
+                    .ok()?["version"]
+                    .as_str()?
+                    .to_owned()
+            }
+        };
+        version::parse(&written).or_else(|_| version::parse(&format!("{written}.0"))).ok()
+    }
+}
+
+impl Package {
+    fn new(
+        manager: Manager,
+        entry: &At<PackageEntry>,
+        config: &Config,
+        manifest: &Manifest,
+    ) -> Result<Self> {
+        let main = install::main_archive(manifest, Some(config)).unwrap_or_default();
+        let archive = entry.archive.as_ref().map_or(main, |name| name.as_str());
+        let names: std::collections::BTreeSet<_> =
+            manifest.archives().map(|(_, archive)| archive.name.as_str()).collect();
+        if !names.contains(archive) {
+            return Err(entry.error(format_args!(
+                "no archive is named `{archive}`; {}",
+                suggest(archive, names)
+            )));
+        }
+        let Some(base_url) =
+            Address::new(config, &manifest.version, manifest.tag.as_deref())?.base_url
+        else {
+            return Err(entry.error("a package needs the archives' public URL; set a destination's `url`, or `installers.base_url`"));
+        };
+        let base_url = base_url.replace(VERSION_HOLE, &encode(&manifest.version.to_string()));
+        let downloads = manager.downloads(manifest, archive, &base_url)?;
+        if downloads.is_empty() || downloads.iter().any(|download| download.programs.is_empty()) {
+            let platforms = text::join(manager.platforms().iter().map(|choices| choices[0]), ", ");
+            return Err(entry.error(format_args!(
+                "`{archive}` has no programs for {platforms}; add a target, or remove this"
+            )));
+        }
+        let name = entry.name.as_ref().map_or(archive, |name| name.as_str()).to_lowercase();
+        let homepage = config.homepage.as_ref().or(config.repository.as_ref());
+        let vars = scripts::vars(config, &manifest.version)
+            .with("name", &name)
+            .with("homepage", homepage.unwrap_or(&base_url))
+            .with_value("downloads", minijinja::value::Serde(&downloads));
+        let (folder, ending, template, vars) = match manager {
+            Manager::Homebrew => {
+                let vars = entry.blame(homebrew::vars(&vars, &name, archive, config, manifest))?;
+                ("Formula", "rb", include_str!("../../templates/formula.rb"), vars)
+            }
+            Manager::Scoop => ("bucket", "json", include_str!("../../templates/scoop.json"), vars),
+        };
+        let folder = entry.folder.as_ref().map_or(folder, |folder| folder.trim_end_matches('/'));
+        let path = format!("{folder}/{name}.{ending}").trim_start_matches("./").to_owned();
+        if !is_inside(&path) || path.to_lowercase().starts_with(".git/") {
+            return Err(entry.error(format_args!(
+                "`{path}` is not a path inside the repository; correct `folder` or `name`"
+            )));
+        }
+        let env: std::collections::BTreeMap<_, _> = ui::environment().collect();
+        let url = entry.repository.blame(
+            Vars::default()
+                .with("project", &config.project)
+                .with_value("env", env)
+                .render(&entry.repository),
+        )?;
+        let remote = Remote {
+            url,
+            branch: entry.branch.as_deref().cloned(),
+            from: entry.place.dir().to_owned(),
+        };
+        let text = scripts::render(entry.template.as_ref(), template, &vars)?;
+        Ok(Self {
+            manager,
+            remote,
+            name,
+            path,
+            version: manifest.version.clone(),
+            text,
+            base_url,
+            downloads,
+        })
+    }
+
+    pub fn repository(&self) -> String {
+        self.remote.to_string()
+    }
+
+    /// Whether there is anything to commit. It fails where the repository can't be read.
+    pub fn is_due(&self) -> Result<bool> {
+        self.is_due_in(&self.remote.checkout()?)
+    }
+
+    fn is_due_in(&self, checkout: &Checkout) -> Result<bool> {
+        let Some(old) = checkout.read(&self.path)? else { return Ok(true) };
+        match self.manager.version_in(&old) {
+            _ if old.replace("\r\n", "\n") == self.text => Ok(false),
+            Some(version) => Ok(version.cmp_precedence(&self.version).is_le()),
+            None => anyhow::bail!(
+                "cannot tell the version of {} in {}, which may be higher; correct or remove that file",
+                self.path,
+                self.remote
+            ),
+        }
+    }
+
+    /// Fails unless a user without a login finds every archive that the file names.
+    pub fn check_live(&self) -> Result<()> {
+        let public = Shelf::new(Web::anonymous(&self.base_url)?);
+        self.downloads.iter().try_for_each(|download| {
+            anyhow::ensure!(
+                public.stat(&download.file)?.is_some(),
+                "{} is not there",
+                download.url
+            );
+            Ok(())
+        })
+    }
+
+    /// Commits and pushes the file, unless it is there already or at a higher version.
+    pub fn commit(&self) -> Result<bool> {
+        let mut pushes = 0;
+        loop {
+            let checkout = self.remote.checkout()?;
+            if !self.is_due_in(&checkout)? {
+                return Ok(false);
+            }
+            checkout.commit(&self.path, &self.text, &format!("{} {}", self.name, self.version))?;
+            pushes += 1;
+            match checkout.push() {
+                Err(_) if pushes < MOST_PUSHES => {}
+                result => return result.map(|()| true),
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Changing one file of a remote git repository, with the user's own git and its credentials.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use tempfile::TempDir;
+
+use crate::process::Invocation;
+use crate::{files, http};
+
+const TIMEOUT: Duration = Duration::from_secs(5 * 60);
+
+pub struct Remote {
+    pub url: String,
+    pub branch: Option<String>,
+    /// The folder that a relative `url` starts from.
+    pub from: PathBuf,
+}
+
+/// A shallow clone in a temporary folder.
+pub struct Checkout<'a> {
+    remote: &'a Remote,
+    dir: TempDir,
+}
+
+/// Without the login that the URL may hold.
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&if http::is_url(&self.url) {
+            http::shown(&self.url)
+        } else {
+            self.url.clone()
+        })
+    }
+}
+
+impl Remote {
+    pub fn checkout(&self) -> Result<Checkout<'_>> {
+        let dir = tempfile::Builder::new().prefix("crossdock-package-").tempdir()?;
+        let to = dir.path().to_string_lossy();
+        let branch = self.branch.iter().flat_map(|branch| ["--branch", branch]);
+        let args: Vec<&str> = ["clone", "--quiet", "--depth=1"]
+            .into_iter()
+            .chain(branch)
+            .chain(["--", &self.url, &to])
+            .collect();
+        self.git(&self.from, &args)?;
+        Ok(Checkout { remote: self, dir })
+    }
+
+    fn git(&self, dir: &Path, args: &[&str]) -> Result<String> {
+        let mut call = Invocation::new(dir, ["git"].iter().chain(args).copied());
+        call.env.insert("GIT_TERMINAL_PROMPT".to_owned(), "0".to_owned());
+        call.timeout = TIMEOUT;
+        let mut command = call.command()?;
+        // Inside a git hook, these name the project's own repository.
+        command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+        let finished = crate::process::run(command, TIMEOUT, &mut |_| false)?;
+        if finished.status.is_some_and(|status| status.success()) {
+            return Ok(finished.output);
+        }
+        let said = if finished.status.is_some() { finished.output.trim() } else { "no answer" };
+        Err(anyhow!("git failed for {self}: {}", said.replace(&self.url, &self.to_string())))
+    }
+}
+
+impl Checkout<'_> {
+    pub fn read(&self, path: &str) -> Result<Option<String>> {
+        let file = self.dir.path().join(path);
+        let mut inside = file.ancestors().take_while(|part| *part != self.dir.path());
+        ensure!(
+            !inside.any(Path::is_symlink),
+            "{path} in {} is behind a link; name its real `folder`",
+            self.remote
+        );
+        Ok(file.exists().then(|| fs_err::read_to_string(file)).transpose()?)
+    }
+
+    pub fn commit(&self, path: &str, text: &str, message: &str) -> Result<()> {
+        let git = |args: &[&str]| self.remote.git(self.dir.path(), args);
+        files::write(&self.dir.path().join(path), text)?;
+        git(&["add", "--force", "--", path])?;
+        // A CI machine seldom has an author set.
+        for (key, default) in [("user.name", "crossdock"), ("user.email", "crossdock@localhost")] {
+            git(&["config", key]).or_else(|_| git(&["config", key, default]))?;
+        }
+        git(&["commit", "--quiet", "--message", message]).map(drop)
+    }
+
+    pub fn push(&self) -> Result<()> {
+        self.remote.git(self.dir.path(), &["push", "--quiet", "origin", "HEAD"]).map(drop)
+    }
+}

@@ -1,0 +1,186 @@
+//! The checks of release.yaml: how each program is started, and what must come of it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use crate::config::{BinaryCheck, Config, SmokeEntry, covers};
+use crate::error::Problems;
+use crate::manifest::{Binary, Manifest};
+use crate::process::{self, Invocation};
+use crate::target::Target;
+use crate::template::Vars;
+use crate::text::{glob, join};
+use crate::yaml::At;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub fn timeout(smoke: &SmokeEntry) -> Duration {
+    smoke.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0)
+}
+
+/// The variables of a check's templates.
+pub fn vars(manifest: &Manifest, target: &Target) -> Vars {
+    let env: BTreeMap<String, String> = crate::ui::environment().collect();
+    Vars::default()
+        .with_target(target, &BTreeMap::new())
+        .with("project", &manifest.project)
+        .with("version", &manifest.version)
+        .with("commit", manifest.commit.as_deref().unwrap_or_default())
+        .with_value("snapshot", manifest.snapshot)
+        .with_value("env", env)
+}
+
+pub fn render(template: &At<String>, vars: &Vars) -> Result<String> {
+    template.blame(vars.render(template))
+}
+
+pub fn matches(patterns: &[At<String>], name: &str) -> bool {
+    patterns.iter().any(|pattern| glob(pattern).is_ok_and(|glob| glob.is_match(name)))
+}
+
+/// Finds the mistakes in `smoke:` before anything is downloaded. `vars` are any target's.
+pub fn validate(config: &Config, vars: &Vars) -> Result<()> {
+    let (smoke, matrix, mut problems) = (&config.smoke, config.matrix(), Problems::default());
+    let (mut selectors, mut globs, mut templates) =
+        (Vec::from_iter(&smoke.gate_targets), Vec::new(), Vec::new());
+    let mut commands =
+        Vec::from_iter(config.targets.iter().filter_map(|entry| entry.runner.as_ref()));
+    for check in &smoke.binaries {
+        selectors.extend(&check.targets);
+        globs.extend(&check.only);
+        templates.extend(check.args.iter().flatten().chain(&check.expect));
+    }
+    for script in &smoke.scripts {
+        selectors.extend(&script.targets);
+        globs.extend(&script.install);
+        templates.extend(
+            script.env.values().chain(script.run.iter().filter_map(|step| step.expect.as_ref())),
+        );
+        commands.extend(script.run.iter().map(|step| &step.command));
+        if script.run.is_empty() {
+            problems.add(script.run.error("a script needs at least one command"));
+        }
+    }
+    let selectors = selectors.into_iter().map(|selector| selector.blame(selector.check(&matrix)));
+    let globs = globs.into_iter().map(|pattern| pattern.blame(glob(pattern)).map(drop));
+    let templates = templates.into_iter().map(|template| render(template, vars).map(drop));
+    let commands = commands.into_iter().map(|command| {
+        command.0.iter().try_for_each(|word| command.blame(vars.render(word)).map(drop))
+    });
+    selectors
+        .chain(globs)
+        .chain(templates)
+        .chain(commands)
+        .filter_map(Result::err)
+        .for_each(|error| problems.add(error));
+    problems.check()
+}
+
+/// What must come of a command.
+pub struct Expectation {
+    pub status: i32,
+    pub output: Output,
+}
+
+pub enum Output {
+    Holds(String),
+    /// Any one of these versions, and not as a part of another.
+    Version(Vec<String>),
+}
+
+/// The arguments that check `binary`, and what must come of them. None if it is not to be run.
+pub fn for_binary(
+    smoke: &SmokeEntry,
+    manifest: &Manifest,
+    binary: &Binary,
+    target: &Target,
+    vars: &Vars,
+) -> Result<Option<(Vec<String>, Expectation)>> {
+    let applies = |check: &&At<BinaryCheck>| {
+        covers(&check.targets, target)
+            && (check.only.is_empty() || matches(&check.only, &binary.name))
+    };
+    let check =
+        smoke.binaries.iter().find(applies).map(|check| check.value.clone()).unwrap_or_default();
+    if check.skip {
+        return Ok(None);
+    }
+    let args = match &check.args {
+        Some(args) => args.iter().map(|arg| render(arg, vars)).collect::<Result<_>>()?,
+        None => vec!["--version".to_owned()],
+    };
+    let output = match &check.expect {
+        Some(text) => Output::Holds(render(text, vars)?),
+        None => {
+            let versions = [&manifest.version]
+                .into_iter()
+                .chain(binary.cargo_version.iter().filter(|_| manifest.snapshot));
+            // Programs often leave out the `+build` part, or add one.
+            Output::Version(
+                versions.map(|version| version.to_string().split('+').take(1).collect()).collect(),
+            )
+        }
+    };
+    Ok(Some((args, Expectation { status: check.status, output })))
+}
+
+impl Expectation {
+    pub fn check(&self, call: &Invocation) -> Result<()> {
+        self.judge(process::run(call.command()?, call.timeout, &mut |_| false)?, call.timeout)
+    }
+
+    pub fn judge(&self, finished: process::Finished, timeout: Duration) -> Result<()> {
+        let output = finished.output.replace("\r\n", "\n");
+        let problem = match (finished.status, &self.output) {
+            (None, _) => format!("was stopped at its `timeout` of {timeout:?}"),
+            (Some(status), _) if status.code() != Some(self.status) => {
+                format!("ended with {status}, and should with {}", self.status)
+            }
+            (_, Output::Holds(text)) if !output.contains(text) => format!("did not print {text:?}"),
+            (_, Output::Version(versions))
+                if !versions.iter().any(|version| reports(&output, version)) =>
+            {
+                format!(
+                    "did not print the version {}; if that is meant, set `args` or `expect` in `smoke.binaries`",
+                    join(versions, " or ")
+                )
+            }
+            _ => return Ok(()),
+        };
+        bail!("{}", format!("{problem}\n{output}").trim_end())
+    }
+}
+
+/// Whether `output` holds `version` itself: 1.4.0 is not reported by 11.4.0 or 1.4.0-rc.1.
+fn reports(output: &str, version: &str) -> bool {
+    output.match_indices(version).any(|(at, _)| {
+        let (before, after) = (&output[..at], &output[at + version.len()..]);
+        let before = before.strip_suffix('.').unwrap_or(before);
+        let after = after.strip_prefix(['.', '-']).unwrap_or(after);
+        !before.ends_with(|c: char| c.is_ascii_digit())
+            && !after.starts_with(|c: char| c.is_ascii_alphanumeric())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::reports;
+
+    #[test]
+    fn a_version_is_not_reported_by_a_longer_one() {
+        for output in [
+            "acme 1.4.0\n",
+            "v1.4.0+abc",
+            "It is 1.4.0.",
+            "acme-1.4.0 (x)",
+            "1.4.0-rc.1 then 1.4.0",
+        ] {
+            assert!(reports(output, "1.4.0"), "{output}");
+        }
+        for output in ["11.4.0", "1.4.0-rc.1", "1.4.01", "2.1.4.0", "1.4.0.7", ""] {
+            assert!(!reports(output, "1.4.0"), "{output}");
+        }
+    }
+}

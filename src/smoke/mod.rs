@@ -1,0 +1,65 @@
+//! Smoke tests: installing a release as a user would, and running what was installed.
+
+pub mod checks;
+pub mod gate;
+mod image;
+mod install;
+mod report;
+mod runner;
+mod sandbox;
+mod serve;
+mod source;
+mod trial;
+mod wine;
+
+use anyhow::Result;
+
+pub use report::{Report, Status};
+pub use source::Source;
+
+use crate::config::Config;
+use crate::target::Target;
+use crate::{process, ui};
+use report::{Check, TargetReport};
+use trial::Trial;
+
+/// Tests `targets`, or all of the release's, and with them each of `required`, which must run.
+pub fn run(
+    source: &Source,
+    config: Option<&Config>,
+    targets: &[Target],
+    required: &[Target],
+) -> Result<Report> {
+    let manifest = &source.manifest;
+    let mut selected: Vec<&Target> = Vec::new();
+    for target in
+        if targets.is_empty() { &manifest.targets } else { targets }.iter().chain(required)
+    {
+        selected.extend((!selected.contains(&target)).then_some(target));
+    }
+    if let (Some(config), Some(target)) = (config, selected.first()) {
+        trial::validate(source, config, target)?;
+    }
+    let mut reports = Vec::new();
+    for target in selected {
+        ui::say("Testing", format_args!("{} {} for {target}", manifest.project, manifest.version));
+        reports.push(if manifest.targets.contains(target) {
+            Trial::new(source, config, target)?.run(required.contains(target))
+        } else {
+            let built = crate::text::join(&manifest.targets, ", ");
+            let missing = Check::of("release".into(), || {
+                anyhow::bail!("{} has no build for it; it has {built}", manifest.version)
+            });
+            TargetReport::new(target.clone(), Err(""), vec![missing], true)
+        });
+        process::check_interrupted()?;
+    }
+    let (project, version) = (manifest.project.clone(), manifest.version.clone());
+    Ok(Report {
+        schema: 1,
+        project,
+        version,
+        manifest_sha256: gate::digest(manifest)?,
+        targets: reports,
+    })
+}

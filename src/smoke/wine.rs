@@ -1,0 +1,180 @@
+//! A Wine prefix of crossdock's own, so that a smoke test never touches the user's.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::process::Invocation;
+use crate::{files, ui};
+
+/// Making a prefix takes about a quarter of a minute on an idle machine.
+const BOOT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+pub struct Wine {
+    pub program: PathBuf,
+    server: PathBuf,
+    prefix: PathBuf,
+    /// The prefix has one user profile, so it serves one smoke test at a time.
+    _lock: std::fs::File,
+}
+
+impl Wine {
+    /// The inner error says that Wine is not installed.
+    pub fn start() -> Result<std::result::Result<Self, String>> {
+        let program = which::which("wine").or_else(|_| which::which("wine64"));
+        let (Ok(program), Ok(server)) = (program, which::which("wineserver")) else {
+            return Ok(Err("Wine is not installed".to_owned()));
+        };
+        let dir = dirs::cache_dir().context("HOME is not set")?.join("crossdock");
+        let prefix = dir.join("wine");
+        fs_err::create_dir_all(&prefix)?;
+        let wine =
+            Self { program, server, prefix, _lock: files::lock(&dir.join("wine.lock"), "Wine")? };
+        let ready = wine.prefix.join(".crossdock-ready");
+        if !ready.exists() {
+            ui::say("Preparing", format_args!("Wine in {}", wine.prefix.display()));
+            wine.control("-k");
+            files::reset_dir(&wine.prefix)?;
+        }
+        // Without this each program would start Wine's services anew, and wait for them to end.
+        wine.control("-p120");
+        let mut boot = Invocation::new(
+            &dir,
+            [wine.program.display().to_string(), "cmd".into(), "/c".into(), "exit".into()],
+        );
+        (boot.env, boot.timeout) = (wine.env(), BOOT_TIMEOUT);
+        boot.run().context("Wine does not start")?;
+        // Rust's and Go's runtimes need this library, which Wine has only since 8.13.
+        let library = wine.prefix.join("drive_c/windows/system32/bcryptprimitives.dll");
+        if !library.exists() {
+            files::write(
+                &library,
+                forwarding_dll("bcryptprimitives.dll", "ProcessPrng", "advapi32.SystemFunction036"),
+            )?;
+        }
+        files::write(&ready, "")?;
+        Ok(Ok(wine))
+    }
+
+    pub fn env(&self) -> BTreeMap<String, String> {
+        let prefix = self.prefix.display().to_string();
+        let env = [
+            ("WINEPREFIX", prefix.as_str()),
+            // A missing DLL is the one thing that Wine must still report.
+            ("WINEDEBUG", "-all,err+module"),
+            // No offer to download Mono or Gecko, no menu entries, no debugger window on a crash.
+            ("WINEDLLOVERRIDES", "mscoree,mshtml,winemenubuilder.exe,winedbg.exe="),
+            ("DISPLAY", ""),
+        ];
+        env.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+    }
+
+    /// Makes `home` the Windows user's profile, which Wine takes from no variable.
+    #[cfg(unix)]
+    pub fn set_home(&self, home: &Path) -> Result<()> {
+        for user in fs_err::read_dir(self.prefix.join("drive_c/users"))? {
+            let profile = user?.path();
+            if !profile.ends_with("Public") {
+                // This removes a link, never what it points to.
+                fs_err::remove_dir_all(&profile)?;
+                fs_err::os::unix::fs::symlink(home, &profile)?;
+            }
+        }
+        ["Temp", "AppData/Local/Temp", "AppData/Roaming"]
+            .iter()
+            .try_for_each(|dir| Ok(fs_err::create_dir_all(home.join(dir))?))
+    }
+
+    #[cfg(not(unix))]
+    pub fn set_home(&self, _: &Path) -> Result<()> {
+        anyhow::bail!("Wine does not run on Windows")
+    }
+
+    /// Tells this prefix's server. It fails only where there is nothing to do.
+    fn control(&self, flag: &str) {
+        let mut command = Command::new(&self.server);
+        command
+            .arg(flag)
+            .envs(self.env())
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let _ = command.status();
+    }
+}
+
+impl Drop for Wine {
+    fn drop(&mut self) {
+        self.control("-k");
+        // The next boot needs a real profile, and the last one is about to be deleted.
+        let _ = self.set_home(&self.prefix.join("profile"));
+    }
+}
+
+/// An x86-64 DLL without code, whose one export is another DLL's function.
+fn forwarding_dll(name: &str, export: &str, forward: &str) -> Vec<u8> {
+    const PAGE: u32 = 0x1000;
+    const BLOCK: u32 = 0x200;
+    let mut dll = vec![0; 2 * BLOCK as usize];
+    let mut put = |at: u32, bytes: &[u8]| dll[at as usize..][..bytes.len()].copy_from_slice(bytes);
+    let words =
+        |values: &[u32]| values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>();
+    put(0, b"MZ");
+    put(0x3c, &words(&[0x40]));
+    // The signature; AMD64 and one section; the optional header's size, and "a DLL".
+    put(0x40, &words(&[0x4550, 0x0001_8664, 0, 0, 0, 0x2022_00f0]));
+    // PE32+ with no entry point: base, alignments, versions, sizes, subsystem and flags.
+    put(
+        0x58,
+        &words(&[
+            0x20b,
+            0,
+            BLOCK,
+            0,
+            0,
+            0,
+            0x8000_0000,
+            1,
+            PAGE,
+            BLOCK,
+            6,
+            0,
+            6,
+            0,
+            2 * PAGE,
+            BLOCK,
+            0,
+            0x0160_0003,
+        ]),
+    );
+    // Sixteen data directories, of which the first, the exports, is the whole section.
+    put(0xc4, &words(&[16, PAGE, BLOCK]));
+    put(0x148, b".edata");
+    put(0x150, &words(&[BLOCK, PAGE, BLOCK, BLOCK, 0, 0, 0, 0x4000_0040]));
+    // The export directory, then its tables of addresses, names and ordinals. An address inside
+    // the directory is a forward.
+    put(
+        BLOCK,
+        &words(&[
+            0,
+            0,
+            0,
+            PAGE + 0x40,
+            1,
+            1,
+            1,
+            PAGE + 40,
+            PAGE + 44,
+            PAGE + 48,
+            PAGE + 0xc0,
+            PAGE + 0x80,
+        ]),
+    );
+    for (at, text) in [(0x40, name), (0x80, export), (0xc0, forward)] {
+        put(BLOCK + at, text.as_bytes());
+    }
+    dll
+}

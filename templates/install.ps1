@@ -1,0 +1,313 @@
+<#
+.SYNOPSIS
+Installs a release for this Windows machine. Written by crossdock.
+.PARAMETER Version
+The version to install. Default: the latest.
+.PARAMETER Channel
+Install from a channel, such as nightly.
+.PARAMETER Plugin
+Install this plugin in place of the project itself.
+.PARAMETER InstallRoot
+Programs land in its bin folder. Default: a folder named after the project, in your home folder.
+.PARAMETER BaseUrl
+The URL or folder that holds the releases.
+.PARAMETER Target
+Install for another machine than this one, as os/arch.
+.PARAMETER NoEditPath
+Leave your PATH alone.
+.PARAMETER Silent
+Print only warnings and errors.
+#>
+[CmdletBinding(PositionalBinding = $false)]
+param(
+    [string]$Version,
+    [string]$Channel,
+    [string]$Plugin,
+    [Alias('install-root')][string]$InstallRoot,
+    [Alias('base-url')][string]$BaseUrl,
+    [string]$Target,
+    [Alias('no-edit-path')][switch]$NoEditPath,
+    [switch]$Silent
+)
+
+# One block, so that `irm | iex` leaves the session's settings alone and a cut-off script does nothing.
+# It keeps to what Windows PowerShell 5.1 has.
+& {
+    param($scriptFile)
+    $ErrorActionPreference = 'Stop'
+    $ProgressPreference = 'SilentlyContinue'
+    $project = {{ project | powershell }}
+    $mainArchive = {{ archive | powershell }}
+    $defaultUrl = {{ base_url | powershell }}
+    $latestFile = {{ latest_file | powershell }}
+    $ownVersion = {{ version | powershell }}
+    $onWindows = [Environment]::OSVersion.Platform -eq 'Win32NT'
+
+    function Say($text) { if (-not $Silent) { Write-Host $text } }
+
+    # Exit status 1: the install failed; 2: bad usage; 3: this machine lacks a tool.
+    function Fail($text, $status = 1) {
+        $failure = New-Object Exception $text
+        $failure.Data['status'] = $status
+        throw $failure
+    }
+
+    function Assert-Word($what, $text) {
+        if ($text -and $text -notmatch '^[A-Za-z0-9_][A-Za-z0-9._+-]*$') { Fail "'$text' is not a $what" 2 }
+    }
+
+    function Get-Platform {
+        $names = @{ x86_64 = 'amd64'; x64 = 'amd64'; aarch64 = 'arm64'; x86 = '386' }
+        if ($Target) {
+            $os, $arch = $Target.ToLowerInvariant() -split '[/-]', 2
+        } else {
+            # An emulated process is told that the machine is AMD64 or x86. The registry is not fooled.
+            $key = 'HKLM:\SYSTEM\CurrentControlSet\Control\Session Manager\Environment'
+            $arch = try { (Get-ItemProperty -LiteralPath $key).PROCESSOR_ARCHITECTURE } catch { $null }
+            $arch = @($arch, $env:PROCESSOR_ARCHITEW6432, $env:PROCESSOR_ARCHITECTURE) | Where-Object { $_ } | Select-Object -First 1
+            if (-not $arch) { Fail "this installer is for Windows; use $project-install.sh, or give -Target" 2 }
+            $os, $arch = 'windows', $arch.ToLowerInvariant()
+        }
+        if ($arch -and $names[$arch]) { $arch = $names[$arch] }
+        "$os/$arch"
+    }
+
+    function Get-File($name, $of, $to = (Join-Path $work 'fetched')) {
+        $source = $base.Replace('{version}', "$of") + "/$name"
+        for ($try = 1; ; $try++) {
+            try {
+                if ($source -notmatch '://') {
+                    [IO.File]::Copy($source, $to, $true)
+                } else {
+                    # Unlike Invoke-WebRequest, this takes any character in the file's path.
+                    (New-Object Net.WebClient).DownloadFile($source.Replace('+', '%2B'), $to)
+                }
+                return $to
+            } catch {
+                $cause = $_.Exception.InnerException
+                if (-not $cause) { $cause = $_.Exception }
+                $final = $source -notmatch '://' -or ($cause.Response -and [int]$cause.Response.StatusCode -lt 500)
+                if ($final -or $try -eq 3) { Fail "cannot download $name from $($base -replace '//[^/]*@', '//'): $($cause.Message)" }
+                Start-Sleep -Seconds $try
+            }
+        }
+    }
+
+    function Get-Json($name, $of) {
+        $text = [IO.File]::ReadAllText((Get-File $name $of))
+        try { $text | ConvertFrom-Json } catch { Fail "$name is damaged" }
+    }
+
+    # The manifest of the wanted version of a project.
+    function Get-Release($of) {
+        $found = $wanted
+        # A forge has a folder for each version, and no file that names the latest.
+        if (-not $found -and $base.Contains('{version}')) { $found = $ownVersion }
+        try {
+            if (-not $found) {
+                $latest = if ($of -eq $project) { $latestFile } else { "$of-latest-version" }
+                $found = [IO.File]::ReadAllText((Get-File $latest)).Trim()
+                if ($found -notmatch '^[0-9][A-Za-z0-9.+-]*$') { Fail "$latest does not hold a version" }
+            }
+            Get-Json "$of-$found-manifest.json" $found
+        } catch {
+            # A dist folder holds one version, under a plain name.
+            $plain = try { Get-Json 'manifest.json' $found } catch { $null }
+            if ($plain.project -ne $of -or ($found -and $plain.version -ne $found)) { throw }
+            $plain
+        }
+    }
+
+    function Get-Names($release) {
+        $release.artifacts | Where-Object { $_.archive } | ForEach-Object { $_.archive.name } | Select-Object -Unique
+    }
+
+    # The archive with this name, else the first of those with the shortest.
+    function Select-Main($release, $name) {
+        $names = @(Get-Names $release)
+        if (-not $names) { Fail 'the manifest is damaged, or lists no archive' }
+        if ($names -contains $name) { return $name }
+        $least = ($names | Measure-Object -Property Length -Minimum).Minimum
+        @($names | Where-Object { $_.Length -eq $least })[0]
+    }
+
+    # The manifest, and the name of the archive to install from it.
+    function Find-Release {
+        if (-not $Plugin) {
+            $release = try { Get-Release $project } catch { Fail "$($_.Exception.Message)$(Get-OtherVersions $project $wanted)" }
+            return $release, (Select-Main $release $mainArchive)
+        }
+        try {
+            $release = Get-Release $project
+            $names = @(Get-Names $release)
+            $fitting = @($names | Where-Object { $_ -eq $Plugin })
+            if (-not $fitting) { $fitting = @($names | Where-Object { $_.EndsWith("-$Plugin") }) }
+            if ($fitting.Count -eq 1) { return $release, $fitting[0] }
+            $problem = "$project $($release.version) has no one plugin named '$Plugin'; it has: $names"
+        } catch { $problem = $_.Exception.Message }
+        # A plugin may be a project of its own, with its own versions, in the same folder.
+        $release = try { Get-Release $Plugin } catch { Fail $problem }
+        $release, (Select-Main $release $Plugin)
+    }
+
+    function Get-OtherVersions($of, $except) {
+        $index = try { Get-Json "$of-index.json" $except } catch { return '' }
+        $others = @($index.versions | Where-Object { $_.targets -contains $platform -and -not $_.yanked -and $_.version -ne $except })
+        if ($others) { "`nversions with $platform, for -Version: $($others.version)" } else { "`nno other version has $platform" }
+    }
+
+    function Select-Artifact($release, $name) {
+        $built = @($release.artifacts | Where-Object { $_.archive.name -eq $name })
+        $artifact = $built | Where-Object { $_.target -eq $platform } | Select-Object -First 1
+        if ($artifact) { return $artifact }
+        $lacking = "$name $($release.version) has no build for $platform"
+        $others = Get-OtherVersions $release.project $release.version
+        $artifact = $built | Where-Object { $_.target -eq 'windows/amd64' } | Select-Object -First 1
+        # Windows 10 on ARM emulates x86 only.
+        $emulates = -not $onWindows -or [Environment]::OSVersion.Version.Build -ge 21277
+        if ($Target -or $platform -ne 'windows/arm64' -or -not $artifact -or -not $emulates) {
+            Fail "$lacking; it has: $($built.target)$others"
+        }
+        [Console]::Error.WriteLine("warning: $lacking; installing windows/amd64, which runs under x64 emulation$others")
+        $artifact
+    }
+
+    function Expand-Download($artifact, $download, $to) {
+        $null = [IO.Directory]::CreateDirectory($to)
+        if ($artifact.archive.format -eq 'zip') {
+            Add-Type -AssemblyName System.IO.Compression.FileSystem
+            [IO.Compression.ZipFile]::ExtractToDirectory($download, $to)
+        } elseif ($artifact.archive.format -eq 'binary') {
+            Move-File $download (Join-Path $to $artifact.archive.binaries[0].path)
+        } else {
+            # Git's tar, which may come first on PATH, reads C: as a host's name.
+            $tar = if ($onWindows) { Join-Path $env:SystemRoot 'System32\tar.exe' } else { 'tar' }
+            if (-not (Get-Command $tar -ErrorAction SilentlyContinue)) { Fail "this needs tar, to unpack $($artifact.name)" 3 }
+            & $tar -xf $download -C $to
+            if ($LASTEXITCODE) { Fail "this machine's tar cannot unpack $($artifact.name)" 3 }
+        }
+    }
+
+    function Move-File($from, $to) {
+        $null = [IO.Directory]::CreateDirectory([IO.Path]::GetDirectoryName($to))
+        [IO.File]::Move($from, $to)
+    }
+
+    # Maps each file's place in the root to where it lies now.
+    function Get-Layout($artifact, $folder) {
+        $paths = @([IO.Directory]::GetFiles($folder, '*', 'AllDirectories') | ForEach-Object { $_.Substring($folder.Length + 1).Replace('\', '/') })
+        $programs = @($artifact.archive.binaries | ForEach-Object { $_.path })
+        foreach ($program in $programs) { if ($paths -notcontains $program) { Fail "$($artifact.name) lacks $program" } }
+        # A release that another tool made may not list its programs.
+        if (-not $programs) { $programs = @($paths -like '*.exe') }
+        if (-not $programs) { Fail "$($artifact.name) holds no program" }
+        $beside = $programs[0] -replace '[^/]*$'
+        $above = $beside -replace '[^/]*/$'
+        $share = "share/$($artifact.archive.name)/"
+        $layout = [ordered]@{}
+        foreach ($path in $paths) {
+            $place = if ($path.StartsWith($above)) { $path.Substring($above.Length) } else { $path }
+            if ($path.StartsWith($beside)) { $place = 'bin/' + $path.Substring($beside.Length) }
+            elseif (-not $place.Contains('/')) { $place = $share + $place }
+            if ($place -cmatch '^bin/(README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|docs?/|man/|completions/)') { $place = $share + $place.Substring(4) }
+            $layout[$place] = Join-Path $folder $path
+        }
+        $layout
+    }
+
+    # Renames each file into place, and on any failure puts the old ones back. Windows lets a
+    # running program be renamed, though not overwritten.
+    function Install-Files($layout, $receipt) {
+        $before = if ([IO.File]::Exists("$root/$receipt")) { [IO.File]::ReadAllLines("$root/$receipt") }
+        [IO.File]::WriteAllText("$work/receipt", (@($layout.Keys) -join "`n") + "`n")
+        $layout[$receipt] = "$work/receipt"
+        $moves = New-Object Collections.Stack
+        try {
+            foreach ($place in $layout.Keys) {
+                if ([IO.Directory]::Exists("$root/$place")) { Fail "$root/$place is a folder; move it away and run this again" }
+                if ([IO.File]::Exists("$root/$place")) {
+                    Move-File "$root/$place" "$work/old/$place"
+                    $moves.Push(@("$work/old/$place", "$root/$place"))
+                }
+                Move-File $layout[$place] "$root/$place"
+                $moves.Push(@("$root/$place", $layout[$place]))
+            }
+            $moves.Clear()
+        } finally {
+            foreach ($move in $moves) { [IO.File]::Move($move[0], $move[1]) }
+        }
+        # What the previous version installed, and nothing installed here still has.
+        $kept = [IO.Directory]::GetDirectories("$root/share") | Where-Object { [IO.File]::Exists("$_/.installed") } |
+            ForEach-Object { [IO.File]::ReadAllLines("$_/.installed") }
+        foreach ($place in $before) {
+            if ($kept -notcontains $place -and [IO.File]::Exists("$root/$place")) { Move-File "$root/$place" "$work/old/$place" }
+        }
+    }
+
+    function Add-ToPath($bin) {
+        if ($NoEditPath -or $Target -or -not $onWindows) { Say "Add $bin to your PATH."; return }
+        if ($env:GITHUB_PATH) { [IO.File]::AppendAllText($env:GITHUB_PATH, "$bin`n") }
+        # Read and written raw, so that entries like %USERPROFILE%\bin stay as they are.
+        $key = [Microsoft.Win32.Registry]::CurrentUser.CreateSubKey('Environment')
+        $entries = @($key.GetValue('Path', '', 'DoNotExpandEnvironmentNames') -split ';' -ne '')
+        if ($entries -notcontains $bin) {
+            $key.SetValue('Path', ((@($bin) + $entries) -join ';'), 'ExpandString')
+            # Removing a variable through .NET tells Explorer to read them all again.
+            [Environment]::SetEnvironmentVariable([Guid]::NewGuid().ToString(), $null, 'User')
+            Say "Added $bin to your PATH."
+        }
+        if (($env:Path -split ';') -notcontains $bin) { $env:Path = "$bin;$env:Path" }
+    }
+
+    function Get-FullPath($path) { $ExecutionContext.SessionState.Path.GetUnresolvedProviderPathFromPSPath($path) }
+
+    $work = $null
+    try {
+        $wanted = $Version -replace '^(v|latest$)'
+        Assert-Word 'version' $wanted
+        Assert-Word 'channel' $Channel
+        Assert-Word "plugin's name" $Plugin
+        $base = if ($BaseUrl) { $BaseUrl } elseif ($defaultUrl) { $defaultUrl } elseif ($scriptFile) { [IO.Path]::GetDirectoryName($scriptFile) }
+        if (-not $base) { Fail 'say where the releases are, with -BaseUrl' 2 }
+        if ($base -like 'file://*') { $base = ([Uri]$base).LocalPath }
+        if ($base -notmatch '://') { $base = Get-FullPath $base }
+        $base = $base.TrimEnd('/', '\')
+        if ($Channel -and $base.Contains('{version}')) { Fail "a forge has no channels; give the URL of one release's files with -BaseUrl" 2 }
+        if ($Channel) { $base += "/channels/$Channel" }
+        $platform = Get-Platform
+        # Windows PowerShell may still default to TLS 1.0. Zero leaves the choice to the system.
+        if ([int][Net.ServicePointManager]::SecurityProtocol) { [Net.ServicePointManager]::SecurityProtocol += 3072 -band -bnot [int][Net.ServicePointManager]::SecurityProtocol }
+        $root = Get-FullPath $(if ($InstallRoot) { $InstallRoot } else { Join-Path $HOME ".$project" })
+        # Inside the root, so that the swap is renames within one volume.
+        $work = [IO.Directory]::CreateDirectory((Join-Path $root ".install.$([IO.Path]::GetRandomFileName())")).FullName
+
+        $release, $name = Find-Release
+        Assert-Word "plugin's name" $name
+        $artifact = Select-Artifact $release $name
+        Say "Downloading $name $($release.version) for $($artifact.target)"
+        $download = Get-File $artifact.name $release.version (Join-Path $work 'download')
+        # Not Get-FileHash, which 5.1 can't find when it is started from PowerShell 7.
+        $stream = [IO.File]::OpenRead($download)
+        try { $hash = [Security.Cryptography.SHA256]::Create().ComputeHash($stream) } finally { $stream.Dispose() }
+        $actual = [BitConverter]::ToString($hash).Replace('-', '').ToLowerInvariant()
+        if ($actual -ne $artifact.sha256) {
+            Fail "$($artifact.name) is corrupt: its SHA-256 is $actual, and should be $($artifact.sha256); nothing was installed"
+        }
+        $files = Join-Path $work 'files'
+        Expand-Download $artifact $download $files
+        Install-Files (Get-Layout $artifact $files) "share/$name/.installed"
+        Say "Installed $name $($release.version) in $(Join-Path $root 'bin')"
+        Add-ToPath (Join-Path $root 'bin')
+    } catch {
+        # Under `iex`, exit would close the user's window.
+        if (-not $scriptFile) { throw }
+        [Console]::Error.WriteLine("error: $($_.Exception.Message)")
+        exit [Math]::Max(1, [int]$_.Exception.Data['status'])
+    } finally {
+        if ($work) {
+            # An old program that is still running can't be deleted, and stays behind.
+            Remove-Item -LiteralPath $work -Recurse -Force -ErrorAction SilentlyContinue
+            if (-not [IO.Directory]::GetFileSystemEntries($root)) { [IO.Directory]::Delete($root) }
+        }
+    }
+} $MyInvocation.MyCommand.Path
