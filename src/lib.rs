@@ -33,6 +33,7 @@ mod publish;
 mod registry;
 mod release;
 mod run;
+mod sbom;
 mod sign;
 mod smoke;
 mod store;

@@ -80,6 +80,10 @@ pub enum Kind {
     Image,
     /// Any other file of an OCI layout.
     ImagePart,
+    /// One platform of an image, for `docker load`.
+    ImageTarball,
+    /// The CycloneDX document of the archive whose name starts its own.
+    Sbom,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -113,6 +117,16 @@ pub struct ImagePlatform {
     /// Of this platform's image manifest.
     pub digest: Digest,
     pub binaries: Vec<Binary>,
+    /// None on scratch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<ImageBase>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ImageBase {
+    pub name: String,
+    /// What the name led to; written after it as `@sha256:…`, this pins the base.
+    pub digest: Digest,
 }
 
 /// A program inside an archive or image.

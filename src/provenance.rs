@@ -79,6 +79,10 @@ pub fn statement(manifest: &Manifest, repository: Option<&str>) -> Result<Vec<u8
         dependencies.push(source);
     }
     let platforms = || manifest.images().flat_map(|image| &image.platforms);
+    let bases: BTreeSet<_> = platforms().filter_map(|platform| platform.base.as_ref()).collect();
+    dependencies.extend(
+        bases.iter().map(|base| json!({ "name": base.name, "digest": { "sha256": base.digest } })),
+    );
     let toolchains: BTreeSet<&str> =
         (manifest.archives().flat_map(|(_, archive)| &archive.binaries))
             .chain(platforms().flat_map(|platform| &platform.binaries))

@@ -20,6 +20,8 @@ use crate::run::Budget;
 pub struct Member {
     pub path: String,
     pub mode: u32,
+    /// The user and group: 0, except for a folder that a base image gives to another.
+    pub owner: (u64, u64),
     pub blob: Option<Blob>,
 }
 
@@ -64,7 +66,7 @@ pub fn add_to_key(key: Key, members: &[Member]) -> Result<Key> {
     members.iter().try_fold(key, |key, member| {
         key.with(
             format!("its file {}", member.path),
-            &(member.mode, member.blob.as_ref().map(|blob| blob.digest)),
+            &(member.mode, member.owner, member.blob.as_ref().map(|blob| blob.digest)),
         )
     })
 }

@@ -22,8 +22,8 @@ fn header(member: &Member, time: i64) -> Result<Vec<u8>> {
     header.set_size(member.blob.as_ref().map_or(0, |blob| blob.size));
     header.set_mode(member.mode);
     header.set_mtime(time.max(0) as u64);
-    header.set_uid(0);
-    header.set_gid(0);
+    header.set_uid(member.owner.0);
+    header.set_gid(member.owner.1);
     let mut builder = tar::Builder::new(Vec::new());
     builder.append_data(&mut header, &member.path, std::io::empty())?;
     Ok(std::mem::take(builder.get_mut()))

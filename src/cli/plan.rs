@@ -92,5 +92,11 @@ fn files(plan: &Plan) -> Vec<File<'_>> {
         target: None,
         contents: Vec::new(),
     });
-    archives.chain(checksums).chain(images).collect()
+    let companions = plan.companions().map(|(step, name, kind)| File {
+        name: name.clone(),
+        kind,
+        target: step.target.as_ref(),
+        contents: Vec::new(),
+    });
+    archives.chain(checksums).chain(images).chain(companions).collect()
 }

@@ -18,7 +18,7 @@ pub struct Args {
     /// Also build the release again in another folder, and compare
     #[arg(long)]
     rebuild: bool,
-    /// Check a published version instead: a folder, or an https, s3, github, gitea or gitlab URL
+    /// Check a published version instead: a folder, or an https, s3, github, gitea, gitlab or docker URL
     #[arg(long, value_name = "DIR_OR_URL", conflicts_with = "rebuild")]
     from: Option<String>,
     /// The published version [default: the latest]
@@ -32,6 +32,7 @@ pub struct Args {
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     let out = match &args.from {
         None => common.out_dir()?,
+        Some(from) if from.starts_with("docker://") => return pushed(common, args, from),
         Some(from) if Path::new(from).join(manifest::FILE_NAME).is_file() => from.into(),
         Some(from) => return published(common, args, from),
     };
@@ -41,6 +42,14 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         problems = verify::rebuild::run(&common.config_path()?, &out, &manifest, common.jobs())?;
     }
     report(common, &manifest, &problems, args.rebuild)
+}
+
+fn pushed(common: &Common, args: &Args, from: &str) -> Result<()> {
+    let reference = from.parse().map_err(|error| usage(format!("--from: {error:#}")))?;
+    let built = common.out_dir().and_then(|out| Manifest::load(&out)).ok();
+    let verify::pushed::Checked { name, version, blobs, problems } = transfers(common)?
+        .install(|| verify::pushed::check(reference, args.version.as_ref(), built.as_ref()))?;
+    conclude(common, (&name, &version), &problems, &format!("{blobs} blobs match their digests"))
 }
 
 fn published(common: &Common, args: &Args, from: &str) -> Result<()> {
@@ -67,18 +76,24 @@ fn published(common: &Common, args: &Args, from: &str) -> Result<()> {
 }
 
 fn report(common: &Common, manifest: &Manifest, problems: &[Problem], rebuilt: bool) -> Result<()> {
-    let Manifest { project, version, artifacts, .. } = manifest;
+    let how = if rebuilt { ", and were built again alike" } else { "" };
+    let success = format!("{} files match the manifest{how}", manifest.artifacts.len());
+    conclude(common, (&manifest.project, &manifest.version), problems, &success)
+}
+
+fn conclude(
+    common: &Common,
+    (project, version): (&str, &Version),
+    problems: &[Problem],
+    success: &str,
+) -> Result<()> {
     if common.json {
         let ok = problems.is_empty();
         ui::print_json(
             &serde_json::json!({ "project": project, "version": version, "ok": ok, "problems": problems }),
         )?;
     } else if problems.is_empty() {
-        let how = if rebuilt { ", and were built again alike" } else { "" };
-        ui::print(format_args!(
-            "{project} {version}: {} files match the manifest{how}\n",
-            artifacts.len()
-        ))?;
+        ui::print(format_args!("{project} {version}: {success}\n"))?;
     }
     if !problems.is_empty() {
         let lines = problems.iter().map(|Problem { name, problem }| format!("  {name}: {problem}"));

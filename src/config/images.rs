@@ -16,8 +16,10 @@ pub struct ImageEntry {
     pub binaries: Option<Vec<At<String>>>,
     /// Other files to include; `dst` is a path from the image's root.
     pub files: Vec<At<Short<FileEntry>>>,
-    /// What to build on. Default: scratch.
+    /// What to build on: an image's name, or `oci:FOLDER`; `@sha256:…` pins it. Default: scratch.
     pub base: Option<At<String>>,
+    /// Build Cargo and cgo programs so that they need no C library. Default: only on scratch.
+    pub r#static: Option<bool>,
     /// The Linux targets to make it for. Default: all.
     pub targets: Selectors,
     /// The program to run. Default: the first binary.
@@ -34,6 +36,8 @@ pub struct ImageEntry {
     pub labels: Env,
     /// Default: oci.
     pub media_types: MediaTypes,
+    /// Also write each platform as a tar file for `docker load`. Default: false.
+    pub tarball: bool,
 }
 
 /// The family of media types that an image uses throughout.

@@ -97,6 +97,9 @@ pub struct Config {
     /// Scoop manifests for `publish` to commit.
     #[serde(default, skip_serializing)]
     pub scoop: Vec<At<PackageEntry>>,
+    /// Whether each archive gets a CycloneDX SBOM. Default: false.
+    #[serde(default)]
+    pub sbom: bool,
     /// Where `publish` uploads to.
     // Not in the configuration's digest: a new destination changes no byte of a release.
     #[serde(default, skip_serializing)]

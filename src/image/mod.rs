@@ -2,19 +2,25 @@
 //!
 //! The JSON comes from `json!`, whose maps are sorted, so the digests are stable.
 
+mod base;
+mod configuration;
 mod index;
 mod platform;
+mod tarball;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use base::Bases;
 pub use index::write_index;
 pub use platform::write_platform;
+pub use tarball::write_tarball;
 
 use crate::config::MediaTypes;
 use crate::dist::Dist;
 use crate::manifest::{Artifact, ImagePlatform, Kind};
+use crate::registry::{OCI_INDEX, OCI_MANIFEST};
 use crate::target::Target;
 
 /// One platform of an image, and its files.
@@ -41,8 +47,8 @@ struct Family {
 }
 
 const OCI: Family = Family {
-    index: "application/vnd.oci.image.index.v1+json",
-    manifest: "application/vnd.oci.image.manifest.v1+json",
+    index: OCI_INDEX,
+    manifest: OCI_MANIFEST,
     config: "application/vnd.oci.image.config.v1+json",
     layer: "application/vnd.oci.image.layer.v1.tar+gzip",
 };

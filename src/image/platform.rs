@@ -1,10 +1,12 @@
-//! One platform of an image: its layer, its configuration and its manifest.
+//! One platform of an image: its base's layers, its own, its configuration and its manifest.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
-use serde_json::{Value, json};
+use anyhow::{Result, bail, ensure};
+use serde_json::json;
 
+use super::base::{Base, Node, Tree};
+use super::configuration::{configuration, labels};
 use super::{Part, blobs_folder, descriptor, family, put_json};
 use crate::archive::{Member, Packer, write_tar};
 use crate::cache::{Blob, Record};
@@ -15,46 +17,92 @@ use crate::manifest::{Artifact, Binary, Format, ImagePlatform, Kind};
 use crate::plan::Layer;
 use crate::run::Context;
 
-const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-
 /// `created` is the release's time in RFC 3339.
 pub fn write_platform(
     context: &Context,
     dist: &Dist,
-    layer: &Layer,
+    (layer, base): (&Layer, Option<&Base>),
     members: Vec<Member>,
-    binaries: Vec<Binary>,
+    mut binaries: Vec<Binary>,
     created: &str,
 ) -> Result<Part> {
     let (image, target) = (&layer.image, &layer.platform.target);
-    for Binary { name, found, .. } in &binaries {
-        if let Some(interpreter) = &found.interpreter {
-            bail!(
-                "`{name}` is linked dynamically, and `scratch` has no {interpreter} to run it; \
-                 supply a static build for {target}, or choose a `base` that has its C library"
-            );
+    let empty = Tree::default();
+    let tree = base.map_or(&empty, |base| &base.tree);
+    for binary in &mut binaries {
+        match (base, &binary.found.interpreter) {
+            (Some(base), _) => base.check_binary(binary, &members)?,
+            (None, Some(interpreter)) => bail!(
+                "`{}` is linked dynamically, and `scratch` has no {interpreter} to run it; \
+                 supply a static build for {target}, or choose a `base` that has its C library",
+                binary.name
+            ),
+            (None, None) => {}
         }
+        binary.path = tree.place_of(&binary.path);
     }
-    let (blob, diff_id) = write_layer(context, dist, image, members)?;
-    let name = format!("{}/{}", blobs_folder(image), blob.digest);
-    let packed = Artifact {
-        target: Some(target.clone()),
-        ..Artifact::new(name, Kind::ImagePart, (blob.digest, blob.size))
-    };
-    let config = put_json(dist, image, Some(target), &configuration(layer, diff_id, created))?;
     let types = family(layer.settings.media_types);
+    let (own, diff_id) = write_layer(context, dist, image, with_folders(members, tree)?)?;
+    let (mut artifacts, mut layers) = (Vec::new(), Vec::new());
+    for (media_type, blob) in base.iter().flat_map(|base| &base.layers).chain([&(types.layer, own)])
+    {
+        let name = format!("{}/{}", blobs_folder(image), blob.digest);
+        let path = dist.claim(&name)?;
+        if path != blob.path
+            && !context.cache.blob(&path).is_ok_and(|there| there.digest == blob.digest)
+        {
+            Blob::write(&path, |out| blob.copy_to(out))?;
+        }
+        let artifact = Artifact::new(name, Kind::ImagePart, (blob.digest, blob.size));
+        layers.push(descriptor(media_type, &artifact));
+        artifacts.push(Artifact { target: Some(target.clone()), ..artifact });
+    }
+    let config =
+        put_json(dist, image, Some(target), &configuration(layer, base, diff_id, created))?;
     let mut manifest = json!({
         "schemaVersion": 2,
         "mediaType": types.manifest,
         "config": descriptor(types.config, &config),
-        "layers": [descriptor(types.layer, &packed)],
+        "layers": layers,
     });
     if layer.settings.media_types == MediaTypes::Oci {
-        manifest["annotations"] = json!(layer.settings.labels);
+        manifest["annotations"] = json!(labels(layer, base));
     }
     let manifest = put_json(dist, image, Some(target), &manifest)?;
-    let platform = ImagePlatform { target: target.clone(), digest: manifest.sha256, binaries };
-    Ok(Part { platform, artifacts: vec![packed, config, manifest] })
+    let base = base.map(|base| base.identity.clone());
+    let platform =
+        ImagePlatform { target: target.clone(), digest: manifest.sha256, binaries, base };
+    artifacts.extend([config, manifest]);
+    Ok(Part { platform, artifacts })
+}
+
+/// The files and their folders, in order. A layer's folder replaces what the base has there, so
+/// each keeps the base's mode and owner, and a file goes where the base's links lead.
+fn with_folders(mut members: Vec<Member>, tree: &Tree) -> Result<Vec<Member>> {
+    // Most programs expect a /tmp, and scratch has none.
+    let mut folders = BTreeSet::from_iter(tree.get("tmp").is_none().then(|| "tmp/".to_owned()));
+    for Member { path, .. } in &mut members {
+        *path = tree.place_of(path);
+        let is_folder = matches!(tree.get(path), Some(Node::Folder(_)));
+        ensure!(
+            !is_folder,
+            "/{path} is a folder in the base; end `dst` with `/` to put a file into it"
+        );
+        folders.extend(path.match_indices('/').map(|(at, _)| path[..=at].to_owned()));
+    }
+    for path in folders {
+        let (mode, owner) = match tree.get(&path) {
+            Some(Node::Folder(folder)) => (folder.mode, (folder.uid, folder.gid)),
+            Some(_) => bail!("/{path} is a file in the base, so nothing can go into it"),
+            None => (if path == "tmp/" { 0o1777 } else { 0o755 }, (0, 0)),
+        };
+        members.push(Member { path, mode, owner, blob: None });
+    }
+    members.sort_by(|a, b| a.path.cmp(&b.path));
+    if let Some(pair) = members.windows(2).find(|pair| pair[0].path == pair[1].path) {
+        bail!("the base's links lead two files to /{}; move one", pair[0].path);
+    }
+    Ok(members)
 }
 
 /// The layer, and the digest of its tar. Its files have no time, so that a release with the same
@@ -63,19 +111,8 @@ fn write_layer(
     context: &Context,
     dist: &Dist,
     image: &str,
-    mut members: Vec<Member>,
+    members: Vec<Member>,
 ) -> Result<(Blob, Digest)> {
-    let parents = members.iter().flat_map(|member| {
-        member.path.match_indices('/').map(|(at, _)| member.path[..=at].to_owned())
-    });
-    // Most programs expect a /tmp, and scratch has none.
-    let folders: BTreeSet<String> = parents.chain(["tmp/".into()]).collect();
-    members.extend(folders.into_iter().map(|path| Member {
-        mode: if path == "tmp/" { 0o1777 } else { 0o755 },
-        path,
-        blob: None,
-    }));
-    members.sort_by(|a, b| a.path.cmp(&b.path));
     let key =
         crate::archive::add_to_key(context.cache.key().with("the folder", &dist.dir)?, &members)?;
     context.cached(key, |key, _| {
@@ -87,35 +124,4 @@ fn write_layer(
         write_tar(&members, packer.time, &mut tar)?;
         Record::new(key, &(&blob, tar.finish().0))?.wrote([&blob])
     })
-}
-
-fn configuration(layer: &Layer, diff_id: Digest, created: &str) -> Value {
-    let settings = &layer.settings;
-    let mut env = BTreeMap::from([("PATH".to_owned(), PATH.to_owned())]);
-    env.extend(settings.env.clone());
-    let env: Vec<String> = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    let mut run = json!({ "Env": env, "Labels": settings.labels });
-    let optional = [
-        ("Entrypoint", json!(settings.entrypoint)),
-        ("Cmd", json!(settings.cmd)),
-        ("User", json!(settings.user)),
-        ("WorkingDir", json!(settings.workdir)),
-    ];
-    for (key, value) in
-        optional.into_iter().filter(|(_, value)| !value.is_null() && *value != json!([]))
-    {
-        run[key] = value;
-    }
-    let mut config = json!({
-        "created": created,
-        "os": "linux",
-        "architecture": layer.platform.goarch,
-        "config": run,
-        "rootfs": { "type": "layers", "diff_ids": [format!("sha256:{diff_id}")] },
-        "history": [{ "created": created, "created_by": "crossdock" }],
-    });
-    if let Some(version) = layer.platform.target.arm_version() {
-        config["variant"] = format!("v{version}").into();
-    }
-    config
 }

@@ -63,14 +63,19 @@ impl<'a> Planner<'a> {
         Ok(Some(step))
     }
 
-    /// The platform to build `name` for so that it needs no C library at run time.
-    pub(super) fn static_platform(&self, name: &str, platform: &Platform) -> Result<Platform> {
+    /// Whether crossdock's own build of `name` will link it against glibc.
+    pub(super) fn links_glibc(&self, name: &str, platform: &Platform) -> bool {
         let links_libc = self.order(name, platform).is_some_and(|order| match order.recipe {
             Recipe::Cargo(..) => true,
             Recipe::Go(_) => order.entry.cgo == Some(true),
             Recipe::Command | Recipe::Prebuilt => false,
         });
-        if !links_libc || platform.libc == super::Libc::Musl {
+        links_libc && platform.libc != super::Libc::Musl
+    }
+
+    /// The platform to build `name` for so that it needs no C library at run time.
+    pub(super) fn static_platform(&self, name: &str, platform: &Platform) -> Result<Platform> {
+        if !self.links_glibc(name, platform) {
             return Ok(platform.clone());
         }
         let target = &platform.target;

@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::entries::settle;
 use super::{Content, Entry, Image, ImageSettings, Layer, Libc, Planner, Platform, StepId, Work};
-use super::{render, render_all, render_map};
+use super::{Tarball, bases, render, render_all, render_map};
 use crate::config::{ImageEntry, covers};
+use crate::target::Target;
 use crate::template::Vars;
 use crate::version::image_tag;
 use crate::yaml::At;
@@ -42,10 +43,6 @@ impl Planner<'_> {
             return Err(entry
                 .error(format_args!("two images are named `{name}`; give each its own `name`")));
         }
-        if let Some(base) = entry.base.as_ref().filter(|base| !base.eq_ignore_ascii_case("scratch"))
-        {
-            return Err(base.error("the only base is `scratch`"));
-        }
         let tag = image_tag(&self.scope.identity.version);
         if tag.len() > 120 {
             return Err(entry
@@ -59,12 +56,29 @@ impl Planner<'_> {
         let mut layers = Vec::new();
         for platform in self.image_platforms(entry)? {
             if self.wants(&[&name, &format!("images/{name}")], &platform.target) {
-                layers.push(self.layer(entry, &name, &binaries, platform)?);
+                let layer = self.layer(entry, &name, &binaries, platform)?;
+                layers.push(layer);
+                if entry.tarball {
+                    entry.blame(self.tarball(&name, &tag, &platform.target, layer))?;
+                }
             }
         }
         if !layers.is_empty() {
             self.add(format!("index image {name}"), None, layers, Work::Image(Image { name, tag }));
         }
+        Ok(())
+    }
+
+    fn tarball(&mut self, image: &str, tag: &str, target: &Target, layer: StepId) -> Result<()> {
+        let file = format!("{image}-v{}-{}.image.tar", self.scope.identity.version, target.slug());
+        self.state.names.claim(&file, format!("the image `{image}` for {target}"))?;
+        let tarball = Tarball { file, layer, image: image.to_owned(), tag: tag.to_owned() };
+        self.add(
+            format!("export image {image} for {target}"),
+            Some(target),
+            vec![layer],
+            Work::Tarball(tarball),
+        );
         Ok(())
     }
 
@@ -98,8 +112,15 @@ impl Planner<'_> {
         let target = &platform.target;
         let vars = self.vars.with_target(target, &BTreeMap::new()).with("name", image);
         let (mut entries, mut needs) = (self.files(&entry.files, "", target, &vars)?, Vec::new());
+        let mut base = entry.base.as_ref().map_or(Ok(None), |base| bases::read(base, &vars))?;
         for (index, name) in binaries.iter().enumerate() {
-            let built_for = entry.blame(self.static_platform(name, platform))?;
+            let built_for = match entry.r#static.unwrap_or(base.is_none()) {
+                true => entry.blame(self.static_platform(name, platform))?,
+                false => platform.clone(),
+            };
+            if let Some(base) = base.as_mut().filter(|_| self.links_glibc(name, &built_for)) {
+                base.needs_glibc.get_or_insert_with(|| (*name).clone());
+            }
             match self.inspected(name, &built_for)? {
                 Some(inspected) => {
                     let content = Content::Binary { name: (*name).clone(), inspected };
@@ -114,12 +135,14 @@ impl Planner<'_> {
                 None => {}
             }
         }
-        let settings = self.image_settings(entry, binaries.first().copied(), &vars)?;
+        let settings =
+            self.image_settings(entry, binaries.first().copied(), base.is_none(), &vars)?;
         let layer = Layer {
             image: image.to_owned(),
             platform: platform.clone(),
             entries: entry.blame(settle(entries))?,
             settings,
+            base,
         };
         Ok(self.add(
             format!("pack image {image} for {target}"),
@@ -133,6 +156,7 @@ impl Planner<'_> {
         &self,
         entry: &At<ImageEntry>,
         first: Option<&String>,
+        on_scratch: bool,
         vars: &Vars,
     ) -> Result<ImageSettings> {
         let (config, identity) = (self.scope.config, self.scope.identity);
@@ -155,7 +179,8 @@ impl Planner<'_> {
         let user = optional(&entry.user)?;
         let is_numeric =
             user.iter().flat_map(|user| user.split(':')).all(|id| id.parse::<u32>().is_ok());
-        if let Some(written) = entry.user.as_ref().filter(|_| !is_numeric && entry.files.is_empty())
+        if let Some(written) =
+            entry.user.as_ref().filter(|_| on_scratch && !is_numeric && entry.files.is_empty())
         {
             return Err(written.error(
                 "scratch has no /etc/passwd to look a name up in; write numbers, like 65532:65532",

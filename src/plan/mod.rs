@@ -4,6 +4,7 @@
 //! binary asks for its build, so `--target` and `--only` build nothing that they don't need.
 
 mod archives;
+mod bases;
 mod builds;
 mod cargo;
 mod catalog;
@@ -15,6 +16,7 @@ mod identity;
 mod images;
 mod names;
 mod platforms;
+mod sboms;
 mod steps;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -31,6 +33,7 @@ use crate::digest::Digest;
 use crate::error::{Problems, suggest, usage};
 use crate::facts::Facts;
 use crate::facts::search::{Match, Query};
+use crate::manifest::Kind;
 use crate::process::Invocation;
 use crate::target::Target;
 use crate::template::Vars;
@@ -98,6 +101,7 @@ pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome
     };
     let before = planner.before_hooks();
     planner.archives();
+    planner.sboms();
     planner.images();
     let checksums = planner.checksums();
     if !planner.state.unanswered.is_empty() {
@@ -127,6 +131,15 @@ impl Plan {
     pub fn archives(&self) -> impl Iterator<Item = &Archive> {
         self.steps.iter().filter_map(|step| match &step.work {
             Work::Archive(archive) => Some(archive),
+            _ => None,
+        })
+    }
+
+    /// The files that are made from one archive or image platform: SBOMs and tarballs.
+    pub fn companions(&self) -> impl Iterator<Item = (&Step, &String, Kind)> {
+        self.steps.iter().filter_map(|step| match &step.work {
+            Work::Sbom(sbom) => Some((step, &sbom.file, Kind::Sbom)),
+            Work::Tarball(tarball) => Some((step, &tarball.file, Kind::ImageTarball)),
             _ => None,
         })
     }

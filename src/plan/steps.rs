@@ -11,6 +11,7 @@ use crate::digest::Digest;
 use crate::facts::search::Query;
 use crate::manifest::{Algorithm, Format};
 use crate::process::Invocation;
+use crate::registry::Reference;
 use crate::target::Target;
 use crate::version::Version;
 
@@ -38,6 +39,8 @@ pub enum Work {
     Archive(Archive),
     Layer(Layer),
     Image(Image),
+    Tarball(Tarball),
+    Sbom(Sbom),
 }
 
 /// One of the programs that a step makes, by the name that step gives it.
@@ -170,6 +173,47 @@ pub struct Layer {
     pub platform: Platform,
     pub entries: Vec<Entry>,
     pub settings: ImageSettings,
+    /// None for scratch.
+    pub base: Option<BaseImage>,
+}
+
+pub struct BaseImage {
+    pub written: String,
+    /// What the release calls it: without a digest, or a path of this machine.
+    pub name: String,
+    pub origin: Origin,
+    /// A binary that will be linked against glibc, if any will.
+    pub needs_glibc: Option<String>,
+}
+
+pub enum Origin {
+    Registry(Box<Reference>),
+    Layout { dir: PathBuf, tag: Option<String>, digest: Option<Digest> },
+}
+
+/// The platform that a `Layer` step made, as one file.
+pub struct Tarball {
+    pub file: String,
+    pub layer: StepId,
+    pub image: String,
+    pub tag: String,
+}
+
+/// The list of what is in the programs that an `Archive` step packed.
+pub struct Sbom {
+    pub file: String,
+    pub archive: StepId,
+    pub about: About,
+    /// By the path of each program that Cargo built: those builds, each with its package.
+    pub crates: BTreeMap<String, Vec<(StepId, String)>>,
+}
+
+/// What an SBOM says of the release.
+#[derive(Serialize)]
+pub struct About {
+    pub version: Version,
+    pub date: String,
+    pub license: Option<String>,
 }
 
 #[derive(Clone, Serialize)]

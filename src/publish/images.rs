@@ -65,10 +65,7 @@ impl Outgoing {
 impl Images {
     pub fn check(job: &Job, entry: &At<PublishEntry>) -> Result<Self> {
         let Job { scope, dist, manifest, .. } = job;
-        if let Some(channel) = scope
-            .channel
-            .filter(|name| name.starts_with(|c: char| c.is_ascii_digit()) || *name == "yanked")
-        {
+        if let Some(channel) = scope.channel.filter(|name| !Tags::can_be_channel(name)) {
             return Err(entry.error(format_args!(
                 "as a tag, `{channel}` could pass for a release's; name the channel otherwise"
             )));

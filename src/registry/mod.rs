@@ -1,7 +1,6 @@
 //! OCI registries: a client for the distribution API, and the rules for a release's tags.
 
 mod challenge;
-mod check;
 mod credentials;
 mod document;
 mod push;
@@ -10,7 +9,6 @@ mod repository;
 mod session;
 mod tags;
 
-pub use check::{Checked, check};
 pub use document::{Descriptor, Document, OCI_INDEX, OCI_MANIFEST, Platform, blob_path};
 pub use push::Push;
 pub use reference::Reference;

@@ -48,10 +48,11 @@ impl Push {
         let layout = dist.join("images").join(&image.name);
         let mut platforms = Vec::new();
         for platform in &image.platforms {
+            let base = platform.base.as_ref().and_then(|base| base.name.parse::<Reference>().ok());
             platforms.push(Part {
                 tag: format!("{}-{}", tag(version), platform.target.arch()),
                 manifest: Document::in_layout(&layout, platform.digest)?,
-                neighbour: None,
+                neighbour: base.filter(|base| base.host == reference.host).map(|base| base.path),
             });
         }
         let index = Document::in_layout(&layout, image.digest)?;

@@ -24,14 +24,6 @@ pub struct Reference {
 }
 
 impl Reference {
-    /// The tag or digest to ask the registry for.
-    pub fn selector(&self) -> String {
-        match (&self.digest, &self.tag) {
-            (Some(digest), _) => format!("sha256:{digest}"),
-            (None, tag) => tag.as_deref().unwrap_or("latest").to_owned(),
-        }
-    }
-
     /// `HOST/PATH`.
     pub fn repository(&self) -> String {
         format!("{}/{}", self.host, self.path)

@@ -32,10 +32,6 @@ impl Repository {
         Self(Session::new(reference, access))
     }
 
-    pub fn reference(&self) -> &Reference {
-        &self.0.reference
-    }
-
     pub fn name(&self) -> String {
         self.0.reference.repository()
     }

@@ -27,6 +27,12 @@ pub struct Tags<'a> {
 type Lead = (String, Option<String>);
 
 impl Tags<'_> {
+    /// Whether a channel of this name stays clear of the tags of releases.
+    pub fn can_be_channel(name: &str) -> bool {
+        let name = name.strip_prefix('v').unwrap_or(name);
+        !name.starts_with(|c: char| c.is_ascii_digit()) && !name.starts_with("yanked")
+    }
+
     /// The tag of a version.
     pub fn name(&self, version: &Version) -> String {
         let prefix = self.channel.map(|channel| format!("{channel}-")).unwrap_or_default();

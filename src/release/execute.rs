@@ -15,7 +15,7 @@ use crate::manifest::{Algorithm, Artifact, Binary, Format};
 use crate::plan::{Content, Entry, Made, Step, Work};
 use crate::run::{Budget, Context, Progress, Task, Trace, schedule};
 use crate::toolchain::Toolchains;
-use crate::{image, process};
+use crate::{image, process, sbom};
 
 /// One Cargo call keeps about this many processors busy.
 const PROCESSORS_PER_LANE: usize = 4;
@@ -35,6 +35,8 @@ pub(super) struct Execution<'a> {
     pub dist: &'a Dist,
     pub algorithms: Vec<Algorithm>,
     tools: &'a Toolchains,
+    bases: &'a image::Bases,
+    sboms: sbom::Writer,
     outputs: Vec<OnceLock<(Output, Option<String>)>>,
     lanes: usize,
     go_calls: usize,
@@ -43,6 +45,7 @@ pub(super) struct Execution<'a> {
 pub(super) fn all(
     planned: &Planned,
     tools: &Toolchains,
+    bases: &image::Bases,
     cache: &Cache,
     dist: &Dist,
     options: &Options,
@@ -54,6 +57,8 @@ pub(super) fn all(
         dist,
         algorithms: pack::algorithms(&planned.plan),
         tools,
+        bases,
+        sboms: sbom::Writer::default(),
         outputs: steps.iter().map(|_| OnceLock::new()).collect(),
         // By the machine, not by --jobs, so that another --jobs finds its builds where it left them.
         lanes: std::thread::available_parallelism()
@@ -177,7 +182,12 @@ impl Execution<'_> {
                     inspected.blob.clone()
                 }
             };
-            members.push(Member { path: path.clone(), mode: *mode, blob: Some(blob) });
+            members.push(Member {
+                path: path.clone(),
+                mode: *mode,
+                owner: (0, 0),
+                blob: Some(blob),
+            });
         }
         Ok((members, binaries))
     }
@@ -233,11 +243,28 @@ impl Execution<'_> {
                 Output::Part(image::write_platform(
                     context,
                     self.dist,
-                    layer,
+                    (layer, self.bases.of(layer)),
                     members,
                     binaries,
                     &plan.identity.date()?,
                 )?)
+            }
+            Work::Tarball(tarball) => {
+                let Output::Part(part) = self.output(tarball.layer)? else {
+                    bail!("a tarball needs a layer")
+                };
+                Output::Artifacts(vec![image::write_tarball(context, self.dist, part, tarball)?])
+            }
+            Work::Sbom(sbom) => {
+                let (Work::Archive(archive), Output::Artifacts(made)) =
+                    (&plan.steps[sbom.archive].work, self.output(sbom.archive)?)
+                else {
+                    bail!("an SBOM needs an archive")
+                };
+                let (members, _) = self.members(context, &archive.entries)?;
+                let write =
+                    |archive| self.sboms.write(context, (plan, self.dist), sbom, archive, &members);
+                Output::Artifacts(made.iter().map(write).collect::<Result<_>>()?)
             }
             Work::Image(index) => {
                 let platform = |need: &usize| match self.output(*need)? {

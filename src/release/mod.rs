@@ -114,6 +114,10 @@ fn traced(
     trace.add("plan", began, serde_json::json!({}));
 
     let began = Instant::now();
+    let bases = image::Bases::pull(plan, &cache)?;
+    trace.add("pull the base images", began, serde_json::json!({}));
+
+    let began = Instant::now();
     let mut tools = Toolchains::probe(plan)?;
     tools.install(options.install)?;
     trace.add("find the toolchains", began, serde_json::json!({}));
@@ -124,7 +128,8 @@ fn traced(
         &planned_files(plan),
         &cache.read::<Vec<Artifact>>(&dist_id).unwrap_or_default(),
     )?;
-    let (mut artifacts, steps) = execute::all(&planned, &tools, &cache, &dist, options, trace)?;
+    let (mut artifacts, steps) =
+        execute::all(&planned, &tools, &bases, &cache, &dist, options, trace)?;
 
     let began = Instant::now();
     artifacts.extend(write_checksums(plan, &artifacts, &dist)?);
@@ -163,6 +168,7 @@ pub fn planned_files(plan: &Plan) -> Vec<String> {
     archives
         .chain(plan.checksums.iter().map(|checksums| checksums.file.clone()))
         .chain(images)
+        .chain(plan.companions().map(|(_, name, _)| name.clone()))
         .collect()
 }
 

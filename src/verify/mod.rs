@@ -1,6 +1,7 @@
 //! Checks a release against its manifest.
 
 pub mod published;
+pub mod pushed;
 pub mod rebuild;
 
 use std::collections::HashSet;

@@ -3,6 +3,11 @@
 
 mod support;
 
+mod bases;
 mod install;
+mod notes;
 mod publish;
+mod registry;
 mod sample;
+mod sbom;
+mod signing;

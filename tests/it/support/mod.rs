@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod base_image;
 pub mod daemon;
 pub mod gitea;
 pub mod github;
@@ -8,6 +9,7 @@ pub mod loopback;
 pub mod programs;
 pub mod project;
 pub mod proxy;
+pub mod registry;
 pub mod seaweed;
 pub mod web;
 

@@ -1,0 +1,74 @@
+//! One platform of an image as a tar file for `docker load` and `podman load`.
+//!
+//! It is an OCI layout, with the `manifest.json` beside it that Docker's classic store reads.
+
+use anyhow::{Context as _, Result};
+use serde_json::{Value, json};
+
+use super::{OCI, Part, folder};
+use crate::archive::{Member, write_tar};
+use crate::cache::{Blob, Record};
+use crate::digest::Digest;
+use crate::dist::Dist;
+use crate::manifest::{Artifact, Kind};
+use crate::plan::Tarball;
+use crate::registry::{Descriptor, Document, blob_path};
+use crate::run::Context;
+
+pub fn write_tarball(
+    context: &Context,
+    dist: &Dist,
+    part: &Part,
+    tarball: &Tarball,
+) -> Result<Artifact> {
+    let (path, digest) = (dist.claim(&tarball.file)?, part.platform.digest);
+    let key =
+        context.cache.key().with("the image", &digest)?.with("its name", &(&path, &tarball.tag))?;
+    context.cached(key, |key, _| {
+        let layout = dist.dir.join(folder(&tarball.image));
+        let manifest = Document::in_layout(&layout, digest)?;
+        let name = |blob: &Descriptor| format!("blobs/sha256/{}", blob.digest);
+        let tagged = format!("{}:{}", tarball.image, tarball.tag);
+        let classic = json!([{
+            "Config": name(manifest.config.as_ref().context("an image has no config")?),
+            "Layers": Vec::from_iter(manifest.layers.iter().map(name)),
+            "RepoTags": [tagged],
+        }]);
+        let index = json!({ "schemaVersion": 2, "mediaType": OCI.index, "manifests": [{
+            "mediaType": manifest.media_type,
+            "digest": manifest.selector(),
+            "size": manifest.bytes.len(),
+            "annotations": {
+                "io.containerd.image.name": format!("docker.io/library/{tagged}"),
+                "org.opencontainers.image.ref.name": tarball.tag,
+            },
+        }]});
+        let file =
+            |path: String, blob| Member { path, mode: 0o644, owner: (0, 0), blob: Some(blob) };
+        let text = |name: &str, json: Value| -> Result<Member> {
+            let bytes = serde_json::to_vec(&json)?;
+            let write = |path: &_| Ok((Blob::write(path, |out| Ok(out.write_all(&bytes)?))?, ()));
+            Ok(file(
+                name.into(),
+                context.cache.stored(&format!("blob-{}", Digest::of(&bytes)), write)?.0,
+            ))
+        };
+        let mut members = vec![
+            text("index.json", index)?,
+            text("manifest.json", classic)?,
+            text("oci-layout", json!({ "imageLayoutVersion": "1.0.0" }))?,
+        ];
+        members.extend(part.artifacts.iter().map(|&Artifact { sha256: digest, size, .. }| {
+            file(
+                format!("blobs/sha256/{digest}"),
+                Blob { path: blob_path(&layout, digest), digest, size },
+            )
+        }));
+        members.sort_by(|a, b| a.path.cmp(&b.path));
+        members.dedup_by(|a, b| a.path == b.path);
+        let blob = Blob::write(&path, |out| write_tar(&members, 0, out))?;
+        let artifact = Artifact::new(&tarball.file, Kind::ImageTarball, (blob.digest, blob.size));
+        Record::new(key, &Artifact { target: Some(part.platform.target.clone()), ..artifact })?
+            .wrote([&blob])
+    })
+}

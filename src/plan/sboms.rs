@@ -1,0 +1,71 @@
+//! An SBOM for each archive.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::{About, Content, Made, Planner, Sbom, StepId, Work};
+
+impl Planner<'_> {
+    pub(super) fn sboms(&mut self) {
+        for step in (0..self.state.steps.len()).filter(|_| self.scope.config.sbom) {
+            let planned = self.sbom(step);
+            self.state.problems.keep(planned);
+        }
+    }
+
+    fn sbom(&mut self, step: StepId) -> Result<()> {
+        let Work::Archive(archive) = &self.state.steps[step].work else { return Ok(()) };
+        let mut crates = BTreeMap::new();
+        for entry in &archive.entries {
+            if let Content::Binary { inspected, .. } = &entry.content
+                && let Work::Inspect(inspect) = &self.state.steps[*inspected].work
+            {
+                crates.insert(entry.path.clone(), self.cargo_builds(&inspect.program));
+            }
+        }
+        crates.retain(|_, builds: &mut Vec<_>| !builds.is_empty());
+        let (file, target) = (format!("{}.cdx.json", archive.file), archive.target.clone());
+        let label = format!("list what is in {} for {target}", archive.name);
+        let (config, identity) = (self.scope.config, self.scope.identity);
+        config
+            .project
+            .blame(self.state.names.claim(&file, format!("the SBOM of {}", archive.file)))?;
+        let about = About {
+            version: identity.version.clone(),
+            date: identity.date()?,
+            license: config.license.clone(),
+        };
+        self.add(
+            label,
+            Some(&target),
+            vec![step],
+            Work::Sbom(Sbom { file, archive: step, about, crates }),
+        );
+        Ok(())
+    }
+
+    /// The Cargo builds that a program came from, each with the program's package.
+    fn cargo_builds(&self, made: &Made) -> Vec<(StepId, String)> {
+        match &self.state.steps[made.step].work {
+            Work::Hook(hook) => self.cargo_builds(&hook.program),
+            Work::Universal(universal) => {
+                universal.slices.iter().flat_map(|slice| self.cargo_builds(slice)).collect()
+            }
+            Work::Cargo(build) => {
+                let workspace = self
+                    .scope
+                    .facts
+                    .cargo
+                    .values()
+                    .find(|workspace| workspace.root == build.workspace);
+                let mut bins = workspace.into_iter().flat_map(|workspace| &workspace.bins);
+                let is_built =
+                    |package: &str| build.call.argv.contains(&format!("--package={package}"));
+                let bin = bins.find(|bin| bin.name == made.name && is_built(&bin.package));
+                bin.map(|bin| (made.step, bin.package.clone())).into_iter().collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}

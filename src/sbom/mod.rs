@@ -1,0 +1,105 @@
+//! A software bill of materials for each archive, from what was linked into its programs.
+
+mod cargo;
+mod cyclonedx;
+mod go;
+mod linked;
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use anyhow::{Context as _, Result};
+
+use crate::archive::Member;
+use crate::cache::{Blob, Record};
+use crate::dist::Dist;
+use crate::manifest::{Artifact, Binary, Kind};
+use crate::plan::{CargoBuild, Libc, Plan, Sbom, StepId, Work};
+use crate::process::locked;
+use crate::run::Context;
+use linked::Linked;
+
+/// Writes a run's SBOMs, asking Cargo once for each of its builds.
+#[derive(Default)]
+pub struct Writer {
+    trees: Mutex<HashMap<StepId, String>>,
+}
+
+fn cargo_build(plan: &Plan, step: StepId) -> Result<&CargoBuild> {
+    let Work::Cargo(build) = &plan.steps[step].work else {
+        anyhow::bail!("a step is no Cargo build")
+    };
+    Ok(build)
+}
+
+impl Writer {
+    /// `members` are the files that were packed into `archive`.
+    pub fn write(
+        &self,
+        context: &Context,
+        (plan, dist): (&Plan, &Dist),
+        sbom: &Sbom,
+        archive: &Artifact,
+        members: &[Member],
+    ) -> Result<Artifact> {
+        let path = dist.claim(&sbom.file)?;
+        let mut key = context
+            .cache
+            .key()
+            .with("the archive", archive)?
+            .with("its name", &(&path, &sbom.about))?;
+        for (step, _) in sbom.crates.values().flatten() {
+            let build = cargo_build(plan, *step)?;
+            let lock = context.cache.blob(&build.workspace.join("Cargo.lock"))?.digest;
+            let resolved = (lock, build.workspace_digest, cargo::tree_call(build)?);
+            key = key.with(format!("the crates of `{}`", plan.steps[*step].label), &resolved)?;
+        }
+        context.cached(key, |key, _| {
+            let mut programs = Vec::new();
+            for binary in archive.archive.iter().flat_map(|archive| &archive.binaries) {
+                let linked = match sbom.crates.get(&binary.path) {
+                    Some(builds) => Some(self.crates(plan, builds, binary)?),
+                    None => {
+                        let member = members.iter().find(|member| member.path == binary.path);
+                        let blob = member.and_then(|member| member.blob.as_ref());
+                        let program =
+                            fs_err::read(&blob.context("a program was not packed")?.path)?;
+                        go::read(&program).or_else(|| cargo::recorded(&program))
+                    }
+                };
+                programs.push((binary, linked));
+            }
+            let text = cyclonedx::document(&sbom.about, archive, &programs)?;
+            let blob = Blob::write(&path, |out| Ok(out.write_all(text.as_bytes())?))?;
+            let artifact = Artifact::new(&sbom.file, Kind::Sbom, (blob.digest, blob.size));
+            Record::new(key, &Artifact { target: archive.target.clone(), ..artifact })?
+                .wrote([&blob])
+        })
+    }
+
+    /// A universal binary has a build for each of its slices.
+    fn crates(&self, plan: &Plan, builds: &[(StepId, String)], binary: &Binary) -> Result<Linked> {
+        let (mut all, mut trees) = (Linked::default(), locked(&self.trees));
+        for (step, package) in builds {
+            let build = cargo_build(plan, *step)?;
+            if !trees.contains_key(step) {
+                trees.insert(*step, cargo::tree_call(build)?.read()?);
+            }
+            let linked = cargo::from_tree(&trees[step], &build.workspace, package)?;
+            all.roots.extend(linked.roots);
+            for (url, package) in linked.packages {
+                all.packages
+                    .entry(url)
+                    .or_insert_with(|| package.clone())
+                    .needs
+                    .extend(package.needs);
+            }
+            if build.platform.libc == Libc::Musl && binary.found.interpreter.is_none() {
+                all.add_root("generic", "musl", None);
+            }
+        }
+        let mut words = binary.toolchain.split([' ', ',']);
+        all.add_root("generic", "rust-std", words.find(|word| crate::version::parse(word).is_ok()));
+        Ok(all)
+    }
+}
