@@ -62,7 +62,7 @@ fn a_dry_run_lists_what_the_real_one_does() {
         publisher.read("out/1.0.0/manifest.json")
     );
     let entry =
-        json!({"version": "1.0.0", "targets": ["linux/arm64", "windows/amd64"], "yanked": false});
+        json!({"version": "1.0.0", "targets": ["linux/arm64", "linux/amd64"], "yanked": false});
     assert_eq!(index(&publisher), json!({"schema": 1, "project": "acme", "versions": [entry]}));
 }
 

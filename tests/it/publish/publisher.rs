@@ -9,7 +9,7 @@ use crate::support::{Project, run};
 
 /// Three archives in all, and one that can be made as large as a test likes.
 const ARCHIVES: &str = "archives:
-  - name: acme
+  - {name: acme, format: {default: tar.gz, linux/amd64: zip}}
   - {name: acme-data, binaries: [], files: [data], targets: [linux/arm64]}
 ";
 
@@ -31,7 +31,7 @@ impl Deref for Publisher {
 impl Publisher {
     pub fn to(destinations: &[&str]) -> Self {
         let project =
-            Project::prebuilt(&["linux/arm64", "windows/amd64"], &["acme"], "0.1.0", ARCHIVES);
+            Project::prebuilt(&["linux/arm64", "linux/amd64"], &["acme"], "0.1.0", ARCHIVES);
         project.write(".gitignore", "/out\n/site\n/target\n").write("data/note", "first");
         let publisher = Self { settings: project.read("release.yaml"), project, env: Vec::new() };
         publisher.send_to(destinations);

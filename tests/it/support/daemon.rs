@@ -39,6 +39,15 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn start(command: &mut Command, dir: &Path) -> Self {
+        // A test run that is killed drops nothing.
+        #[cfg(target_os = "linux")]
+        // SAFETY: prctl is safe to call between fork and exec.
+        unsafe {
+            std::os::unix::process::CommandExt::pre_exec(command, || {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                Ok(())
+            });
+        }
         let log = dir.join("daemon.log");
         let file = std::fs::File::create(&log).unwrap();
         Self { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log }
