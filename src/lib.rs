@@ -11,6 +11,7 @@
 mod archive;
 mod build;
 mod cache;
+mod ci;
 mod cli;
 mod config;
 mod digest;
@@ -20,6 +21,7 @@ mod facts;
 mod files;
 mod http;
 mod image;
+mod init;
 mod inspect;
 mod install;
 mod manifest;

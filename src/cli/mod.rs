@@ -1,8 +1,10 @@
 //! The command line: a file per command, and the flags that they share.
 
+mod ci;
 mod common;
 mod completions;
 mod doctor;
+mod init;
 mod merge;
 mod notes;
 mod plan;
@@ -43,6 +45,8 @@ const VERSION: &str = match option_env!("CROSSDOCK_VERSION") {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a release.yaml from a Cargo workspace, Go modules or a GoReleaser file
+    Init(init::Args),
     /// Check release.yaml, and list every file that a release would make
     Plan(plan::Args),
     /// Build, inspect and package everything into dist/; never uploads
@@ -55,6 +59,8 @@ enum Command {
     Yank(yank::Args),
     /// Print the release notes of dist/, as Markdown
     Notes(notes::Args),
+    /// Write CI workflows from the matrix
+    Ci(ci::Args),
     /// Say what this machine lacks for the release, and how to get it
     Doctor(Selection),
     /// Install a release as a user would, and run what was installed
@@ -73,6 +79,8 @@ fn dispatch(Cli { command, common }: Cli) -> Result<()> {
     common.enter()?;
     process::stop_children_on_interrupt()?;
     match command {
+        Command::Init(args) => init::run(&common, &args),
+        Command::Ci(args) => ci::run(&common, &args),
         Command::Plan(args) => plan::run(&common, &args),
         Command::Release(args) => release::run(&common, args),
         Command::Verify(args) => verify::run(&common, &args),

@@ -2,6 +2,7 @@
 
 mod archives;
 mod binaries;
+mod ci;
 mod commands;
 mod images;
 mod install;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use archives::{ArchiveEntry, ChecksumsEntry, FileEntry};
 pub use binaries::{BinaryEntry, Builder};
+pub use ci::CiEntry;
 pub use commands::{Argv, Hook, Hooks};
 pub use images::{ImageEntry, MediaTypes};
 pub use install::{InstallersEntry, PackageEntry};
@@ -113,6 +115,9 @@ pub struct Config {
     /// What the notes of a forge's release are made from. Default: the commits.
     #[serde(default, skip_serializing)]
     pub notes: NotesEntry,
+    /// Settings of the workflows that `crossdock ci` writes.
+    #[serde(default, skip_serializing)]
+    pub ci: CiEntry,
 }
 
 impl Config {

@@ -4,6 +4,7 @@
 //! `1.10`, so that files can extend one another, and so that any later error can show its line.
 
 mod de;
+mod quote;
 mod wrappers;
 
 use std::fmt;
@@ -16,6 +17,7 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
+pub use quote::quote;
 pub use wrappers::{At, Short};
 
 use crate::error::usage;

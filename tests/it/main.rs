@@ -4,6 +4,9 @@
 mod support;
 
 mod bases;
+mod ci;
+mod goreleaser;
+mod init;
 mod install;
 mod notes;
 mod publish;

@@ -10,6 +10,7 @@ pub mod programs;
 pub mod project;
 pub mod proxy;
 pub mod registry;
+pub mod replay;
 pub mod seaweed;
 pub mod web;
 

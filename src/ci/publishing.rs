@@ -1,0 +1,151 @@
+//! What the publish job needs, and where the nightly job finds the latest release.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::config::{Config, PublishEntry, Service as Kind, SignTool};
+use crate::template::Vars;
+use crate::yaml::At;
+
+#[derive(Serialize)]
+pub struct Publishing {
+    /// There is somewhere to publish to.
+    wanted: bool,
+    /// `publish` asks for the smoke jobs' results.
+    gate: bool,
+    /// The signing tools that the job must set up.
+    gpg: bool,
+    cosign: bool,
+    /// GitHub: the scopes of the job's own token, and the secrets that become its variables.
+    permissions: BTreeMap<&'static str, &'static str>,
+    secrets: BTreeSet<String>,
+    /// The `--from` of the published releases, as a shell word, and the secrets for reading it.
+    pub source: Option<String>,
+    read_secrets: Vec<String>,
+}
+
+impl Publishing {
+    pub fn new(config: &Config) -> Result<Self> {
+        let mut own = Self {
+            wanted: !config.publish.is_empty(),
+            gate: config.smoke.is_gate(),
+            gpg: false,
+            cosign: false,
+            permissions: [("contents", "read")].into(),
+            secrets: BTreeSet::new(),
+            source: None,
+            read_secrets: Vec::new(),
+        };
+        let mut sources = Vec::new();
+        for entry in &config.publish {
+            let (kind, address) = entry.service()?;
+            let login = login(entry, kind, address);
+            own.secrets.extend(login.iter().cloned());
+            let headers = entry.headers.iter().flat_map(|headers| headers.values());
+            let settings = [&entry.endpoint, &entry.region, &entry.url].into_iter().flatten();
+            own.read_variables(settings.chain(headers).chain([address]));
+            if kind == Kind::GitHub {
+                own.permissions.insert("contents", "write");
+            }
+            if kind == Kind::Registry && address.starts_with("ghcr.io") {
+                own.permissions.insert("packages", "write");
+            }
+            let login = if entry.url.is_some() { Vec::new() } else { login };
+            let rank = (!entry.only.is_empty(), entry.url.is_none(), kind == Kind::Dir);
+            sources.extend(source(config, entry, kind, address).map(|at| (rank, at, login)));
+        }
+        for entry in &config.sign {
+            let secrets: &[&str] = match entry.with {
+                SignTool::Minisign => &["MINISIGN_SECRET_KEY", "MINISIGN_PASSWORD"],
+                SignTool::Gpg => &["GPG_PASSPHRASE"],
+                SignTool::Cosign => &["COSIGN_PASSWORD"],
+            };
+            let key = entry.key.as_ref().and_then(|key| key.strip_prefix("env://"));
+            let names = secrets.iter().copied().chain(key.filter(|name| is_secret_name(name)));
+            own.secrets.extend(names.map(str::to_owned));
+            own.gpg |= entry.with == SignTool::Gpg;
+            own.cosign |= entry.with == SignTool::Cosign;
+            if entry.with == SignTool::Cosign && entry.key.is_none() {
+                own.permissions.insert("id-token", "write");
+            }
+        }
+        own.read_variables(
+            config.homebrew.iter().chain(&config.scoop).map(|entry| &entry.repository),
+        );
+        // The one that has every archive, as users reach it.
+        if let Some((_, source, login)) = sources.into_iter().min_by_key(|(rank, ..)| *rank) {
+            (own.source, own.read_secrets) = (Some(source), login);
+        }
+        Ok(own)
+    }
+
+    /// Takes each `env.NAME` in `templates` for a secret.
+    fn read_variables<'a>(&mut self, templates: impl IntoIterator<Item = &'a At<String>>) {
+        let tags = templates.into_iter().flat_map(|text| text.split("{{").skip(1));
+        let uses =
+            tags.filter_map(|tag| tag.split("}}").next()).flat_map(|tag| tag.split("env.").skip(1));
+        let names = uses
+            .filter_map(|rest| rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
+        self.secrets.extend(names.filter(|name| is_secret_name(name)).map(str::to_owned));
+    }
+}
+
+/// GitHub sets the other `GITHUB_` variables itself, and has no secrets of those names.
+fn is_secret_name(name: &str) -> bool {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let own = name.starts_with("GITHUB_") && name != "GITHUB_TOKEN";
+    plain && !own && !name.is_empty()
+}
+
+fn login(entry: &PublishEntry, kind: Kind, address: &str) -> Vec<String> {
+    let names: &[&str] = match (&entry.token_env, kind) {
+        (Some(name), _) => &[name.as_str()],
+        (None, Kind::S3) => &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
+        (None, Kind::GitHub) => &["GITHUB_TOKEN"],
+        (None, Kind::Gitea) => &["GITEA_TOKEN"],
+        (None, Kind::GitLab) => &["GITLAB_TOKEN"],
+        (None, Kind::Registry) if address.starts_with("ghcr.io") => &["GITHUB_TOKEN"],
+        (None, Kind::Registry) => &["DOCKER_AUTH_CONFIG"],
+        (None, _) => &[],
+    };
+    names.iter().filter(|name| is_secret_name(name)).map(|name| (*name).to_owned()).collect()
+}
+
+/// None where the address depends on the environment, or no `--from` can name it.
+fn source(config: &Config, entry: &PublishEntry, kind: Kind, address: &str) -> Option<String> {
+    let vars = Vars::default().with("project", &config.project);
+    let render = |text: &str| vars.render(text).ok();
+    let forge = |usual: &str| {
+        let server =
+            url::Url::parse(&entry.endpoint.as_ref().map_or(Some(usual.into()), |e| render(e))?)
+                .ok()?;
+        let transport = if server.scheme() == "http" { "+http" } else { "" };
+        let prefix =
+            entry.tag_prefix.as_ref().map_or(Some(config.tag_prefix.clone()), |p| render(p))?;
+        let query = if prefix.is_empty() { prefix } else { format!("?tag_prefix={prefix}") };
+        let host = server.authority().trim_start_matches("api.");
+        Some(format!("{}{transport}://{host}/{}{query}", kind.key(), render(address)?))
+    };
+    let source = match (&entry.url, kind) {
+        (_, Kind::Registry) => return None,
+        (Some(url), _) => render(url)?,
+        (None, Kind::Http) => render(address)?,
+        (None, Kind::Dir) => render(address).filter(|path| path.starts_with('/'))?,
+        (None, Kind::S3) if entry.endpoint.is_none() => {
+            format!("s3://{}", render(address)?.trim_start_matches("s3://"))
+        }
+        (None, Kind::GitHub | Kind::Gitea) => forge("https://github.com")?,
+        (None, Kind::GitLab) => forge("https://gitlab.com")?,
+        (None, _) => return None,
+    };
+    // Without `@`, so that no login is written into a workflow.
+    let has_only =
+        |more: &str| source.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c));
+    match (has_only(":/._+-"), has_only(":/._+-?=%&~ ")) {
+        (true, _) => Some(source),
+        (_, true) => Some(format!("'{source}'")),
+        _ => None,
+    }
+}

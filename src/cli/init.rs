@@ -1,0 +1,56 @@
+//! `crossdock init`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Common;
+use crate::error::usage;
+use crate::files::{self, shown};
+use crate::init::{self, goreleaser};
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The GoReleaser file to convert [default: the one that GoReleaser would read, if any]
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// Replace a release.yaml that is already there
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(common: &Common, args: &Args) -> Result<()> {
+    let mut path = std::path::absolute(common.config.as_deref().unwrap_or(".".as_ref()))?;
+    if path.is_dir() {
+        let existing = Some(path.join("release.yml")).filter(|file| file.is_file());
+        path = existing.unwrap_or(path.join("release.yaml"));
+    }
+    let dir = dunce::canonicalize(path.parent().unwrap_or(&path))
+        .map_err(|error| usage(format!("cannot write {} (--config): {error}", shown(&path))))?;
+    let source = args.from.clone().or_else(|| goreleaser::find(&dir));
+    let real = |path: &PathBuf| dunce::canonicalize(path).ok();
+    if real(&path).is_some() && real(&path) == source.as_ref().and_then(real) {
+        return Err(usage("--config names the file to write; name the one to convert with --from"));
+    }
+    if path.exists() && !args.force {
+        return Err(usage(format!("{} is already there; replace it with --force", shown(&path))));
+    }
+    let draft = match &source {
+        Some(file) => goreleaser::convert(file, &dir)?,
+        None => init::from_sources(&dir)?,
+    };
+    let source = source.as_deref().map(shown);
+    let name = source.as_deref().unwrap_or_default();
+    files::write(&path, draft.text(name)?)?;
+    if common.json {
+        return ui::print_json(
+            &json!({ "file": shown(&path), "from": source, "notes": draft.notes }),
+        );
+    }
+    draft.notes.iter().try_for_each(|note| ui::print(format_args!("{}\n", note.shown(name))))?;
+    let from = source.map(|source| format!(" from {source}")).unwrap_or_default();
+    ui::say("Wrote", format_args!("{}{from}; next, run `crossdock plan`", shown(&path)));
+    Ok(())
+}

@@ -1,0 +1,156 @@
+//! Drafts a release.yaml from a GoReleaser file, or from the Cargo workspace and Go modules.
+
+mod cargo;
+mod doc;
+mod go;
+pub mod goreleaser;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::error::usage;
+use crate::process::Invocation;
+use crate::yaml::Node;
+use doc::Map;
+
+const TARGETS: [&str; 6] = [
+    "darwin/amd64",
+    "darwin/arm64",
+    "linux/amd64",
+    "linux/arm64",
+    "windows/amd64",
+    "windows/arm64",
+];
+
+pub struct Draft {
+    config: Map,
+    pub notes: Vec<Note>,
+}
+
+/// Something that was left out, or that now works differently.
+#[derive(Serialize)]
+pub struct Note {
+    /// In the GoReleaser file; 0 for a note about a package.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub line: usize,
+    /// The key's path, or the package.
+    pub key: String,
+    pub message: String,
+}
+
+fn is_zero(line: &usize) -> bool {
+    *line == 0
+}
+
+impl Note {
+    fn about(key: String, message: impl Into<String>) -> Self {
+        Self { line: 0, key, message: message.into() }
+    }
+
+    /// One line, which starts with the place in `source` where there is one.
+    pub fn shown(&self, source: &str) -> String {
+        let place =
+            if self.line == 0 { String::new() } else { format!("{source}:{}: ", self.line) };
+        let is_break = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
+        format!("{place}{}: {}", self.key, self.message).replace(is_break, " ")
+    }
+}
+
+impl Draft {
+    /// The file's text. It ends with the notes, so that they outlive the terminal.
+    pub fn text(&self, source: &str) -> Result<String> {
+        let mut text = self.config.to_yaml();
+        if !self.notes.is_empty() {
+            text += "\n# To review, then delete:\n";
+            text.extend(self.notes.iter().map(|note| format!("# {}\n", note.shown(source))));
+        }
+        let read =
+            Node::parse(&text, Path::new("release.yaml")).and_then(|tree| tree.read::<Config>());
+        read.context("nothing was written, as the result would not be valid")?;
+        Ok(text)
+    }
+}
+
+/// What one toolchain's files show.
+#[derive(Default)]
+struct Found {
+    name: Option<String>,
+    about: Vec<(&'static str, Option<String>)>,
+    programs: Vec<String>,
+    entries: Vec<Map>,
+    notes: Vec<Note>,
+}
+
+/// A project of the Cargo bins and Go programs in `dir` and below.
+pub fn from_sources(dir: &Path) -> Result<Draft> {
+    let (cargo, go) = (cargo::find(dir)?, go::find(dir));
+    let programs = [cargo.programs, go.programs].concat();
+    if programs.is_empty() {
+        return Err(usage(format!(
+            "found no GoReleaser file, Cargo bin or Go main package in {}; run this in the \
+             project's folder, or name a GoReleaser file with --from",
+            dir.display()
+        )));
+    }
+    let lone = (programs.len() == 1).then(|| programs[0].clone());
+    let project = cargo.name.or(go.name).or(lone).unwrap_or_else(|| go::program_name(dir));
+    let project = project.replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
+    let mut config = Map::default().with("project", project);
+    for (key, value) in cargo.about {
+        config = config.maybe(key, value);
+    }
+    let config = config
+        .with("targets", TARGETS.to_vec())
+        .with("binaries", [cargo.entries, go.entries].concat())
+        .with("archives", archives(dir, &programs));
+    Ok(Draft { config, notes: cargo.notes.into_iter().chain(go.notes).collect() })
+}
+
+/// One archive with the usual documents; Pulumi's plugins get one each, as its client expects.
+fn archives(dir: &Path, programs: &[String]) -> Vec<Map> {
+    let names = std::fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut files: Vec<String> = names.filter_map(|e| e.file_name().into_string().ok()).collect();
+    let starts = ["README", "LICENSE", "LICENCE", "COPYING", "NOTICE"];
+    files.retain(|name| starts.iter().any(|start| name.to_uppercase().starts_with(start)));
+    files.sort();
+    let (plugins, others): (Vec<&str>, Vec<&str>) =
+        programs.iter().map(String::as_str).partition(|name| name.starts_with("pulumi-resource-"));
+    let mut entries = Vec::new();
+    if !others.is_empty() && (!files.is_empty() || !plugins.is_empty()) {
+        let entry = Map::default().maybe("binaries", (!plugins.is_empty()).then_some(others));
+        entries.push(entry.with("files", files));
+    }
+    if !plugins.is_empty() {
+        entries.push(Map::default().with("each", plugins).with("layout", "pulumi-plugin"));
+    }
+    entries
+}
+
+/// Where `origin` is.
+struct Remote {
+    host: String,
+    /// `owner/name`.
+    path: String,
+}
+
+impl Remote {
+    fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or(&self.path)
+    }
+}
+
+fn git_remote(dir: &Path) -> Option<Remote> {
+    let url = Invocation::new(dir, ["git", "remote", "get-url", "origin"]).read().ok()?;
+    let url = url.trim().trim_end_matches('/').trim_end_matches(".git");
+    // git's short form for SSH: `git@host:owner/name`.
+    let url = if url.contains("://") {
+        url.into()
+    } else {
+        format!("ssh://{}", url.replacen(':', "/", 1))
+    };
+    let url = url::Url::parse(&url).ok()?;
+    Some(Remote { host: url.host_str()?.into(), path: url.path().trim_matches('/').into() })
+}
