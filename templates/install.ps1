@@ -178,7 +178,10 @@ param(
             Add-Type -AssemblyName System.IO.Compression.FileSystem
             [IO.Compression.ZipFile]::ExtractToDirectory($download, $to)
         } elseif ($artifact.archive.format -eq 'binary') {
-            Move-File $download (Join-Path $to $artifact.archive.binaries[0].path)
+            # A bare program is published under a longer name than its own.
+            $program = $artifact.archive.binaries[0]
+            $program.path = "$($program.name).exe"
+            Move-File $download (Join-Path $to $program.path)
         } else {
             # Git's tar, which may come first on PATH, reads C: as a host's name.
             $tar = if ($onWindows) { Join-Path $env:SystemRoot 'System32\tar.exe' } else { 'tar' }

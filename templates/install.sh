@@ -205,15 +205,19 @@ list_archives() {
         i = last = p[3] + 0
         if (p[4] != "archive") file[i, p[4]] = $2
         else if (p[5] != "binaries") archive[i, p[5]] = $2
+        else if (p[7] == "name") bare[i] = "|" $2
         else if (p[7] == "path") programs[i] = programs[i] "|" $2
         else if (p[7] == "interpreter" && needs[i] == "") needs[i] = "2.0"
         else if (p[7] == "glibc" && minor($2) > minor(needs[i])) needs[i] = $2
     }
     END {
         OFS = "|"
-        for (i = 0; i <= last; i++) if (archive[i, "name"] != "")
+        for (i = 0; i <= last; i++) if (archive[i, "name"] != "") {
+            # A bare program is published under a longer name than its own.
+            if (archive[i, "format"] == "binary") programs[i] = bare[i] (file[i, "target"] ~ /^windows/ ? ".exe" : "")
             print archive[i, "name"], file[i, "target"], (needs[i] == "" ? "static" : needs[i]),
                 archive[i, "format"], file[i, "sha256"], file[i, "name"] programs[i]
+        }
     }'
 }
 
@@ -356,7 +360,7 @@ unpack() {
     tar.xz) if has xz; then xz -dc; else cat; fi <../download ;;
     tar.zst) need zstd && zstd -dcq <../download ;;
     zip) need unzip && unzip -q ../download >&2 ;;
-    binary) cp ../download "./${programs##*/}" && programs=${programs##*/} ;;
+    binary) cp ../download "./$programs" ;;
     *) die "this installer can't unpack $format; download the newest one" ;;
     esac </dev/null >../tar || die "cannot unpack $file"
     if [ -s ../tar ]; then

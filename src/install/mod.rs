@@ -11,7 +11,7 @@ use anyhow::Result;
 pub use address::{Address, VERSION_HOLE, renamed};
 
 use crate::config::Config;
-use crate::manifest::Manifest;
+use crate::manifest::{Archive, Binary, Format, Manifest};
 use crate::target::Target;
 use crate::version::Version;
 
@@ -60,4 +60,12 @@ pub fn main_archive<'a>(manifest: &'a Manifest, config: Option<&Config>) -> Opti
         config.and_then(|config| config.installers.archive.as_deref()).unwrap_or(&manifest.project);
     let names = manifest.archives().map(|(_, archive)| &archive.name);
     names.min_by_key(|name| (*name != wanted, name.len())).map(String::as_str)
+}
+
+/// A program's path in its archive; for a bare one, which is published under a longer name, its own.
+pub fn program_path(archive: &Archive, binary: &Binary, target: &Target) -> String {
+    match archive.format {
+        Format::Binary => format!("{}{}", binary.name, target.exe()),
+        _ => binary.path.clone(),
+    }
 }

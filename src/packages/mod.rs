@@ -85,14 +85,20 @@ impl Manager {
                     archive.name == name && file.target.as_ref() == Some(target)
                 })
             };
-            downloads.extend(choices.iter().find_map(built_for).map(|(file, archive)| Download {
-                os: choices[0].os().to_owned(),
-                arch: choices[0].arch().to_owned(),
-                file: file.name.clone(),
-                url: format!("{base_url}/{}", encode(&file.name)),
-                sha256: file.sha256.to_string(),
-                format: archive.format,
-                programs: archive.binaries.iter().map(|binary| binary.path.clone()).collect(),
+            downloads.extend(choices.iter().find_map(built_for).map(|(file, archive)| {
+                Download {
+                    os: choices[0].os().to_owned(),
+                    arch: choices[0].arch().to_owned(),
+                    file: file.name.clone(),
+                    url: format!("{base_url}/{}", encode(&file.name)),
+                    sha256: file.sha256.to_string(),
+                    format: archive.format,
+                    programs: archive
+                        .binaries
+                        .iter()
+                        .map(|binary| install::program_path(archive, binary, &choices[0]))
+                        .collect(),
+                }
             }));
         }
         Ok(downloads)

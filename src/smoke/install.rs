@@ -9,7 +9,7 @@ use super::Trial;
 use super::runner::{Runner, machine};
 use super::sandbox::Sandbox;
 use crate::digest::Digest;
-use crate::install::{Installer, main_archive};
+use crate::install::{Installer, main_archive, program_path};
 use crate::manifest::{Archive, Artifact, Binary, Format};
 use crate::target::Target;
 use crate::{archive, files, inspect, process};
@@ -34,9 +34,18 @@ impl Trial<'_> {
             }
         };
         for binary in &archive.binaries {
-            check_program(&sandbox.bin().join(file_name(binary)), binary, self.target)?;
+            check_program(
+                &sandbox.bin().join(self.file_name(archive, binary)),
+                binary,
+                self.target,
+            )?;
         }
         Ok(how)
+    }
+
+    /// A program's name in the bin folder.
+    pub(super) fn file_name(&self, archive: &Archive, binary: &Binary) -> String {
+        program_path(archive, binary, self.target).rsplit('/').take(1).collect()
     }
 
     /// The inner error says why no installer can be used here.
@@ -117,9 +126,10 @@ impl Trial<'_> {
         let Some(first) = archive.binaries.first() else {
             return Ok(fs_err::create_dir_all(sandbox.bin())?);
         };
-        let folder = first.path.strip_suffix(file_name(first)).unwrap_or_default();
+        let program = program_path(archive, first, self.target);
+        let folder = program.trim_end_matches(|c| c != '/');
         archive::read::each_file(&download, archive.format, |path, mode, bytes| {
-            let path = if archive.format == Format::Binary { &first.path } else { path };
+            let path = if archive.format == Format::Binary { &program } else { path };
             let Some(name) = path.strip_prefix(folder).filter(|name| files::is_inside(name)) else {
                 return Ok(());
             };
@@ -128,10 +138,6 @@ impl Trial<'_> {
             files::set_mode(&to, mode)
         })
     }
-}
-
-pub fn file_name(binary: &Binary) -> &str {
-    binary.path.rsplit('/').next().unwrap_or_default()
 }
 
 /// The file must be a program for the target, and the very one in the manifest.

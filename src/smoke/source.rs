@@ -86,9 +86,13 @@ impl Source {
                 format!("{place} has no latest version of {project}; name one with --version")
             })?,
         };
-        let published = store
-            .published(&project, &found)?
-            .with_context(|| format!("{place} has no manifest of {project} {found}"))?;
+        let published = store.published(&project, &found)?.with_context(|| match version {
+            Some(_) => format!("{place} has no manifest of {project} {found}; check --version"),
+            None => format!(
+                "{} at {place} names {found}, which has no manifest there",
+                layout::latest(&project)
+            ),
+        })?;
         let (manifest, shelf) = (published.manifest.clone(), published.shelf.clone());
         let mut mirror = None;
         let (base, url) = if http::is_url(from) {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::Source;
 use super::checks::{self, Expectation, Output, render};
 use super::image::Unpacked;
-use super::install::{check_program, file_name};
+use super::install::check_program;
 use super::report::{Check, Status, TargetReport};
 use super::runner::{Choice, Runner};
 use super::sandbox::Sandbox;
@@ -96,7 +96,7 @@ impl<'a> Trial<'a> {
                 for binary in &archive.binaries {
                     let call = |args, runner| {
                         sandbox.installed(
-                            [vec![file_name(binary).to_owned()], args].concat(),
+                            [vec![self.file_name(archive, binary)], args].concat(),
                             self.target,
                             runner,
                         )

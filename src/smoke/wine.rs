@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use crate::process::Invocation;
 use crate::{files, ui};
 
-/// Making a prefix takes about a quarter of a minute on an idle machine.
+/// Making a prefix copies a whole Windows folder.
 const BOOT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 pub struct Wine {
@@ -28,7 +28,7 @@ impl Wine {
         let (Ok(program), Ok(server)) = (program, which::which("wineserver")) else {
             return Ok(Err("Wine is not installed".to_owned()));
         };
-        let dir = dirs::cache_dir().context("HOME is not set")?.join("crossdock");
+        let dir = crate::toolchain::user_cache()?;
         let prefix = dir.join("wine");
         fs_err::create_dir_all(&prefix)?;
         let wine =
@@ -47,7 +47,7 @@ impl Wine {
         );
         (boot.env, boot.timeout) = (wine.env(), BOOT_TIMEOUT);
         boot.run().context("Wine does not start")?;
-        // Rust's and Go's runtimes need this library, which Wine has only since 8.13.
+        // Rust's and Go's runtimes need this library, which Wine 8.0 lacks.
         let library = wine.prefix.join("drive_c/windows/system32/bcryptprimitives.dll");
         if !library.exists() {
             files::write(

@@ -42,7 +42,7 @@ fn packages_follow_the_highest_stable_version() {
         let (entry, ending) = (&scoop["architecture"][key], format!("%2Bb7-windows-{arch}.zip"));
         let url = entry["url"].as_str().filter(|url| url.ends_with(&ending)).unwrap();
         assert_eq!(entry["hash"], sha256(&get(url).unwrap()));
-        assert_eq!(entry["bin"], serde_json::json!(["acme.exe", "acme-language-calc.exe"]));
+        assert_eq!(entry["bin"], serde_json::json!(["acme-language-calc.exe", "acme.exe"]));
     }
 }
 

@@ -60,4 +60,9 @@ fn it_installs_upgrades_and_refuses() {
             .map(|path| root(path).exists());
     assert_eq!(exists, [true, true, false]);
     assert_eq!(fs::read_dir(root("")).unwrap().count(), 2, "only bin and share");
+
+    shop.configure("archives: [{binaries: [acme], format: binary}]");
+    shop.publish("3.0.0");
+    install("-Target windows/x64").ok();
+    has("3.0.0", "windows/amd64");
 }

@@ -42,7 +42,7 @@ fn what_did_not_run_is_never_passed() {
         .fails(1, &["darwin/arm64: --require: nothing ran"]);
     shop.crossdock("smoke --target host --require windows/arm64")
         .fails(1, &["has no build for it"]);
-    shop.crossdock("smoke --require linux/amr64").fails(2, &["did you mean `linux/arm64`"]);
+    shop.crossdock("smoke --require linux/arm65").fails(2, &["did you mean `linux/arm64`"]);
     shop.configure("smoke: {binaries: [{skip: true}]}");
     assert_eq!(statuses(&shop.crossdock("smoke --json --target host").ok().json()), ["inspected"]);
 
