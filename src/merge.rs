@@ -49,6 +49,7 @@ pub fn run(file: &Path, out: &Path, dirs: &[PathBuf]) -> Result<Manifest> {
     parts.iter().try_for_each(Part::check_files)?;
     let (files, platforms) = (gather_files(&parts)?, gather_platforms(&parts)?);
     check_whole(&plan, &files, &platforms)?;
+    check_bases(&platforms)?;
 
     let copied = files.keys().map(|name| (*name).to_owned());
     let dist = Dist::open(out, &Vec::from_iter(copied.chain(release::planned_files(&plan))), &[])?;
@@ -192,6 +193,21 @@ fn gather_platforms(parts: &[Part]) -> Result<Platforms<'_>> {
         }
     }
     Ok(platforms)
+}
+
+/// One machine looks each base up once, but a tag can move between the builds of two.
+fn check_bases(platforms: &Platforms) -> Result<()> {
+    let mut digests = BTreeMap::new();
+    for base in
+        platforms.values().flat_map(BTreeMap::values).filter_map(|platform| platform.base.as_ref())
+    {
+        let (name, digest) = (&base.name, base.digest);
+        ensure!(
+            *digests.entry(name).or_insert(digest) == digest,
+            "the parts were built on different versions of {name}; pin it as {name}@sha256:{digest}"
+        );
+    }
+    Ok(())
 }
 
 fn check_whole(plan: &Plan, files: &Files, platforms: &Platforms) -> Result<()> {

@@ -3,10 +3,10 @@
 use std::fs;
 
 use super::shop::{SIX, Shop};
+use crate::support::base_image::{self, Layer};
 use crate::support::tree;
 
-const SETTINGS: &str =
-    "images: [{binaries: [acme]}]\nchecksums: [blake3, {algorithm: sha512, per_file: true}]";
+const SETTINGS: &str = "sbom: true\nimages: [{binaries: [acme], tarball: true}]\nchecksums: [blake3, {algorithm: sha512, per_file: true}]";
 
 #[test]
 fn any_split_merges_to_the_same_bytes() {
@@ -82,4 +82,23 @@ fn holes_and_strangers_are_refused() {
     shop.crossdock("merge ../a ../later").fails(1, &["commit"]);
     shop.crossdock("merge ../a ../b").fails(1, &["this checkout"]);
     assert_eq!(tree(&shop.path("dist")), before);
+}
+
+#[test]
+fn a_base_must_be_the_same_on_every_machine() {
+    let shop =
+        Shop::new("linux/amd64, linux/arm64", "images: [{base: 'oci:../base', binaries: [acme]}]");
+    let base = |text: &str| {
+        let layers = |arch| (arch, vec![Layer::skeleton(), Layer::new().file("etc/issue", text)]);
+        base_image::write(&shop.path("../base"), vec![layers("amd64"), layers("arm64")]);
+    };
+    base("one");
+    shop.release("1.0.0");
+    shop.crossdock("release --target linux/amd64 --out ../a").ok();
+    shop.crossdock("release --target linux/arm64 --out ../b").ok();
+    shop.crossdock("merge ../b ../a --out ../merged").ok();
+    assert_eq!(tree(&shop.path("../merged")), tree(&shop.path("dist")));
+    base("two");
+    shop.crossdock("release --target linux/arm64 --out ../b").ok();
+    shop.crossdock("merge ../a ../b").fails(1, &["different versions of"]);
 }

@@ -5,6 +5,8 @@ use std::fs;
 use serde_json::Value;
 
 use super::shop::{HOST, Says, Shop, script};
+use crate::support::gitea::Gitea;
+use crate::support::{Project, base_image, run};
 
 fn statuses(report: &Value) -> Vec<&str> {
     report["targets"]
@@ -149,4 +151,53 @@ fn publish_can_demand_a_pass_of_these_very_bytes() {
     shop.crossdock("smoke").fails(1, &["should with 1"]);
     shop.crossdock("publish").fails(1, &[" failed, darwin/arm64 was only inspected"]);
     assert!(!shop.site("acme-1.0.1-manifest.json").exists());
+}
+
+#[test]
+#[ignore = "needs Debian's glibc for amd64 and arm64"]
+fn a_dynamic_program_runs_with_its_images_own_loader() {
+    let project = Project::new(&format!(
+        "project: acme\ntargets: [{HOST}]\nglibc: '2.42'\nimages: [{{base: 'oci:base', env: {{WHO: image}}}}]\narchives: []\n\
+         binaries: [{{name: printenv, prebuilt: printenv}}]\nsmoke: {{binaries: [{{args: [WHO], expect: image}}]}}\n"
+    ));
+    project.write_executable("printenv", fs::read("/usr/bin/printenv").unwrap());
+    base_image::both(&project.path("base"), true);
+    project.release(&[]);
+    assert_eq!(
+        check(&project.run(&["smoke", "--json"]).ok().json(), "run printenv in image")["status"],
+        "ran"
+    );
+}
+
+#[test]
+#[ignore = "needs gitea and curl"]
+fn a_forges_release_installs_and_is_tested() {
+    let forge = Gitea::start();
+    forge.create("acme");
+    let project = Project::prebuilt(
+        &[HOST],
+        &["acme"],
+        "1.0.0",
+        &format!("publish: [{{gitea: acme/acme, endpoint: '{}'}}]\n", forge.url),
+    );
+    let remote = forge.url.replace("://", &format!("://acme:{}@", forge.token));
+    for version in ["1.0.0", "1.1.0"] {
+        if version != "1.0.0" {
+            project.vendor(&[HOST], &["acme"], version).tag(&format!("v{version}"));
+        }
+        project.sh(&format!("git push -q {remote}/acme/acme v{version}"));
+        project.release(&[]);
+        run(project.command(&["publish"]).env("GITEA_TOKEN", &forge.token)).ok();
+    }
+    let install = |flags: &str| {
+        let script =
+            format!("curl -fsSL {}/acme/acme/releases/download/v1.1.0/acme-install.sh", forge.url);
+        project.sh(&format!(
+            "{script} | sh -s -- --no-edit-path --install-root ../root {flags}; ../root/bin/acme"
+        ))
+    };
+    assert_eq!([install(""), install("--version 1.0.0")], ["acme 1.1.0\n", "acme 1.0.0\n"]);
+    let from = forge.url.replace("http://", "gitea+http://") + "/acme/acme";
+    let report = project.run(&["smoke", "--json", "--from", &from]).ok().json();
+    assert_eq!((report["version"].as_str(), statuses(&report)), (Some("1.1.0"), vec!["ran"]));
 }
