@@ -10,6 +10,7 @@ mod init;
 mod install;
 mod notes;
 mod publish;
+mod pulumi;
 mod registry;
 mod sample;
 mod sbom;

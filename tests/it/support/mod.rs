@@ -9,6 +9,7 @@ pub mod loopback;
 pub mod programs;
 pub mod project;
 pub mod proxy;
+pub mod pulumi;
 pub mod registry;
 pub mod replay;
 pub mod seaweed;
