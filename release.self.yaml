@@ -9,3 +9,6 @@ binaries:
 
 archives:
   - files: [README.md, LICENSE]
+
+publish:
+  - github: "{{ env.GITHUB_REPOSITORY }}"

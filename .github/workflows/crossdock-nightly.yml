@@ -174,3 +174,84 @@ jobs:
           name: smoke-${{ matrix.name }}
           path: smoke.xml
           overwrite: true
+
+  publish:
+    needs: smoke
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # Versions come from tags and history.
+          persist-credentials: false
+      - name: Cache crossdock
+        uses: actions/cache@v5
+        with:
+          path: |
+            ~/.cargo/registry
+            ~/.cargo/git
+            target
+          key: xtask-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Cargo.lock', 'rust-toolchain*') }}
+      - uses: actions/download-artifact@v7
+        with:
+          name: dist
+          path: dist
+      - run: cargo xtask publish --channel nightly --out dist --config release.self.yaml
+        env:
+          GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
+
+  # What a new user gets today, whatever became of tonight's build.
+  stable:
+    name: stable ${{ matrix.name }}
+    runs-on: ${{ matrix.runner }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - name: darwin-amd64
+            target: darwin/amd64
+            runner: macos-15-intel
+            require: --require darwin/amd64
+          - name: darwin-arm64
+            target: darwin/arm64
+            runner: macos-15
+            require: --require darwin/arm64
+          - name: linux-amd64
+            target: linux/amd64
+            runner: ubuntu-24.04
+            require: --require linux/amd64
+          - name: linux-arm64
+            target: linux/arm64
+            runner: ubuntu-24.04-arm
+            require: --require linux/arm64
+          - name: windows-amd64
+            target: windows/amd64
+            runner: windows-2025
+            require: --require windows/amd64
+          - name: windows-arm64
+            target: windows/arm64
+            runner: windows-11-arm
+            require: --require windows/arm64
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # Versions come from tags and history.
+          persist-credentials: false
+      - name: Cache crossdock
+        uses: actions/cache@v5
+        with:
+          path: |
+            ~/.cargo/registry
+            ~/.cargo/git
+            target
+          key: xtask-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Cargo.lock', 'rust-toolchain*') }}
+      - run: 'cargo xtask smoke --from "github://github.com/${GITHUB_REPOSITORY}" --target ${{ matrix.target }} ${{ matrix.require }} --junit stable.xml --config release.self.yaml'
+        env:
+          GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
+      - uses: actions/upload-artifact@v6
+        if: ${{ !cancelled() }}
+        with:
+          name: stable-${{ matrix.name }}
+          path: stable.xml
+          overwrite: true

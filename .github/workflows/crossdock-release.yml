@@ -175,3 +175,29 @@ jobs:
           name: smoke-${{ matrix.name }}
           path: smoke.xml
           overwrite: true
+
+  publish:
+    needs: smoke
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # Versions come from tags and history.
+          persist-credentials: false
+      - name: Cache crossdock
+        uses: actions/cache@v5
+        with:
+          path: |
+            ~/.cargo/registry
+            ~/.cargo/git
+            target
+          key: xtask-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Cargo.lock', 'rust-toolchain*') }}
+      - uses: actions/download-artifact@v7
+        with:
+          name: dist
+          path: dist
+      - run: cargo xtask publish --out dist --config release.self.yaml
+        env:
+          GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}

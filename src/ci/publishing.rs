@@ -113,9 +113,12 @@ fn login(entry: &PublishEntry, kind: Kind, address: &str) -> Vec<String> {
     names.iter().filter(|name| is_secret_name(name)).map(|name| (*name).to_owned()).collect()
 }
 
-/// None where the address depends on the environment, or no `--from` can name it.
+/// None where the address depends on a secret, or no `--from` can name it.
 fn source(config: &Config, entry: &PublishEntry, kind: Kind, address: &str) -> Option<String> {
-    let vars = Vars::default().with("project", &config.project);
+    // The services set these in every job, so the job's shell can fill them in.
+    let names = ["GITHUB_REPOSITORY", "CI_PROJECT_PATH"];
+    let env = BTreeMap::from(names.map(|name| (name.to_owned(), format!("${{{name}}}"))));
+    let vars = Vars::default().with("project", &config.project).with_value("env", env.clone());
     let render = |text: &str| vars.render(text).ok();
     let forge = |usual: &str| {
         let server =
@@ -141,10 +144,11 @@ fn source(config: &Config, entry: &PublishEntry, kind: Kind, address: &str) -> O
         (None, _) => return None,
     };
     // Without `@`, so that no login is written into a workflow.
-    let has_only =
-        |more: &str| source.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c));
+    let text = env.values().fold(source.clone(), |text, variable| text.replace(variable, " "));
+    let has_only = |more: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c));
     match (has_only(":/._+-"), has_only(":/._+-?=%&~ ")) {
         (true, _) => Some(source),
+        (_, true) if text != source => Some(format!("\"{source}\"")),
         (_, true) => Some(format!("'{source}'")),
         _ => None,
     }

@@ -18,11 +18,18 @@ const CHORES: &str = "example examples internal tools tool scripts script hack t
 pub fn find(dir: &Path) -> Found {
     let mut found = Found::default();
     let relative = |path: &Path, to: &Path| slashed(path.strip_prefix(to).unwrap_or(path));
-    let is_chore = |main: &PathBuf| {
-        relative(main, dir).split('/').any(|part| CHORES.split(' ').any(|chore| chore == part))
+    let below = |main: &Path, names: &str| {
+        relative(main, dir).split('/').any(|part| names.split(' ').any(|name| name == part))
     };
-    let mains = main_packages(dir).into_iter().filter(|main| module_of(main).is_some());
-    let (mut chores, mut wanted): (Vec<_>, Vec<_>) = mains.partition(is_chore);
+    let mut mains = main_packages(dir);
+    mains.retain(|main| module_of(main).is_some());
+    // A project that keeps programs in cmd/ keeps its products there, or at a module's top.
+    let uses_cmd = mains.iter().any(|main| below(main, "cmd") && !below(main, CHORES));
+    let is_chore = |main: &PathBuf| {
+        let stray = uses_cmd && !below(main, "cmd") && module_of(main) != Some(main);
+        stray || below(main, CHORES) || program_name(main).starts_with("gen-")
+    };
+    let (mut chores, mut wanted): (Vec<_>, Vec<_>) = mains.into_iter().partition(is_chore);
     if wanted.is_empty() {
         std::mem::swap(&mut chores, &mut wanted);
     }
@@ -71,7 +78,7 @@ pub fn main_packages(dir: &Path) -> Vec<PathBuf> {
         let package = text.lines().find_map(|line| line.strip_prefix("package "));
         package.and_then(|rest| rest.split_whitespace().next()) == Some("main")
             && starts("func main()")
-            && !starts("//go:build ignore")
+            && !["ignore", "js", "wasm"].iter().any(|tag| starts(&format!("//go:build {tag}")))
     };
     let folders = walkdir::WalkDir::new(dir).sort_by_file_name().into_iter().filter_entry(is_own);
     folders

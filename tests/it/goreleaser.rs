@@ -255,3 +255,30 @@ fn publishing_sections_are_carried_over() {
         "{notes:?}"
     );
 }
+
+#[test]
+fn a_rust_build_keeps_its_triples_and_features() {
+    let project = blank();
+    let manifest = "[package]\nname = 'kit'\nversion = '1.0.0'\n[features]\ntls = []\n";
+    project.write("Cargo.toml", manifest).write("src/main.rs", "fn main() {}\n");
+    let (file, _) = convert(
+        &project,
+        "builds:\n  - builder: rust\n    flags: [--release, -p, kit, --features=tls, --locked]\n    \
+         targets: [x86_64-unknown-linux-musl, aarch64-apple-darwin, x86_64-pc-windows-gnullvm]\n\
+         archives:\n  - name_template: '{{ .Binary }}-{{ .Target }}'\n",
+    );
+    assert!(file.contains("- cargo: kit\n    features: [tls]\n    flags: [--locked]\n"), "{file}");
+    let plan = project.run(&["plan", "--any-host"]).ok().stdout;
+    for triple in ["x86_64-unknown-linux-musl", "aarch64-apple-darwin", "x86_64-pc-windows-gnullvm"]
+    {
+        assert!(plan.contains(&format!("kit-{triple}.tar.gz")), "{plan}");
+    }
+}
+
+#[test]
+fn one_linker_flag_without_a_counterpart_spares_the_others() {
+    let ldflags = "-s -w -X a.B={{ .Branch }} -X a.T={{ .Tag }}";
+    let (file, notes) = convert(&blank(), &format!("builds:\n  - ldflags: {ldflags}\n"));
+    assert!(file.contains("ldflags: [\"-X a.T={{ tag }}\"]") && !file.contains("strip"), "{file}");
+    assert!(notes.iter().any(|note| note.starts_with("2 builds.ldflags: left out")), "{notes:?}");
+}

@@ -70,6 +70,7 @@ fn go_modules_get_a_file_that_releases_with_the_version_inside() {
     );
     // The linker drops this variable, so a stamp on it would fail the release.
     project.write("cmd/idle/main.go", main("var version = \"dev\"", "println(\"version\")"));
+    project.write("util/mkdocs/main.go", main("", ""));
     project.write("tools/gen/main.go", main("", ""));
     project.write("testdata/other/main.go", main("", ""));
     project.write("provider/go.mod", "module example.com/pulumi-resource-kit\n\ngo 1.21\n");
@@ -77,6 +78,7 @@ fn go_modules_get_a_file_that_releases_with_the_version_inside() {
 
     assert!(project.run(&["init"]).ok().stdout.starts_with("tools/gen: left out"));
     let file = project.read("release.yaml");
+    assert!(file.contains("# util/mkdocs: left out"), "{file}");
     for line in ["project: kit", "stamp: example.com/kit/v2/core.Version", "stamp: main.version"] {
         assert_eq!(file.matches(line).count(), 1, "{line} in {file}");
     }

@@ -63,6 +63,24 @@ impl<'a> Job<'a> {
         converted.filter(|text| !text.trim().is_empty()).collect()
     }
 
+    /// Converts each `-X` alone, so that one without a counterpart does not take the rest along.
+    fn ldflags(&self) -> Vec<String> {
+        let mut converted = Vec::new();
+        for item in self.item("ldflags").items() {
+            let Some(line) = item.text() else { continue };
+            let has_condition =
+                line.contains("if ") || line.contains("with ") || line.contains(":=");
+            let starts = line.match_indices("-X").map(|(at, _)| at);
+            let starts =
+                starts.filter(|at| !has_condition && line[..*at].ends_with(char::is_whitespace));
+            let cuts: Vec<usize> = [0].into_iter().chain(starts).chain([line.len()]).collect();
+            let convert =
+                |cut: &[usize]| item.keep(self.scope.convert(&item, &line[cut[0]..cut[1]]));
+            converted.extend(cuts.windows(2).filter_map(convert));
+        }
+        converted
+    }
+
     /// Each of `flags`: its name without dashes, its value, and its text. Those named in `valued`
     /// may have their value in the next entry.
     fn flags(&self, valued: &[&str]) -> Vec<(String, Option<String>, String)> {
@@ -88,7 +106,7 @@ impl<'a> Job<'a> {
     pub fn go(&self, root: &Path, main: &str) -> Map {
         let package = root.join(self.dir).join(main);
         let mut tags = self.list("tags");
-        let mut linker = self.list("ldflags");
+        let mut linker = self.ldflags();
         let mut flags = Vec::new();
         for (key, value, flag) in self.flags(&["tags", "ldflags"]) {
             match &*key {
