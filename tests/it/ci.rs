@@ -66,8 +66,8 @@ fn gitlabs_jobs_release_when_replayed() {
 }
 
 #[test]
-#[ignore = "needs actionlint"]
-fn actionlint_accepts_a_monorepos_workflows_and_our_own() {
+#[ignore = "needs actionlint and check-jsonschema"]
+fn linters_accept_a_monorepos_workflows_and_our_own() {
     let project = Project::new(SMALL);
     project.write("providers/big one/go.mod", "module example.com/aws\n");
     project.write(
@@ -93,6 +93,7 @@ ci:
     project.run(&["ci", "github", "gitlab"]).ok();
     project.run(&["ci", "github", "gitlab", "--config", "providers/big one"]).ok();
     project.sh("actionlint");
+    project.sh("check-jsonschema --builtin-schema vendor.gitlab-ci .gitlab-ci.yml .gitlab/*");
     sh(Path::new(env!("CARGO_MANIFEST_DIR")), "actionlint .github/workflows/*.yml");
 
     let read =
