@@ -141,6 +141,10 @@ impl Forge for Hub {
         let mut draft = json!({"tag_name": tag, "name": tag, "body": body.trim(), "draft": true});
         if let Some(commit) = commit {
             draft["target_commitish"] = commit.as_str().into();
+        } else if !self.is_github() {
+            // Gitea fills this in itself, except for a tag whose earlier draft was deleted.
+            let repo: Value = self.0.get("")?.unwrap_or_default();
+            draft["target_commitish"] = repo["default_branch"].clone();
         }
         let find = || Ok(self.releases()?.into_iter().find(|r| r.version == *version));
         let mut first = true;

@@ -28,8 +28,26 @@ impl Upstream {
         let (mut stream, mut reply) = (TcpStream::connect(&self.0).unwrap(), Vec::new());
         // A server that refuses early closes its end while this is still writing.
         let _ = stream.write_all(&[head.as_bytes(), body].concat());
-        let _ = stream.read_to_end(&mut reply);
+        let mut buffer = vec![0; 1 << 16];
+        while !is_whole(&reply, &request.method) {
+            match stream.read(&mut buffer) {
+                Ok(size) if size > 0 => reply.extend(&buffer[..size]),
+                _ => break,
+            }
+        }
         Response(reply)
+    }
+}
+
+/// Whether an answer has ended. SeaweedFS now and then leaves the connection open after one.
+fn is_whole(reply: &[u8], method: &str) -> bool {
+    let Some(end) = memchr::memmem::find(reply, b"\r\n\r\n") else { return false };
+    let head = String::from_utf8_lossy(&reply[..end]).to_lowercase();
+    let size = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    match size {
+        _ if method == "HEAD" || head.starts_with("http/1.1 204") => true,
+        Some(size) => reply.len() - end - 4 >= size,
+        None => reply.ends_with(b"\r\n0\r\n\r\n"),
     }
 }
 
