@@ -43,8 +43,11 @@ pub fn check(store: &Store, published: &Published, signers: &[Signer]) -> Vec<Pr
 
     let lists =
         files.iter().filter(|(_, file)| file.checksums.as_ref().is_some_and(|c| c.of.is_none()));
-    for name in lists.map(|(name, _)| name.clone()).chain([Record::Manifest.name(project, version)])
-    {
+    // No manifest lists the provenance, and some servers refuse a name that they don't have.
+    let provenance = Some(crate::provenance::file_name(manifest))
+        .filter(|name| !signers.is_empty() && matches!(shelf.stat(name), Ok(Some(_))));
+    let lists = lists.map(|(name, _)| name.clone()).chain(provenance);
+    for name in lists.chain([Record::Manifest.name(project, version)]) {
         for signer in signers {
             problems.extend(problem(&signer.signature_name(&name), signed(shelf, &name, signer)));
         }

@@ -33,9 +33,9 @@ fn platforms(project: &Project) -> Value {
 }
 
 #[test]
-#[ignore = "needs docker-registry, skopeo, crane, podman, openssl and qemu-user"]
+#[ignore = "needs docker-registry, skopeo, crane, podman and qemu-user"]
 fn a_dynamic_program_runs_on_a_private_base_in_dockers_schema() {
-    let registry = Registry::start(Kind::Token);
+    let registry = Registry::start(Kind::Basic);
     let host = &registry.host;
     let more = format!(
         "images:\n- base: {host}/bases/glibc:1\n  env: {{LANG: C.UTF-8}}\n  files:\n  \
@@ -127,6 +127,38 @@ fn a_tag_is_followed_and_a_pinned_base_needs_no_registry() {
     pinned();
     assert_eq!(platforms(&project), before);
     project.run(&["verify"]).ok();
+}
+
+#[test]
+#[ignore = "needs docker-registry, skopeo and openssl"]
+fn a_token_is_widened_to_mount_the_bases_layers() {
+    let registry = Registry::start(Kind::Token);
+    let project = prebuilt(&format!("base: '{}/bases/plain:1'", registry.host));
+    base_image::both(&project.path("base"), false);
+    registry.receive(&project.path("base"), "bases/plain:1", "oci");
+    let with = |args, config: &str| run(project.command(args).env("DOCKER_CONFIG", config));
+    with(&["release"], "none").fails(1, &["cannot build on", "docker login"]);
+    with(&["release"], &registry.docker_config()).ok();
+    let publish = format!("publish: [{{registry: '{}'}}]\n", registry.host);
+    project.write("release.yaml", project.read("release.yaml") + &publish);
+    let said = with(&["publish"], &registry.docker_config()).ok().stderr;
+    assert_eq!(said.matches("Mounted").count(), 1, "{said}");
+    assert_eq!(registry.inspect("acme:1.4.0-arm64").unwrap(), platforms(&project)[1]["digest"]);
+}
+
+#[test]
+fn parts_from_two_machines_merge_to_the_same_bytes() {
+    let more = "sbom: true\nimages: [{base: 'oci:base', tarball: true}]\n";
+    let project = Project::prebuilt(&LINUX, &["acme"], "1.4.0", more);
+    base_image::both(&project.path("base"), false);
+    project.tag("v1.4.1").release(&[]);
+    let whole = tree(&project.path("dist"));
+    for (target, out) in LINUX.into_iter().zip(["target/a", "target/b"]) {
+        project.release(&["--target", target, "--out", out]);
+    }
+    project.run(&["merge", "target/b", "target/a", "--out", "target/merged"]).ok();
+    assert_eq!(tree(&project.path("target/merged")), whole);
+    project.run(&["verify", "--rebuild"]).ok();
 }
 
 #[test]

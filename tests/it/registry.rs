@@ -6,10 +6,11 @@ use std::sync::{Arc, mpsc};
 
 use serde_json::json;
 
+use crate::support::daemon::printed;
 use crate::support::loopback::{Response, call};
 use crate::support::proxy::{Fault, Proxy};
-use crate::support::registry::{IDENTITY_TOKEN, Kind, PASSWORD, Registry, USER, login};
-use crate::support::{Project, Run, run};
+use crate::support::registry::{IDENTITY_TOKEN, Kind, PASSWORD, Registry, USER, login, podman};
+use crate::support::{Project, Run, run, sample_suite};
 
 const LINUX: [&str; 2] = ["linux/amd64", "linux/arm64"];
 
@@ -149,7 +150,7 @@ fn snapshots_move_only_their_channel_and_only_forward() {
 }
 
 #[test]
-#[ignore = "needs docker-registry, crane and openssl"]
+#[ignore = "needs docker-registry, skopeo and openssl"]
 fn logins_come_from_dockers_files_and_helpers() {
     for kind in [Kind::Basic, Kind::Token] {
         let registry = Registry::start(kind);
@@ -184,10 +185,7 @@ fn logins_come_from_dockers_files_and_helpers() {
         publish("c", json!({}), &job).ok();
         publish("d", json!({}), &[job[1], job[2], ("GITHUB_TOKEN", PASSWORD)])
             .fails(1, &["without a login"]);
-        assert_eq!(
-            registry.crane(&["digest"], "b/acme:1"),
-            registry.crane(&["digest"], "c/acme:1")
-        );
+        assert_eq!(registry.inspect("b/acme:1").unwrap(), registry.inspect("c/acme:1").unwrap());
         if kind == Kind::Token {
             let config = project.read("release.yaml");
             project.write(
@@ -200,10 +198,9 @@ fn logins_come_from_dockers_files_and_helpers() {
             let identity = json!({"auths": {host: {"identitytoken": IDENTITY_TOKEN}}});
             publish("public", identity.clone(), &[]).ok();
             publish("private", identity, &[]).fails(1, &["users could not pull"]);
-            let shown = run(registry
-                .client("crane")
-                .args(["digest", &format!("{host}/private/acme:1.0.0")]));
-            assert_ne!(shown.code, Some(0));
+            assert!(
+                registry.inspect("private/acme:1.0.0").unwrap_err().contains("manifest unknown")
+            );
         }
     }
 }
@@ -225,6 +222,27 @@ fn two_publishers_at_once_end_on_the_higher_version() {
     });
     slow.run(&["publish"]).ok();
     points(&registry, &[("1.0", "1.0.0"), ("1", "1.1.0"), ("latest", "1.1.0")]);
+}
+
+#[test]
+#[ignore = "needs docker-registry, crane, podman and qemu-user"]
+fn the_sample_suite_is_pulled_by_other_clients() {
+    let registry = Registry::start(Kind::Basic);
+    let own = concat!(env!("CARGO_MANIFEST_DIR"), "/release.yaml");
+    let project =
+        Project::new(&format!("extends: {own:?}\npublish: [{{{}}}]\n", to(&registry.host)));
+    let mut publish = project.command(&["publish", "--channel", "nightly", "--out"]);
+    run(publish.arg(sample_suite()).env("DOCKER_CONFIG", registry.docker_config())).ok();
+
+    let name = format!("{}/acme:nightly", registry.host);
+    let mut export = registry.client("crane");
+    printed(export.args(["export", "--platform=linux/arm64", &name]).arg(project.path("root.tar")));
+    let answer = project.sh("tar -xf root.tar; qemu-aarch64 usr/local/bin/acme --version");
+    assert!(answer.contains("-dev."), "{answer}");
+    let store = tempfile::tempdir().unwrap();
+    let mut pull = podman(store.path());
+    pull.env("REGISTRY_AUTH_FILE", format!("{}/config.json", registry.docker_config()));
+    printed(pull.args(["pull", "--tls-verify=false", &name]));
 }
 
 /// Publishes one release to many repositories of one registry, through a proxy.

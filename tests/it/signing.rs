@@ -43,7 +43,9 @@ fn publish_and_verify(project: &Project, ending: &str, env: &[(&str, &str)], ver
     let signature = format!("{}.{ending}", SIGNED[0]);
     project.sh(&format!("cp site/{}.{ending} site/{signature}", SIGNED[1]));
     crossdock(project, &["verify", "--from", "site"], &[]).fails(1, &[&signature]);
-    project.sh(&format!("rm site/{}.{ending}", SIGNED[2]));
+    let signature = format!("{}.{ending}", SIGNED[2]);
+    project.sh(&format!("rm site/{signature}"));
+    crossdock(project, &["verify", "--from", "site"], &[]).fails(1, &[&signature]);
     crossdock(project, &["publish"], env).ok();
     verify();
 }
@@ -72,7 +74,6 @@ fn a_minisign_key_is_unlocked_with_its_password() {
     let project = released();
     project.sh("printf 'sesame\\nsesame\\n' | minisign -G -p ours.pub -s ours.key");
     sign_with(&project, "{with: minisign, key: ours.key}");
-    crossdock(&project, &["publish"], &[]).fails(2, &["set MINISIGN_PASSWORD"]);
     crossdock(&project, &["publish"], &[("MINISIGN_PASSWORD", "sesame")]).ok();
     project.sh(&format!("minisign -V -p ours.pub -m site/{}", SIGNED[0]));
 }

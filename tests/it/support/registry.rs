@@ -135,7 +135,16 @@ impl Registry {
         command
     }
 
-    /// What crane prints about `name`, which is below the host.
+    /// The digest of `name` as skopeo finds it, or skopeo's complaint.
+    pub fn inspect(&self, name: &str) -> Result<String, String> {
+        let mut skopeo = self.client("skopeo");
+        skopeo.args(["inspect", "--raw", "--tls-verify=false"]);
+        let found = super::run(skopeo.arg(format!("docker://{}/{name}", self.host)));
+        if found.code == Some(0) { Ok(sha256(found.stdout.as_bytes())) } else { Err(found.stderr) }
+    }
+
+    /// What crane prints about `name`, which is below the host. Not for `Kind::Token`: crane
+    /// refuses a token service at a private address.
     pub fn crane(&self, args: &[&str], name: &str) -> String {
         let mut crane = self.client("crane");
         printed(crane.args(args).arg(format!("{}/{name}", self.host))).trim().to_owned()
