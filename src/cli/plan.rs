@@ -7,10 +7,10 @@ use serde_json::json;
 use super::{Common, Selection};
 use crate::manifest::{self, Kind};
 use crate::plan::{Plan, Request, Work};
-use crate::release::Planned;
+use crate::release::{self, Planned};
 use crate::target::Target;
 use crate::toolchain::Toolchains;
-use crate::{image, ui};
+use crate::{image, smoke, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,11 +32,14 @@ struct File<'a> {
 
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     let request = Request { any_host: args.any_host, ..args.selection.request() };
-    let Planned { plan, .. } = Planned::load(&common.config_path()?, &common.out_dir()?, &request)?;
+    let planned = Planned::load(&common.config_path()?, &common.out_dir()?, &request)?;
+    let installers = release::installers(&planned)?.into_iter().map(|(name, _)| name);
+    let Planned { plan, config, .. } = planned;
+    smoke::validate(&config, &release::describe(&plan, Vec::new()))?;
     // This asks the compilers about targets that are not in the table.
     Toolchains::probe(&plan)?;
     plan.warnings.iter().for_each(ui::warn);
-    let (identity, files) = (&plan.identity, files(&plan));
+    let (identity, files) = (&plan.identity, files(&plan, installers));
     if common.json {
         return ui::print_json(&json!({
             "project": identity.project,
@@ -69,7 +72,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     ui::print(format_args!("{lines}{}\n", manifest::FILE_NAME))
 }
 
-fn files(plan: &Plan) -> Vec<File<'_>> {
+fn files(plan: &Plan, installers: impl Iterator<Item = String>) -> Vec<File<'_>> {
     let archives = plan.archives().map(|archive| File {
         name: archive.file.clone(),
         kind: Kind::Archive,
@@ -98,5 +101,11 @@ fn files(plan: &Plan) -> Vec<File<'_>> {
         target: step.target.as_ref(),
         contents: Vec::new(),
     });
-    archives.chain(checksums).chain(images).chain(companions).collect()
+    let installers = installers.map(|name| File {
+        name,
+        kind: Kind::Installer,
+        target: None,
+        contents: Vec::new(),
+    });
+    archives.chain(checksums).chain(images).chain(companions).chain(installers).collect()
 }

@@ -145,7 +145,7 @@ fn traced(
 }
 
 /// The installers' names and texts; none where there is no archive to install.
-fn installers(Planned { config, plan, .. }: &Planned) -> Result<Vec<(String, String)>> {
+pub fn installers(Planned { config, plan, .. }: &Planned) -> Result<Vec<(String, String)>> {
     let names: BTreeSet<&String> = plan.archives().map(|archive| &archive.name).collect();
     let is_unknown = |name: &&At<String>| plan.complete && !names.contains(&name.value);
     if let Some(name) = config.installers.archive.as_ref().filter(is_unknown) {

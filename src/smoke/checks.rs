@@ -63,12 +63,16 @@ pub fn validate(config: &Config, vars: &Vars) -> Result<()> {
             problems.add(script.run.error("a script needs at least one command"));
         }
     }
+    // Another target's check, or another machine's smoke test, may have variables that are not set here.
+    let try_out = |template: &str| {
+        if template.contains("env.") { Ok(()) } else { vars.render(template).map(drop) }
+    };
     let selectors = selectors.into_iter().map(|selector| selector.blame(selector.check(&matrix)));
     let globs = globs.into_iter().map(|pattern| pattern.blame(glob(pattern)).map(drop));
-    let templates = templates.into_iter().map(|template| render(template, vars).map(drop));
-    let commands = commands.into_iter().map(|command| {
-        command.0.iter().try_for_each(|word| command.blame(vars.render(word)).map(drop))
-    });
+    let templates = templates.into_iter().map(|template| template.blame(try_out(template)));
+    let commands = commands
+        .into_iter()
+        .map(|command| command.0.iter().try_for_each(|word| command.blame(try_out(word))));
     selectors
         .chain(globs)
         .chain(templates)

@@ -28,10 +28,8 @@ fn file(dist: &Path, digest: Digest, target: &Target) -> PathBuf {
     folder(dist).join(digest.to_string()).join(format!("{}.json", target.slug()))
 }
 
-fn read(path: &Path) -> Option<Status> {
-    serde_json::from_slice::<TargetReport>(&fs_err::read(path).ok()?)
-        .ok()
-        .map(|report| report.status)
+fn read(path: &Path) -> Option<TargetReport> {
+    serde_json::from_slice(&fs_err::read(path).ok()?).ok()
 }
 
 pub fn record(dist: &Path, report: &Report) -> Result<()> {
@@ -40,7 +38,9 @@ pub fn record(dist: &Path, report: &Report) -> Result<()> {
     for result in &report.targets {
         let path = file(dist, report.manifest_sha256, &result.target);
         // Merely reading a program says nothing against a run that passed or failed.
-        if result.status != Status::Inspected || read(&path).is_none() {
+        let has_run = |report: &TargetReport| report.runner.is_some() && report.reason.is_none();
+        let only_read = result.reason.is_some();
+        if !only_read || !read(&path).as_ref().is_some_and(has_run) {
             files::write(&path, serde_json::to_string_pretty(result)? + "\n")?;
         }
     }
@@ -54,7 +54,7 @@ pub fn check(smoke: &SmokeEntry, dist: &Path, manifest: &Manifest) -> Result<()>
     }
     let (digest, mut problems, mut ran) = (digest(manifest)?, Vec::new(), false);
     for target in &manifest.targets {
-        match read(&file(dist, digest, target)) {
+        match read(&file(dist, digest, target)).map(|report| report.status) {
             None => problems.push(format!("{target} was not tested")),
             Some(Status::Failed) => problems.push(format!("{target} failed")),
             Some(Status::Inspected) if any_matches(&smoke.gate_targets, target) => {

@@ -16,6 +16,7 @@ use anyhow::Result;
 
 pub use report::{Report, Status};
 pub use source::Source;
+pub use trial::validate;
 
 use crate::config::Config;
 use crate::target::Target;
@@ -37,9 +38,7 @@ pub fn run(
     {
         selected.extend((!selected.contains(&target)).then_some(target));
     }
-    if let (Some(config), Some(target)) = (config, selected.first()) {
-        trial::validate(source, config, target)?;
-    }
+    config.into_iter().try_for_each(|config| validate(config, manifest))?;
     let mut reports = Vec::new();
     for target in selected {
         ui::say("Testing", format_args!("{} {} for {target}", manifest.project, manifest.version));

@@ -14,7 +14,7 @@ use super::runner::{Choice, Runner};
 use super::sandbox::Sandbox;
 use crate::config::{Argv, Config, Script, SmokeEntry, covers};
 use crate::install::{main_archive, renamed};
-use crate::manifest::{Archive, Artifact, Binary, ImagePlatform, Kind};
+use crate::manifest::{Archive, Artifact, Binary, ImagePlatform, Kind, Manifest};
 use crate::process::Invocation;
 use crate::store::layout;
 use crate::target::Target;
@@ -30,22 +30,19 @@ pub struct Trial<'a> {
     vars: Vars,
 }
 
-fn vars(source: &Source, config: Option<&Config>, target: &Target) -> Vars {
+fn vars(manifest: &Manifest, url: &str, config: Option<&Config>, target: &Target) -> Vars {
     let dir = config.map_or(Path::new("."), |config| config.project.place.dir());
-    checks::vars(&source.manifest, target)
-        .with("base_url", &source.url)
-        .with("project_dir", dir.display())
+    checks::vars(manifest, target).with("base_url", url).with("project_dir", dir.display())
 }
 
 fn with_sandbox(vars: &Vars, sandbox: &Sandbox) -> Vars {
     vars.with("home", sandbox.home().display()).with("bin", sandbox.bin().display())
 }
 
-pub fn validate(source: &Source, config: &Config, target: &Target) -> Result<()> {
-    checks::validate(
-        config,
-        &with_sandbox(&vars(source, Some(config), target), &Sandbox::new()?).with("name", ""),
-    )
+/// Finds the mistakes in `smoke:` and in the targets' `runner` keys, without running anything.
+pub fn validate(config: &Config, manifest: &Manifest) -> Result<()> {
+    let vars = vars(manifest, "", Some(config), &Target::host());
+    checks::validate(config, &vars.with("home", "").with("bin", "").with("name", ""))
 }
 
 /// A program's path is relative to release.yaml, though the command runs in the home folder.
@@ -67,7 +64,7 @@ impl<'a> Trial<'a> {
             target,
             runner: Err(String::new()),
             smoke,
-            vars: vars(source, config, target),
+            vars: vars(&source.manifest, &source.url, config, target),
         };
         let entry = config
             .and_then(|config| config.targets.iter().find(|entry| entry.target.target == *target));

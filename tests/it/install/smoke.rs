@@ -111,6 +111,10 @@ fn each_program_must_report_the_version_unless_told_otherwise() {
     shop.crossdock("smoke").fails(1, &["should with 2"]);
     shop.configure("smoke: {binaries: [{expect: '{{ verison }}', targets: [linx]}]}");
     shop.crossdock("smoke").fails(2, &["did you mean `version`"]).says("did you mean `linux`");
+    shop.crossdock("plan").fails(2, &["did you mean `version`"]);
+    shop.configure("smoke: {binaries: [{args: ['{{ env.ONLY_WHERE_SMOKE_RUNS }}']}]}");
+    shop.crossdock("plan").ok().says("acme-install.sh\nacme-install.ps1\n");
+    shop.crossdock("smoke").fails(1, &["ONLY_WHERE_SMOKE_RUNS is not set"]);
 }
 
 #[test]
@@ -142,6 +146,7 @@ fn publish_can_demand_a_pass_of_these_very_bytes() {
     shop.crossdock("publish").fails(1, &["was not tested"]);
     shop.crossdock("smoke --target host").ok();
     shop.crossdock("publish").fails(1, &["but darwin/arm64 was not tested"]);
+    shop.crossdock("smoke --target darwin/arm64 --require darwin/arm64").fails(1, &["nothing ran"]);
     shop.crossdock("smoke --target darwin/arm64").ok();
     shop.crossdock("publish").ok();
 
