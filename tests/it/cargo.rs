@@ -1,0 +1,162 @@
+//! Building Rust, with real compilers.
+
+use crate::support::{Project, SIX, run, tree};
+
+/// The package `acme` 1.1.0, whose archive for this machine is the bare program dist/acme.
+pub fn package(main: &str, entry: &str) -> Project {
+    let project = Project::new(&config("linux/amd64", entry));
+    project.write("Cargo.toml", "[package]\nname = 'acme'\nversion = '1.1.0'\nedition = '2024'\n[features]\nextra = []\n");
+    project.write("src/main.rs", main).sh("cargo generate-lockfile -q");
+    project
+}
+
+fn config(targets: &str, entry: &str) -> String {
+    let name = if targets.contains(',') { "acme-{{ target }}" } else { "acme" };
+    format!("project: acme\ntargets: [{targets}]\nbinaries: [{{cargo: acme, {entry}}}]\narchives: [{{format: binary, name_template: '{name}'}}]\n")
+}
+
+#[test]
+fn the_users_configuration_features_flags_and_environment_all_apply() {
+    let project = package(
+        r#"#[cfg(not(all(x, y, feature = "extra")))] compile_error!("a setting was lost");
+        fn main() { println!("{} {}", env!("FROM_YAML"), cfg!(debug_assertions)) }"#,
+        "profile: dev, env: {FROM_YAML: all}, overrides: [{targets: linux, features: extra, rustflags: --cfg y, env: {FROM_YAML: '{{ os }}'}}]",
+    );
+    project.write(".cargo/config.toml", "[build]\nrustflags = ['--cfg', 'x']\n").release(&[]);
+    assert_eq!(project.sh("dist/acme"), "linux true\n");
+    project.write("release.yaml", config("linux/amd64", "features: exrta")).run(&["plan"]).fails(2, &["did you mean `extra`?"]);
+}
+
+#[test]
+fn the_lock_file_is_honoured() {
+    let project = package("fn main() {}", "");
+    project.sh("sed -i s/1.1.0/1.2.0/ Cargo.toml");
+    project.run(&["release"]).fails(1, &["--locked"]);
+}
+
+#[test]
+fn a_plain_build_and_a_release_leave_each_others_cache_alone() {
+    let project = package("fn main() {}", "");
+    project.sh("cargo build -q --release");
+    project.release(&[]);
+    assert!(!project.sh("cargo build --release 2>&1").contains("Compiling"));
+    assert_eq!(project.release(&[]), [""; 0]);
+    project.write("src/main.rs", "fn main() { println!() }");
+    assert!(project.run(&["release", "--explain", "--trace", "trace.json"]).ok().stderr.contains("because src/main.rs changed"));
+    let trace: serde_json::Value = serde_json::from_str(&project.read("trace.json")).unwrap();
+    assert!(trace["traceEvents"].as_array().unwrap().iter().any(|event| event["name"] == "cargo build for linux/amd64" && event["ph"] == "X"));
+}
+
+#[test]
+fn a_binary_with_only_another_version_is_refused() {
+    let project = package(r#"fn main() { println!("{}", env!("CARGO_PKG_VERSION")) }"#, "");
+    project.commit("untagged").release(&[]);
+    project.tag("v1.2.0").run(&["release"]).fails(1, &["1.1.0", "1.2.0", "own_version"]);
+    project.write("release.yaml", config("linux/amd64", "own_version: true")).release(&[]);
+    assert!(project.read("dist/manifest.json").contains("\"version_confirmed\": false"));
+    project.write("release.yaml", config("linux/amd64", "")).write("src/main.rs", r#"fn main() { println!("{}", env!("CROSSDOCK_VERSION")) }"#);
+    project.release(&[]);
+    assert_eq!(project.sh("dist/acme"), "1.2.0\n");
+}
+
+#[test]
+fn a_failure_names_its_target_and_keeps_the_others_work() {
+    let project = package(r#"#[cfg(not(target_os = "linux"))] compile_error!("only penguins"); fn main() {}"#, "");
+    project.write("release.yaml", config("darwin/arm64, windows/amd64, linux/amd64", ""));
+    assert!(!project.run(&["release", "--jobs", "1"]).fails(1, &["darwin/arm64", "only penguins", "to repeat"]).stderr.contains("windows"));
+    let all = project.run(&["release", "--keep-going"]).fails(1, &["error: cargo build for darwin/arm64", "error: cargo build for windows/amd64"]);
+    assert_eq!(all.stderr.matches("error: only penguins").count(), 1, "{}", all.stderr);
+    assert!(!project.path("dist/manifest.json").exists());
+    assert_eq!(project.release(&["--target", "linux/amd64"]), [""; 0]);
+}
+
+#[test]
+#[cfg(not(target_os = "macos"))]
+fn a_framework_without_an_sdk_gets_a_short_error() {
+    let project = package(
+        r#"#[link(name = "CoreFoundation", kind = "framework")] unsafe extern "C" { fn CFAbsoluteTimeGetCurrent() -> f64; }
+        fn main() { println!("{}", unsafe { CFAbsoluteTimeGetCurrent() }) }"#,
+        "",
+    );
+    let run = project.write("release.yaml", config("darwin/arm64", "")).run(&["release"]).fails(1, &["SDKROOT", "CoreFoundation"]);
+    assert!(run.stderr.len() < 800, "{}", run.stderr);
+}
+
+#[test]
+fn six_targets_with_c_and_generated_code_rebuild_to_the_same_bytes() {
+    let project = package(
+        r#"include!(concat!(env!("OUT_DIR"), "/made.rs"));
+        unsafe extern "C" { fn place() -> *const std::ffi::c_char; }
+        fn main() { println!("{} {:?}", made(), unsafe { std::ffi::CStr::from_ptr(place()) }) }"#,
+        "",
+    );
+    project.write("place.c", "const char *place(void) { return __FILE__; }\n").write(
+        "build.rs",
+        r#"use std::{env::var, process::Command};
+        fn main() {
+            let (out, target) = (var("OUT_DIR").unwrap(), var("TARGET").unwrap().replace('-', "_"));
+            std::fs::write(format!("{out}/made.rs"), "fn made() -> &'static str { file!() }").unwrap();
+            let source = var("CARGO_MANIFEST_DIR").unwrap() + "/place.c";
+            let mut cc = Command::new(var(format!("CC_{target}")).unwrap());
+            assert!(cc.args(["-O2", "-c", &source, "-o", &format!("{out}/place.o")]).status().unwrap().success());
+            println!("cargo::rustc-link-arg={out}/place.o\ncargo::rerun-if-changed=place.c");
+        }"#,
+    );
+    project.write("release.yaml", config(&SIX.join(", "), "")).commit("first").release(&["--version", "1.1.0"]);
+    // A later commit must not leave the first one's time in a binary that needs no new link.
+    project.sh("GIT_COMMITTER_DATE=2026-02-02T00:00:00Z git commit -q --allow-empty -m second; git tag v1.1.0");
+    project.release(&[]);
+    project.run(&["verify", "--rebuild"]).ok();
+    let said = project.sh("dist/acme-linux-amd64");
+    assert!(said.starts_with("/target/") && said.contains("place.c") && !said.contains(project.dir.to_str().unwrap()), "{said}");
+}
+
+#[test]
+fn a_rebuild_names_the_file_that_differs() {
+    let project = package(r#"fn main() { println!("{}", env!("CARGO_MANIFEST_DIR")) }"#, "");
+    project.commit("first").release(&[]);
+    project.run(&["verify", "--rebuild"]).fails(1, &["acme: acme differs"]);
+}
+
+#[test]
+fn selecting_one_binary_keeps_the_features_of_all() {
+    let project = Project::new("project: acme\ntargets: linux/amd64\narchives: {each: '*', format: binary, name_template: '{{ name }}'}\n");
+    project.write("Cargo.toml", "[workspace]\nresolver = '3'\nmembers = ['a', 'b', 'shared']\n");
+    for (name, rest) in [("a", "[dependencies]\nshared.path = '../shared'"), ("b", "[dependencies]\nshared = { path = '../shared', features = ['on'] }"), ("shared", "[features]\non = []")] {
+        project.write(&format!("{name}/Cargo.toml"), format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2024'\n{rest}\n"));
+    }
+    project.write("shared/src/lib.rs", r#"pub const ON: bool = cfg!(feature = "on");"#);
+    ["a", "b"].iter().for_each(|name| drop(project.write(&format!("{name}/src/main.rs"), r#"fn main() { println!("{}", shared::ON) }"#)));
+    project.release(&["--only", "a"]);
+    assert_eq!(project.sh("dist/a; test ! -e dist/b"), "true\n");
+    assert_eq!(project.release(&[]).iter().filter(|step| step.starts_with("cargo build")).count(), 1);
+}
+
+#[test]
+#[ignore = "needs sccache"]
+fn sccache_as_the_wrapper_gives_the_same_bytes() {
+    let project = package("fn main() { acme::hello() }", "");
+    project.write("src/lib.rs", "pub fn hello() { println!(\"{}\", file!()) }").release(&["--out", "../plain"]);
+    let stats = project.sh(
+        "export RUSTC_WRAPPER=sccache SCCACHE_DIR=$PWD/../sccache SCCACHE_SERVER_UDS=$PWD/../socket SCCACHE_IDLE_TIMEOUT=120
+        sccache --start-server >/dev/null; trap 'sccache --stop-server >/dev/null' EXIT
+        for round in miss hit; do rm -rf .crossdock; $CROSSDOCK release --out ../$round >/dev/null; done
+        sccache --show-stats --stats-format json",
+    );
+    let stats: serde_json::Value = serde_json::from_str(&stats).unwrap();
+    assert_eq!(stats["stats"]["cache_hits"]["counts"]["Rust"], 1, "{stats}");
+    for round in ["../miss", "../hit"] {
+        assert_eq!(tree(&project.path(round)), tree(&project.path("../plain")));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_hosts_toolchain_keeps_the_name_and_msvc_is_never_mingw() {
+    let project = package("fn main() {}", "");
+    project.write("release.yaml", "project: acme\ntargets: [{target: linux/amd64, toolchain: host, glibc: 2.40}, x86_64-pc-windows-msvc]\n");
+    project.run(&["plan"]).fails(2, &["windows/amd64 needs MSVC"]);
+    assert!(project.run(&["plan", "--any-host", "--version", "1.1.0"]).ok().stdout.contains("acme-v1.1.0-windows-amd64.zip"));
+    run(project.command(&["release", "--target", "host", "--version", "1.1.0"]).env("CROSSDOCK_CACHE_DIR", project.path("no-zig"))).ok();
+    assert!(project.path("dist/acme-v1.1.0-linux-amd64.tar.gz").exists() && !project.path("no-zig").exists());
+}

@@ -1,0 +1,105 @@
+//! Adding a target is one line, and toolchains install themselves.
+
+use crate::cargo::package;
+use crate::support::{Project, run};
+
+const HELLO: &str = r#"fn main() { println!("{}", std::panic::catch_unwind(|| panic!()).is_err()) }"#;
+
+/// Releases `targets`, and runs the Linux ones under qemu.
+fn build_and_run(project: &Project, entry: &str, targets: &[(&str, &str)]) {
+    let names: Vec<&str> = targets.iter().map(|(target, _)| *target).collect();
+    let archives = "archives: {format: binary, name_template: '{{ target }}'}";
+    project.write("release.yaml", format!("project: acme\ntargets: [{}]\nbinaries: {entry}\n{archives}\n", names.join(", ")));
+    project.release(&["--keep-going"]);
+    for (target, runner) in targets.iter().filter(|(_, runner)| !runner.is_empty()) {
+        let file = target.trim_start_matches("{target: ").split(',').next().unwrap().replace('/', "-");
+        assert!(project.sh(&format!("{runner} dist/{file} 2>&1")).ends_with("true\n"), "{target}");
+    }
+}
+
+const RARER: &[(&str, &str)] = &[
+    ("linux/armv7", "qemu-arm -L /usr/arm-linux-gnueabihf"),
+    ("linux/386", "qemu-i386 -L /usr/i686-linux-gnu"),
+    ("linux/riscv64", "qemu-riscv64 -L /usr/riscv64-linux-gnu"),
+    ("linux/ppc64le", "qemu-ppc64le -L /usr/powerpc64le-linux-gnu"),
+    ("linux/s390x", "qemu-s390x -L /usr/s390x-linux-gnu"),
+    ("linux/armv7-musl", "qemu-arm"),
+    ("linux/386-musl", "qemu-i386"),
+    ("linux/riscv64-musl", "qemu-riscv64"),
+    ("linux/ppc64le-musl", "qemu-ppc64le"),
+    ("freebsd/amd64", ""),
+    ("windows/386", ""),
+    ("{target: linux/loong64, triple: loongarch64-unknown-linux-musl}", "qemu-loongarch64"),
+];
+
+fn go_module() -> Project {
+    let project = Project::new("");
+    project.write("go.mod", "module acme\n\ngo 1.22\n").write("main.go", "package main\n\nfunc main() { println(true) }\n");
+    project
+}
+
+#[test]
+#[ignore = "needs qemu"]
+fn a_32_bit_target_runs() {
+    build_and_run(&package(HELLO, ""), "{cargo: acme}", &RARER[..1]);
+}
+
+#[test]
+#[ignore = "needs Go and qemu"]
+fn a_target_that_is_not_in_the_table_is_described_in_one_line() {
+    let project = go_module();
+    build_and_run(&project, "{go: .}", &[("{target: linux/mips, goarch: mips}", "qemu-mips")]);
+    project.sh("sed -i 's/goarch: mips/goarch: mipz/' release.yaml");
+    project.run(&["plan"]).fails(2, &["Go can't build for linux/mipz"]);
+}
+
+#[test]
+#[ignore = "needs qemu, and 5 minutes"]
+fn slow_rust_builds_for_every_known_target() {
+    build_and_run(&package(HELLO, ""), "{cargo: acme}", RARER);
+}
+
+#[test]
+#[ignore = "needs Go, qemu, and 2 minutes"]
+fn slow_go_builds_for_every_known_target() {
+    build_and_run(&go_module(), "{go: .}", RARER);
+}
+
+#[test]
+#[ignore = "needs llvm"]
+fn a_universal_binary_holds_both_programs_and_hooks_see_it_merged() {
+    let project = package("fn main() {}", "");
+    project.write(
+        "release.yaml",
+        "project: acme\ntargets: [darwin/universal, darwin/arm64]\narchives: {format: binary, name_template: '{{ arch }}'}\n\
+         hooks: {binary: [{command: 'cp {{ path }} hooked', targets: darwin/universal}]}\n",
+    );
+    assert_eq!(project.release(&[]).iter().filter(|step| step.starts_with("cargo build")).count(), 2);
+    let said = project.sh(
+        "PATH=$(llvm-config --bindir):$PATH; cmp hooked dist/universal; llvm-lipo -archs dist/universal
+        llvm-lipo -thin arm64 dist/universal -output thin; cmp thin dist/arm64",
+    );
+    assert_eq!(said.trim(), "x86_64 arm64");
+}
+
+#[test]
+fn a_missing_toolchain_is_named_with_its_command() {
+    let project = package("fn main() {}", "");
+    let without_zig = |args: &[&str]| run(project.command(args).env("CROSSDOCK_CACHE_DIR", project.path("../empty")).env("PIP_NO_INDEX", "1"));
+    without_zig(&["release", "--no-install"]).fails(1, &["--no-install", "python3 -m pip install", "ziglang==0.15.2"]);
+    without_zig(&["release"]).fails(1, &["Installing zig", "with a network connection, run:\n  python3 -m pip install"]);
+    assert!(without_zig(&["doctor"]).ok().stdout.contains("`release` will run: python3 -m pip install"));
+
+    project.write("release.yaml", "project: acme\ntargets: [{target: linux/x, triple: x86_64-unknown-linux-gnux}]\n");
+    project.run(&["plan"]).fails(2, &["has no target", "did you mean"]);
+    project.write("release.yaml", "project: acme\ntargets: linux/amd64\nhooks: {before: no-such-program}\n");
+    assert!(project.run(&["doctor"]).fails(1, &[]).stdout.contains("no-such-program"));
+}
+
+#[test]
+#[ignore = "needs qemu, and 3 minutes"]
+fn slow_a_standard_library_that_rustup_lacks_is_built_from_source() {
+    let project = package(HELLO, "");
+    build_and_run(&project, "{cargo: acme}", &[("{target: linux/mipsle, triple: mipsel-unknown-linux-gnu}", "")]);
+    assert!(project.read("dist/manifest.json").contains("std from source"));
+}

@@ -1,0 +1,115 @@
+//! The programs that tests and benchmarks run against, and installing the missing ones.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+
+#[derive(Clone, Copy)]
+pub enum From {
+    Debian(&'static str),
+    CondaForge(&'static str),
+    Pip(&'static str),
+}
+
+use From::{CondaForge, Debian, Pip};
+
+/// A program on PATH, or an absolute path, and the packages that provide it.
+pub type Peer = (&'static str, From);
+
+pub const FOR_TESTS: &[Peer] = &[
+    ("actionlint", CondaForge("actionlint")),
+    ("b3sum", Debian("b3sum")),
+    ("bsdtar", Debian("libarchive-tools")),
+    ("busybox", Debian("busybox")),
+    ("chromium", Debian("chromium")),
+    ("cosign", CondaForge("cosign")),
+    ("crane", CondaForge("crane")),
+    ("curl", Debian("curl")),
+    ("docker-registry", Debian("docker-registry")),
+    ("gitea", CondaForge("gitea")),
+    ("go", CondaForge("go-nocgo")),
+    ("goreleaser", CondaForge("goreleaser")),
+    ("gpg", Debian("gnupg")),
+    ("llvm-readelf", Debian("llvm")),
+    ("minisign", Debian("minisign")),
+    ("podman", Debian("podman")),
+    ("pwsh", CondaForge("powershell")),
+    ("python3", Debian("python3 python3-pip")),
+    ("qemu-aarch64", Debian("qemu-user")),
+    ("rclone", CondaForge("rclone")),
+    ("ruby", Debian("ruby")),
+    ("sccache", CondaForge("sccache")),
+    ("script", Debian("bsdutils")),
+    ("shellcheck", Debian("shellcheck")),
+    ("skopeo", Debian("skopeo")),
+    ("syft", CondaForge("syft")),
+    ("umoci", Debian("umoci")),
+    ("unzip", Debian("unzip")),
+    ("weed", CondaForge("seaweedfs")),
+    ("wget", Debian("wget")),
+    ("wine", Debian("wine wine64")),
+    ("xz", Debian("xz-utils")),
+    ("zstd", Debian("zstd")),
+    ("check-jsonschema", Pip("check-jsonschema")),
+    ("/usr/aarch64-linux-gnu/lib/libgcc_s.so.1", Debian("libc6-arm64-cross libgcc-s1-arm64-cross")),
+    ("/usr/arm-linux-gnueabihf/lib/libc.so.6", Debian("libc6-armhf-cross")),
+    ("/usr/i686-linux-gnu/lib/libc.so.6", Debian("libc6-i386-cross")),
+    ("/usr/powerpc64le-linux-gnu/lib/libc.so.6", Debian("libc6-ppc64el-cross")),
+    ("/usr/riscv64-linux-gnu/lib/libc.so.6", Debian("libc6-riscv64-cross")),
+    ("/usr/s390x-linux-gnu/lib/libc.so.6", Debian("libc6-s390x-cross")),
+];
+
+pub const FOR_BENCHMARKS: &[Peer] = &[
+    ("cargo-zigbuild", Pip("cargo-zigbuild")),
+    ("go", CondaForge("go-nocgo")),
+    ("goreleaser", CondaForge("goreleaser")),
+    ("unzip", Debian("unzip")),
+];
+
+/// Installs what is missing, and puts it at the end of the shell's PATH. Debian's packages go into
+/// the system, and the rest into target/peers.
+pub fn install(sh: &Shell, peers: &[Peer]) -> Result<()> {
+    let home = sh.current_dir().join("target").join("peers");
+    let (conda, pip) = (home.join("conda"), home.join("pip"));
+    let mut path: Vec<PathBuf> = std::env::split_paths(&sh.var_os("PATH").unwrap_or_default()).collect();
+    path.extend([conda.join("bin"), pip.join("bin")]);
+    sh.set_var("PATH", std::env::join_paths(&path)?);
+    let has = |program: &str| path.iter().any(|dir| dir.join(program).exists());
+    let (mut debian, mut conda_forge, mut pypi) = (Vec::new(), Vec::new(), Vec::new());
+    for (_, from) in peers.iter().filter(|(program, _)| !has(program)) {
+        match *from {
+            Debian(packages) => debian.extend(packages.split(' ')),
+            CondaForge(package) => conda_forge.push(package),
+            Pip(package) => pypi.push(package),
+        }
+    }
+    if !debian.is_empty() {
+        apt(sh, &debian).with_context(|| format!("install what Debian calls {}, then try again", debian.join(" ")))?;
+    }
+    if !conda_forge.is_empty() {
+        from_conda_forge(sh, &conda, &conda_forge, has)?;
+    }
+    if !pypi.is_empty() {
+        if cmd!(sh, "python3 -m venv {pip}").run().is_err() {
+            apt(sh, &["python3-venv"])?;
+            cmd!(sh, "python3 -m venv {pip}").run()?;
+        }
+        cmd!(sh, "{pip}/bin/pip install --quiet {pypi...}").run()?;
+    }
+    Ok(())
+}
+
+fn apt(sh: &Shell, packages: &[&str]) -> Result<()> {
+    let sudo = if cmd!(sh, "id -u").read()? == "0" { "env" } else { "sudo" };
+    cmd!(sh, "{sudo} apt-get update -qq").run()?;
+    let install = cmd!(sh, "{sudo} DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends {packages...}");
+    Ok(install.ignore_stdout().run()?)
+}
+
+fn from_conda_forge(sh: &Shell, prefix: &Path, packages: &[&str], has: impl Fn(&str) -> bool) -> Result<()> {
+    let client = ["micromamba", "mamba", "conda"].into_iter().find(|client| has(client));
+    let client = client.with_context(|| format!("install micromamba, or put these on PATH: {}", packages.join(" ")))?;
+    let verb = if prefix.exists() { "install" } else { "create" };
+    Ok(cmd!(sh, "{client} {verb} --yes --quiet --prefix {prefix} --override-channels --channel conda-forge {packages...}").run()?)
+}
