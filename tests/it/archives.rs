@@ -5,12 +5,18 @@ use crate::support::{Project, tree};
 const LONG: &str = "a-folder-with-a-long-name/that-goes-on-for-more-than-the-hundred-bytes/that-an-old-tar-header-has-room-for/é.txt";
 
 fn project(archives: &str) -> Project {
-    let project = Project::prebuilt(&["linux/amd64", "windows/amd64"], &["acme"], "1.0.0", archives);
+    let project =
+        Project::prebuilt(&["linux/amd64", "windows/amd64"], &["acme"], "1.0.0", archives);
     // Several batches of chunks, of text and of noise.
     let mut random = fastrand::Rng::with_seed(7);
-    let big: Vec<u8> = (0..9_000_000u32).map(|at| if at % 3_000_000 < 500_000 { random.u8(..) } else { (at / 7 % 61) as u8 }).collect();
+    let big: Vec<u8> = (0..9_000_000u32)
+        .map(|at| if at % 3_000_000 < 500_000 { random.u8(..) } else { (at / 7 % 61) as u8 })
+        .collect();
     project.write("data/big", big).write("data/empty", "").write(&format!("data/{LONG}"), "long");
-    project.write_executable("run.sh", "#!/bin/sh\n").write("run.cmd", "@echo off\r\n").write("LICENSE", "MIT");
+    project
+        .write_executable("run.sh", "#!/bin/sh\n")
+        .write("run.cmd", "@echo off\r\n")
+        .write("LICENSE", "MIT");
     project
 }
 
@@ -44,8 +50,13 @@ func main() {
 #[test]
 #[ignore = "needs bsdtar, unzip, xz, zstd, Python and Go"]
 fn every_reader_gets_the_same_files_from_every_format() {
-    let entry = |format: &str| format!("- {{name_template: a, targets: linux, files: data, format: {format}}}\n");
-    let project = project(&format!("archives:\n{}", ["tar.gz", "tar.xz", "tar.zst", "zip"].map(entry).concat()));
+    let entry = |format: &str| {
+        format!("- {{name_template: a, targets: linux, files: data, format: {format}}}\n")
+    };
+    let project = project(&format!(
+        "archives:\n{}",
+        ["tar.gz", "tar.xz", "tar.zst", "zip"].map(entry).concat()
+    ));
     project.release(&[]);
     project.write("read.go", READ_WITH_GO).sh("CGO_ENABLED=0 go build -trimpath read.go; mkdir want; cp -r data vendor/linux-amd64/acme want");
     for unpack in [

@@ -5,14 +5,19 @@ use crate::support::{Project, SIX, run, tree};
 /// The package `acme` 1.1.0, whose archive for this machine is the bare program dist/acme.
 pub fn package(main: &str, entry: &str) -> Project {
     let project = Project::new(&config("linux/amd64", entry));
-    project.write("Cargo.toml", "[package]\nname = 'acme'\nversion = '1.1.0'\nedition = '2024'\n[features]\nextra = []\n");
+    project.write(
+        "Cargo.toml",
+        "[package]\nname = 'acme'\nversion = '1.1.0'\nedition = '2024'\n[features]\nextra = []\n",
+    );
     project.write("src/main.rs", main).sh("cargo generate-lockfile -q");
     project
 }
 
 fn config(targets: &str, entry: &str) -> String {
     let name = if targets.contains(',') { "acme-{{ target }}" } else { "acme" };
-    format!("project: acme\ntargets: [{targets}]\nbinaries: [{{cargo: acme, {entry}}}]\narchives: [{{format: binary, name_template: '{name}'}}]\n")
+    format!(
+        "project: acme\ntargets: [{targets}]\nbinaries: [{{cargo: acme, {entry}}}]\narchives: [{{format: binary, name_template: '{name}'}}]\n"
+    )
 }
 
 #[test]
@@ -24,7 +29,10 @@ fn the_users_configuration_features_flags_and_environment_all_apply() {
     );
     project.write(".cargo/config.toml", "[build]\nrustflags = ['--cfg', 'x']\n").release(&[]);
     assert_eq!(project.sh("dist/acme"), "linux true\n");
-    project.write("release.yaml", config("linux/amd64", "features: exrta")).run(&["plan"]).fails(2, &["did you mean `extra`?"]);
+    project
+        .write("release.yaml", config("linux/amd64", "features: exrta"))
+        .run(&["plan"])
+        .fails(2, &["did you mean `extra`?"]);
 }
 
 #[test]
@@ -42,9 +50,21 @@ fn a_plain_build_and_a_release_leave_each_others_cache_alone() {
     assert!(!project.sh("cargo build --release 2>&1").contains("Compiling"));
     assert_eq!(project.release(&[]), [""; 0]);
     project.write("src/main.rs", "fn main() { println!() }");
-    assert!(project.run(&["release", "--explain", "--trace", "trace.json"]).ok().stderr.contains("because src/main.rs changed"));
+    assert!(
+        project
+            .run(&["release", "--explain", "--trace", "trace.json"])
+            .ok()
+            .stderr
+            .contains("because src/main.rs changed")
+    );
     let trace: serde_json::Value = serde_json::from_str(&project.read("trace.json")).unwrap();
-    assert!(trace["traceEvents"].as_array().unwrap().iter().any(|event| event["name"] == "cargo build for linux/amd64" && event["ph"] == "X"));
+    assert!(
+        trace["traceEvents"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|event| event["name"] == "cargo build for linux/amd64" && event["ph"] == "X")
+    );
 }
 
 #[test]
@@ -54,17 +74,30 @@ fn a_binary_with_only_another_version_is_refused() {
     project.tag("v1.2.0").run(&["release"]).fails(1, &["1.1.0", "1.2.0", "own_version"]);
     project.write("release.yaml", config("linux/amd64", "own_version: true")).release(&[]);
     assert!(project.read("dist/manifest.json").contains("\"version_confirmed\": false"));
-    project.write("release.yaml", config("linux/amd64", "")).write("src/main.rs", r#"fn main() { println!("{}", env!("CROSSDOCK_VERSION")) }"#);
+    project
+        .write("release.yaml", config("linux/amd64", ""))
+        .write("src/main.rs", r#"fn main() { println!("{}", env!("CROSSDOCK_VERSION")) }"#);
     project.release(&[]);
     assert_eq!(project.sh("dist/acme"), "1.2.0\n");
 }
 
 #[test]
 fn a_failure_names_its_target_and_keeps_the_others_work() {
-    let project = package(r#"#[cfg(not(target_os = "linux"))] compile_error!("only penguins"); fn main() {}"#, "");
+    let project = package(
+        r#"#[cfg(not(target_os = "linux"))] compile_error!("only penguins"); fn main() {}"#,
+        "",
+    );
     project.write("release.yaml", config("darwin/arm64, windows/amd64, linux/amd64", ""));
-    assert!(!project.run(&["release", "--jobs", "1"]).fails(1, &["darwin/arm64", "only penguins", "to repeat"]).stderr.contains("windows"));
-    let all = project.run(&["release", "--keep-going"]).fails(1, &["error: cargo build for darwin/arm64", "error: cargo build for windows/amd64"]);
+    assert!(
+        !project
+            .run(&["release", "--jobs", "1"])
+            .fails(1, &["darwin/arm64", "only penguins", "to repeat"])
+            .stderr
+            .contains("windows")
+    );
+    let all = project
+        .run(&["release", "--keep-going"])
+        .fails(1, &["error: cargo build for darwin/arm64", "error: cargo build for windows/amd64"]);
     assert_eq!(all.stderr.matches("error: only penguins").count(), 1, "{}", all.stderr);
     assert!(!project.path("dist/manifest.json").exists());
     assert_eq!(project.release(&["--target", "linux/amd64"]), [""; 0]);
@@ -78,7 +111,10 @@ fn a_framework_without_an_sdk_gets_a_short_error() {
         fn main() { println!("{}", unsafe { CFAbsoluteTimeGetCurrent() }) }"#,
         "",
     );
-    let run = project.write("release.yaml", config("darwin/arm64", "")).run(&["release"]).fails(1, &["SDKROOT", "CoreFoundation"]);
+    let run = project
+        .write("release.yaml", config("darwin/arm64", ""))
+        .run(&["release"])
+        .fails(1, &["SDKROOT", "CoreFoundation"]);
     assert!(run.stderr.len() < 800, "{}", run.stderr);
 }
 
@@ -102,13 +138,21 @@ fn six_targets_with_c_and_generated_code_rebuild_to_the_same_bytes() {
             println!("cargo::rustc-link-arg={out}/place.o\ncargo::rerun-if-changed=place.c");
         }"#,
     );
-    project.write("release.yaml", config(&SIX.join(", "), "")).commit("first").release(&["--version", "1.1.0"]);
+    project
+        .write("release.yaml", config(&SIX.join(", "), ""))
+        .commit("first")
+        .release(&["--version", "1.1.0"]);
     // A later commit must not leave the first one's time in a binary that needs no new link.
     project.sh("GIT_COMMITTER_DATE=2026-02-02T00:00:00Z git commit -q --allow-empty -m second; git tag v1.1.0");
     project.release(&[]);
     project.run(&["verify", "--rebuild"]).ok();
     let said = project.sh("dist/acme-linux-amd64");
-    assert!(said.starts_with("/target/") && said.contains("place.c") && !said.contains(project.dir.to_str().unwrap()), "{said}");
+    assert!(
+        said.starts_with("/target/")
+            && said.contains("place.c")
+            && !said.contains(project.dir.to_str().unwrap()),
+        "{said}"
+    );
 }
 
 #[test]
@@ -120,23 +164,44 @@ fn a_rebuild_names_the_file_that_differs() {
 
 #[test]
 fn selecting_one_binary_keeps_the_features_of_all() {
-    let project = Project::new("project: acme\ntargets: linux/amd64\narchives: {each: '*', format: binary, name_template: '{{ name }}'}\n");
+    let project = Project::new(
+        "project: acme\ntargets: linux/amd64\narchives: {each: '*', format: binary, name_template: '{{ name }}'}\n",
+    );
     project.write("Cargo.toml", "[workspace]\nresolver = '3'\nmembers = ['a', 'b', 'shared']\n");
-    for (name, rest) in [("a", "[dependencies]\nshared.path = '../shared'"), ("b", "[dependencies]\nshared = { path = '../shared', features = ['on'] }"), ("shared", "[features]\non = []")] {
-        project.write(&format!("{name}/Cargo.toml"), format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2024'\n{rest}\n"));
+    for (name, rest) in [
+        ("a", "[dependencies]\nshared.path = '../shared'"),
+        ("b", "[dependencies]\nshared = { path = '../shared', features = ['on'] }"),
+        ("shared", "[features]\non = []"),
+    ] {
+        project.write(
+            &format!("{name}/Cargo.toml"),
+            format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2024'\n{rest}\n"),
+        );
     }
     project.write("shared/src/lib.rs", r#"pub const ON: bool = cfg!(feature = "on");"#);
-    ["a", "b"].iter().for_each(|name| drop(project.write(&format!("{name}/src/main.rs"), r#"fn main() { println!("{}", shared::ON) }"#)));
+    ["a", "b"].iter().for_each(|name| {
+        drop(
+            project.write(
+                &format!("{name}/src/main.rs"),
+                r#"fn main() { println!("{}", shared::ON) }"#,
+            ),
+        )
+    });
     project.release(&["--only", "a"]);
     assert_eq!(project.sh("dist/a; test ! -e dist/b"), "true\n");
-    assert_eq!(project.release(&[]).iter().filter(|step| step.starts_with("cargo build")).count(), 1);
+    assert_eq!(
+        project.release(&[]).iter().filter(|step| step.starts_with("cargo build")).count(),
+        1
+    );
 }
 
 #[test]
 #[ignore = "needs sccache"]
 fn sccache_as_the_wrapper_gives_the_same_bytes() {
     let project = package("fn main() { acme::hello() }", "");
-    project.write("src/lib.rs", "pub fn hello() { println!(\"{}\", file!()) }").release(&["--out", "../plain"]);
+    project
+        .write("src/lib.rs", "pub fn hello() { println!(\"{}\", file!()) }")
+        .release(&["--out", "../plain"]);
     let stats = project.sh(
         "export RUSTC_WRAPPER=sccache SCCACHE_DIR=$PWD/../sccache SCCACHE_SERVER_UDS=$PWD/../socket SCCACHE_IDLE_TIMEOUT=120
         sccache --start-server >/dev/null; trap 'sccache --stop-server >/dev/null' EXIT
@@ -156,7 +221,19 @@ fn the_hosts_toolchain_keeps_the_name_and_msvc_is_never_mingw() {
     let project = package("fn main() {}", "");
     project.write("release.yaml", "project: acme\ntargets: [{target: linux/amd64, toolchain: host, glibc: 2.40}, x86_64-pc-windows-msvc]\n");
     project.run(&["plan"]).fails(2, &["windows/amd64 needs MSVC"]);
-    assert!(project.run(&["plan", "--any-host", "--version", "1.1.0"]).ok().stdout.contains("acme-v1.1.0-windows-amd64.zip"));
-    run(project.command(&["release", "--target", "host", "--version", "1.1.0"]).env("CROSSDOCK_CACHE_DIR", project.path("no-zig"))).ok();
-    assert!(project.path("dist/acme-v1.1.0-linux-amd64.tar.gz").exists() && !project.path("no-zig").exists());
+    assert!(
+        project
+            .run(&["plan", "--any-host", "--version", "1.1.0"])
+            .ok()
+            .stdout
+            .contains("acme-v1.1.0-windows-amd64.zip")
+    );
+    run(project
+        .command(&["release", "--target", "host", "--version", "1.1.0"])
+        .env("CROSSDOCK_CACHE_DIR", project.path("no-zig")))
+    .ok();
+    assert!(
+        project.path("dist/acme-v1.1.0-linux-amd64.tar.gz").exists()
+            && !project.path("no-zig").exists()
+    );
 }

@@ -5,19 +5,37 @@ use sha2::{Digest, Sha256};
 use crate::support::{Project, program, run};
 
 fn project(rest: &str) -> Project {
-    let project = Project::new(&format!("project: acme\ntargets: [linux/amd64, linux/arm64]\n{rest}"));
-    project.vendor(&["linux/amd64", "linux/arm64"], &["acme"], "1.0.0").write(".gitignore", "/dist\n/log\n");
+    let project =
+        Project::new(&format!("project: acme\ntargets: [linux/amd64, linux/arm64]\n{rest}"));
+    project
+        .vendor(&["linux/amd64", "linux/arm64"], &["acme"], "1.0.0")
+        .write(".gitignore", "/dist\n/log\n");
     project
 }
 
 #[test]
 fn a_command_is_cached_only_by_declared_inputs() {
-    let entry = |name: &str, more: &str| format!("- {{name: {name}, command: 'cp vendor/{{{{ target }}}}/acme {{{{ output }}}}', {more}}}\n");
-    let project = project(&format!("binaries:\n{}{}", entry("known", "inputs: 'vendor/{{ target }}'"), entry("unknown", "")));
+    let entry = |name: &str, more: &str| {
+        format!(
+            "- {{name: {name}, command: 'cp vendor/{{{{ target }}}}/acme {{{{ output }}}}', {more}}}\n"
+        )
+    };
+    let project = project(&format!(
+        "binaries:\n{}{}",
+        entry("known", "inputs: 'vendor/{{ target }}'"),
+        entry("unknown", "")
+    ));
     project.release(&[]);
-    assert_eq!(project.release(&[]), ["make unknown for linux/amd64", "make unknown for linux/arm64"]);
+    assert_eq!(
+        project.release(&[]),
+        ["make unknown for linux/amd64", "make unknown for linux/arm64"]
+    );
     let ran = project.write("vendor/linux-arm64/new", "").release(&[]);
-    assert!(ran.contains(&"make known for linux/arm64".into()) && !ran.contains(&"make known for linux/amd64".into()), "{ran:?}");
+    assert!(
+        ran.contains(&"make known for linux/arm64".into())
+            && !ran.contains(&"make known for linux/amd64".into()),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -33,10 +51,15 @@ fn commands_with_one_lock_take_turns() {
 #[test]
 fn a_command_that_fails_hangs_floods_or_makes_nothing_is_reported() {
     let release = |command: &str| {
-        let project = project(&format!("binaries: {{name: acme, command: [sh, -c, '{command}'], timeout: 2s, env: {{T: '{{{{ env.MY_TOKEN }}}}'}}}}\n"));
-        run(project.command(&["release", "--target", "linux/amd64"]).env("MY_TOKEN", "hunter2'hunter2"))
+        let project = project(&format!(
+            "binaries: {{name: acme, command: [sh, -c, '{command}'], timeout: 2s, env: {{T: '{{{{ env.MY_TOKEN }}}}'}}}}\n"
+        ));
+        run(project
+            .command(&["release", "--target", "linux/amd64"])
+            .env("MY_TOKEN", "hunter2'hunter2"))
     };
-    let failed = release("echo oops $T; exit 3").fails(1, &["make acme for linux/amd64", "oops ***", "exit status: 3"]);
+    let failed = release("echo oops $T; exit 3")
+        .fails(1, &["make acme for linux/amd64", "oops ***", "exit status: 3"]);
     assert!(!failed.stderr.contains("hunter2"), "{}", failed.stderr);
     release("true").fails(1, &["left no file"]);
     release("sleep 600").fails(1, &["timeout"]);
@@ -48,18 +71,36 @@ fn a_download_is_pinned_retried_unpacked_and_kept() {
     let project = project("");
     project.sh("tar -czf helper.tar.gz vendor/linux-amd64");
     let archive = std::fs::read(project.path("helper.tar.gz")).unwrap();
-    let (pin, server) = (hex::encode(Sha256::digest(&archive)), tiny_http::Server::http("127.0.0.1:0").unwrap());
+    let (pin, server) =
+        (hex::encode(Sha256::digest(&archive)), tiny_http::Server::http("127.0.0.1:0").unwrap());
     let url = format!("http://{}/helper.tar.gz?key=hunter2", server.server_addr());
     let serving = std::thread::spawn(move || {
         for status in [200, 503, 200] {
-            server.recv().unwrap().respond(tiny_http::Response::from_data(archive.clone()).with_status_code(status)).unwrap();
+            server
+                .recv()
+                .unwrap()
+                .respond(tiny_http::Response::from_data(archive.clone()).with_status_code(status))
+                .unwrap();
         }
     });
     let release = |pin: &str, extract: &str| {
-        let entry = format!("{{name: helper, prebuilt: '{url}', sha256: {{linux/amd64: '{pin}'}}, extract: '{extract}', absent: arm64}}");
-        run(project.write("release.yaml", format!("project: acme\ntargets: [linux/amd64, linux/arm64]\nbinaries: {entry}\n")).command(&["release"]).env("NO_PROXY", "*"))
+        let entry = format!(
+            "{{name: helper, prebuilt: '{url}', sha256: {{linux/amd64: '{pin}'}}, extract: '{extract}', absent: arm64}}"
+        );
+        run(project
+            .write(
+                "release.yaml",
+                format!("project: acme\ntargets: [linux/amd64, linux/arm64]\nbinaries: {entry}\n"),
+            )
+            .command(&["release"])
+            .env("NO_PROXY", "*"))
     };
-    assert!(!release(&"0".repeat(64), "**/acme").fails(1, &[&pin, "not the pinned"]).stderr.contains("hunter2"));
+    assert!(
+        !release(&"0".repeat(64), "**/acme")
+            .fails(1, &[&pin, "not the pinned"])
+            .stderr
+            .contains("hunter2")
+    );
     release(&pin, "vendor/linux-amd64/acne").fails(1, &["did you mean `vendor/linux-amd64/acme`?"]);
     serving.join().unwrap();
     release(&pin.to_uppercase(), "*/{{ target }}/acme").ok();
@@ -82,7 +123,11 @@ fn hooks_run_in_order_and_their_changes_are_recorded() {
 
     project.tag("v1.0.0").release(&[]);
     let original = hex::encode(Sha256::digest(program("linux/arm64", "1.0.0")));
-    assert!(project.read("dist/manifest.json").contains(&format!("\"sha256_before_hooks\": \"{original}\"")));
+    assert!(
+        project
+            .read("dist/manifest.json")
+            .contains(&format!("\"sha256_before_hooks\": \"{original}\""))
+    );
     assert_eq!(project.sh("git status --porcelain"), "");
     assert_eq!(project.release(&[]), ["pack acme for linux/amd64"]);
     project.run(&["verify", "--rebuild"]).ok();
@@ -90,25 +135,44 @@ fn hooks_run_in_order_and_their_changes_are_recorded() {
 
 #[test]
 fn what_a_hook_changed_is_inspected_again() {
-    let release = |hooks: &str| project(&format!("{PREBUILT}hooks: {hooks}\n")).run(&["release", "--target", "linux/arm64", "--json"]);
-    release("{binary: 'cp vendor/linux-amd64/acme {{ path }}'}").fails(1, &["is a program for linux/amd64"]);
-    release("{archive: 'tar -czf {{ path }} -C vendor/linux-amd64 acme'}").fails(1, &["after its hooks", "is a program for linux/amd64"]);
+    let release = |hooks: &str| {
+        project(&format!("{PREBUILT}hooks: {hooks}\n")).run(&[
+            "release",
+            "--target",
+            "linux/arm64",
+            "--json",
+        ])
+    };
+    release("{binary: 'cp vendor/linux-amd64/acme {{ path }}'}")
+        .fails(1, &["is a program for linux/amd64"]);
+    release("{archive: 'tar -czf {{ path }} -C vendor/linux-amd64 acme'}")
+        .fails(1, &["after its hooks", "is a program for linux/amd64"]);
     release("{archive: 'tar -czf {{ path }} release.yaml'}").fails(1, &["no longer holds acme"]);
-    assert!(release("{archive: 'tar -czf {{ path }} -C vendor/linux-arm64 acme'}").ok().stdout.contains("sha256_before_hooks"));
+    assert!(
+        release("{archive: 'tar -czf {{ path }} -C vendor/linux-arm64 acme'}")
+            .ok()
+            .stdout
+            .contains("sha256_before_hooks")
+    );
 }
 
 #[test]
 fn one_project_of_a_monorepo_is_released_alone_under_its_own_tag() {
     let project = project("");
     for name in ["aws", "gcp"] {
-        let build = format!("[sh, -c, 'echo {name} >> ../log; cp ../vendor/$CROSSDOCK_TARGET/acme \"$CROSSDOCK_OUTPUT\"']");
-        let file = format!("extends: ../release.yaml\nproject: {name}\ntag_prefix: {name}/\nbinaries: {{name: {name}, command: {build}}}\n");
+        let build = format!(
+            "[sh, -c, 'echo {name} >> ../log; cp ../vendor/$CROSSDOCK_TARGET/acme \"$CROSSDOCK_OUTPUT\"']"
+        );
+        let file = format!(
+            "extends: ../release.yaml\nproject: {name}\ntag_prefix: {name}/\nbinaries: {{name: {name}, command: {build}}}\n"
+        );
         project.write(&format!("{name}/release.yaml"), file);
     }
     project.tag("v9.0.0").sh("git tag aws/v3.26.1; git tag gcp/v5.0.0");
     project.release(&["-C", "aws"]);
     assert_eq!(project.read("log"), "aws\naws\n");
     assert!(project.path("aws/dist/aws-v3.26.1-linux-arm64.tar.gz").exists());
-    let next = project.commit("more").run(&["plan", "--json", "--config", "gcp/release.yaml"]).ok().json();
+    let next =
+        project.commit("more").run(&["plan", "--json", "--config", "gcp/release.yaml"]).ok().json();
     assert!(next["version"].as_str().unwrap().starts_with("5.0.1-dev."), "{next}");
 }

@@ -14,7 +14,8 @@ fn plan(yaml: &str, args: &[&str]) -> Run {
 
 fn names(run: Run) -> Vec<String> {
     let json = run.ok().json();
-    let archives = json["artifacts"].as_array().unwrap().iter().filter(|file| file["kind"] == "archive");
+    let archives =
+        json["artifacts"].as_array().unwrap().iter().filter(|file| file["kind"] == "archive");
     archives.map(|file| file["name"].as_str().unwrap().to_owned()).collect()
 }
 
@@ -26,9 +27,15 @@ fn mistakes_are_shown_at_their_line_with_the_next_step() {
         ("archives:\n  - format: tar.zg", &[":6:", "did you mean `tar.gz`?"]),
         ("archives:\n  - layout: pulumi-cl", &["did you mean `pulumi-cli`?"]),
         ("archives:\n  - files: [READ*.txt]", &[":6:", "no file matches `READ*.txt`"]),
-        ("archives:\n  - files: [{src: README.md, targets: windwos}]", &["did you mean `windows`?"]),
+        (
+            "archives:\n  - files: [{src: README.md, targets: windwos}]",
+            &["did you mean `windows`?"],
+        ),
         ("archives:\n  - files: [{src: README.md, dst: ../x}]", &["not safe to unpack"]),
-        ("archives:\n  - files: [{src: '**/README.md', flatten: true}]", &["both go to `README.md`"]),
+        (
+            "archives:\n  - files: [{src: '**/README.md', flatten: true}]",
+            &["both go to `README.md`"],
+        ),
         ("archives:\n  - files: [{src: README.md, mode: 999}]", &["octal"]),
         ("archives:\n  - {name_template: '{{ name }}', format: zip}", &["both named `acme.zip`"]),
         ("archives:\n  - name_template: 'a~{{ target }}'", &["holds '~'"]),
@@ -37,9 +44,15 @@ fn mistakes_are_shown_at_their_line_with_the_next_step() {
         ("archives:\n  - name_template: '{{ .Version }}'", &["Go template"]),
         ("archives:\n  - name_template: {{ name }}", &["quotes"]),
         ("env: {A: '{{ env.CROSSDOCK_NOT_SET }}'}", &["CROSSDOCK_NOT_SET is not set"]),
-        ("env: {A: '{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}'}", &["fuel"]),
+        (
+            "env: {A: '{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}'}",
+            &["fuel"],
+        ),
         ("  - {name: b, command: x, features: [y]}", &["`features` does nothing with `command`"]),
-        ("  - {name: b, command: x, targets: linux}", &["nothing makes `b` for windows/arm64", "absent"]),
+        (
+            "  - {name: b, command: x, targets: linux}",
+            &["nothing makes `b` for windows/arm64", "absent"],
+        ),
         ("  - {name: acme, command: x}", &["two programs are named `acme`"]),
         ("  - {name: b, prebuilt: 'http://127.0.0.1:1/b'}", &["needs its file's checksum"]),
         ("glibc: 2.5", &["glibc 2.5 can't be built for"]),
@@ -49,28 +62,37 @@ fn mistakes_are_shown_at_their_line_with_the_next_step() {
     ] {
         plan(&format!("{BASE}{more}\n"), &[]).fails(2, words);
     }
-    plan(&BASE.replace("linux/amd64", "linux/amr64"), &[]).fails(2, &["release.yaml:2:11", "did you mean `linux/"]);
-    plan(&BASE.replace("windows/arm64", "x86_64-unknown-linux-gnu"), &[]).fails(2, &["listed twice"]);
+    plan(&BASE.replace("linux/amd64", "linux/amr64"), &[])
+        .fails(2, &["release.yaml:2:11", "did you mean `linux/"]);
+    plan(&BASE.replace("windows/arm64", "x86_64-unknown-linux-gnu"), &[])
+        .fails(2, &["listed twice"]);
     plan("", &[]).fails(2, &["`project` is missing"]);
     plan(BASE, &["--target", "darwin/arm64"]).fails(2, &["not among this release's targets"]);
-    plan(BASE, &["--target", "aarch64-pc-windows-msvc"]).fails(2, &["builds windows/arm64 as aarch64-pc-windows-gnullvm"]);
+    plan(BASE, &["--target", "aarch64-pc-windows-msvc"])
+        .fails(2, &["builds windows/arm64 as aarch64-pc-windows-gnullvm"]);
     plan(BASE, &["--only", "acne"]).fails(2, &["did you mean `acme`?"]);
     plan(BASE, &["--version", "0.0.0"]).fails(2, &["0.0.0"]);
 }
 
 #[test]
 fn every_mistake_is_reported_at_once() {
-    plan(&format!("{BASE}archives:\n- {{name: a, files: x}}\n- {{name: b, files: y}}\n"), &[]).fails(2, &["`x`", "`y`"]);
+    plan(&format!("{BASE}archives:\n- {{name: a, files: x}}\n- {{name: b, files: y}}\n"), &[])
+        .fails(2, &["`x`", "`y`"]);
 }
 
 #[test]
 fn a_file_means_the_same_however_it_was_saved_or_typed() {
-    let clean = format!("{BASE}glibc: \"2.30\"\narchives:\n  - {{format: zip, name: \"1.10\", files: [{{src: README.md, mode: \"755\"}}]}}\n");
+    let clean = format!(
+        "{BASE}glibc: \"2.30\"\narchives:\n  - {{format: zip, name: \"1.10\", files: [{{src: README.md, mode: \"755\"}}]}}\n"
+    );
     let expected = plan(&clean, &[]).ok().json();
     for variant in [
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
         clean.replace("\"755\"", "0755").replace('"', ""),
-        clean.replace("linux/amd64", "Linux/X86_64").replace("windows/arm64", "WINDOWS/aarch64").replace("zip", "ZIP"),
+        clean
+            .replace("linux/amd64", "Linux/X86_64")
+            .replace("windows/arm64", "WINDOWS/aarch64")
+            .replace("zip", "ZIP"),
         clean.replace("project:", "Project:").replace("format:", "FORMAT:") + "images:\nhooks:\n",
         format!("---\nx-zip: &zip {{format: zip}}\n{}", clean.replace("format: zip", "<<: *zip")),
     ] {
@@ -80,23 +102,29 @@ fn a_file_means_the_same_however_it_was_saved_or_typed() {
 
 #[test]
 fn input_past_the_limits_is_refused() {
-    let level = |n: usize| format!("x-{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(", "));
+    let level =
+        |n: usize| format!("x-{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(", "));
     let laughs = format!("x-0: &a0 [ha]\n{}", (1..12).map(level).collect::<String>());
     plan(&format!("{BASE}{laughs}"), &[]).fails(2, &["release.yaml"]);
-    plan(&format!("{BASE}x-deep: {}{}\n", "[".repeat(5000), "]".repeat(5000)), &[]).fails(2, &["release.yaml"]);
+    plan(&format!("{BASE}x-deep: {}{}\n", "[".repeat(5000), "]".repeat(5000)), &[])
+        .fails(2, &["release.yaml"]);
     plan(&format!("{BASE}#{}\n", "x".repeat(5 << 20)), &[]).fails(2, &["4 MiB"]);
 }
 
 #[test]
 fn names_follow_templates_and_layouts() {
     let named = |archives: &str| {
-        let yaml = format!("{BASE}  - {{name: pulumi-resource-aws-native, command: x, absent: windows}}\narchives:\n{archives}");
+        let yaml = format!(
+            "{BASE}  - {{name: pulumi-resource-aws-native, command: x, absent: windows}}\narchives:\n{archives}"
+        );
         plan(&yaml, &["--version", "v1.2.0+beta"])
     };
     let by_binary = named("- name_template: '{{ binary }}{{ exe }}_{{ os }}'");
     assert_eq!(by_binary.json()["artifacts"][1]["contents"], json!(["acme.exe"]));
     assert_eq!(names(by_binary), ["acme_linux.tar.gz", "acme_windows.zip"]);
-    let pulumi = named("- {name: pulumi, binaries: acme, layout: pulumi-cli}\n- {each: 'pulumi-*', layout: pulumi-plugin}");
+    let pulumi = named(
+        "- {name: pulumi, binaries: acme, layout: pulumi-cli}\n- {each: 'pulumi-*', layout: pulumi-plugin}",
+    );
     assert_eq!(pulumi.json()["artifacts"][0]["contents"], json!(["pulumi/acme"]));
     assert_eq!(pulumi.json()["artifacts"][1]["contents"], json!(["pulumi/bin/acme.exe"]));
     let expected = [
@@ -116,7 +144,10 @@ fn the_version_comes_from_the_flag_the_tag_or_history() {
     };
     assert_eq!(version(&[]).to_string(), "0.1.0-dev.0");
     project.tag("v1.4.0");
-    assert_eq!((version(&[]).to_string(), version(&["--version", "v2.0.0"]).to_string()), ("1.4.0".into(), "2.0.0".into()));
+    assert_eq!(
+        (version(&[]).to_string(), version(&["--version", "v2.0.0"]).to_string()),
+        ("1.4.0".into(), "2.0.0".into())
+    );
     let mut order = vec![version(&[]), version(&["--snapshot"])];
     for _ in 0..10 {
         project.commit("more");
@@ -138,7 +169,13 @@ fn completions_and_targets_are_printed() {
     let project = Project::new(BASE);
     project.sh("source <($CROSSDOCK completions bash); complete -p crossdock");
     let targets = project.run(&["targets", "--json"]).ok().json();
-    assert!(targets["targets"].as_array().unwrap().iter().any(|row| row["triple"] == "s390x-unknown-linux-gnu"));
+    assert!(
+        targets["targets"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|row| row["triple"] == "s390x-unknown-linux-gnu")
+    );
 }
 
 #[test]

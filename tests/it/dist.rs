@@ -15,12 +15,28 @@ fn dist_holds_the_last_run_and_other_peoples_files_stay() {
     project.release(&[]);
     project.write("dist/notes.txt", "mine").write("dist/images/acme/mine", "mine");
     project.release(&["--version", "2.0.0", "--only", "tool", "--target", "windows/amd64"]);
-    let names: Vec<String> = tree(&project.path("dist")).into_keys().filter(|name| !name.contains("install")).collect();
-    assert_eq!(names, ["acme-2.0.0-checksums.txt", "images/acme/mine", "manifest.json", "notes.txt", "tool-v2.0.0-windows-amd64.zip"]);
+    let names: Vec<String> =
+        tree(&project.path("dist")).into_keys().filter(|name| !name.contains("install")).collect();
+    assert_eq!(
+        names,
+        [
+            "acme-2.0.0-checksums.txt",
+            "images/acme/mine",
+            "manifest.json",
+            "notes.txt",
+            "tool-v2.0.0-windows-amd64.zip"
+        ]
+    );
     project.run(&["verify"]).fails(1, &["notes.txt: it is not in the manifest"]);
 
-    project.write("dist/acme-1.0.0-checksums.txt", "mine").run(&["release"]).fails(2, &["is in the way"]);
-    project.write("other/manifest.json", "{}").run(&["release", "--out", "other"]).fails(2, &["not a crossdock manifest"]);
+    project
+        .write("dist/acme-1.0.0-checksums.txt", "mine")
+        .run(&["release"])
+        .fails(2, &["is in the way"]);
+    project
+        .write("other/manifest.json", "{}")
+        .run(&["release", "--out", "other"])
+        .fails(2, &["not a crossdock manifest"]);
     assert_eq!(project.sh("cat dist/acme-1.0.0-checksums.txt other/manifest.json"), "mine{}");
 }
 
@@ -29,7 +45,13 @@ fn verify_names_each_file_that_is_missing_or_changed() {
     let project = project();
     project.release(&[]);
     project.sh("rm dist/tool-v1.0.0-linux-arm64.tar.gz; printf x | dd of=dist/acme-v1.0.0-windows-arm64.zip bs=1 seek=1 conv=notrunc");
-    project.run(&["verify"]).fails(1, &["tool-v1.0.0-linux-arm64.tar.gz: it is missing", "acme-v1.0.0-windows-arm64.zip: its SHA-256"]);
+    project.run(&["verify"]).fails(
+        1,
+        &[
+            "tool-v1.0.0-linux-arm64.tar.gz: it is missing",
+            "acme-v1.0.0-windows-arm64.zip: its SHA-256",
+        ],
+    );
 }
 
 #[test]
@@ -54,7 +76,9 @@ fn a_rerun_mends_a_damaged_or_deleted_cache_and_dist() {
 fn the_cache_stays_within_its_limit() {
     let project = project();
     for version in ["1.0.1", "1.0.2", "1.0.3"] {
-        project.vendor(&["linux/amd64"], &["acme", "tool"], version).sh("CROSSDOCK_CACHE_LIMIT_MB=0 $CROSSDOCK release --target linux/amd64");
+        project
+            .vendor(&["linux/amd64"], &["acme", "tool"], version)
+            .sh("CROSSDOCK_CACHE_LIMIT_MB=0 $CROSSDOCK release --target linux/amd64");
     }
     assert_eq!(tree(&project.path(".crossdock/store")).len(), 1);
 }
@@ -77,7 +101,12 @@ fn a_kill_at_any_moment_leaves_a_true_manifest_or_none() {
             project.sh("rm -r .crossdock/store .crossdock/records");
         }
         let version = format!("1.0.{}", random.u8(..3));
-        let mut child = project.command(&["release", "--version", &version]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = project
+            .command(&["release", "--version", &version])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         std::thread::sleep(length.min(Duration::from_millis(400)).mul_f64(random.f64()));
         child.kill().unwrap();
         child.wait().unwrap();
@@ -96,10 +125,18 @@ fn a_kill_at_any_moment_leaves_a_true_manifest_or_none() {
 
 #[test]
 fn an_interrupt_stops_the_children() {
-    let project = Project::new("project: acme\ntargets: linux/amd64\nbinaries: {name: acme, command: ./make}\n");
-    project.write_executable("make", "#!/bin/sh\ntrap '' TERM INT\nsleep 600 & echo $! > new; mv new pid; wait\n");
+    let project = Project::new(
+        "project: acme\ntargets: linux/amd64\nbinaries: {name: acme, command: ./make}\n",
+    );
+    project.write_executable(
+        "make",
+        "#!/bin/sh\ntrap '' TERM INT\nsleep 600 & echo $! > new; mv new pid; wait\n",
+    );
     let mut child = project.command(&["release"]).stderr(Stdio::null()).spawn().unwrap();
-    project.sh(&format!("for i in $(seq 600); do [ -e pid ] && break; sleep 0.1; done; kill -INT {}", child.id()));
+    project.sh(&format!(
+        "for i in $(seq 600); do [ -e pid ] && break; sleep 0.1; done; kill -INT {}",
+        child.id()
+    ));
     assert_eq!(child.wait().unwrap().code(), Some(130));
     project.sh("for i in $(seq 100); do case $(ps -o stat= -p $(cat pid) || true) in ''|Z*) exit 0; esac; sleep 0.1; done; exit 1");
 }
@@ -108,8 +145,16 @@ fn an_interrupt_stops_the_children() {
 #[ignore = "needs script"]
 fn a_terminal_gets_live_progress_and_a_pipe_plain_lines() {
     let project = project();
-    assert!(project.sh("TERM=xterm script -qec \"stty cols 100 rows 30; $CROSSDOCK release\" /dev/null").contains("Releasing ["));
+    assert!(
+        project
+            .sh("TERM=xterm script -qec \"stty cols 100 rows 30; $CROSSDOCK release\" /dev/null")
+            .contains("Releasing [")
+    );
     let plain = project.run(&["release", "--version", "2.0.0"]).ok();
     assert!(!plain.stderr.contains(['\r', '\x1b']), "{plain:?}");
-    assert!(plain.stdout.lines().next().unwrap().split_whitespace().eq(SIX) && plain.stdout.contains(" kB"), "{plain:?}");
+    assert!(
+        plain.stdout.lines().next().unwrap().split_whitespace().eq(SIX)
+            && plain.stdout.contains(" kB"),
+        "{plain:?}"
+    );
 }

@@ -6,7 +6,9 @@ const MAIN: &str = "package main\n\nvar version = \"0.0.0\"\n\nfunc main() { pri
 
 fn module(binaries: &str) -> Project {
     let archives = "archives: {each: '*', format: binary, name_template: '{{ name }}'}";
-    let project = Project::new(&format!("project: acme\ntargets: linux/amd64\n{archives}\nbinaries:\n{binaries}"));
+    let project = Project::new(&format!(
+        "project: acme\ntargets: linux/amd64\n{archives}\nbinaries:\n{binaries}"
+    ));
     project.write("go.mod", "module example.com/acme\n\ngo 1.22\n");
     project
 }
@@ -14,15 +16,22 @@ fn module(binaries: &str) -> Project {
 #[test]
 #[ignore = "needs Go"]
 fn packages_of_several_modules_are_found_and_share_calls() {
-    let project = module("- {go: './cmd/*', stamp: main.version}\n- {go: ./..., dir: sdk, stamp: main.version}\n- {go: ./other/a, name: c, stamp: main.version}\n");
+    let project = module(
+        "- {go: './cmd/*', stamp: main.version}\n- {go: ./..., dir: sdk, stamp: main.version}\n- {go: ./other/a, name: c, stamp: main.version}\n",
+    );
     for dir in ["cmd/a", "cmd/b", "other/a", "sdk/deep/host", "sdk/testdata/no"] {
         project.write(&format!("{dir}/main.go"), MAIN);
     }
-    project.write("cmd/library/lib.go", "package library\n").write("sdk/go.mod", "module example.com/sdk/v3\n\ngo 1.22\n");
+    project
+        .write("cmd/library/lib.go", "package library\n")
+        .write("sdk/go.mod", "module example.com/sdk/v3\n\ngo 1.22\n");
     let ran = project.tag("v1.4.0").release(&[]);
     // cmd/a and cmd/b share one. other/a can't join them, as Go would call it `a` too.
     assert_eq!(ran.iter().filter(|step| step.starts_with("go build")).count(), 3, "{ran:?}");
-    assert_eq!(project.sh("for name in a b c host; do dist/$name 2>&1; done; test ! -e dist/no"), "1.4.0\n".repeat(4));
+    assert_eq!(
+        project.sh("for name in a b c host; do dist/$name 2>&1; done; test ! -e dist/no"),
+        "1.4.0\n".repeat(4)
+    );
     assert_eq!(project.release(&[]), [""; 0]);
     project.run(&["verify", "--rebuild"]).ok();
 }
@@ -32,17 +41,26 @@ fn packages_of_several_modules_are_found_and_share_calls() {
 fn a_stamp_that_does_not_take_fails_the_release() {
     // The version stands in the source too, which must not pass for the stamp.
     let source = "package main\n\nvar version = \"0.0.0\"\nvar unused string\nconst fixed = \"1.4.0\"\n\nfunc main() { println(version, fixed) }\n";
-    for stamp in ["main.Version", "main.unused", "main.fixed", "[main.version, example.com/acme.version]"] {
+    for stamp in
+        ["main.Version", "main.unused", "main.fixed", "[main.version, example.com/acme.version]"]
+    {
         let project = module(&format!("- {{go: ., stamp: {stamp}}}\n"));
-        project.write("main.go", source).run(&["release", "--version", "1.4.0"]).fails(1, &["stamp did not take"]);
+        project
+            .write("main.go", source)
+            .run(&["release", "--version", "1.4.0"])
+            .fails(1, &["stamp did not take"]);
     }
 }
 
 #[test]
 #[ignore = "needs Go"]
 fn tags_flags_and_environment_apply() {
-    let project = module("- {go: ., tags: extra, ldflags: '-X main.version={{ os }}-{{ major }}', flags: -gcflags=-N, env: {GOAMD64: v2}}\n");
-    project.write("main.go", format!("//go:build extra\n\n{MAIN}")).release(&["--version", "7.0.0"]);
+    let project = module(
+        "- {go: ., tags: extra, ldflags: '-X main.version={{ os }}-{{ major }}', flags: -gcflags=-N, env: {GOAMD64: v2}}\n",
+    );
+    project
+        .write("main.go", format!("//go:build extra\n\n{MAIN}"))
+        .release(&["--version", "7.0.0"]);
     let said = project.sh("dist/acme 2>&1; go version -m dist/acme");
     for expected in ["linux-7\n", "GOAMD64=v2", "-gcflags=-N", "-trimpath=true", "CGO_ENABLED=0"] {
         assert!(said.contains(expected), "{said}");

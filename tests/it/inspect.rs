@@ -3,7 +3,9 @@
 use crate::support::{Project, Run, program};
 
 fn release(target: &str, bytes: Vec<u8>, entry: &str, more: &str) -> Run {
-    let project = Project::new(&format!("project: acme\ntargets: [{target}]\nbinaries: [{{name: acme, prebuilt: given, {entry}}}]\n{more}"));
+    let project = Project::new(&format!(
+        "project: acme\ntargets: [{target}]\nbinaries: [{{name: acme, prebuilt: given, {entry}}}]\n{more}"
+    ));
     let run = project.write("given", bytes).run(&["release", "--json"]);
     assert_eq!(project.path("dist/manifest.json").exists(), run.code == Some(0));
     run
@@ -24,12 +26,18 @@ fn from_cc(script: &str) -> Vec<u8> {
 
 #[test]
 fn the_wrong_machine_or_system_is_refused() {
-    release("linux/arm64", program("linux/amd64", "1"), "", "").fails(1, &["given", "linux/amd64", "linux/arm64"]);
-    release("darwin/amd64, darwin/arm64", program("darwin/arm64", ""), "", "").fails(1, &["given", "darwin/arm64", "darwin/amd64"]);
-    release("darwin/universal", program("darwin/arm64", ""), "", "").fails(1, &["darwin/amd64+arm64"]);
-    release("windows/amd64", program("linux/amd64", "1"), "", "").fails(1, &["linux/amd64", "windows/amd64"]);
-    release("freebsd/amd64", program("linux/amd64", "1"), "", "").fails(1, &["linux/amd64", "freebsd/amd64"]);
-    release("linux/amd64", b"#!/bin/sh\necho hello, world\n".into(), "", "").fails(1, &["not an ELF, Mach-O or PE program"]);
+    release("linux/arm64", program("linux/amd64", "1"), "", "")
+        .fails(1, &["given", "linux/amd64", "linux/arm64"]);
+    release("darwin/amd64, darwin/arm64", program("darwin/arm64", ""), "", "")
+        .fails(1, &["given", "darwin/arm64", "darwin/amd64"]);
+    release("darwin/universal", program("darwin/arm64", ""), "", "")
+        .fails(1, &["darwin/amd64+arm64"]);
+    release("windows/amd64", program("linux/amd64", "1"), "", "")
+        .fails(1, &["linux/amd64", "windows/amd64"]);
+    release("freebsd/amd64", program("linux/amd64", "1"), "", "")
+        .fails(1, &["linux/amd64", "freebsd/amd64"]);
+    release("linux/amd64", b"#!/bin/sh\necho hello, world\n".into(), "", "")
+        .fails(1, &["not an ELF, Mach-O or PE program"]);
 }
 
 #[test]
@@ -52,14 +60,22 @@ fn a_cut_or_garbled_file_is_refused_without_a_panic() {
 fn the_c_library_must_suit_the_target() {
     let host = if cfg!(target_arch = "aarch64") { "linux/arm64" } else { "linux/amd64" };
     let dynamic = from_cc("cc a.c");
-    release(host, dynamic.clone(), "", "glibc: 2.28").fails(1, &["__libc_start_main@GLIBC_2.34", "2.28"]);
+    release(host, dynamic.clone(), "", "glibc: 2.28")
+        .fails(1, &["__libc_start_main@GLIBC_2.34", "2.28"]);
     let manifest = release(host, dynamic.clone(), "", "glibc: 2.34").ok().json();
-    let found = manifest["artifacts"].as_array().unwrap().iter().find(|artifact| artifact["kind"] == "archive").unwrap();
+    let found = manifest["artifacts"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|artifact| artifact["kind"] == "archive")
+        .unwrap();
     assert_eq!(found["archive"]["binaries"][0]["glibc"], "2.34");
     release(&format!("{host}-musl"), dynamic.clone(), "", "").fails(1, &["needs glibc"]);
-    release(host, dynamic, "", "glibc: 2.34\nimages: [{base: scratch}]").fails(1, &["scratch", "static"]);
+    release(host, dynamic, "", "glibc: 2.34\nimages: [{base: scratch}]")
+        .fails(1, &["scratch", "static"]);
 
-    let with_library = from_cc("cc -shared a.c -o libextra.so; cc a.c -L. -Wl,--no-as-needed -lextra");
+    let with_library =
+        from_cc("cc -shared a.c -o libextra.so; cc a.c -L. -Wl,--no-as-needed -lextra");
     release(host, with_library.clone(), "", "glibc: 2.34").fails(1, &["libextra.so"]);
     release(host, with_library, "libraries: 'libextra*'", "glibc: 2.34").ok();
 }
@@ -71,13 +87,17 @@ fn mach_o_libraries_and_signatures_are_checked() {
         let bytes = program("darwin/amd64", "");
         release("darwin/amd64", patched(bytes, from, to), "", "")
     };
-    intel("/usr/lib/libSystem.B.dylib", "/opt/lib/libSystem.B.dylib").fails(1, &["/opt/lib/libSystem.B.dylib"]);
-    intel("/usr/lib/libSystem.B.dylib", "/usr/lib/libiconv.2.dylib").fails(1, &["libiconv.2.dylib twice"]);
+    intel("/usr/lib/libSystem.B.dylib", "/opt/lib/libSystem.B.dylib")
+        .fails(1, &["/opt/lib/libSystem.B.dylib"]);
+    intel("/usr/lib/libSystem.B.dylib", "/usr/lib/libiconv.2.dylib")
+        .fails(1, &["libiconv.2.dylib twice"]);
 
     let signed = program("darwin/arm64", "");
-    release("darwin/arm64", patched(signed.clone(), "VERSION GOES", "version goes"), "", "").fails(1, &["signature is stale"]);
+    release("darwin/arm64", patched(signed.clone(), "VERSION GOES", "version goes"), "", "")
+        .fails(1, &["signature is stale"]);
     // LC_CODE_SIGNATURE, 16 bytes long, becomes LC_SOURCE_VERSION.
-    release("darwin/arm64", patched(signed, "\x1d\0\0\0\x10\0\0\0", "\x2a\0\0\0\x10"), "", "").fails(1, &["no code signature"]);
+    release("darwin/arm64", patched(signed, "\x1d\0\0\0\x10\0\0\0", "\x2a\0\0\0\x10"), "", "")
+        .fails(1, &["no code signature"]);
 }
 
 #[test]

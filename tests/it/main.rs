@@ -3,15 +3,24 @@
 
 mod support;
 
+mod archives;
 mod bases;
+mod cargo;
 mod ci;
+mod commands;
+mod config;
+mod dist;
+mod go;
 mod goreleaser;
 mod init;
+mod inspect;
 mod install;
 mod notes;
 mod publish;
 mod pulumi;
 mod registry;
+mod rerun;
 mod sample;
 mod sbom;
 mod signing;
+mod targets;

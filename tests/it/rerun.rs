@@ -28,7 +28,12 @@ fn check(project: &Project, own_edits: &[&str], seed: u64) {
             continue;
         }
         project.sh(&format!("{release}; rm -rf ../fresh ../work; export CROSSDOCK_WORK_DIR=../work; {release} --out ../fresh"));
-        assert_eq!(tree(&project.path("dist")), tree(&project.path("../fresh")), "after {:#?}", &edits[..=n]);
+        assert_eq!(
+            tree(&project.path("dist")),
+            tree(&project.path("../fresh")),
+            "after {:#?}",
+            &edits[..=n]
+        );
     }
 }
 
@@ -36,8 +41,12 @@ const HEAD: &str = "project: acme\ntargets: linux/amd64\narchives: {files: READM
 
 #[test]
 fn in_rust() {
-    let project = Project::new(&format!("{HEAD}binaries: {{cargo: acme, own_version: true, rustflags: '--cfg flag_0 -Cmetadata=flag_0', env: {{SET: set_0}}}}\n"));
-    project.write("Cargo.toml", "[package]\nname = 'acme'\nversion = '1.0.0'\nedition = '2024'\n").write("data/0", "");
+    let project = Project::new(&format!(
+        "{HEAD}binaries: {{cargo: acme, own_version: true, rustflags: '--cfg flag_0 -Cmetadata=flag_0', env: {{SET: set_0}}}}\n"
+    ));
+    project
+        .write("Cargo.toml", "[package]\nname = 'acme'\nversion = '1.0.0'\nedition = '2024'\n")
+        .write("data/0", "");
     project.write(
         "src/main.rs",
         r#"fn main() { println!("source_0 {:?}", (include_str!("../included.txt"), option_env!("OUTER"), env!("SET"), env!("MADE"), cfg!(configured))) }"#,
@@ -66,8 +75,13 @@ fn in_rust() {
 #[test]
 #[ignore = "needs Go"]
 fn in_go() {
-    let project = Project::new(&format!("{HEAD}binaries: {{go: ., stamp: main.version, ldflags: -X main.flag=flag_0}}\n"));
-    project.write("go.mod", "module example.com/acme\n\ngo 1.22\n").write("data/deep/0", "").write("lib/lib.go", "package lib\n\nvar Text = \"lib_0\"\n");
+    let project = Project::new(&format!(
+        "{HEAD}binaries: {{go: ., stamp: main.version, ldflags: -X main.flag=flag_0}}\n"
+    ));
+    project
+        .write("go.mod", "module example.com/acme\n\ngo 1.22\n")
+        .write("data/deep/0", "")
+        .write("lib/lib.go", "package lib\n\nvar Text = \"lib_0\"\n");
     project.write("tagged.go", "//go:build extra\n\npackage main\n\nfunc init() { println(\"extra\") }\n").write(
         "main.go",
         "package main\n\nimport (\"embed\"; \"example.com/acme/lib\")\n\n//go:embed included.txt data\nvar files embed.FS\nvar version, flag string\n\n\

@@ -3,16 +3,21 @@
 use crate::cargo::package;
 use crate::support::{Project, run};
 
-const HELLO: &str = r#"fn main() { println!("{}", std::panic::catch_unwind(|| panic!()).is_err()) }"#;
+const HELLO: &str =
+    r#"fn main() { println!("{}", std::panic::catch_unwind(|| panic!()).is_err()) }"#;
 
 /// Releases `targets`, and runs the Linux ones under qemu.
 fn build_and_run(project: &Project, entry: &str, targets: &[(&str, &str)]) {
     let names: Vec<&str> = targets.iter().map(|(target, _)| *target).collect();
     let archives = "archives: {format: binary, name_template: '{{ target }}'}";
-    project.write("release.yaml", format!("project: acme\ntargets: [{}]\nbinaries: {entry}\n{archives}\n", names.join(", ")));
+    project.write(
+        "release.yaml",
+        format!("project: acme\ntargets: [{}]\nbinaries: {entry}\n{archives}\n", names.join(", ")),
+    );
     project.release(&["--keep-going"]);
     for (target, runner) in targets.iter().filter(|(_, runner)| !runner.is_empty()) {
-        let file = target.trim_start_matches("{target: ").split(',').next().unwrap().replace('/', "-");
+        let file =
+            target.trim_start_matches("{target: ").split(',').next().unwrap().replace('/', "-");
         assert!(project.sh(&format!("{runner} dist/{file} 2>&1")).ends_with("true\n"), "{target}");
     }
 }
@@ -34,7 +39,9 @@ const RARER: &[(&str, &str)] = &[
 
 fn go_module() -> Project {
     let project = Project::new("");
-    project.write("go.mod", "module acme\n\ngo 1.22\n").write("main.go", "package main\n\nfunc main() { println(true) }\n");
+    project
+        .write("go.mod", "module acme\n\ngo 1.22\n")
+        .write("main.go", "package main\n\nfunc main() { println(true) }\n");
     project
 }
 
@@ -74,7 +81,10 @@ fn a_universal_binary_holds_both_programs_and_hooks_see_it_merged() {
         "project: acme\ntargets: [darwin/universal, darwin/arm64]\narchives: {format: binary, name_template: '{{ arch }}'}\n\
          hooks: {binary: [{command: 'cp {{ path }} hooked', targets: darwin/universal}]}\n",
     );
-    assert_eq!(project.release(&[]).iter().filter(|step| step.starts_with("cargo build")).count(), 2);
+    assert_eq!(
+        project.release(&[]).iter().filter(|step| step.starts_with("cargo build")).count(),
+        2
+    );
     let said = project.sh(
         "PATH=$(llvm-config --bindir):$PATH; cmp hooked dist/universal; llvm-lipo -archs dist/universal
         llvm-lipo -thin arm64 dist/universal -output thin; cmp thin dist/arm64",
@@ -85,14 +95,29 @@ fn a_universal_binary_holds_both_programs_and_hooks_see_it_merged() {
 #[test]
 fn a_missing_toolchain_is_named_with_its_command() {
     let project = package("fn main() {}", "");
-    let without_zig = |args: &[&str]| run(project.command(args).env("CROSSDOCK_CACHE_DIR", project.path("../empty")).env("PIP_NO_INDEX", "1"));
-    without_zig(&["release", "--no-install"]).fails(1, &["--no-install", "python3 -m pip install", "ziglang==0.15.2"]);
-    without_zig(&["release"]).fails(1, &["Installing zig", "with a network connection, run:\n  python3 -m pip install"]);
-    assert!(without_zig(&["doctor"]).ok().stdout.contains("`release` will run: python3 -m pip install"));
+    let without_zig = |args: &[&str]| {
+        run(project
+            .command(args)
+            .env("CROSSDOCK_CACHE_DIR", project.path("../empty"))
+            .env("PIP_NO_INDEX", "1"))
+    };
+    without_zig(&["release", "--no-install"])
+        .fails(1, &["--no-install", "python3 -m pip install", "ziglang==0.15.2"]);
+    without_zig(&["release"])
+        .fails(1, &["Installing zig", "with a network connection, run:\n  python3 -m pip install"]);
+    assert!(
+        without_zig(&["doctor"]).ok().stdout.contains("`release` will run: python3 -m pip install")
+    );
 
-    project.write("release.yaml", "project: acme\ntargets: [{target: linux/x, triple: x86_64-unknown-linux-gnux}]\n");
+    project.write(
+        "release.yaml",
+        "project: acme\ntargets: [{target: linux/x, triple: x86_64-unknown-linux-gnux}]\n",
+    );
     project.run(&["plan"]).fails(2, &["has no target", "did you mean"]);
-    project.write("release.yaml", "project: acme\ntargets: linux/amd64\nhooks: {before: no-such-program}\n");
+    project.write(
+        "release.yaml",
+        "project: acme\ntargets: linux/amd64\nhooks: {before: no-such-program}\n",
+    );
     assert!(project.run(&["doctor"]).fails(1, &[]).stdout.contains("no-such-program"));
 }
 
@@ -100,6 +125,10 @@ fn a_missing_toolchain_is_named_with_its_command() {
 #[ignore = "needs qemu, and 3 minutes"]
 fn slow_a_standard_library_that_rustup_lacks_is_built_from_source() {
     let project = package(HELLO, "");
-    build_and_run(&project, "{cargo: acme}", &[("{target: linux/mipsle, triple: mipsel-unknown-linux-gnu}", "")]);
+    build_and_run(
+        &project,
+        "{cargo: acme}",
+        &[("{target: linux/mipsle, triple: mipsel-unknown-linux-gnu}", "")],
+    );
     assert!(project.read("dist/manifest.json").contains("std from source"));
 }

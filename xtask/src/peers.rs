@@ -72,7 +72,8 @@ pub const FOR_BENCHMARKS: &[Peer] = &[
 pub fn install(sh: &Shell, peers: &[Peer]) -> Result<()> {
     let home = sh.current_dir().join("target").join("peers");
     let (conda, pip) = (home.join("conda"), home.join("pip"));
-    let mut path: Vec<PathBuf> = std::env::split_paths(&sh.var_os("PATH").unwrap_or_default()).collect();
+    let mut path: Vec<PathBuf> =
+        std::env::split_paths(&sh.var_os("PATH").unwrap_or_default()).collect();
     path.extend([conda.join("bin"), pip.join("bin")]);
     sh.set_var("PATH", std::env::join_paths(&path)?);
     let has = |program: &str| path.iter().any(|dir| dir.join(program).exists());
@@ -85,7 +86,9 @@ pub fn install(sh: &Shell, peers: &[Peer]) -> Result<()> {
         }
     }
     if !debian.is_empty() {
-        apt(sh, &debian).with_context(|| format!("install what Debian calls {}, then try again", debian.join(" ")))?;
+        apt(sh, &debian).with_context(|| {
+            format!("install what Debian calls {}, then try again", debian.join(" "))
+        })?;
     }
     if !conda_forge.is_empty() {
         from_conda_forge(sh, &conda, &conda_forge, has)?;
@@ -103,13 +106,23 @@ pub fn install(sh: &Shell, peers: &[Peer]) -> Result<()> {
 fn apt(sh: &Shell, packages: &[&str]) -> Result<()> {
     let sudo = if cmd!(sh, "id -u").read()? == "0" { "env" } else { "sudo" };
     cmd!(sh, "{sudo} apt-get update -qq").run()?;
-    let install = cmd!(sh, "{sudo} DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends {packages...}");
+    let install = cmd!(
+        sh,
+        "{sudo} DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends {packages...}"
+    );
     Ok(install.ignore_stdout().run()?)
 }
 
-fn from_conda_forge(sh: &Shell, prefix: &Path, packages: &[&str], has: impl Fn(&str) -> bool) -> Result<()> {
+fn from_conda_forge(
+    sh: &Shell,
+    prefix: &Path,
+    packages: &[&str],
+    has: impl Fn(&str) -> bool,
+) -> Result<()> {
     let client = ["micromamba", "mamba", "conda"].into_iter().find(|client| has(client));
-    let client = client.with_context(|| format!("install micromamba, or put these on PATH: {}", packages.join(" ")))?;
+    let client = client.with_context(|| {
+        format!("install micromamba, or put these on PATH: {}", packages.join(" "))
+    })?;
     let verb = if prefix.exists() { "install" } else { "create" };
     Ok(cmd!(sh, "{client} {verb} --yes --quiet --prefix {prefix} --override-channels --channel conda-forge {packages...}").run()?)
 }

@@ -21,11 +21,17 @@ pub fn run(sh: &Shell, args: &Args) -> Result<()> {
     }
     let filter = &args.filter;
     let skip: &[&str] = if args.slow { &[] } else { &["--skip", "slow_"] };
-    Ok(cmd!(sh, "cargo test --locked --no-fail-fast -- --include-ignored {skip...} {filter...}").run()?)
+    Ok(cmd!(sh, "cargo test --locked --no-fail-fast -- --include-ignored {skip...} {filter...}")
+        .run()?)
 }
 
 fn lint(sh: &Shell) -> Result<()> {
-    cmd!(sh, "rustup component add rustfmt clippy").quiet().ignore_status().ignore_stderr().run().ok();
+    cmd!(sh, "rustup component add rustfmt clippy")
+        .quiet()
+        .ignore_status()
+        .ignore_stderr()
+        .run()
+        .ok();
     for workspace in [".", "examples/suite"] {
         let _here = sh.push_dir(workspace);
         cmd!(sh, "cargo fmt --all --check").run()?;

@@ -51,23 +51,35 @@ struct Bench<'a> {
 pub fn run(sh: &Shell, args: &Args) -> Result<()> {
     peers::install(sh, peers::FOR_BENCHMARKS)?;
     let temp = sh.create_temp_dir()?;
-    let bench = Bench { sh, dir: sh.create_dir(args.dir.as_deref().unwrap_or(temp.path()))?, runs: args.runs.get() };
+    let bench = Bench {
+        sh,
+        dir: sh.create_dir(args.dir.as_deref().unwrap_or(temp.path()))?,
+        runs: args.runs.get(),
+    };
     let wants = |group| args.groups.is_empty() || args.groups.contains(&group);
     let about = cmd!(sh, "goreleaser --version").read()?;
-    let version = about.lines().find_map(|line| line.strip_prefix("GitVersion:")).unwrap_or_default().trim();
+    let version =
+        about.lines().find_map(|line| line.strip_prefix("GitVersion:")).unwrap_or_default().trim();
     println!("GoReleaser {version}, {} processors\n", std::thread::available_parallelism()?);
-    println!("| case | crossdock | GoReleaser | bare compiler | faster than GoReleaser | time over bare | size over GoReleaser's | peak MB, crossdock / GoReleaser |");
+    println!(
+        "| case | crossdock | GoReleaser | bare compiler | faster than GoReleaser | time over bare | size over GoReleaser's | peak MB, crossdock / GoReleaser |"
+    );
     println!("|---|---|---|---|---|---|---|---|");
     if wants(Group::Rust) || wants(Group::NewMachine) {
         bench.prepare_zig()?;
     }
-    for (group, language, name) in [(Group::Rust, Language::Rust, "Rust"), (Group::Go, Language::Go, "Go")] {
+    for (group, language, name) in
+        [(Group::Rust, Language::Rust, "Rust"), (Group::Go, Language::Go, "Go")]
+    {
         if wants(group) {
             bench.everyday(language, name)?;
         }
     }
-    let rest: [(Group, &dyn Fn() -> Result<()>); 3] =
-        [(Group::Packaging, &|| bench.packaging()), (Group::Scale, &|| bench.scale()), (Group::NewMachine, &|| bench.new_machine())];
+    let rest: [(Group, &dyn Fn() -> Result<()>); 3] = [
+        (Group::Packaging, &|| bench.packaging()),
+        (Group::Scale, &|| bench.scale()),
+        (Group::NewMachine, &|| bench.new_machine()),
+    ];
     rest.into_iter().filter(|(group, _)| wants(*group)).try_for_each(|(_, run)| run())
 }
 
@@ -84,17 +96,34 @@ impl Bench<'_> {
     fn prepare_zig(&self) -> Result<()> {
         let sh = self.sh;
         let _here = sh.push_dir(self.dir.join("warm-up"));
-        sh.write_file("Cargo.toml", "[package]\nname = 'warm'\nversion = '1.0.0'\nedition = '2021'\n")?;
+        sh.write_file(
+            "Cargo.toml",
+            "[package]\nname = 'warm'\nversion = '1.0.0'\nedition = '2021'\n",
+        )?;
         sh.write_file("src/main.rs", "fn main() {}\n")?;
         let targets: Vec<&str> = SIX.iter().map(|(target, _)| *target).collect();
-        sh.write_file("release.yaml", format!("project: warm\ntargets: [{}]\n", targets.join(", ")))?;
+        sh.write_file(
+            "release.yaml",
+            format!("project: warm\ntargets: [{}]\n", targets.join(", ")),
+        )?;
         let crossdock = std::env::current_exe()?;
         cmd!(sh, "{crossdock} release").quiet().ignore_stdout().run()?;
-        let doctor: serde_json::Value = serde_json::from_str(&cmd!(sh, "{crossdock} doctor --json").read()?)?;
-        let zig = doctor["needs"].as_array().into_iter().flatten().find_map(|need| need["what"].as_str()?.strip_prefix("zig "));
-        let home = Path::new(doctor["cache_dir"].as_str().context("no cache folder")?).join(format!("zig-{}", zig.context("no zig")?));
+        let doctor: serde_json::Value =
+            serde_json::from_str(&cmd!(sh, "{crossdock} doctor --json").read()?)?;
+        let zig = doctor["needs"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find_map(|need| need["what"].as_str()?.strip_prefix("zig "));
+        let home = Path::new(doctor["cache_dir"].as_str().context("no cache folder")?)
+            .join(format!("zig-{}", zig.context("no zig")?));
         let path = sh.var_os("PATH").unwrap_or_default();
-        sh.set_var("PATH", std::env::join_paths([home.join("ziglang")].into_iter().chain(std::env::split_paths(&path)))?);
+        sh.set_var(
+            "PATH",
+            std::env::join_paths(
+                [home.join("ziglang")].into_iter().chain(std::env::split_paths(&path)),
+            )?,
+        );
         // Without this cargo-zigbuild starts Python to look for zig, which is slower.
         sh.set_var("CARGO_ZIGBUILD_ZIG_COMMAND", home.join("ziglang").join("zig"));
         sh.set_var("ZIG_GLOBAL_CACHE_DIR", format!("{}-cache", home.display()));
@@ -103,7 +132,14 @@ impl Bench<'_> {
     }
 
     /// Runs the tools in turn, `runs` times, each after `change` in its checkout, and prints a row.
-    fn case(&self, name: &str, (workload, parent): (&Workload, &Path), tools: &[Tool], runs: usize, change: impl Fn(Tool, usize) -> Result<()>) -> Result<()> {
+    fn case(
+        &self,
+        name: &str,
+        (workload, parent): (&Workload, &Path),
+        tools: &[Tool],
+        runs: usize,
+        change: impl Fn(Tool, usize) -> Result<()>,
+    ) -> Result<()> {
         let mut all: BTreeMap<Tool, Vec<Measure>> = BTreeMap::new();
         for round in 0..runs {
             for &tool in tools {
@@ -112,11 +148,19 @@ impl Bench<'_> {
                 all.entry(tool).or_default().push(tool.run(self.sh, workload, parent)?);
             }
         }
-        all.values_mut().for_each(|measures| measures.sort_by(|a, b| a.seconds.total_cmp(&b.seconds)));
+        all.values_mut()
+            .for_each(|measures| measures.sort_by(|a, b| a.seconds.total_cmp(&b.seconds)));
         let seconds = |tool: Tool| all.get(&tool).map(|measures| measures[runs / 2].seconds);
-        let peak = |tool: Tool| all.get(&tool).map(|measures| measures.iter().map(|measure| measure.megabytes).fold(0.0, f64::max));
-        let show = |value: Option<f64>, digits: usize, unit: &str| value.map_or(String::new(), |value| format!("{value:.digits$}{unit}"));
-        let (ours, theirs, bare) = (seconds(Tool::Crossdock), seconds(Tool::GoReleaser), seconds(Tool::Bare));
+        let peak = |tool: Tool| {
+            all.get(&tool).map(|measures| {
+                measures.iter().map(|measure| measure.megabytes).fold(0.0, f64::max)
+            })
+        };
+        let show = |value: Option<f64>, digits: usize, unit: &str| {
+            value.map_or(String::new(), |value| format!("{value:.digits$}{unit}"))
+        };
+        let (ours, theirs, bare) =
+            (seconds(Tool::Crossdock), seconds(Tool::GoReleaser), seconds(Tool::Bare));
         let size = theirs.map(|_| tools::compare(self.sh, parent)).transpose()?;
         let ratio = |over: Option<f64>, under: Option<f64>| Some(over? / under?);
         let cells = [
@@ -126,7 +170,11 @@ impl Bench<'_> {
             show(ratio(theirs, ours), 1, " ×"),
             show(ratio(ours, bare), 2, " ×"),
             show(size, 3, ""),
-            format!("{} / {}", show(peak(Tool::Crossdock), 0, ""), show(peak(Tool::GoReleaser), 0, "")),
+            format!(
+                "{} / {}",
+                show(peak(Tool::Crossdock), 0, ""),
+                show(peak(Tool::GoReleaser), 0, "")
+            ),
         ];
         println!("| {name} | {} |", cells.join(" | "));
         Ok(())
@@ -140,28 +188,57 @@ impl Bench<'_> {
         self.case(&format!("{name}: nothing changed"), at, ALL, self.runs, |_, _| Ok(()))?;
         self.case(&format!("{name}: one provider changed"), at, ALL, self.runs, |_, round| {
             let file = format!("cmd/{}/schema.json", workload.providers[0]);
-            Ok(sh.write_file(&file, sh.read_file(&file)?.replacen('{', &format!("{{\"edit{round}\": 1, "), 1))?)
+            Ok(sh.write_file(
+                &file,
+                sh.read_file(&file)?.replacen('{', &format!("{{\"edit{round}\": 1, "), 1),
+            )?)
         })?;
         if language == Language::Go {
             // The next case is for programs that don't hold the version.
-            for (tool, file) in [(Tool::Crossdock, "release.yaml"), (Tool::GoReleaser, ".goreleaser.yaml")] {
-                let (path, unstamped) = (tool.dir(&parent).join(file), Workload { stamped: false, ..workload.clone() });
-                sh.write_file(path, if tool == Tool::Crossdock { unstamped.crossdock_file() } else { unstamped.goreleaser_file()? })?;
+            for (tool, file) in
+                [(Tool::Crossdock, "release.yaml"), (Tool::GoReleaser, ".goreleaser.yaml")]
+            {
+                let (path, unstamped) =
+                    (tool.dir(&parent).join(file), Workload { stamped: false, ..workload.clone() });
+                sh.write_file(
+                    path,
+                    if tool == Tool::Crossdock {
+                        unstamped.crossdock_file()
+                    } else {
+                        unstamped.goreleaser_file()?
+                    },
+                )?;
             }
             Tool::Crossdock.run(sh, &workload, &parent)?;
         }
-        self.case(&format!("{name}: new commit and version"), at, BOTH, self.runs, |_, round| commit(sh, &format!("v1.4.{}", round + 1)))
+        self.case(&format!("{name}: new commit and version"), at, BOTH, self.runs, |_, round| {
+            commit(sh, &format!("v1.4.{}", round + 1))
+        })
     }
 
     fn packaging(&self) -> Result<()> {
         let standard = Workload::standard(Language::Go);
-        let workload = Workload { providers: standard.providers[..2].to_vec(), schema_kb: 86_000, targets: vec![SIX[2]], ..standard };
+        let workload = Workload {
+            providers: standard.providers[..2].to_vec(),
+            schema_kb: 86_000,
+            targets: vec![SIX[2]],
+            ..standard
+        };
         let parent = self.checkouts("packaging", &workload, BOTH)?;
         Tool::Crossdock.run(self.sh, &workload, &parent)?;
-        let (warm, cold) = (Tool::Crossdock.dir(&parent).with_extension("gocache"), Tool::GoReleaser.dir(&parent).with_extension("gocache"));
+        let (warm, cold) = (
+            Tool::Crossdock.dir(&parent).with_extension("gocache"),
+            Tool::GoReleaser.dir(&parent).with_extension("gocache"),
+        );
         cmd!(self.sh, "cp -a {warm} {cold}").quiet().run()?;
         // With all of its own state gone, crossdock links, inspects and compresses, as GoReleaser does.
-        self.case("two 90 MB binaries, compiler warm", (&workload, &parent), BOTH, self.runs, |_, _| Ok(self.sh.remove_path(".crossdock")?))
+        self.case(
+            "two 90 MB binaries, compiler warm",
+            (&workload, &parent),
+            BOTH,
+            self.runs,
+            |_, _| Ok(self.sh.remove_path(".crossdock")?),
+        )
     }
 
     /// Prebuilt programs, so that the time is crossdock's own; each is a little different.
@@ -171,17 +248,27 @@ impl Bench<'_> {
         let _here = sh.push_dir(sh.create_dir(self.dir.join("scale"))?);
         sh.write_file("main.go", "package main\n\nfunc main() {}\n")?;
         for (os, arch) in SIX.iter().filter_map(|(target, _)| target.split_once('/')) {
-            cmd!(sh, "go build -trimpath '-ldflags=-s -w' -o {os}-{arch} main.go").envs([("GOOS", os), ("GOARCH", arch), ("CGO_ENABLED", "0")]).quiet().run()?;
+            cmd!(sh, "go build -trimpath '-ldflags=-s -w' -o {os}-{arch} main.go")
+                .envs([("GOOS", os), ("GOARCH", arch), ("CGO_ENABLED", "0")])
+                .quiet()
+                .run()?;
         }
         for count in [20, 200] {
             let parent = sh.current_dir().join(count.to_string());
-            let (dir, targets) = (Tool::Crossdock.dir(&parent), SIX.iter().map(|(target, _)| *target).collect::<Vec<_>>());
+            let (dir, targets) = (
+                Tool::Crossdock.dir(&parent),
+                SIX.iter().map(|(target, _)| *target).collect::<Vec<_>>(),
+            );
             sh.remove_path(&parent)?;
-            let mut file = format!("project: acme\ntargets: [{}]\narchives: {{each: 'p*', format: tar.gz}}\nbinaries:\n", targets.join(", "));
+            let mut file = format!(
+                "project: acme\ntargets: [{}]\narchives: {{each: 'p*', format: tar.gz}}\nbinaries:\n",
+                targets.join(", ")
+            );
             for index in 0..count {
                 file += &format!("- {{name: p{index}, prebuilt: '{{{{ target }}}}/p{index}'}}\n");
                 for target in targets.iter().map(|target| target.replace('/', "-")) {
-                    let program = [sh.read_binary_file(&target)?, index.to_string().into_bytes()].concat();
+                    let program =
+                        [sh.read_binary_file(&target)?, index.to_string().into_bytes()].concat();
                     sh.write_file(dir.join(target).join(format!("p{index}")), program)?;
                 }
             }

@@ -39,24 +39,38 @@ impl Tool {
         let crossdock = std::env::current_exe()?;
         let commands = match (self, workload.language) {
             (Self::Crossdock, _) => vec![cmd!(sh, "{crossdock} release --trace ../trace.json")],
-            (Self::GoReleaser, _) => vec![cmd!(sh, "goreleaser release --clean --skip=publish,validate")],
+            (Self::GoReleaser, _) => {
+                vec![cmd!(sh, "goreleaser release --clean --skip=publish,validate")]
+            }
             // One call for all targets is the quickest way, though its bytes depend on the set.
             (Self::Bare, Language::Rust) => {
-                let targets = workload.targets.iter().map(|(_, triple)| format!("--target={triple}"));
+                let targets =
+                    workload.targets.iter().map(|(_, triple)| format!("--target={triple}"));
                 vec![cmd!(sh, "cargo zigbuild --release --locked {targets...}")]
             }
             (Self::Bare, Language::Go) => {
                 let flags = "-ldflags=-s -w -X example.com/acme/core.Version=1.4.0";
                 let build = |(os, arch): (&str, &str)| {
-                    let go = cmd!(sh, "go build -trimpath -buildvcs=false {flags} -o dist/{os}-{arch}/ ./cmd/...");
+                    let go = cmd!(
+                        sh,
+                        "go build -trimpath -buildvcs=false {flags} -o dist/{os}-{arch}/ ./cmd/..."
+                    );
                     go.envs([("GOOS", os), ("GOARCH", arch), ("CGO_ENABLED", "0")])
                 };
-                workload.targets.iter().filter_map(|(target, _)| target.split_once('/')).map(build).collect()
+                workload
+                    .targets
+                    .iter()
+                    .filter_map(|(target, _)| target.split_once('/'))
+                    .map(build)
+                    .collect()
             }
         };
         commands.into_iter().try_fold(Measure::default(), |sum, command| {
             let one = measure(command.into(), &dir.with_extension("log"))?;
-            Ok(Measure { seconds: sum.seconds + one.seconds, megabytes: sum.megabytes.max(one.megabytes) })
+            Ok(Measure {
+                seconds: sum.seconds + one.seconds,
+                megabytes: sum.megabytes.max(one.megabytes),
+            })
         })
     }
 }
@@ -89,10 +103,19 @@ fn measure(mut command: Command, log: &Path) -> Result<Measure> {
 /// Checks that both tools made the same archives, with the same files in them at much the same
 /// sizes, and checksums that hold. Returns crossdock's total size over GoReleaser's.
 pub fn compare(sh: &Shell, parent: &Path) -> Result<f64> {
-    let ((ours, our_bytes), (theirs, their_bytes)) = (contents(sh, Tool::Crossdock, parent)?, contents(sh, Tool::GoReleaser, parent)?);
-    ensure!(!ours.is_empty() && ours.keys().eq(theirs.keys()), "the releases differ: {:?} and {:?}", ours.keys(), theirs.keys());
+    let ((ours, our_bytes), (theirs, their_bytes)) =
+        (contents(sh, Tool::Crossdock, parent)?, contents(sh, Tool::GoReleaser, parent)?);
+    ensure!(
+        !ours.is_empty() && ours.keys().eq(theirs.keys()),
+        "the releases differ: {:?} and {:?}",
+        ours.keys(),
+        theirs.keys()
+    );
     for ((name, ours), theirs) in ours.iter().zip(theirs.values()) {
-        ensure!(ours.abs_diff(*theirs) <= theirs / 20, "{name} has {ours} bytes from crossdock and {theirs} from GoReleaser");
+        ensure!(
+            ours.abs_diff(*theirs) <= theirs / 20,
+            "{name} has {ours} bytes from crossdock and {theirs} from GoReleaser"
+        );
     }
     Ok(our_bytes as f64 / their_bytes as f64)
 }
@@ -111,7 +134,10 @@ fn contents(sh: &Shell, tool: Tool, parent: &Path) -> Result<(BTreeMap<String, u
         };
         total += path.metadata()?.len();
         for columns in listing.lines().map(|line| line.split_whitespace().collect::<Vec<_>>()) {
-            files.insert(format!("{name}/{}", columns[columns.len() - 1]), columns[size_column].parse()?);
+            files.insert(
+                format!("{name}/{}", columns[columns.len() - 1]),
+                columns[size_column].parse()?,
+            );
         }
     }
     Ok((files, total))

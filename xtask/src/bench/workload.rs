@@ -34,7 +34,8 @@ pub struct Workload {
     pub stamped: bool,
 }
 
-const CORE: [&str; 4] = ["acme", "acme-language-go", "acme-language-nodejs", "acme-language-python"];
+const CORE: [&str; 4] =
+    ["acme", "acme-language-go", "acme-language-nodejs", "acme-language-python"];
 
 const RUST_LIBRARY: &str = r#"use clap::{CommandFactory, FromArgMatches, Parser};
 
@@ -73,8 +74,15 @@ func Run(name, schema string) {
 
 impl Workload {
     pub fn standard(language: Language) -> Self {
-        let providers = ["aws", "azure-native", "gcp", "kubernetes"].map(|cloud| format!("acme-resource-{cloud}"));
-        Self { language, providers: providers.to_vec(), schema_kb: 4096, targets: SIX.to_vec(), stamped: true }
+        let providers = ["aws", "azure-native", "gcp", "kubernetes"]
+            .map(|cloud| format!("acme-resource-{cloud}"));
+        Self {
+            language,
+            providers: providers.to_vec(),
+            schema_kb: 4096,
+            targets: SIX.to_vec(),
+            stamped: true,
+        }
     }
 
     fn programs(&self) -> impl Iterator<Item = &str> {
@@ -85,22 +93,41 @@ impl Workload {
     pub fn write(&self, sh: &Shell, dir: &Path) -> Result<()> {
         sh.remove_path(dir)?;
         let _here = sh.push_dir(sh.create_dir(dir)?);
-        let package = |name: &str| format!("[package]\nname = '{name}'\nversion = '1.4.0'\nedition = '2021'\n[dependencies]\n");
+        let package = |name: &str| {
+            format!(
+                "[package]\nname = '{name}'\nversion = '1.4.0'\nedition = '2021'\n[dependencies]\n"
+            )
+        };
         for name in self.programs() {
             let folder = PathBuf::from("cmd").join(name);
-            sh.write_file(folder.join("schema.json"), schema(name, if CORE.contains(&name) { 0 } else { self.schema_kb }))?;
+            sh.write_file(
+                folder.join("schema.json"),
+                schema(name, if CORE.contains(&name) { 0 } else { self.schema_kb }),
+            )?;
             if self.language == Language::Rust {
-                sh.write_file(folder.join("Cargo.toml"), package(name) + "acme-core.path = '../../core'\n")?;
+                sh.write_file(
+                    folder.join("Cargo.toml"),
+                    package(name) + "acme-core.path = '../../core'\n",
+                )?;
                 sh.write_file(folder.join("src/main.rs"), format!("fn main() {{ acme_core::run({name:?}, include_str!(\"../schema.json\")) }}\n"))?;
             } else {
                 let imports = "import (\n_ \"embed\"\n\"example.com/acme/core\"\n)";
-                let main = format!("//go:embed schema.json\nvar schema string\n\nfunc main() {{ core.Run({name:?}, schema) }}");
-                sh.write_file(folder.join("main.go"), format!("package main\n\n{imports}\n\n{main}\n"))?;
+                let main = format!(
+                    "//go:embed schema.json\nvar schema string\n\nfunc main() {{ core.Run({name:?}, schema) }}"
+                );
+                sh.write_file(
+                    folder.join("main.go"),
+                    format!("package main\n\n{imports}\n\n{main}\n"),
+                )?;
             }
         }
         if self.language == Language::Rust {
             sh.write_file("Cargo.toml", "[workspace]\nresolver = '2'\nmembers = ['core', 'cmd/*']\n[profile.release]\nstrip = true\n")?;
-            sh.write_file("core/Cargo.toml", package("acme-core") + "clap = { version = '4', features = ['derive'] }\nserde_json = '1'\n")?;
+            sh.write_file(
+                "core/Cargo.toml",
+                package("acme-core")
+                    + "clap = { version = '4', features = ['derive'] }\nserde_json = '1'\n",
+            )?;
             sh.write_file("core/src/lib.rs", RUST_LIBRARY)?;
             cmd!(sh, "cargo fetch --quiet").quiet().run()?;
         } else {
@@ -136,22 +163,43 @@ impl Workload {
     pub fn goreleaser_file(&self) -> Result<String> {
         let mut file = "version: 2\nproject_name: acme\nchangelog: {disable: true}\n".to_owned();
         file += "checksum: {name_template: 'acme-{{ .Version }}-checksums.txt'}\nbuilds:\n";
-        let list = |spell: fn(&(&str, &str)) -> String| self.targets.iter().map(spell).collect::<Vec<_>>().join(", ");
+        let list = |spell: fn(&(&str, &str)) -> String| {
+            self.targets.iter().map(spell).collect::<Vec<_>>().join(", ")
+        };
         for name in self.programs() {
             let settings = if self.language == Language::Rust {
-                format!("builder: rust, flags: [--release, --locked, '-p={name}'], targets: [{}]", list(|(_, triple)| (*triple).into()))
+                format!(
+                    "builder: rust, flags: [--release, --locked, '-p={name}'], targets: [{}]",
+                    list(|(_, triple)| (*triple).into())
+                )
             } else {
-                let stamp = if self.stamped { " -X example.com/acme/core.Version={{ .Version }}" } else { "" };
+                let stamp = if self.stamped {
+                    " -X example.com/acme/core.Version={{ .Version }}"
+                } else {
+                    ""
+                };
                 format!(
                     "main: ./cmd/{name}, env: [CGO_ENABLED=0], flags: [-trimpath, -buildvcs=false], ldflags: ['-s -w{stamp}'], targets: [{}]",
                     list(|(target, _)| target.replace('/', "_"))
                 )
             };
-            writeln!(file, "- {{id: {name}, binary: {name}, mod_timestamp: '{{{{ .CommitTimestamp }}}}', {settings}}}")?;
+            writeln!(
+                file,
+                "- {{id: {name}, binary: {name}, mod_timestamp: '{{{{ .CommitTimestamp }}}}', {settings}}}"
+            )?;
         }
-        let named = |name: &str| format!("id: {name}, name_template: '{name}-v{{{{ .Version }}}}-{{{{ .Os }}}}-{{{{ .Arch }}}}'");
+        let named = |name: &str| {
+            format!(
+                "id: {name}, name_template: '{name}-v{{{{ .Version }}}}-{{{{ .Os }}}}-{{{{ .Arch }}}}'"
+            )
+        };
         let zip = "format_overrides: [{goos: windows, formats: [zip]}]";
-        writeln!(file, "archives:\n- {{{}, ids: [{}], files: [README.md, LICENSE], {zip}}}", named("acme"), CORE.join(", "))?;
+        writeln!(
+            file,
+            "archives:\n- {{{}, ids: [{}], files: [README.md, LICENSE], {zip}}}",
+            named("acme"),
+            CORE.join(", ")
+        )?;
         for name in &self.providers {
             writeln!(file, "- {{{}, ids: [{name}], files: ['none*']}}", named(name))?;
         }
@@ -162,15 +210,30 @@ impl Workload {
 /// Commits everything in the shell's folder, and tags it.
 pub fn commit(sh: &Shell, tag: &str) -> Result<()> {
     cmd!(sh, "git -c core.compression=0 add --all").quiet().run()?;
-    let author = ["-c", "user.name=Acme", "-c", "user.email=release@example.com", "-c", "commit.gpgsign=false"];
+    let author = [
+        "-c",
+        "user.name=Acme",
+        "-c",
+        "user.email=release@example.com",
+        "-c",
+        "commit.gpgsign=false",
+    ];
     cmd!(sh, "git {author...} commit --quiet --allow-empty --message {tag}").quiet().run()?;
     Ok(cmd!(sh, "git -c tag.gpgsign=false tag {tag}").quiet().run()?)
 }
 
 /// JSON with descriptions in 3,000 made-up words, the n-th used 1/n as often, as in real prose.
 fn schema(name: &str, kilobytes: usize) -> String {
-    let mut random = fastrand::Rng::with_seed(name.bytes().fold(0, |seed, byte| seed.wrapping_mul(31).wrapping_add(byte.into())));
-    let mut invent = || (0..random.usize(3..=9)).filter_map(|_| random.choice("etaoinshrdlucmfwyp".as_bytes()).map(|letter| *letter as char)).collect();
+    let mut random = fastrand::Rng::with_seed(
+        name.bytes().fold(0, |seed, byte| seed.wrapping_mul(31).wrapping_add(byte.into())),
+    );
+    let mut invent = || {
+        (0..random.usize(3..=9))
+            .filter_map(|_| {
+                random.choice("etaoinshrdlucmfwyp".as_bytes()).map(|letter| *letter as char)
+            })
+            .collect()
+    };
     let words: Vec<String> = (0..3000).map(|_| invent()).collect();
     let running_total = |total: &mut f64, rank: usize| {
         *total += 1.0 / rank as f64;
@@ -183,8 +246,18 @@ fn schema(name: &str, kilobytes: usize) -> String {
     };
     let (mut resources, mut size) = (Vec::new(), 0);
     while size < kilobytes << 10 {
-        let mut field = || format!(r#""{}": {{"type": "string", "description": "{}"}}"#, word(), [(); 19].map(|()| word()).join(" "));
-        let resource = format!(r#""{name}:index:R{}": {{{}}}"#, resources.len(), [(); 20].map(|()| field()).join(", "));
+        let mut field = || {
+            format!(
+                r#""{}": {{"type": "string", "description": "{}"}}"#,
+                word(),
+                [(); 19].map(|()| word()).join(" ")
+            )
+        };
+        let resource = format!(
+            r#""{name}:index:R{}": {{{}}}"#,
+            resources.len(),
+            [(); 20].map(|()| field()).join(", ")
+        );
         size += resource.len();
         resources.push(resource);
     }
