@@ -15,11 +15,17 @@ pub struct Workspace {
     pub bins: Vec<Bin>,
     /// By package name.
     pub packages: BTreeMap<String, Package>,
-    /// Each profile of the root manifest, and whether it says anything about symbols.
-    pub profiles: BTreeMap<String, bool>,
+    /// What each profile of the root manifest says about symbols, where it says anything.
+    pub profiles: BTreeMap<String, Symbols>,
     pub has_lock_file: bool,
     /// Changes with any member's manifest, and with the bins and build scripts found beside them.
     pub digest: Digest,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Symbols {
+    WithDebugInfo,
+    WithoutDebugInfo,
 }
 
 pub struct Package {
@@ -66,19 +72,30 @@ pub fn read(dir: &Path) -> Result<Workspace> {
     })
 }
 
-fn profiles(root: &Path) -> Result<BTreeMap<String, bool>> {
+fn profiles(root: &Path) -> Result<BTreeMap<String, Symbols>> {
     #[derive(serde::Deserialize)]
     struct Manifest {
         #[serde(default)]
         profile: BTreeMap<String, toml::Table>,
     }
     let Manifest { profile } = toml::from_str(&fs_err::read_to_string(root.join("Cargo.toml"))?)?;
-    let decides = |name: &str| {
+    // Whether the profile, or one that it inherits, turns a setting on.
+    let is_on = |name: &str, key: &str| {
         let inherited = |table: &&toml::Table| profile.get(table.get("inherits")?.as_str()?);
         let mut chain = std::iter::successors(profile.get(name), inherited).take(profile.len());
-        chain.any(|table| table.contains_key("strip") || table.contains_key("debug"))
+        let value = chain.find_map(|table| table.get(key))?;
+        Some(
+            value.as_bool() != Some(false)
+                && value.as_integer() != Some(0)
+                && value.as_str() != Some("none"),
+        )
     };
-    Ok(profile.keys().map(|name| (name.clone(), decides(name))).collect())
+    let symbols = |name: &String| match (is_on(name, "debug"), is_on(name, "strip")) {
+        (None | Some(false), None) => None,
+        (Some(true), None | Some(false)) => Some((name.clone(), Symbols::WithDebugInfo)),
+        _ => Some((name.clone(), Symbols::WithoutDebugInfo)),
+    };
+    Ok(profile.keys().filter_map(symbols).collect())
 }
 
 impl Package {

@@ -10,7 +10,7 @@ use super::{CargoBuild, Made, Planner, Work, render, render_flags};
 use crate::config::BinaryEntry;
 use crate::digest::Digest;
 use crate::error::suggest;
-use crate::facts::cargo::{Bin, Workspace};
+use crate::facts::cargo::{Bin, Symbols, Workspace};
 
 impl Planner<'_> {
     pub(super) fn cargo(
@@ -78,17 +78,25 @@ impl Planner<'_> {
         call.argv.extend(
             (entry.default_features == Some(false)).then(|| "--no-default-features".into()),
         );
-        if entry.strip.unwrap_or(workspace.profiles.get(&profile) != Some(&true)) {
+        let symbols = workspace.profiles.get(&profile);
+        let strips = entry.strip.unwrap_or(symbols.is_none());
+        if strips {
             call.argv.push(format!("--config=profile.{profile}.strip=\"symbols\""));
         }
         call.argv.extend(render_flags(&entry.flags, &vars)?);
-        let rustflags = render_flags(&entry.rustflags, &vars)?;
+        let mut rustflags = render_flags(&entry.rustflags, &vars)?;
+        // rustc strips a Mach-O only after the link, and by then the paths of the object files are
+        // in its UUID.
+        if platform.target.os() == "darwin" && (strips || symbols != Some(&Symbols::WithDebugInfo))
+        {
+            rustflags.push("-Clink-arg=-Wl,-S".into());
+        }
         Ok(CargoBuild {
             platform: (*platform).clone(),
             workspace: workspace.root.clone(),
             workspace_digest: workspace.digest,
             bins: Vec::new(),
-            rustflags: rustflags.iter().flat_map(|flag| split_flag(flag)).collect(),
+            rustflags: rustflags.iter().flat_map(|item| split_flags(item)).collect(),
             triple,
             call,
             profile,
@@ -96,14 +104,15 @@ impl Planner<'_> {
     }
 }
 
-/// `-C lto` and `--cfg x` are typed as one item, and rustc wants two.
-fn split_flag(flag: &str) -> Vec<String> {
-    match flag.split_once(' ') {
+/// An item may be typed as in RUSTFLAGS, like `--cfg x -C lto`. Spaces inside a value stay.
+fn split_flags(item: &str) -> Vec<String> {
+    let split = |flag: &str| match flag.trim().split_once(' ') {
         Some((name, value)) if name.starts_with('-') && !name.contains('=') => {
             vec![name.into(), value.trim().into()]
         }
-        _ => vec![flag.into()],
-    }
+        _ => vec![flag.trim().into()],
+    };
+    item.trim().replace(" -", "\0-").split('\0').flat_map(split).collect()
 }
 
 fn check_features(

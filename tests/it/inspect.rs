@@ -82,15 +82,14 @@ fn the_c_library_must_suit_the_target() {
 
 #[test]
 fn mach_o_libraries_and_signatures_are_checked() {
-    let intel = |from, to| {
-        // Without its signature, so that only the library is at fault.
-        let bytes = program("darwin/amd64", "");
-        release("darwin/amd64", patched(bytes, from, to), "", "")
-    };
-    intel("/usr/lib/libSystem.B.dylib", "/opt/lib/libSystem.B.dylib")
-        .fails(1, &["/opt/lib/libSystem.B.dylib"]);
-    intel("/usr/lib/libSystem.B.dylib", "/usr/lib/libiconv.2.dylib")
-        .fails(1, &["libiconv.2.dylib twice"]);
+    let loading =
+        |library| patched(program("darwin/amd64", ""), "/usr/lib/libSystem.B.dylib", library);
+    release("darwin/amd64", loading("/opt/lib/libz.dylib"), "", "")
+        .fails(1, &["/opt/lib/libz.dylib"]);
+    // LC_LOAD_DYLINKER becomes a second LC_LOAD_DYLIB of the same file.
+    let twice =
+        patched(loading("/usr/lib/dyld"), "\x0e\0\0\0\x20\0\0\0\x0c", "\x0c\0\0\0\x20\0\0\0\x0c");
+    release("darwin/amd64", twice, "", "").fails(1, &["/usr/lib/dyld twice"]);
 
     let signed = program("darwin/arm64", "");
     release("darwin/arm64", patched(signed.clone(), "VERSION GOES", "version goes"), "", "")
