@@ -11,7 +11,7 @@ use super::cargo_inputs::{Reported, cargo_home};
 use super::{Built, Programs, blobs, sdk_advice, shim};
 use crate::cache::{Key, Record, now};
 use crate::config::Toolchain;
-use crate::plan::CargoBuild;
+use crate::plan::{CargoBuild, Identity};
 use crate::process::{self, Invocation};
 use crate::run::Context;
 use crate::toolchain::zig::{self, Zig};
@@ -37,21 +37,24 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
     let target_dir = context.cache.dir.join("cargo").join(format!("{workspace:.8}-{}", site.lane));
     let call = invocation(build, site, rust, zig, &target_dir)?;
 
-    // Any variable can reach the output through `env!` or a build script. If one has changed,
-    // Cargo is asked, which takes it a moment.
-    let mut key = context.cache.key().with("the command", &call.argv)?;
-    key = key
-        .with("the Rust toolchain", &rust.identity)?
-        .with("the Cargo workspace", &build.workspace_digest)?;
-    let mut env = Key::default();
-    for (name, value) in ui::environment()
-        .filter(|(name, _)| !VOLATILE.contains(&name.as_str()))
-        .chain(call.env.clone())
-    {
-        key = key.with(format!("the variable {name}"), &value)?;
-        env = env.with(name, &value)?;
-    }
-    context.cached(key, |key, miss| {
+    // Any variable can reach the output through `env!` or a build script, so if one has changed,
+    // Cargo is asked. The exceptions are those that change with every commit, if nothing read them.
+    let outer = ui::environment().filter(|(name, _)| !VOLATILE.contains(&name.as_str()));
+    let variables: BTreeMap<String, String> = outer.chain(call.env.clone()).collect();
+    let key = |unread: &[String]| {
+        let key = context.cache.key().with("the command", &call.argv)?;
+        let key = key
+            .with("the Rust toolchain", &rust.identity)?
+            .with("the Cargo workspace", &build.workspace_digest)?;
+        let mut read = variables.iter().filter(|(name, _)| !unread.contains(name));
+        read.try_fold(key, |key, (name, value)| key.with(format!("the variable {name}"), value))
+    };
+    let unread_id = format!("{} does not read", context.id);
+    let unread: Vec<String> = context.cache.read(&unread_id).unwrap_or_default();
+    context.cached(key(&unread)?, |_, miss| {
+        let env = variables
+            .iter()
+            .try_fold(Key::default(), |env, (name, value)| env.with(name, value))?;
         let _slot = context.budget.slot()?;
         let history_id =
             format!("cargo {} {} {}", target_dir.display(), build.triple, build.profile);
@@ -81,7 +84,9 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
             Ok((bin.clone(), Built::new(context.cache.blob(path)?, &toolchain)))
         };
         let programs: Programs = build.bins.iter().map(program).collect::<Result<_>>()?;
-        let record = Record::new(key, &programs)?.wrote(blobs(&programs))?;
+        let unread = reported.unread(&Identity::VARIABLES, &target_dir, &build.triple);
+        context.cache.write(&unread_id, &unread)?;
+        let record = Record::new(key(&unread)?, &programs)?.wrote(blobs(&programs))?;
         reported.inputs(build).record(record, began, &context.cache.dir)
     })
 }

@@ -73,6 +73,34 @@ impl Reported {
         inputs
     }
 
+    /// Those of `variables` that neither rustc nor a build script named in this build.
+    pub(super) fn unread(
+        &self,
+        variables: &[&str],
+        target_dir: &Path,
+        triple: &str,
+    ) -> Vec<String> {
+        let is_other_target = |entry: &walkdir::DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            entry.depth() == 1 && name != triple && name.matches('-').count() >= 2
+        };
+        let files = walkdir::WalkDir::new(target_dir)
+            .into_iter()
+            .filter_entry(|entry| !is_other_target(entry));
+        let dep_infos = files
+            .flatten()
+            .map(walkdir::DirEntry::into_path)
+            .filter(|path| path.extension().is_some_and(|ending| ending == "d"));
+        let outputs =
+            self.script_runs.iter().map(|run| run.out_dir.with_file_name("output").into());
+        let mut unread = variables.to_vec();
+        for path in dep_infos.chain(outputs).chain(self.local_scripts.iter().cloned()) {
+            let Ok(bytes) = std::fs::read(path) else { return Vec::new() };
+            unread.retain(|name| memchr::memmem::find(&bytes, name.as_bytes()).is_none());
+        }
+        unread.into_iter().map(String::from).collect()
+    }
+
     fn add_script_inputs(&self, run: &BuildScript, inputs: &mut Inputs) {
         let local = self.local_packages.get(&run.package_id.repr);
         let said = std::fs::read(run.out_dir.with_file_name("output")).unwrap_or_default();

@@ -49,6 +49,8 @@ fn a_plain_build_and_a_release_leave_each_others_cache_alone() {
     project.release(&[]);
     assert!(!project.sh("cargo build --release 2>&1").contains("Compiling"));
     assert_eq!(project.release(&[]), [""; 0]);
+    // Nothing reads the version, so a new commit needs no compiler.
+    assert!(!project.commit("first").release(&[]).iter().any(|step| step.starts_with("cargo")));
     project.write("src/main.rs", "fn main() { println!() }");
     assert!(
         project
