@@ -33,6 +33,7 @@ pub const FOR_TESTS: &[Peer] = &[
     ("gpg", Debian("gnupg")),
     ("llvm-readelf", Debian("llvm")),
     ("minisign", Debian("minisign")),
+    ("openssl", Debian("openssl")),
     ("podman", Debian("podman")),
     ("pwsh", CondaForge("powershell")),
     ("python3", Debian("python3 python3-pip")),
