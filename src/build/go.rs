@@ -24,17 +24,12 @@ pub fn run(
     if let Some(zig) =
         tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig)
     {
-        let path = call
-            .env
-            .get("PATH")
-            .map(Into::into)
-            .or_else(|| std::env::var_os("PATH"))
-            .unwrap_or_default();
-        let folders =
-            zig.program().parent().map(Into::into).into_iter().chain(std::env::split_paths(&path));
-        call.env.insert("PATH".into(), std::env::join_paths(folders)?.to_string_lossy().into());
-        call.env.insert("SOURCE_DATE_EPOCH".into(), zig::FIXED_TIME.into());
-        call.env.extend(zig.env());
+        super::cgo::prepare(
+            &mut call,
+            zig,
+            build.platform.target.os() == "darwin",
+            &context.cache.dir,
+        )?;
         toolchain += &format!(", zig {}", zig::VERSION);
     }
 

@@ -2,6 +2,7 @@
 
 pub mod cargo;
 mod cargo_inputs;
+mod cgo;
 pub mod command;
 pub mod go;
 mod go_inputs;
@@ -84,6 +85,7 @@ impl Inputs {
 fn sdk_advice(output: &str) -> Option<String> {
     let missing = [
         "unable to find framework",
+        "undefined symbol: _CF",
         "unable to find dynamic system library 'resolv'",
         "CoreFoundation/CoreFoundation.h",
     ];

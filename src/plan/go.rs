@@ -82,10 +82,11 @@ impl Planner<'_> {
             };
             let suffix = oldest.map_or(String::new(), |version| format!(".{version}"));
             // By bare name: the compiler's path would go into Go's build ID.
+            let program = if target.os() == "darwin" { super::APPLE_CC } else { "zig" };
             for (variable, driver) in [("CC", "cc"), ("CXX", "c++")] {
                 call.env
                     .entry(variable.into())
-                    .or_insert(format!("zig {driver} -target {zig}{suffix}"));
+                    .or_insert(format!("{program} {driver} -target {zig}{suffix}"));
             }
         }
 

@@ -62,6 +62,9 @@ pub struct CargoBuild {
     pub rustflags: Vec<String>,
 }
 
+/// The name of the program that is zig, with Apple's SDK added, to cgo.
+pub const APPLE_CC: &str = "crossdock-cc";
+
 pub struct GoBuild {
     pub platform: Platform,
     /// The flags after `go build`, without the packages and the output.

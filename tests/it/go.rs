@@ -89,6 +89,12 @@ fn cgo_goes_through_zig_and_is_reproducible() {
 
 #[test]
 #[ignore = "needs Go, and 3 minutes"]
-fn slow_cgo_builds_for_windows_and_darwin() {
-    assert_eq!(with_cgo("windows/amd64, darwin/arm64").manifest()["complete"], true);
+fn slow_cgo_builds_for_windows() {
+    assert_eq!(with_cgo("windows/amd64").manifest()["complete"], true);
+}
+
+#[test]
+#[ignore = "needs Go, and a minute"]
+fn slow_cgo_builds_for_darwin_without_an_sdk() {
+    assert!(with_cgo("darwin/arm64").read("dist/manifest.json").contains("ad-hoc"));
 }
