@@ -54,9 +54,7 @@ pub fn intercept() -> Option<Result<()>> {
         ("ar", _) => zig(Zig::Ar { args }),
         ("lib", _) => zig(Zig::Lib { args }),
         (name, _) if name.ends_with("dlltool") => zig(Zig::Dlltool { args }),
-        ("install_name_tool", _) => {
-            cargo_zigbuild::macos::install_name_tool::execute(args.into_iter())
-        }
+        ("install_name_tool", _) => cargo_zigbuild::macos::install_name_tool::execute(args),
         (_, Some("zig")) => zig(ZigCall::parse_from(args).tool),
         (_, Some("__cargo")) => CargoCall::parse_from(args).become_cargo(),
         _ => return None,

@@ -16,9 +16,7 @@ use crate::target::Target;
 use crate::yaml::At;
 
 pub struct Facts {
-    /// The folder of release.yaml.
-    pub root: PathBuf,
-    /// The top of the repository, or `root` without one.
+    /// The top of the repository, or without one the folder of release.yaml.
     pub top: PathBuf,
     /// Where build state is kept: `.crossdock` at the top, unless `CROSSDOCK_WORK_DIR` is set.
     pub work: PathBuf,
@@ -56,7 +54,6 @@ impl Facts {
         Ok(Self {
             top: top.unwrap_or(&root).to_owned(),
             git: git?.flatten(),
-            root,
             work,
             out: out.to_owned(),
             env: crate::ui::environment().collect(),

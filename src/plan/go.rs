@@ -92,6 +92,14 @@ impl Planner<'_> {
 
         let mut ldflags =
             if entry.strip == Some(false) { Vec::new() } else { vec!["-s -w".to_owned()] };
+        // Otherwise zig writes a PDB, whose digest covers paths and goes into the program.
+        if cgo
+            && platform.toolchain == Toolchain::Zig
+            && target.os() == "windows"
+            && !ldflags.is_empty()
+        {
+            ldflags.push("-extldflags=-s".into());
+        }
         ldflags.extend(render_flags(&entry.ldflags, vars)?);
         for written in &entry.stamp {
             let stamp = render(written, vars)?;

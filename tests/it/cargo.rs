@@ -181,14 +181,10 @@ fn selecting_one_binary_keeps_the_features_of_all() {
         );
     }
     project.write("shared/src/lib.rs", r#"pub const ON: bool = cfg!(feature = "on");"#);
-    ["a", "b"].iter().for_each(|name| {
-        drop(
-            project.write(
-                &format!("{name}/src/main.rs"),
-                r#"fn main() { println!("{}", shared::ON) }"#,
-            ),
-        )
-    });
+    for name in ["a", "b"] {
+        project
+            .write(&format!("{name}/src/main.rs"), r#"fn main() { println!("{}", shared::ON) }"#);
+    }
     project.release(&["--only", "a"]);
     assert_eq!(project.sh("dist/a; test ! -e dist/b"), "true\n");
     assert_eq!(

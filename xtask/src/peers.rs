@@ -6,16 +6,16 @@ use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 #[derive(Clone, Copy)]
-pub enum From {
+pub enum Source {
     Debian(&'static str),
     CondaForge(&'static str),
     Pip(&'static str),
 }
 
-use From::{CondaForge, Debian, Pip};
+use Source::{CondaForge, Debian, Pip};
 
 /// A program on PATH, or an absolute path, and the packages that provide it.
-pub type Peer = (&'static str, From);
+pub type Peer = (&'static str, Source);
 
 pub const FOR_TESTS: &[Peer] = &[
     ("actionlint", CondaForge("actionlint")),
