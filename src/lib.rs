@@ -9,6 +9,8 @@
 //! ```
 
 mod archive;
+mod audit;
+mod backfill;
 mod build;
 mod cache;
 mod ci;

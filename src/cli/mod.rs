@@ -1,5 +1,8 @@
 //! The command line: a file per command, and the flags that they share.
 
+mod adopt;
+mod audit;
+mod backfill;
 mod ci;
 mod common;
 mod completions;
@@ -7,6 +10,7 @@ mod doctor;
 mod init;
 mod merge;
 mod notes;
+mod places;
 mod plan;
 mod publish;
 mod release;
@@ -55,6 +59,12 @@ enum Command {
     Verify(verify::Args),
     /// Upload dist/ to every destination, and only then show the version
     Publish(publish::Args),
+    /// Find the platforms that published versions, or a Pulumi stack's providers, lack
+    Audit(audit::Args),
+    /// Build the platforms that published versions lack, each from its tag
+    Backfill(backfill::Args),
+    /// Write manifests and an index for the versions that other tools published
+    Adopt(adopt::Args),
     /// Withdraw a published version from `latest`, keeping its files
     Yank(yank::Args),
     /// Print the release notes of dist/, as Markdown
@@ -86,6 +96,9 @@ fn dispatch(Cli { command, common }: Cli) -> Result<()> {
         Command::Verify(args) => verify::run(&common, &args),
         Command::Doctor(selection) => doctor::run(&common, &selection),
         Command::Publish(args) => publish::run(&common, &args),
+        Command::Audit(args) => audit::run(&common, &args),
+        Command::Backfill(args) => backfill::run(&common, &args),
+        Command::Adopt(args) => adopt::run(&common, &args),
         Command::Yank(args) => yank::run(&common, &args),
         Command::Notes(args) => notes::run(&common, &args),
         Command::Smoke(args) => smoke::run(&common, &args),

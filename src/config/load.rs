@@ -33,6 +33,13 @@ impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         load_tree(path, MOST_EXTENDS)?.read()
     }
+
+    /// The same, as if the files below the folder `from` lay below `to`.
+    pub fn load_moved(path: &Path, from: &Path, to: &Path) -> Result<Self> {
+        let mut tree = load_tree(path, MOST_EXTENDS)?;
+        tree.relocate(from, to);
+        tree.read()
+    }
 }
 
 fn load_tree(path: &Path, depth_left: usize) -> Result<Node> {

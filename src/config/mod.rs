@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use archives::{ArchiveEntry, ChecksumsEntry, FileEntry};
+pub use archives::{ArchiveEntry, ChecksumsEntry, FileEntry, Mode};
 pub use binaries::{BinaryEntry, Builder};
 pub use ci::CiEntry;
 pub use commands::{Argv, Hook, Hooks};

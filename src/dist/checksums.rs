@@ -28,6 +28,29 @@ pub fn text<'a>(
     covered.into_iter().map(line).collect()
 }
 
+/// The names and digests in a checksum file that any tool wrote, in GNU's form or BSD's.
+pub fn lines(bytes: &[u8]) -> Vec<(String, String)> {
+    let read = |line: &str| {
+        let bsd = line.split_once(" (").and_then(|(_, rest)| rest.rsplit_once(") = "));
+        let gnu = line.split_once(char::is_whitespace).map(|(digest, name)| (name, digest));
+        let (name, digest) = bsd.or(gnu).unwrap_or(("", line));
+        let name = name.trim().trim_start_matches('*').rsplit('/').next()?;
+        let is_digest = digest.len() >= 64 && digest.chars().all(|c| c.is_ascii_hexdigit());
+        is_digest.then(|| (name.to_owned(), digest.to_lowercase()))
+    };
+    encoding_rs::UTF_8.decode(bytes).0.lines().map(str::trim).filter_map(read).collect()
+}
+
+/// A file's SHA-512 and BLAKE3, as far as they are among `algorithms`.
+pub fn more_digests(
+    path: &std::path::Path,
+    algorithms: &[Algorithm],
+) -> Result<(Option<String>, Option<String>)> {
+    let mut digests = MoreDigests::new(std::io::sink(), algorithms);
+    std::io::copy(&mut fs_err::File::open(path)?, &mut digests)?;
+    Ok(digests.finish())
+}
+
 /// A writer that also computes the digests, beyond SHA-256, that checksum files will need.
 pub struct MoreDigests<W> {
     inner: W,

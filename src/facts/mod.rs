@@ -36,14 +36,19 @@ pub fn entry_dir(entry: &At<BinaryEntry>) -> PathBuf {
     normalize(&entry.place.dir().join(entry.dir.as_ref().map_or("", |dir| dir.as_str())))
 }
 
+/// Where the checkout at `top` keeps its build state.
+pub fn work_dir(top: &Path) -> Result<PathBuf> {
+    Ok(match std::env::var_os("CROSSDOCK_WORK_DIR") {
+        Some(dir) => normalize(&std::path::absolute(dir)?),
+        None => top.join(".crossdock"),
+    })
+}
+
 impl Facts {
     pub fn gather(config: &Config, file: &Path, out: &Path) -> Result<Self> {
         let root = file.parent().context("release.yaml has no folder")?.to_owned();
         let top = root.ancestors().find(|dir| dir.join(".git").exists());
-        let work = match std::env::var_os("CROSSDOCK_WORK_DIR") {
-            Some(dir) => normalize(&std::path::absolute(dir)?),
-            None => top.unwrap_or(&root).join(".crossdock"),
-        };
+        let work = work_dir(top.unwrap_or(&root))?;
         // Each of these starts a program or two; side by side they take as long as the slowest.
         let (git, programs) = std::thread::scope(|scope| {
             let git = scope.spawn(|| top.map(|top| git::read(top, &[out, &work])).transpose());

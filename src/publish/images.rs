@@ -14,7 +14,7 @@ use crate::version::Version;
 use crate::yaml::At;
 
 /// An image's repository: below `address`, unless that places `{{ name }}` itself.
-fn reference(scope: &Scope, address: &At<String>, image: &str) -> Result<Reference> {
+pub fn reference(scope: &Scope, address: &At<String>, image: &str) -> Result<Reference> {
     let render = |name: &str| address.blame(scope.vars().with("name", name).render(address));
     let (text, is_prefix) = (render(image)?, render(image)? == render("")?);
     ensure!(!text.trim().is_empty(), address.error("the destination's address is empty"));
@@ -145,7 +145,7 @@ impl Destination for Images {
 /// What one `registry:` destination has of a version, going by release.yaml's images.
 pub struct Pushed {
     /// Each with the version's tag there.
-    repositories: Vec<(Repository, Option<String>)>,
+    pub repositories: Vec<(Repository, Option<String>)>,
     moves_pointers: bool,
     hook: Option<Invocation>,
 }

@@ -3,12 +3,14 @@
 //! Each phase ends at all destinations before the next starts at any: check, claim, upload, show,
 //! point, hooks. Every phase is safe to repeat, so an interrupted publish resumes by running again.
 
+mod addition;
 mod claim;
 mod delivery;
 mod images;
 mod made;
 mod packages;
 mod parcel;
+mod platforms;
 mod pointers;
 mod report;
 mod site;
@@ -21,7 +23,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
+pub use addition::{Addition, sites};
+pub use platforms::{add_platforms, lacking_platforms};
 pub use report::{Action, Report, Verb};
+pub use site::Site;
 pub use withdraw::{abandon, yank};
 
 use crate::config::{Config, PublishEntry};
@@ -37,7 +42,6 @@ use crate::version::Version;
 use crate::yaml::At;
 use delivery::Delivery;
 use images::Images;
-use site::Site;
 
 /// What publishing, abandoning and yanking are all told.
 pub struct Scope<'a> {

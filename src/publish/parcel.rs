@@ -50,10 +50,7 @@ impl Parcel {
                 content = edit(&content, |line| (!names(line)).then(|| line.to_owned()))?;
                 (artifact.sha256, artifact.size) = (content.sha256, content.size);
             }
-            let name = match site.store {
-                Store::Flat(_) => layout::versioned(&manifest, &artifact),
-                Store::Forge(_) => artifact.name.clone(),
-            };
+            let name = site.store.name(&manifest, &artifact);
             let life = if artifact.kind == Kind::Checksums { Life::Changing } else { Life::Fixed };
             files.push((Upload { name, content, life }, artifact));
         }

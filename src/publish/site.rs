@@ -47,6 +47,12 @@ impl Site {
         })
     }
 
+    /// A place that the command line named, with no settings.
+    pub fn at(store: Store, project: &str) -> Self {
+        let (entry, public, rename) = Default::default();
+        Self { entry, store, public, project: project.to_owned(), in_channel: false, rename }
+    }
+
     /// A pointer's name here.
     pub fn pointer(&self, name: &str) -> String {
         self.rename.get(name).map_or(name, |name| name).to_owned()

@@ -104,6 +104,26 @@ impl Document {
         self.layers.iter().chain(&self.config)
     }
 
+    /// This index with those of `other`'s platforms that it lacks. All that it says stays.
+    pub fn joined(&self, other: &Self) -> Result<Self> {
+        ensure!(self.config.is_none(), "it is an image for one platform, not an index");
+        ensure!(
+            self.media_type == other.media_type,
+            "it is of the type {}, and the new image is not; set the image's `media_types`",
+            self.media_type
+        );
+        let is_new =
+            |new: &&Descriptor| self.manifests.iter().all(|old| old.platform != new.platform);
+        let all = other.manifests.iter().filter(is_new).map(serde_json::to_value);
+        let new = all.collect::<Result<Vec<_>, _>>()?;
+        if new.is_empty() {
+            return Ok(self.clone());
+        }
+        let mut index: serde_json::Value = serde_json::from_slice(&self.bytes)?;
+        index["manifests"].as_array_mut().context("it lists no platforms")?.extend(new);
+        Self::parse(serde_json::to_vec(&index)?)
+    }
+
     /// Whether it is `other`, or `other` with more platforms.
     pub fn includes(&self, other: &Self) -> bool {
         let has =

@@ -156,6 +156,33 @@ impl Push {
         Ok(())
     }
 
+    /// Adds these platforms to the image that the version's tags hold, if they hold one. Returns
+    /// the tags that were written.
+    pub fn join(&self) -> Result<Vec<String>> {
+        let mut grown = Vec::new();
+        // The version's own tag goes last: a rerun goes by what that lacks.
+        for tag in self.names.iter().rev() {
+            let Some(old) = self.repository.document(tag)? else { continue };
+            let joined = old.joined(&self.index).with_context(|| format!("cannot add to {tag}"))?;
+            grown.extend((joined.digest != old.digest).then_some((tag.clone(), joined)));
+        }
+        let Some((_, index)) = grown.last() else { return Ok(Vec::new()) };
+        self.upload()?;
+        let mut writes = Vec::new();
+        for part in &self.platforms {
+            let is_in = index.manifests.iter().any(|entry| entry.digest == part.manifest.digest);
+            if is_in && self.repository.resolve(&part.tag)?.is_none() {
+                writes.push((part.tag.clone(), part.manifest.clone()));
+            }
+        }
+        writes.extend(grown);
+        for (tag, document) in &writes {
+            self.repository.put_document(Some(tag), document)?;
+            ui::say("Tagged", format_args!("{}:{tag}", self.repository.name()));
+        }
+        Ok(writes.into_iter().map(|(tag, _)| tag).collect())
+    }
+
     /// Moves the channel's tag, or else `1.4`, `1` and `latest`. Returns those that moved.
     pub fn point(&self, dry_run: bool) -> Result<Vec<String>> {
         let tags = Tags { repository: &self.repository, channel: self.channel.as_deref() };

@@ -36,7 +36,7 @@ impl Planned {
         Self::new(Config::load(file)?, file, out, request)
     }
 
-    fn new(config: Config, file: &Path, out: &Path, request: &Request) -> Result<Self> {
+    pub fn new(config: Config, file: &Path, out: &Path, request: &Request) -> Result<Self> {
         let mut facts = Facts::gather(&config, file, out)?;
         loop {
             match plan::plan(&config, &facts, request)? {
@@ -79,13 +79,25 @@ pub struct Released {
 
 /// Releases the project of the release.yaml at `file` into `out`. Both paths are absolute.
 pub fn run(file: &Path, out: &Path, request: &Request, options: &Options) -> Result<Released> {
+    run_with(Config::load(file)?, file, out, request, options)
+}
+
+/// The same, with `config` in place of what `file` says.
+pub fn run_with(
+    config: Config,
+    file: &Path,
+    out: &Path,
+    request: &Request,
+    options: &Options,
+) -> Result<Released> {
     let trace = Trace::new();
-    let released = traced(file, out, request, options, &trace);
+    let released = traced(config, file, out, request, options, &trace);
     options.trace.iter().try_for_each(|path| trace.write(path))?;
     released
 }
 
 fn traced(
+    config: Config,
     file: &Path,
     out: &Path,
     request: &Request,
@@ -93,7 +105,7 @@ fn traced(
     trace: &Trace,
 ) -> Result<Released> {
     let began = Instant::now();
-    let mut planned = Planned::load(file, out, request)?;
+    let mut planned = Planned::new(config, file, out, request)?;
     let cache = Cache::open(&planned.facts.work)?;
     if !planned.plan.before.is_empty() {
         for hook in &planned.plan.before {

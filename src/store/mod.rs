@@ -86,6 +86,14 @@ impl Store {
         }
     }
 
+    /// The name that an artifact has here.
+    pub fn name(&self, manifest: &Manifest, artifact: &Artifact) -> String {
+        match self {
+            Self::Flat(_) => layout::versioned(manifest, artifact),
+            Self::Forge(_) => artifact.name.clone(),
+        }
+    }
+
     /// The projects that have an index or a manifest here; none where the server can't list.
     pub fn projects(&self) -> Result<Vec<String>> {
         let mut projects: Vec<String> = match self {

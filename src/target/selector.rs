@@ -85,6 +85,10 @@ crate::text::as_string!(Selector);
 pub struct PerTarget<T>(BTreeMap<Selector, T>);
 
 impl<T> PerTarget<T> {
+    pub fn all(value: T) -> Self {
+        Self([(Selector::Any, value)].into())
+    }
+
     /// The value of the most exact selector that matches: a target, its flavour, its processor,
     /// its OS, then `default`.
     pub fn get(&self, target: &Target) -> Option<&T> {

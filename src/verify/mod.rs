@@ -52,10 +52,13 @@ fn file(dir: &Path, artifact: &Artifact, manifest: &Manifest) -> Result<()> {
         artifact.sha256
     );
     if let Some(about) = &artifact.checksums {
-        ensure!(
-            Digest::of(checksums::text(about, &manifest.artifacts)?) == digest,
-            "it disagrees with the manifest"
-        );
+        // One that another tool wrote may have another order, and more lines.
+        let held = checksums::lines(&fs_err::read(&path)?);
+        let due = checksums::lines(checksums::text(about, &manifest.artifacts)?.as_bytes());
+        let has = |(name, digest): &(String, String)| {
+            held.iter().any(|line| line.1 == *digest && (line.0 == *name || about.of.is_some()))
+        };
+        ensure!(due.iter().all(has), "it disagrees with the manifest");
     }
     artifact.archive.iter().try_for_each(|archive| contents(&path, archive))
 }

@@ -108,6 +108,18 @@ impl Node {
         }
     }
 
+    /// Makes the paths written in files below `from` relative to their counterparts below `to`.
+    pub fn relocate(&mut self, from: &Path, to: &Path) {
+        if let Ok(rest) = self.place.file.strip_prefix(from) {
+            self.place.file = Arc::new(to.join(rest));
+        }
+        match &mut self.value {
+            Value::List(items) => items.iter_mut().for_each(|item| item.relocate(from, to)),
+            Value::Map(pairs) => pairs.iter_mut().for_each(|(_, item)| item.relocate(from, to)),
+            Value::Null | Value::Text(_) => {}
+        }
+    }
+
     pub fn text(&self) -> Option<&str> {
         match &self.value {
             Value::Text(text) => Some(text),

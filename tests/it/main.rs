@@ -4,6 +4,7 @@
 mod support;
 
 mod archives;
+mod audit;
 mod bases;
 mod cargo;
 mod ci;

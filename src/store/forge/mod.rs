@@ -176,6 +176,11 @@ impl Repo {
         format!("{prefix}{}{version}", if has_v { "" } else { "v" })
     }
 
+    /// The same, for an address that the user did not give.
+    pub fn anonymous(self) -> Self {
+        Self { login: None, ..self }
+    }
+
     pub fn has_login(&self) -> bool {
         self.login.is_some()
     }

@@ -1,0 +1,119 @@
+//! The versions that a store may have of a project: from its index, its listing, or git's tags.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::names;
+use super::range::Versions;
+use super::source::Source;
+use super::subject::Subject;
+use crate::manifest::Manifest;
+use crate::store::layout::{self, Record};
+use crate::store::{Index, Shelf, Store, read_manifest};
+use crate::version::Version;
+
+/// A version that may be at a store.
+#[derive(Clone)]
+pub struct Lead {
+    pub version: Version,
+    pub shelf: Shelf,
+    pub yanked: bool,
+    /// The tag of its release, on a forge.
+    pub tag: Option<String>,
+    /// The index lists it.
+    pub indexed: bool,
+    /// Only a git tag or the command line suggests it.
+    pub guessed: bool,
+    /// The listed names of its archives; on a forge, of all its files.
+    pub names: Vec<String>,
+}
+
+/// The projects that have an index or a manifest in a flat store.
+pub fn projects(source: &Source) -> Result<BTreeSet<String>> {
+    let project = |name: &str| {
+        let mut starts = name.match_indices('-').map(|(at, _)| &name[..at]);
+        let of_manifest = starts.find(|start| Record::Manifest.version(start, name).is_some());
+        of_manifest.or(name.strip_suffix("-index.json")).map(str::to_owned)
+    };
+    Ok(source.listing()?.names.iter().filter_map(|name| project(name)).collect())
+}
+
+/// Highest first.
+pub fn leads(source: &Source, subject: &Subject, asked: &[Versions]) -> Result<Vec<Lead>> {
+    let mut leads = match source.store {
+        Store::Flat(shelf) => flat_leads(source, shelf, subject, asked)?,
+        Store::Forge(forge) => {
+            let shown = forge.releases()?.into_iter().filter(|release| !release.draft);
+            Vec::from_iter(shown.map(|release| Lead {
+                shelf: forge.shelf(&release),
+                yanked: release.yanked(),
+                indexed: false,
+                guessed: false,
+                version: release.version,
+                tag: Some(release.tag),
+                names: release.files,
+            }))
+        }
+    };
+    leads.retain(|lead| asked.is_empty() || asked.iter().any(|range| range.holds(&lead.version)));
+    leads.sort_by(|a, b| b.version.cmp(&a.version));
+    Ok(leads)
+}
+
+fn flat_leads(
+    source: &Source,
+    shelf: &Shelf,
+    subject: &Subject,
+    asked: &[Versions],
+) -> Result<Vec<Lead>> {
+    let (project, listing) = (&subject.project, source.listing()?);
+    let blank = |version: &Version| Lead {
+        version: version.clone(),
+        shelf: shelf.clone(),
+        yanked: listing.names.contains(&Record::Yanked.name(project, version)),
+        tag: None,
+        indexed: false,
+        guessed: false,
+        names: Vec::new(),
+    };
+    let mut leads = BTreeMap::new();
+    for version in listing.names.iter().filter_map(|name| Record::Manifest.version(project, name)) {
+        leads.insert(version.clone(), blank(&version));
+    }
+    let index =
+        source.ask(shelf, &layout::index(project), |shelf, _| Index::load(shelf, project))?;
+    for entry in index.into_iter().flat_map(|index| index.versions) {
+        let lead = Lead { indexed: true, yanked: entry.yanked, ..blank(&entry.version) };
+        leads.insert(entry.version, lead);
+    }
+    // A version with a `+build` part goes by a second name, which is no version of its own.
+    let with_build = leads.keys().filter(|version| !version.build.is_empty());
+    let aliases: BTreeSet<Version> = with_build.map(layout::without_build).collect();
+
+    let mut archives = subject.archives();
+    if let Some(newest) = leads.keys().next_back().filter(|_| subject.templates.is_empty()) {
+        // A damaged one is reported with its version.
+        let manifest = read_manifest(shelf, project, newest).ok().flatten();
+        archives.extend(manifest.iter().flat_map(Manifest::archives).map(|(_, a)| a.name.clone()));
+    }
+    for name in &listing.names {
+        let parsed = names::parse(name).filter(|parts| archives.contains(&parts.archive));
+        let planned = || subject.templates.iter().find_map(|template| template.version(name));
+        let Some(version) = parsed.and_then(|parts| parts.version).or_else(planned) else {
+            continue;
+        };
+        // No user has been led to a version that is still being published.
+        let is_pending = listing.names.contains(&Record::Pending.name(project, &version));
+        if !is_pending || leads.contains_key(&version) {
+            leads.entry(version).or_insert_with_key(blank).names.push(name.clone());
+        }
+    }
+    if !listing.whole {
+        let tagged = subject.tags.iter().map(|(version, _)| version);
+        for version in tagged.chain(asked.iter().filter_map(Versions::one)) {
+            leads.entry(version.clone()).or_insert(Lead { guessed: true, ..blank(version) });
+        }
+    }
+    Ok(leads.into_values().filter(|lead| !aliases.contains(&lead.version)).collect())
+}

@@ -1,0 +1,125 @@
+//! Backfills: building what an audit finds missing from each version's own tag, and adding it.
+
+pub mod adopt;
+mod build;
+mod checkout;
+mod gaps;
+mod recipe;
+mod report;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+pub use report::Report;
+
+use crate::audit::{self, Subject, Versions};
+use crate::publish::{self, Action, Addition, Scope, Site};
+use crate::release::Options;
+use crate::sign::Signer;
+use crate::store::Store;
+use crate::target::Target;
+use crate::{files, process};
+use build::{Builder, Built};
+use gaps::{Stop, Work};
+use report::{Delivered, Outcome, State};
+
+pub struct Job<'a> {
+    pub scope: &'a Scope<'a>,
+    /// The absolute path of today's release.yaml.
+    pub file: &'a Path,
+    pub subject: &'a Subject,
+    /// Where the versions are, if not at `sites`.
+    pub from: Option<&'a Store>,
+    pub sites: &'a [Site],
+    pub targets: &'a [Target],
+    /// None for all.
+    pub versions: &'a [Versions],
+    /// Gets a folder for each version. Default: one in the work folder.
+    pub out: Option<&'a Path>,
+    pub publish: bool,
+    /// Add the platforms to the versions' image tags too.
+    pub images: bool,
+    pub current_config: bool,
+    pub current_toolchain: bool,
+    pub signers: &'a [Signer],
+    pub options: &'a Options,
+    /// Bounds the requests under way. Builds run outside it.
+    pub transfers: &'a rayon::ThreadPool,
+}
+
+pub fn run(job: &Job) -> Result<Report> {
+    let (works, mut versions) = job.transfers.install(|| gaps::find(job))?;
+    let mut builder = Builder::new(job)?;
+    for mut work in works {
+        process::check_interrupted()?;
+        let targets =
+            work.wanted.keys().chain(work.images.iter().filter(|t| !work.wanted.contains_key(t)));
+        let mut outcome =
+            Outcome::new(&work.held.lead.version, State::Planned, targets.cloned().collect());
+        if let Err(error) = fill(job, &mut builder, &mut work, &mut outcome) {
+            outcome.fail(error);
+        }
+        versions.push(outcome);
+    }
+    versions.sort_by(|a, b| b.version.cmp(&a.version));
+    Ok(Report { project: job.subject.project.clone(), dry_run: job.scope.dry_run, versions })
+}
+
+fn fill(job: &Job, builder: &mut Builder, work: &mut Work, outcome: &mut Outcome) -> Result<()> {
+    let version = work.held.lead.version.clone();
+    // A frozen release is better heard of before a build than after it.
+    let had_stops = !work.stops.is_empty();
+    work.stops.retain(|stop| {
+        let shelf = job.publish.then(|| addition(job, stop).shelf(&version));
+        shelf.transpose().map_err(|error| outcome.fail(error)).is_ok()
+    });
+    if had_stops && work.stops.is_empty() && work.images.is_empty() {
+        return Ok(());
+    }
+    if job.scope.dry_run {
+        return builder.commit(&work.held).map(drop);
+    }
+    let built = builder.build(work)?;
+    outcome.folder = Some(files::shown(&built.dir));
+    if outcome.state != State::Failed {
+        outcome.state = if job.publish { State::Published } else { State::Built };
+    }
+    if !job.publish {
+        return Ok(());
+    }
+    job.transfers.install(|| {
+        for stop in &work.stops {
+            let destination = stop.site.store.place();
+            match deliver(job, stop, &built).with_context(|| destination.clone()) {
+                Ok(actions) => outcome.destinations.push(Delivered { destination, actions }),
+                Err(error) => outcome.fail(error),
+            }
+        }
+        if !work.images.is_empty() {
+            let pushed =
+                publish::add_platforms(job.scope, &built.dir, &built.manifest)?.into_iter();
+            outcome
+                .destinations
+                .extend(pushed.map(|(destination, actions)| Delivered { destination, actions }));
+        }
+        Ok(())
+    })
+}
+
+fn addition<'a>(job: &'a Job, stop: &'a Stop) -> Addition<'a> {
+    Addition { scope: job.scope, signers: job.signers, site: stop.site }
+}
+
+fn deliver(job: &Job, stop: &Stop, built: &Built) -> Result<Vec<Action>> {
+    let (addition, held) = (addition(job, stop), &stop.held);
+    let origin = (stop.origin, &held.lead.shelf);
+    // The manifest comes first: it is what tells a rerun that the new files are not whole yet.
+    let mut actions = match &held.manifest {
+        None => addition.adopt(&audit::adopt::manifest(job.subject, held)?, origin)?,
+        Some(_) if stop.origin.place() == stop.site.store.place() => Vec::new(),
+        Some(manifest) => addition.adopt(manifest, origin)?,
+    };
+    actions.extend(addition.extend(&built.dir, &built.manifest, &built.files(&stop.wanted))?);
+    Ok(actions)
+}

@@ -1,0 +1,38 @@
+//! `crossdock adopt`.
+
+use anyhow::Result;
+
+use super::publish::transfers;
+use super::{Common, places};
+use crate::audit::{Subject, Versions};
+use crate::config::Config;
+use crate::publish::Scope;
+use crate::{backfill, sign, ui};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder, or an https, s3, github, gitea or gitlab URL [default: the destinations of
+    /// release.yaml]
+    #[arg(long, value_name = "DIR_OR_URL")]
+    from: Option<String>,
+    /// Only the destination with this `name`, or of this kind (repeatable)
+    #[arg(long, value_name = "NAME", conflicts_with = "from")]
+    to: Vec<String>,
+    #[arg(long = "version", value_name = "V", help = places::VERSION_HELP)]
+    versions: Vec<Versions>,
+    /// Read and check everything, but change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(common: &Common, args: &Args) -> Result<()> {
+    let file = common.config_path()?;
+    let config = Config::load(&file)?;
+    let scope = Scope { config: &config, to: &args.to, channel: None, dry_run: args.dry_run };
+    let sites = places::sites(&scope, args.from.as_deref())?;
+    let (subject, signers) = (Subject::of(&config, &file)?, sign::signers(&config.sign)?);
+    let report = transfers(common)?
+        .install(|| backfill::adopt::run(&scope, &signers, &sites, &subject, &args.versions))?;
+    if common.json { ui::print_json(&report) } else { ui::print(&report) }?;
+    report.check()
+}

@@ -1,0 +1,160 @@
+//! `crossdock audit`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use super::publish::transfers;
+use super::{Common, places};
+use crate::audit::stack::{self, Address};
+use crate::audit::{self, Depth, Query, Report, Source, Subject, Versions};
+use crate::config::Config;
+use crate::error::usage;
+use crate::publish::{Scope, Site};
+use crate::store::Store;
+use crate::target::Target;
+use crate::{files, ui};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder, or an https, s3, github, gitea or gitlab URL; may be repeated [default: the
+    /// destinations of release.yaml]
+    #[arg(long, value_name = "DIR_OR_URL")]
+    from: Vec<String>,
+    /// Expect this target, or `host`; may be repeated [default: release.yaml's, else all published]
+    #[arg(long = "target", value_name = "T", value_delimiter = ',')]
+    targets: Vec<String>,
+    #[arg(long = "version", value_name = "V", help = places::VERSION_HELP)]
+    versions: Vec<Versions>,
+    /// The published project [default: release.yaml's, else all that are listed]
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+    /// Also open each archive, and check which platform its programs are for
+    #[arg(long)]
+    deep: bool,
+    /// Download no archive: compare sizes, and the digests that the server gives
+    #[arg(long, conflicts_with = "deep")]
+    quick: bool,
+    /// Also write the table as a web page, with download links
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Check the providers in the output of `pulumi stack export`; `-` is standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["versions", "project", "deep", "quick", "html"])]
+    stack: Option<PathBuf>,
+    /// Ask the servers that the stack itself names, without a login
+    #[arg(long, requires = "stack")]
+    follow: bool,
+}
+
+pub fn run(common: &Common, args: &Args) -> Result<()> {
+    // A stack with its servers is whole in itself, whatever folder this runs in.
+    let is_alone =
+        args.stack.is_some() && !args.targets.is_empty() && (args.follow || !args.from.is_empty());
+    let config =
+        if is_alone && common.config.is_none() { None } else { places::optional_config(common)? };
+    let matrix = config.as_ref().map(|(config, _)| config.matrix()).unwrap_or_default();
+    let targets = places::targets(&args.targets, &matrix)?;
+    let sites = match &config {
+        _ if args.follow || !args.from.is_empty() => Vec::new(),
+        Some((config, _)) => {
+            places::sites(&Scope { config, to: &[], channel: None, dry_run: true }, None)?
+        }
+        None => {
+            bail!(usage("there is no release.yaml here; say where the releases are with --from"))
+        }
+    };
+    transfers(common)?.install(|| match &args.stack {
+        Some(file) => {
+            let targets =
+                [targets, matrix, vec![Target::host()]].into_iter().find(|all| !all.is_empty());
+            let config = config.as_ref().map(|(config, _)| config);
+            stack(common, args, file, &targets.unwrap_or_default(), &sites, config)
+        }
+        None => releases(common, args, &targets, &sites, config.as_ref()),
+    })
+}
+
+fn releases(
+    common: &Common,
+    args: &Args,
+    targets: &[Target],
+    sites: &[Site],
+    config: Option<&(Config, PathBuf)>,
+) -> Result<()> {
+    let subject = match (config, &args.project) {
+        (Some((config, file)), name)
+            if name.as_ref().is_none_or(|name| *name == *config.project) =>
+        {
+            Some(Subject::of(config, file)?)
+        }
+        (_, name) => name.as_deref().map(Subject::named),
+    };
+    let depth = match (args.deep, args.quick) {
+        (true, _) => Depth::Deep,
+        (_, true) => Depth::Quick,
+        _ => Depth::Checksums,
+    };
+    let query = Query { targets, versions: &args.versions, depth };
+    let given: Vec<Store> =
+        args.from.iter().map(|from| Store::open(from)).collect::<Result<_>>()?;
+    let own = sites.iter().map(|site| (&site.store, site.public.as_ref().map(|at| at.place())));
+    let (mut tables, mut places) = (Vec::new(), Vec::new());
+    for (store, public) in given.iter().map(|store| (store, None)).chain(own) {
+        let source = Source::new(store, public, false);
+        match &subject {
+            Some(subject) => tables.push(audit::project(&source, subject, &query)?),
+            None => tables.extend(audit::everything(&source, &query)?),
+        }
+        places.push(store.place());
+    }
+    tables.retain(|table| !table.versions.is_empty());
+    let found: Vec<_> =
+        tables.iter().flat_map(|table| &table.versions).map(|row| row.version.clone()).collect();
+    let what = subject.as_ref().map_or("any project", |subject| &subject.project);
+    audit::check_found(&found, &args.versions, what, &places)?;
+
+    let report = Report::new(tables);
+    if let Some(path) = &args.html {
+        files::write(&std::path::absolute(path)?, report.html()?)?;
+    }
+    if common.json { ui::print_json(&report) } else { ui::print(&report) }?;
+    let (failing, all) = report.tally();
+    ensure!(
+        report.ok,
+        "{failing} of {all} versions have a download that is missing, wrong or could not be checked"
+    );
+    Ok(())
+}
+
+fn stack(
+    common: &Common,
+    args: &Args,
+    file: &Path,
+    targets: &[Target],
+    sites: &[Site],
+    config: Option<&Config>,
+) -> Result<()> {
+    let given = args.from.iter().map(|from| Address::Given(from));
+    let servers: Vec<_> =
+        given.chain(sites.iter().map(|site| Address::Open(&site.store))).collect();
+    let project = config.map(|config| config.project.as_str());
+    let report = stack::run(
+        file,
+        &stack::Query { targets, servers: &servers, follow: args.follow, project },
+    )?;
+    if common.json { ui::print_json(&report) } else { ui::print(&report) }?;
+    let count = |is: fn(audit::State) -> bool| {
+        report.providers.iter().filter(|each| is(each.state)).count()
+    };
+    let (missing, all) = (count(|state| state == audit::State::Missing), report.providers.len());
+    ensure!(
+        missing == 0,
+        "the stack will not work there: {missing} of {all} downloads are missing"
+    );
+    ensure!(
+        report.ok,
+        "{} of {all} downloads could not be checked",
+        count(|state| !state.is_fine())
+    );
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! `crossdock backfill`.
+
+use anyhow::{Result, bail};
+
+use super::publish::transfers;
+use super::{Common, places};
+use crate::audit::{Subject, Versions};
+use crate::backfill::{self, Job};
+use crate::config::Config;
+use crate::error::usage;
+use crate::publish::Scope;
+use crate::release::Options;
+use crate::store::Store;
+use crate::{sign, ui};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this target of release.yaml; may be repeated [default: all]
+    #[arg(long = "target", value_name = "T", value_delimiter = ',')]
+    targets: Vec<String>,
+    #[arg(long = "version", value_name = "V", help = places::VERSION_HELP)]
+    versions: Vec<Versions>,
+    /// Add what was built to the published versions
+    #[arg(long)]
+    publish: bool,
+    /// Where the versions are [default: the destinations of release.yaml]
+    #[arg(long, value_name = "DIR_OR_URL")]
+    from: Option<String>,
+    /// Only the destination with this `name`, or of this kind (repeatable). With --from, a version
+    /// that it lacks is copied there
+    #[arg(long, value_name = "NAME")]
+    to: Vec<String>,
+    /// Add the platforms to the versions' image tags too, which changes their digests
+    #[arg(long)]
+    images: bool,
+    /// Build programs as today's release.yaml says, even where the tag has its own
+    #[arg(long)]
+    current_config: bool,
+    /// Build with today's Rust, whichever the tag pins
+    #[arg(long)]
+    current_toolchain: bool,
+    /// List what would be built, and stop
+    #[arg(long)]
+    dry_run: bool,
+    /// Never install a Rust target or zig; say how to instead
+    #[arg(long, env = "CROSSDOCK_NO_INSTALL", value_parser = clap::builder::FalseyValueParser::new())]
+    no_install: bool,
+}
+
+pub fn run(common: &Common, args: &Args) -> Result<()> {
+    let file = common.config_path()?;
+    let config = Config::load(&file)?;
+    let matrix = config.matrix();
+    let targets = places::targets(&args.targets, &matrix)?;
+    if let Some(target) = targets.iter().find(|target| !matrix.contains(target)) {
+        bail!(
+            config.targets.error(format_args!("{target} is not among the targets; add it first"))
+        );
+    }
+    let scope = Scope { config: &config, to: &args.to, channel: None, dry_run: args.dry_run };
+    let from = args.from.as_deref().map(Store::open).transpose()?;
+    let has_own = config.publish.iter().any(|entry| entry.registry.is_none());
+    let sites = match args.from.as_deref() {
+        Some(_) if !args.publish => Vec::new(),
+        from => places::sites(&scope, from.filter(|_| !has_own && args.to.is_empty()))?,
+    };
+    if args.images && !config.publish.iter().any(|entry| entry.registry.is_some()) {
+        bail!(usage("--images needs a `registry:` destination in release.yaml"));
+    }
+    let out = common.out.as_ref().map(|_| common.out_dir()).transpose()?;
+    let report = backfill::run(&Job {
+        scope: &scope,
+        file: &file,
+        subject: &Subject::of(&config, &file)?,
+        from: from.as_ref(),
+        sites: &sites,
+        targets: if targets.is_empty() { &matrix } else { &targets },
+        versions: &args.versions,
+        out: out.as_deref(),
+        publish: args.publish,
+        images: args.images,
+        current_config: args.current_config,
+        current_toolchain: args.current_toolchain,
+        signers: &if args.publish { sign::signers(&config.sign)? } else { Vec::new() },
+        options: &Options { install: !args.no_install, ..Options::new(common.jobs()) },
+        transfers: &transfers(common)?,
+    })?;
+    if common.json { ui::print_json(&report) } else { ui::print(&report) }?;
+    report.check()
+}

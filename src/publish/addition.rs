@@ -1,0 +1,321 @@
+//! Adding to a version that is shown already: a manifest where it had none, or more platforms.
+//!
+//! Archives go first and the manifest last, and each write is safe to repeat. So until the manifest
+//! lists a platform it counts as missing, and a rerun finishes the work.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
+
+use super::claim::Claim;
+use super::parcel::Upload;
+use super::site::Site;
+use super::survey::Survey;
+use super::transfer::{self, Holding, holding};
+use super::{Action, Job, Scope, Verb, made};
+use crate::digest::Digest;
+use crate::dist::checksums;
+use crate::manifest::{Artifact, Checksums, Kind, Manifest};
+use crate::sign::Signer;
+use crate::store::layout::{self, Record};
+use crate::store::{Content, Index, Life, Shelf, Store, When};
+use crate::version::Version;
+
+/// How the signatures of the usual tools end.
+const SIGNATURES: [&str; 5] = ["minisig", "asc", "sig", "sigstore.json", "bundle"];
+
+/// The chosen destinations that take files.
+pub fn sites(scope: &Scope) -> Result<Vec<Site>> {
+    let entries = scope.entries()?.into_iter().filter(|entry| entry.registry.is_none());
+    entries.map(|entry| Site::open(scope, entry)).collect()
+}
+
+pub struct Addition<'a> {
+    pub scope: &'a Scope<'a>,
+    pub signers: &'a [Signer],
+    pub site: &'a Site,
+}
+
+/// A file that is written over, unless somebody else has changed it since it was read.
+type Rewrite = (Upload, When);
+
+impl Addition<'_> {
+    /// The shelf of a version. Fails where a forge has frozen its release.
+    pub fn shelf(&self, version: &Version) -> Result<Shelf> {
+        let forge = match &self.site.store {
+            Store::Flat(shelf) => return Ok(shelf.clone()),
+            Store::Forge(forge) => forge,
+        };
+        let place = forge.place();
+        let release = forge.releases()?.into_iter().find(|r| r.version == *version && !r.draft);
+        let release = release.with_context(|| format!("{place} has no release of {version}"))?;
+        ensure!(
+            !release.frozen,
+            "the release {} is immutable, so no file can be added to it; to serve the whole version \
+             elsewhere, add a folder or bucket to `publish:`, such as {{name: mirror, s3: BUCKET}}, \
+             and run `crossdock backfill --from {place} --to mirror --publish`",
+            release.tag
+        );
+        Ok(forge.shelf(&release))
+    }
+
+    /// Shows a version under `manifest`, first copying from `origin` the files that are not here.
+    pub fn adopt(&self, manifest: &Manifest, origin: (&Store, &Shelf)) -> Result<Vec<Action>> {
+        let (shelf, dir) = (self.shelf(&manifest.version)?, tempfile::tempdir()?);
+        let is_in_place = origin.0.place() == self.site.store.place();
+        let fetch = |artifact: &Artifact| -> Result<Option<Artifact>> {
+            let has_alias = layout::alias(&artifact.name, &manifest.version).is_some();
+            if is_in_place && !(artifact.kind == Kind::Archive && has_alias) {
+                return Ok(None);
+            }
+            let (name, path) = (origin.0.name(manifest, artifact), dir.path().join(&artifact.name));
+            ensure!(origin.1.save(&name, &path)?, "{name} is missing at {}", origin.0.place());
+            ensure!(
+                Digest::of_file(&path)?.0 == artifact.sha256,
+                "{name} differs from its manifest"
+            );
+            Ok(Some(artifact.clone()))
+        };
+        let listed: Vec<&Artifact> = layout::files(manifest).collect();
+        let fetched = listed.into_par_iter().map(fetch).collect::<Result<Vec<_>>>()?;
+        let files: Vec<_> = fetched.into_iter().flatten().collect();
+        let uploads = self.uploads(manifest, dir.path(), &files)?;
+        // A claim would hide a version that is there without a manifest, also from a rerun.
+        self.write(&shelf, manifest, (uploads, !is_in_place), Vec::new(), When::Absent)
+    }
+
+    /// Adds `files`, which are in `dir`, to the published version. `built` is their manifest.
+    pub fn extend(&self, dir: &Path, built: &Manifest, files: &[Artifact]) -> Result<Vec<Action>> {
+        let shelf = self.shelf(&built.version)?;
+        let name = Record::Manifest.name(&built.project, &built.version);
+        let seen = shelf.see(&name)?;
+        let mut manifest =
+            Manifest::parse(&seen.bytes.with_context(|| format!("{name} is missing"))?)?;
+        let about =
+            |artifact: &Artifact| artifact.checksums.clone().filter(|about| about.of.is_none());
+        let algorithms =
+            Vec::from_iter(manifest.artifacts.iter().filter_map(about).map(|c| c.algorithm));
+        for file in files {
+            if let Some(listed) = manifest.artifacts.iter().find(|listed| listed.name == file.name)
+            {
+                ensure!(
+                    listed.sha256 == file.sha256,
+                    "{} was published once, and building it again gives other bytes; restore it \
+                     from a copy",
+                    file.name
+                );
+                continue;
+            }
+            let mut file = file.clone();
+            if file.kind == Kind::Archive {
+                (file.sha512, file.blake3) =
+                    checksums::more_digests(&dir.join(&file.name), &algorithms)?;
+                let target =
+                    file.target.clone().filter(|target| !manifest.targets.contains(target));
+                manifest.targets.extend(target);
+            }
+            manifest.artifacts.push(file);
+        }
+        manifest.artifacts.sort_by(|a, b| a.name.cmp(&b.name));
+
+        let mut lists = Vec::new();
+        for index in 0..manifest.artifacts.len() {
+            let Some(about) = about(&manifest.artifacts[index]) else { continue };
+            let name = self.site.store.name(&manifest, &manifest.artifacts[index]);
+            let list = grown(&shelf, &name, &about, &manifest, false)?;
+            let artifact = &mut manifest.artifacts[index];
+            (artifact.sha256, artifact.size) = (list.0.content.sha256, list.0.content.size);
+            lists.push(list);
+            if let Some(alias) = layout::alias(&name, &manifest.version) {
+                lists.push(grown(&shelf, &alias, &about, &manifest, true)?);
+            }
+        }
+        let uploads = self.uploads(&manifest, dir, files)?;
+        self.write(&shelf, &manifest, (uploads, true), lists, seen.when)
+    }
+
+    /// Each file under the names that it has here.
+    fn uploads(&self, manifest: &Manifest, dir: &Path, files: &[Artifact]) -> Result<Vec<Upload>> {
+        let mut uploads = Vec::new();
+        for file in files {
+            let name = self.site.store.name(manifest, file);
+            ensure!(
+                matches!(self.site.store, Store::Forge(_))
+                    || layout::holds_version(&name, &manifest.version),
+                "{name} has no version in its name, so it can't lie beside other versions' files"
+            );
+            let content = Content::file(dir.join(&file.name), (file.sha256, file.size));
+            let alias =
+                layout::alias(&name, &manifest.version).filter(|_| file.kind == Kind::Archive);
+            let life = if file.kind == Kind::Checksums { Life::Changing } else { Life::Fixed };
+            let upload = |name| Upload { name, content: content.clone(), life };
+            uploads.extend([name].into_iter().chain(alias).map(upload));
+        }
+        Ok(uploads)
+    }
+
+    /// Checks everything, and only then writes. `when` is the condition for the manifest, and
+    /// with `claims` the uploads are noted first, so that a rerun may replace their stumps.
+    fn write(
+        &self,
+        shelf: &Shelf,
+        manifest: &Manifest,
+        (uploads, claims): (Vec<Upload>, bool),
+        lists: Vec<Rewrite>,
+        when: When,
+    ) -> Result<Vec<Action>> {
+        let Manifest { project, version, .. } = manifest;
+        let pending = Record::Pending.name(project, version);
+        let earlier = Claim::load(shelf, &pending)?;
+        let mut missing = Vec::new();
+        for upload in uploads {
+            let is_ours =
+                earlier.as_ref().is_some_and(|claim| claim.files.contains_key(&upload.name));
+            match holding(shelf, &upload.name, &upload.content)? {
+                Holding::Same => {}
+                Holding::Nothing => missing.push(upload),
+                Holding::Shorter if is_ours => missing.push(upload),
+                _ => bail!(
+                    "{} is there with other bytes, and a published archive is never replaced; if \
+                     an unfinished run on another machine left it, finish that run",
+                    upload.name
+                ),
+            }
+        }
+        let name = Record::Manifest.name(project, version);
+        let content = Content::bytes(manifest.to_json()?);
+        let copy = |name| Upload { name, content: content.clone(), life: Life::Changing };
+        let alias = layout::alias(&name, version).map(|alias| (copy(alias), When::Always));
+        let manifests: Vec<Rewrite> = alias.into_iter().chain([(copy(name), when)]).collect();
+        let vouching = self.vouch(shelf, manifest, &lists, &manifests)?;
+
+        let mut changed = Vec::new();
+        for rewrite in lists.into_iter().chain(vouching).chain(manifests) {
+            let is_same = holding(shelf, &rewrite.0.name, &rewrite.0.content)? == Holding::Same;
+            changed.extend((!is_same).then_some(rewrite));
+        }
+        let uploaded = missing.iter().chain(changed.iter().map(|(file, _)| file));
+        let mut actions: Vec<_> =
+            uploaded.map(|file| Action::new(Verb::Upload, &file.name)).collect();
+        let hook = self.scope.hook(&self.site.entry, version)?;
+        if !self.scope.dry_run {
+            let mut claim = Claim::default();
+            claim.files.extend(missing.iter().map(|file| (file.name.clone(), None)));
+            if claims && !missing.is_empty() {
+                claim.store(shelf, &pending)?;
+            }
+            missing.par_iter().with_max_len(1).try_for_each(|file| {
+                transfer::add(shelf, file)?;
+                let size = Some(file.content.size);
+                self.site
+                    .public
+                    .iter()
+                    .try_for_each(|at| transfer::check_public(at, &file.name, size))
+            })?;
+            if !missing.is_empty() || earlier.is_some() {
+                shelf.remove(&pending)?;
+            }
+            // An index may only name a version that has a manifest. For one that has, it goes
+            // first, since nothing would lead a rerun back to it.
+            let is_new = changed.last().is_some_and(|(_, when)| *when == When::Absent);
+            if !is_new {
+                self.index(manifest)?;
+            }
+            changed.iter().try_for_each(|(file, when)| rewrite(shelf, file, when))?;
+            if is_new {
+                self.index(manifest)?;
+            }
+        }
+        actions.extend(self.scope.run_hook(hook.filter(|_| !actions.is_empty()))?);
+        Ok(actions)
+    }
+
+    /// Puts the version and its targets in the index. False if they were there.
+    pub fn index(&self, manifest: &Manifest) -> Result<bool> {
+        let Store::Flat(shelf) = &self.site.store else { return Ok(false) };
+        Index::update(shelf, &manifest.project, |index| index.add(manifest))
+    }
+
+    /// New signatures and provenance. Fails rather than leave a signature that no longer holds.
+    fn vouch(
+        &self,
+        shelf: &Shelf,
+        manifest: &Manifest,
+        lists: &[Rewrite],
+        manifests: &[Rewrite],
+    ) -> Result<Vec<Rewrite>> {
+        for (Upload { name, content, .. }, _) in lists.iter().chain(manifests) {
+            if holding(shelf, name, content)? == Holding::Same {
+                continue;
+            }
+            for signature in SIGNATURES.map(|ending| format!("{name}.{ending}")) {
+                let is_renewed = self.signers.iter().any(|by| by.signature_name(name) == signature);
+                ensure!(
+                    is_renewed || shelf.stat(&signature)?.is_none(),
+                    "{signature} would no longer hold once {name} has grown; add its key to \
+                     `sign:`, or remove it"
+                );
+            }
+        }
+        let survey = Survey {
+            manifest: manifest.clone(),
+            manifests: manifests.iter().map(|(file, _)| (file.clone(), false)).collect(),
+            checksums: lists.iter().map(|(file, _)| file.clone()).collect(),
+            missing: Vec::new(),
+            kept: Vec::new(),
+            claim: None,
+        };
+        let mut config = self.scope.config.clone();
+        // Nobody here saw how another tool's files were built.
+        config.provenance &= manifest.commit.is_some();
+        let scope = Scope { config: &config, ..*self.scope };
+        let job = Job { scope: &scope, dist: Path::new(""), manifest, signers: self.signers };
+        let made = made::files(&job, &survey, Some(shelf))?;
+        Ok(made.fresh.into_iter().map(|file| (file, When::Always)).collect())
+    }
+}
+
+/// A checksum file with a line for each of the manifest's archives, and all that it had.
+fn grown(
+    shelf: &Shelf,
+    name: &str,
+    about: &Checksums,
+    manifest: &Manifest,
+    alias: bool,
+) -> Result<Rewrite> {
+    let seen = shelf.see(name)?;
+    let old = String::from_utf8(seen.bytes.unwrap_or_default())
+        .with_context(|| format!("{name} is no text"))?;
+    let had: BTreeMap<String, String> = checksums::lines(old.as_bytes()).into_iter().collect();
+    let ending = if old.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut lines: Vec<String> = old.lines().map(str::to_owned).collect();
+    let named = |line: &String| checksums::lines(line.as_bytes()).pop().map(|(name, _)| name);
+    let was_sorted = lines.is_sorted_by_key(named);
+    for (archive, _) in manifest.archives() {
+        let Some(digest) = archive.digest(about.algorithm) else { continue };
+        let file = layout::alias(&archive.name, &manifest.version).filter(|_| alias);
+        let file = file.unwrap_or_else(|| archive.name.clone());
+        match had.get(&file) {
+            Some(listed) => ensure!(*listed == digest, "{name} lists {file} with other bytes"),
+            None => lines.push(format!("{digest}  {file}")),
+        }
+    }
+    if was_sorted {
+        lines.sort_by_cached_key(named);
+    }
+    let content = Content::bytes(lines.into_iter().map(|line| line + ending).collect::<String>());
+    Ok((Upload { name: name.to_owned(), content, life: Life::Changing }, seen.when))
+}
+
+fn rewrite(shelf: &Shelf, Upload { name, content, life }: &Upload, when: &When) -> Result<()> {
+    shelf.put(name, content, when, *life).with_context(|| format!("cannot upload {name}"))?;
+    // Whatever the answer was: a refusal may follow an attempt of ours that got through.
+    ensure!(
+        holding(shelf, name, content)? == Holding::Same,
+        "{name} was changed meanwhile, or arrived damaged; rerun"
+    );
+    crate::ui::say("Uploaded", format_args!("{name} to {}", shelf.place()));
+    Ok(())
+}
