@@ -77,7 +77,7 @@ pub enum Outcome {
 
 pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome> {
     let identity = Identity::new(config, facts, request)?;
-    let platforms = platforms::resolve(config, &identity.version)?;
+    let platforms = platforms::resolve(config, &identity)?;
     let selected = platforms::select(&platforms, &request.targets, &facts.host)?;
     let catalog = catalog::Catalog::new(config, facts, &platforms)?;
     let only = request

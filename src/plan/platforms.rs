@@ -77,16 +77,18 @@ impl Platform {
     }
 }
 
-pub(super) fn resolve(config: &Config, version: &Version) -> Result<Vec<Platform>> {
+pub(super) fn resolve(config: &Config, identity: &super::Identity) -> Result<Vec<Platform>> {
+    let version = &identity.version;
     let (mut platforms, mut problems) = (Vec::<Platform>::new(), Problems::default());
     for entry in config.targets.iter() {
         let target = &entry.target.target;
         if platforms.iter().any(|other| other.target == *target) {
             problems.add(entry.error(format_args!("{target} is listed twice; keep one")));
         }
-        // A prerelease of the `since` version has the target too.
+        // Snapshots and prereleases have it too, so that it is tried before it ships.
         let base = Version::new(version.major, version.minor, version.patch);
-        let has_begun = entry.since.as_ref().is_none_or(|since| base >= *since);
+        let has_begun =
+            identity.snapshot || entry.since.as_ref().is_none_or(|since| base >= *since);
         platforms.extend(problems.keep(platform(config, entry)).filter(|_| has_begun));
     }
     problems.check()?;

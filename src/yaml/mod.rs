@@ -53,6 +53,16 @@ impl Place {
         if *column <= text.chars().count() {
             shown += &format!("\n      | {:>column$}", "^");
         }
+        let passes_for_ascii = |c: &char| {
+            (c.is_whitespace() && !c.is_ascii())
+                || matches!(c, '\u{200b}' | '‘' | '’' | '“' | '”' | '–' | '\u{ff01}'..='\u{ff5e}')
+        };
+        if let Some(c) = text.chars().find(passes_for_ascii) {
+            shown += &format!(
+                "\nthis line holds U+{:04X}, which only looks like ASCII; type it again",
+                u32::from(c)
+            );
+        }
         shown
     }
 

@@ -56,6 +56,7 @@ fn mistakes_are_shown_at_their_line_with_the_next_step() {
         ("  - {name: acme, command: x}", &["two programs are named `acme`"]),
         ("  - {name: b, prebuilt: 'http://127.0.0.1:1/b'}", &["needs its file's checksum"]),
         ("glibc: 2.5", &["glibc 2.5 can't be built for"]),
+        ("glibc:\u{a0}2.17", &["U+00A0"]),
         ("project: other", &["project"]),
         ("extends: release.yaml", &["circle"]),
         ("images: [{name: Acme}]", &["not an image name"]),
@@ -162,6 +163,7 @@ fn a_target_starts_at_its_since_version() {
     let yaml = BASE.replace("windows/arm64", "{target: windows/arm64, since: 1.10}");
     assert_eq!(names(plan(&yaml, &["--version", "1.9.0"])).len(), 1);
     assert_eq!(names(plan(&yaml, &["--version", "1.10.0-rc.1"])).len(), 2);
+    assert_eq!(names(plan(&yaml, &[])).len(), 2);
 }
 
 #[test]
