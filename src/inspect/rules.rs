@@ -7,7 +7,7 @@ use crate::plan::{Expect, Libc};
 use crate::text::glob;
 
 /// The starts of the names of the libraries that every Linux or BSD system has.
-const SYSTEM_ELF: [&str; 16] = [
+const SYSTEM_ELF: [&str; 17] = [
     "libc.so",
     "libc.musl",
     "libm.so",
@@ -19,6 +19,7 @@ const SYSTEM_ELF: [&str; 16] = [
     "libgcc_s.so",
     "libstdc++.so",
     "ld-",
+    "ld.so",
     "ld64.so",
     "libthr.so",
     "libexecinfo.so",
