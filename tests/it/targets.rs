@@ -22,14 +22,15 @@ fn build_and_run(project: &Project, entry: &str, targets: &[(&str, &str)]) {
     }
 }
 
+/// Go's preemption signals crash any Go program under qemu-i386 7.2.
 const RARER: &[(&str, &str)] = &[
     ("linux/armv7", "qemu-arm -L /usr/arm-linux-gnueabihf"),
-    ("linux/386", "qemu-i386 -L /usr/i686-linux-gnu"),
+    ("linux/386", "GODEBUG=asyncpreemptoff=1 qemu-i386 -L /usr/i686-linux-gnu"),
     ("linux/riscv64", "qemu-riscv64 -L /usr/riscv64-linux-gnu"),
     ("linux/ppc64le", "qemu-ppc64le -L /usr/powerpc64le-linux-gnu"),
     ("linux/s390x", "qemu-s390x -L /usr/s390x-linux-gnu"),
     ("linux/armv7-musl", "qemu-arm"),
-    ("linux/386-musl", "qemu-i386"),
+    ("linux/386-musl", "GODEBUG=asyncpreemptoff=1 qemu-i386"),
     ("linux/riscv64-musl", "qemu-riscv64"),
     ("linux/ppc64le-musl", "qemu-ppc64le"),
     ("freebsd/amd64", ""),
