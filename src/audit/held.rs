@@ -97,25 +97,14 @@ impl Held {
     fn recognise(&mut self, source: &Source, subject: &Subject, targets: &[Target]) -> Result<()> {
         let (Lead { version, shelf, .. }, listing) = (&self.lead, source.listing()?);
         let mut names: BTreeSet<String> = self.lead.names.iter().cloned().collect();
-        let is_sums = |name: &str| {
-            let name = name.to_lowercase();
-            let name = name.trim_end_matches(".txt");
-            ["sums", "checksum", "sha256", "sha512", "blake3"].iter().any(|end| name.ends_with(end))
-        };
-        if let Store::Flat(_) = source.store {
-            let number = version.to_string();
-            names.extend(
-                listing.names.iter().filter(|n| n.contains(&number) && is_sums(n)).cloned(),
-            );
-            if !listing.whole {
-                let pending = Record::Pending.name(&subject.project, version);
-                if source.ask(shelf, &pending, Shelf::stat)?.is_some() {
-                    return Ok(());
-                }
-                for name in subject.guesses(version, targets) {
-                    if !names.contains(&name) && source.ask(shelf, &name, Shelf::stat)?.is_some() {
-                        names.insert(name);
-                    }
+        if matches!(source.store, Store::Flat(_)) && !listing.whole {
+            let pending = Record::Pending.name(&subject.project, version);
+            if source.ask(shelf, &pending, Shelf::stat)?.is_some() {
+                return Ok(());
+            }
+            for name in subject.guesses(version, targets) {
+                if !names.contains(&name) && source.ask(shelf, &name, Shelf::stat)?.is_some() {
+                    names.insert(name);
                 }
             }
         }
@@ -129,7 +118,7 @@ impl Held {
             Some(File { name: name.clone(), archive, target, format, artifact: None })
         };
         self.files = names.iter().filter_map(file).collect();
-        for name in names.iter().filter(|name| is_sums(name)) {
+        for name in names.iter().filter(|name| names::is_checksums(name)) {
             let Some(bytes) = source.ask(shelf, name, Shelf::read)? else { continue };
             let beside = self.files.iter().find(|f| name.starts_with(&format!("{}.", f.name)));
             let algorithm = match name.to_lowercase() {

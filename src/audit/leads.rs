@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::names;
-use super::range::Versions;
+use super::range::{Versions, base};
 use super::source::Source;
 use super::subject::Subject;
 use crate::manifest::Manifest;
@@ -25,7 +25,7 @@ pub struct Lead {
     pub indexed: bool,
     /// Only a git tag or the command line suggests it.
     pub guessed: bool,
-    /// The listed names of its archives; on a forge, of all its files.
+    /// The listed names of its archives and checksums; on a forge, of all its files.
     pub names: Vec<String>,
 }
 
@@ -114,6 +114,14 @@ fn flat_leads(
         for version in tagged.chain(asked.iter().filter_map(Versions::one)) {
             leads.entry(version.clone()).or_insert(Lead { guessed: true, ..blank(version) });
         }
+    }
+    let mut sums = BTreeMap::<Version, Vec<&String>>::new();
+    for name in listing.names.iter().filter(|name| names::is_checksums(name)) {
+        names::numbers(name).for_each(|number| sums.entry(number).or_default().push(name));
+    }
+    for (version, lead) in &mut leads {
+        let (near, full) = (sums.get(&base(version)).into_iter().flatten(), version.to_string());
+        lead.names.extend(near.filter(|name| name.contains(&full)).map(|name| (*name).clone()));
     }
     Ok(leads.into_values().filter(|lead| !aliases.contains(&lead.version)).collect())
 }

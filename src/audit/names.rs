@@ -22,6 +22,10 @@ pub struct Parts {
 }
 
 fn known_target(text: &str) -> Option<Target> {
+    // A failed parse looks for a near miss, which is slow, and most tries hold part of a version.
+    if text.contains('.') || !text.contains(SEPARATORS) {
+        return None;
+    }
     let text = text.to_lowercase().replace('_', "-").replace("-all", "-universal");
     let text = text.replace("64bit", "amd64").replace("32bit", "386");
     text.parse::<Target>().ok().filter(|target| target.row().is_some())
@@ -45,6 +49,20 @@ pub fn parse(name: &str) -> Option<Parts> {
     let parts =
         Parts { archive: archive.into(), version, target, format, span: cut + 1..stem.len() };
     (!archive.is_empty()).then_some(parts)
+}
+
+pub fn is_checksums(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let name = name.trim_end_matches(".txt");
+    ["sums", "checksum", "sha256", "sha512", "blake3"].iter().any(|end| name.ends_with(end))
+}
+
+/// Whatever in `name` reads as MAJOR.MINOR.PATCH.
+pub fn numbers(name: &str) -> impl Iterator<Item = Version> {
+    name.split(|c: char| !c.is_ascii_digit() && c != '.').filter_map(|digits| {
+        let mut parts = digits.trim_start_matches('.').split('.').map(|part| part.parse().ok());
+        Some(Version::new(parts.next()??, parts.next()??, parts.next()??))
+    })
 }
 
 /// How `name` spells its target.
