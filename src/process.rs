@@ -223,7 +223,7 @@ pub fn check_interrupted() -> Result<()> {
 
 /// Makes Ctrl-C, SIGTERM and SIGHUP stop every child, then crossdock, with status 130.
 pub fn stop_children_on_interrupt() -> Result<()> {
-    Ok(ctrlc::set_handler(|| {
+    let stop = || {
         INTERRUPTED.store(true, Ordering::SeqCst);
         let children = locked(&CHILDREN).clone();
         children.iter().for_each(|id| signal(*id, false));
@@ -234,8 +234,17 @@ pub fn stop_children_on_interrupt() -> Result<()> {
         children.iter().for_each(|id| signal(*id, true));
         let _ = crate::ui::LIVE.clear();
         crate::ui::error(&anyhow!("interrupted; a rerun continues from here"));
-        std::process::exit(130);
-    })?)
+        std::process::exit(130)
+    };
+    #[cfg(unix)]
+    {
+        let mut signals =
+            signal_hook::iterator::Signals::new([libc::SIGINT, libc::SIGTERM, libc::SIGHUP])?;
+        std::thread::spawn(move || signals.forever().for_each(|_| stop()));
+    }
+    #[cfg(windows)]
+    ctrlc::set_handler(stop)?;
+    Ok(())
 }
 
 #[cfg(unix)]

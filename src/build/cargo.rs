@@ -112,6 +112,10 @@ fn invocation(
         "windows" if zig.is_none() => rustflags.push("-Clink-arg=-Wl,--no-insert-timestamp".into()),
         _ => {}
     }
+    // A standard library from source comes without musl's start files, so zig must add its own.
+    if rust.builds_std(&build.triple) && build.platform.libc == crate::plan::Libc::Musl {
+        rustflags.push("-Clink-self-contained=no".into());
+    }
     let options = shim::CargoCall {
         triple: build.triple.clone(),
         zig: zig.is_some(),

@@ -87,6 +87,7 @@ fn sdk_advice(output: &str) -> Option<String> {
         "unable to find framework",
         "undefined symbol: _CF",
         "unable to find dynamic system library 'resolv'",
+        "unable to find dynamic system library 'objc'",
         "CoreFoundation/CoreFoundation.h",
     ];
     let line = output.lines().find(|line| missing.iter().any(|sign| line.contains(sign)))?;

@@ -94,6 +94,12 @@ impl CargoCall {
         let mut flags =
             cargo_config2::Config::load()?.rustflags(&*self.triple)?.unwrap_or_default();
         flags.flags.extend(self.rustflag.iter().cloned());
+        // Rust links musl statically on most processors, and crossdock on all, unless told otherwise.
+        if self.triple.contains("musl")
+            && !flags.flags.iter().any(|flag| flag.contains("crt-static"))
+        {
+            flags.push("-Ctarget-feature=+crt-static");
+        }
         flags.flags.extend(self.remap.iter().map(|remap| format!("--remap-path-prefix={remap}")));
         set_variable("CARGO_ENCODED_RUSTFLAGS", &flags.encode()?);
         set_variable(REMAP_VARIABLE, &self.remap.join("\n"));

@@ -84,6 +84,10 @@ pub(super) fn all(
         let output = execution.run(&context, &steps[index]);
         let reason = context.running.get().map(|(reason, _)| reason.clone());
         trace.add(label, began, serde_json::json!({ "reason": reason }));
+        if output.is_err() && !process::interrupted() {
+            // The reason comes at the end, which with --keep-going may be a long way off.
+            crate::ui::say("Failed", label);
+        }
         let _ = execution.outputs[index].set((output?, reason));
         context.running.get().filter(|_| slow).inspect(|(_, shown)| shown.finished(label));
         progress.count_one();
