@@ -162,7 +162,7 @@ fn compile(
         true
     })?;
     let is_progress = |line: &str| {
-        ["Compiling ", "Downloaded ", "Downloading ", "Blocking "]
+        ["Compiling ", "Downloaded ", "Downloading ", "Blocking ", "Waiting "]
             .iter()
             .any(|verb| line.trim_start().starts_with(verb))
     };

@@ -35,7 +35,6 @@ const RARER: &[(&str, &str)] = &[
     ("linux/ppc64le-musl", "qemu-ppc64le"),
     ("freebsd/amd64", ""),
     ("windows/386", ""),
-    ("{target: linux/loong64, triple: loongarch64-unknown-linux-musl}", "qemu-loongarch64"),
 ];
 
 fn go_module() -> Project {

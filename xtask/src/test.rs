@@ -41,5 +41,5 @@ fn lint(sh: &Shell) -> Result<()> {
     let _here = sh.push_dir("tests/pulumi-client");
     let unformatted = cmd!(sh, "gofmt -l .").read()?;
     ensure!(unformatted.is_empty(), "run gofmt on {unformatted}");
-    Ok(cmd!(sh, "go vet .").env("CGO_ENABLED", "0").run()?)
+    Ok(cmd!(sh, "go vet .").run()?)
 }

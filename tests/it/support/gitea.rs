@@ -18,7 +18,13 @@ pub struct Gitea {
 
 /// Gitea wants an unprivileged user, so where the tests run as root it gets `nobody`.
 fn gitea(dir: &Path) -> Command {
-    let mut command = isolated("gitea", dir);
+    // A copy, since `nobody` may not be let into the folder that it was installed in.
+    let copy = dir.join("gitea");
+    if !copy.exists() {
+        let installed = which::which("gitea").expect("gitea is not on PATH");
+        printed(Command::new("cp").arg(installed).arg(&copy));
+    }
+    let mut command = isolated(copy.to_str().unwrap(), dir);
     command.env("GITEA_WORK_DIR", dir).arg("--config").arg(dir.join("app.ini"));
     #[cfg(unix)]
     // SAFETY: geteuid takes nothing and cannot fail.
