@@ -47,7 +47,6 @@ pub const TABLE: &[Row] = &[
     row("linux/armv7",        "armv7-unknown-linux-gnueabihf",  "arm-linux-gnueabihf",    "arm",     17, "qemu-arm",     "arm-linux-gnueabihf"),
     row("linux/armv7-musl",   "armv7-unknown-linux-musleabihf", "arm-linux-musleabihf",   "arm",      0, "qemu-arm",     ""),
     row("linux/ppc64le",      "powerpc64le-unknown-linux-gnu",  "powerpc64le-linux-gnu",  "ppc64le", 19, "qemu-ppc64le", "powerpc64le-linux-gnu"),
-    row("linux/ppc64le-musl", "powerpc64le-unknown-linux-musl", "powerpc64le-linux-musl", "ppc64le",  0, "qemu-ppc64le", ""),
     row("linux/riscv64",      "riscv64gc-unknown-linux-gnu",    "riscv64-linux-gnu",      "riscv64", 27, "qemu-riscv64", "riscv64-linux-gnu"),
     row("linux/riscv64-musl", "riscv64gc-unknown-linux-musl",   "riscv64-linux-musl",     "riscv64",  0, "qemu-riscv64", ""),
     row("linux/s390x",        "s390x-unknown-linux-gnu",        "s390x-linux-gnu",        "s390x",   17, "qemu-s390x",   "s390x-linux-gnu"),

@@ -32,7 +32,6 @@ const RARER: &[(&str, &str)] = &[
     ("linux/armv7-musl", "qemu-arm"),
     ("linux/386-musl", "GODEBUG=asyncpreemptoff=1 qemu-i386"),
     ("linux/riscv64-musl", "qemu-riscv64"),
-    ("linux/ppc64le-musl", "qemu-ppc64le"),
     ("freebsd/amd64", ""),
     ("windows/386", ""),
 ];
