@@ -170,7 +170,8 @@ impl Workload {
             let settings = if self.language == Language::Rust {
                 format!(
                     "builder: rust, flags: [--release, --locked, '-p={name}'], targets: [{}]",
-                    list(|(_, triple)| (*triple).into())
+                    // It refuses a glibc version after the triple.
+                    list(|(_, triple)| triple.trim_end_matches(".2.17").into())
                 )
             } else {
                 let stamp = if self.stamped {
