@@ -69,7 +69,10 @@ fn download(url: &str, pin: Digest, path: &Path) -> Result<Blob> {
                 return Ok(Err(anyhow!("{}", reply.status())));
             }
             Ok(reply) => bail!("{name} answered {}; check the `prebuilt` URL", reply.status()),
-            Err(error) => return Ok(Err(anyhow!(error.to_string().replace(url, &name)))),
+            Err(error) => match http::lasting(&error) {
+                Some(reason) => bail!("cannot download {name}: {reason}"),
+                None => return Ok(Err(error.into())),
+            },
         };
         let saved = save(path, &mut reply.into_body().into_reader());
         let Ok(blob) = saved else { return Ok(saved) };

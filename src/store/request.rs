@@ -104,17 +104,9 @@ impl Request {
 }
 
 fn unanswered(what: &str, error: ureq::Error) -> anyhow::Error {
-    use ureq::Error::{BadUri, Io, Rustls, Tls};
-    let untrusted =
-        |error| anyhow!("{what}: {error}; for a private certificate authority, set SSL_CERT_FILE");
-    match &error {
-        // Its text would repeat the URL, signature and all.
-        BadUri(_) => anyhow!("{what}: not a valid URL"),
-        Tls(_) | Rustls(_) => untrusted(&error),
-        Io(io) if io.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
-            untrusted(&error)
-        }
-        _ => Fault::down(format_args!("{what}: {error}")).into(),
+    match http::lasting(&error) {
+        Some(reason) => anyhow!("{what}: {reason}"),
+        None => Fault::down(format_args!("{what}: {error}")).into(),
     }
 }
 

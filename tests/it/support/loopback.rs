@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
+#[derive(Clone)]
 pub struct Request {
     pub method: String,
     /// The path and query, as sent.
@@ -40,7 +41,7 @@ impl Request {
         serde_json::from_slice(&self.body).unwrap()
     }
 
-    fn read(stream: &TcpStream) -> Option<Self> {
+    pub fn read(stream: impl Read) -> Option<Self> {
         let mut reader = BufReader::new(stream);
         let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|l| !l.is_empty());
         let first = lines.next()?;
@@ -99,28 +100,35 @@ pub struct Server {
 
 impl Server {
     pub fn start(handle: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+        Self::accept(move |mut stream| answer(&mut stream, &handle))
+    }
+
+    /// Gives each connection to `serve`, in a thread of its own.
+    pub fn accept(serve: impl Fn(TcpStream) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let (handle, stopped) = (Arc::new(handle), Arc::new(AtomicBool::new(false)));
+        let (serve, stopped) = (Arc::new(serve), Arc::new(AtomicBool::new(false)));
         let stop = stopped.clone();
         std::thread::spawn(move || {
-            for mut stream in
-                listener.incoming().flatten().take_while(|_| !stop.load(Ordering::SeqCst))
+            for stream in listener.incoming().flatten().take_while(|_| !stop.load(Ordering::SeqCst))
             {
-                let handle = handle.clone();
-                std::thread::spawn(move || {
-                    let Some(request) = Request::read(&stream) else { return };
-                    let Response(mut bytes) = handle(&request);
-                    let head = bytes.windows(4).position(|four| four == b"\r\n\r\n");
-                    if let Some(head) = head.filter(|_| request.method == "HEAD") {
-                        bytes.truncate(head + 4);
-                    }
-                    let _ = stream.write_all(&bytes);
-                });
+                let serve = serve.clone();
+                std::thread::spawn(move || serve(stream));
             }
         });
         Self { url, stopped }
     }
+}
+
+/// Reads one request, and answers it.
+pub fn answer(stream: &mut (impl Read + Write), handle: impl Fn(&Request) -> Response) {
+    let Some(request) = Request::read(&mut *stream) else { return };
+    let Response(mut bytes) = handle(&request);
+    let head = bytes.windows(4).position(|four| four == b"\r\n\r\n");
+    if let Some(head) = head.filter(|_| request.method == "HEAD") {
+        bytes.truncate(head + 4);
+    }
+    let _ = stream.write_all(&bytes);
 }
 
 impl Drop for Server {

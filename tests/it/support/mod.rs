@@ -13,6 +13,8 @@ pub mod pulumi;
 pub mod registry;
 pub mod replay;
 pub mod seaweed;
+pub mod tls;
+pub mod tunnel;
 pub mod web;
 
 pub use programs::{SIX, program, sample_suite};

@@ -12,6 +12,10 @@ type Rule = dyn Fn(&Request, &Upstream) -> Response + Send + Sync;
 pub struct Upstream(String);
 
 impl Upstream {
+    pub fn at(url: &str) -> Self {
+        Self(url.trim_start_matches("http://").to_owned())
+    }
+
     pub fn pass(&self, request: &Request) -> Response {
         self.pass_with(request, &request.body)
     }
@@ -101,7 +105,7 @@ pub struct Proxy {
 impl Proxy {
     /// Passes everything on to the server at `url`, until it is given a rule.
     pub fn before(url: &str) -> Self {
-        let upstream = Upstream(url.trim_start_matches("http://").to_owned());
+        let upstream = Upstream::at(url);
         let rule: Arc<Mutex<Arc<Rule>>> = Arc::new(Mutex::new(Arc::new(|r, up| up.pass(r))));
         let log = Arc::new(Mutex::new(Vec::new()));
         let (current, seen) = (rule.clone(), log.clone());
