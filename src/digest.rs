@@ -29,9 +29,23 @@ impl Digest {
 
     /// The digest and length of all that `reader` holds.
     pub fn of_reader(reader: impl Read) -> io::Result<(Self, u64)> {
-        let mut sink = Hashing::new(io::sink());
-        io::copy(&mut BufReader::with_capacity(1 << 18, reader), &mut sink)?;
-        Ok(sink.finish())
+        Self::of_copy(reader, &mut io::sink())
+    }
+
+    /// The same, while it is copied to `out`.
+    pub fn of_copy(reader: impl Read, out: &mut dyn Write) -> io::Result<(Self, u64)> {
+        let mut reader = BufReader::with_capacity(1 << 18, reader);
+        Self::of_written(out, |out| io::copy(&mut reader, out).map(drop))
+    }
+
+    /// The digest and length of what `fill` writes to `out`.
+    pub fn of_written<E>(
+        out: &mut dyn Write,
+        fill: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+    ) -> Result<(Self, u64), E> {
+        let mut out = Hashing::new(out);
+        fill(&mut out)?;
+        Ok(out.finish())
     }
 
     pub fn of_file(path: &Path) -> io::Result<(Self, u64)> {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
-use crate::digest::{Digest, Hashing};
+use crate::digest::Digest;
 use crate::dist::Dist;
 use crate::files::{self, shown};
 use crate::manifest::{Artifact, Format, ImagePlatform, Kind, Manifest};
@@ -140,9 +140,8 @@ impl Part {
         let (from, to) = (self.dir.join(&file.name), dist.claim(&file.name)?);
         if from != to {
             files::write_with(&to, |out| {
-                let mut out = Hashing::new(out);
-                std::io::copy(&mut fs_err::File::open(&from)?, &mut out)?;
-                ensure!(out.finish().0 == file.sha256, "{} changed during the merge", shown(&from));
+                let (digest, _) = Digest::of_copy(fs_err::File::open(&from)?, out)?;
+                ensure!(digest == file.sha256, "{} changed during the merge", shown(&from));
                 Ok(())
             })?;
         }

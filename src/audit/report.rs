@@ -7,7 +7,7 @@ use anyhow::Result;
 use minijinja::{AutoEscape, Environment};
 use serde::Serialize;
 
-use crate::store::{Cause, Fault};
+use crate::http::{Cause, Fault};
 use crate::target::Target;
 use crate::text;
 use crate::version::Version;

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
 
-use crate::http;
-use crate::store::{Cause, Fault, Request, Shelf, Store, encode_path, login, parse_url};
+use crate::http::{self, Cause, Fault, Request, encode_path};
+use crate::store::{Shelf, Store, login, parse_url};
 use crate::version::Version;
 
 /// After this many requests in a row have used up their retries, no more are sent.

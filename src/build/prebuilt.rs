@@ -3,19 +3,18 @@
 use std::io::{Read, Write};
 use std::path::Path;
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 
 use super::{Built, Programs};
 use crate::archive::read::{self, MOST_BYTES};
 use crate::cache::{Blob, Record};
 use crate::digest::Digest;
 use crate::files::{self, shown};
+use crate::http::{self, Request, retry};
 use crate::manifest::Format;
 use crate::plan::{Prebuilt, Source};
 use crate::run::Context;
-use crate::{http, text};
-
-const ATTEMPTS: u32 = 3;
+use crate::text;
 
 pub fn run(context: &Context, prebuilt: &Prebuilt) -> Result<Programs> {
     let source = match &prebuilt.source {
@@ -61,32 +60,13 @@ fn check_pin(what: &str, found: Digest, pin: Option<Digest>) -> Result<()> {
 fn download(url: &str, pin: Digest, path: &Path) -> Result<Blob> {
     let name = http::shown(url);
     crate::ui::say("Downloading", &name);
-    // The outer error is final; the inner one is worth another attempt.
-    let attempt = || -> Result<Result<Blob>> {
-        let reply = match http::agent().get(url).call() {
-            Ok(reply) if reply.status().is_success() => reply,
-            Ok(reply) if reply.status().is_server_error() || reply.status() == 429 => {
-                return Ok(Err(anyhow!("{}", reply.status())));
-            }
-            Ok(reply) => bail!("{name} answered {}; check the `prebuilt` URL", reply.status()),
-            Err(error) => match http::lasting(&error) {
-                Some(reason) => bail!("cannot download {name}: {reason}"),
-                None => return Ok(Err(error.into())),
-            },
-        };
-        let saved = save(path, &mut reply.into_body().into_reader());
-        let Ok(blob) = saved else { return Ok(saved) };
-        check_pin(&name, blob.digest, Some(pin))
-            .inspect_err(|_| drop(std::fs::remove_file(path)))?;
-        Ok(Ok(blob))
-    };
-    for waited in 1..ATTEMPTS {
-        if let Ok(blob) = attempt()? {
-            return Ok(blob);
-        }
-        std::thread::sleep(std::time::Duration::from_millis(250 << waited));
-    }
-    attempt()?.with_context(|| format!("cannot download {name} in {ATTEMPTS} attempts"))
+    let blob = retry(|| {
+        let reply = Request::new("GET", url).send()?.ok().context("check the `prebuilt` URL")?;
+        save(path, &mut reply.download().body)
+    });
+    let blob = blob.with_context(|| format!("cannot download {name}"))?;
+    check_pin(&name, blob.digest, Some(pin)).inspect_err(|_| drop(std::fs::remove_file(path)))?;
+    Ok(blob)
 }
 
 fn save(path: &Path, reader: &mut dyn Read) -> Result<Blob> {

@@ -1,14 +1,14 @@
 //! Noticing that a file or folder has changed, mostly without reading it.
 
 use std::fs::Metadata;
-use std::io::{BufReader, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::digest::{Digest, Hashing};
+use crate::digest::Digest;
 
 /// What the file system says of a file. Any write changes it, even one that restores the mtime,
 /// because nobody can set the ctime.
@@ -129,22 +129,13 @@ pub fn changed_since(path: &Path, time: Duration) -> bool {
 impl Blob {
     /// Writes a file whole or not at all, hashing it on the way.
     pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Self> {
-        crate::files::write_with(path, |out| {
-            let mut out = Hashing::new(out);
-            fill(&mut out)?;
-            let (digest, size) = out.finish();
-            Ok(Self { path: path.to_owned(), digest, size })
-        })
+        let (digest, size) = crate::files::write_with(path, |out| Digest::of_written(out, fill))?;
+        Ok(Self { path: path.to_owned(), digest, size })
     }
 
     /// Copies the bytes to `out`, and fails if they are no longer the ones that were checked.
     pub fn copy_to(&self, out: &mut dyn Write) -> Result<()> {
-        let mut out = Hashing::new(out);
-        std::io::copy(
-            &mut BufReader::with_capacity(1 << 18, fs_err::File::open(&self.path)?),
-            &mut out,
-        )?;
-        self.check(out.finish().0)
+        self.check(Digest::of_copy(fs_err::File::open(&self.path)?, out)?.0)
     }
 
     pub fn check(&self, read: Digest) -> Result<()> {

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::Common;
+use crate::http::encode_path;
 use crate::manifest::Manifest;
-use crate::store::encode_path;
 use crate::{notes, ui};
 
 #[derive(clap::Args)]

@@ -95,11 +95,7 @@ impl Dist {
         fill: impl FnOnce(&mut dyn Write) -> Result<()>,
     ) -> Result<Blob> {
         let temp = files::temp_in(&self.dir)?;
-        let (digest, size) = files::fill_file(&temp, |out| {
-            let mut out = crate::digest::Hashing::new(out);
-            fill(&mut out)?;
-            Ok(out.finish())
-        })?;
+        let (digest, size) = files::fill_file(&temp, |out| Digest::of_written(out, fill))?;
         let path = self.claim(&format!("{folder}/{digest}"))?;
         fs_err::create_dir_all(self.dir.join(folder))?;
         temp.persist(&path).with_context(|| format!("cannot write {}", shown(&path)))?;

@@ -1,7 +1,13 @@
 //! The one HTTP client: timeouts, proxies, certificates, and URLs that are safe to print.
+//!
+//! A [`Request`] is one exchange, and [`retry`] the one place that decides when to repeat it.
 
 mod connect;
+mod content;
+mod fault;
 mod proxy;
+mod reply;
+mod request;
 mod trust;
 
 use std::sync::LazyLock;
@@ -10,8 +16,13 @@ use std::time::Duration;
 use ureq::config::Config;
 use ureq::{Agent, Error, Proxy};
 
+pub use content::{Content, media_type, read_small};
+pub use fault::{Cause, Fault, jitter, retry};
+pub use reply::{Download, Reply, element};
+pub use request::{Request, encode, encode_path};
+
 /// Follows the proxy and certificate variables. A 4xx or 5xx is a reply, not an error.
-pub fn agent() -> &'static Agent {
+fn agent() -> &'static Agent {
     static AGENT: LazyLock<Agent> = LazyLock::new(|| {
         Agent::with_parts(config(None), connect::Router::new(config), connect::ResolveLater)
     });
@@ -32,7 +43,7 @@ fn config(proxy: Option<Proxy>) -> Config {
 }
 
 /// For a failure that another attempt won't cure: what is wrong, and the next step.
-pub fn lasting(error: &Error) -> Option<String> {
+fn lasting(error: &Error) -> Option<String> {
     match error {
         // Its text would repeat the URL, signature and all.
         Error::BadUri(_) => Some("not a valid URL".to_owned()),

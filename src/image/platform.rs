@@ -1,6 +1,7 @@
 //! One platform of an image: its base's layers, its own, its configuration and its manifest.
 
 use std::collections::BTreeSet;
+use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
@@ -11,7 +12,7 @@ use super::{Part, blobs_folder, descriptor, family, put_json};
 use crate::archive::{Member, Packer, write_tar};
 use crate::cache::{Blob, Record};
 use crate::config::MediaTypes;
-use crate::digest::{Digest, Hashing};
+use crate::digest::Digest;
 use crate::dist::Dist;
 use crate::manifest::{Artifact, Binary, Format, ImagePlatform, Kind};
 use crate::plan::Layer;
@@ -120,8 +121,8 @@ fn write_layer(
         let blob = dist.put_by_digest(&blobs_folder(image), |out| {
             packer.write(Format::TarGz, &members, out)
         })?;
-        let mut tar = Hashing::new(std::io::sink());
-        write_tar(&members, packer.time, &mut tar)?;
-        Record::new(key, &(&blob, tar.finish().0))?.wrote([&blob])
+        let tar = |out: &mut dyn Write| write_tar(&members, packer.time, out);
+        let (diff_id, _) = Digest::of_written(&mut std::io::sink(), tar)?;
+        Record::new(key, &(&blob, diff_id))?.wrote([&blob])
     })
 }

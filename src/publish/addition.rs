@@ -17,10 +17,11 @@ use super::transfer::{self, Holding, holding};
 use super::{Action, Job, Scope, Verb, made};
 use crate::digest::Digest;
 use crate::dist::checksums;
+use crate::http::Content;
 use crate::manifest::{Artifact, Checksums, Kind, Manifest};
 use crate::sign::Signer;
 use crate::store::layout::{self, Record};
-use crate::store::{Content, Index, Life, Shelf, Store, When};
+use crate::store::{Index, Life, Shelf, Store, When};
 use crate::version::Version;
 
 /// How the signatures of the usual tools end.

@@ -240,7 +240,7 @@ impl Destination for Delivery {
         missing_manifests(&self.survey).try_for_each(|file| transfer::add(shelf, file))?;
         let claimed = self.stores_claim() || self.survey.claim.is_some();
         let release_claim = || match claimed.then(|| shelf.remove(&self.pending())) {
-            Some(Err(error)) if !crate::store::Fault::is(&error, crate::store::Cause::Down) => {
+            Some(Err(error)) if !crate::http::Fault::is(&error, crate::http::Cause::Down) => {
                 ui::warn(format_args!("{} stays, which does no harm: {error:#}", self.pending()));
                 Ok(())
             }

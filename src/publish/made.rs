@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::Job;
 use super::parcel::Upload;
 use super::survey::Survey;
-use crate::store::{Content, Life, Shelf};
+use crate::http::Content;
+use crate::store::{Life, Shelf};
 use crate::{notes, provenance};
 
 #[derive(Default)]

@@ -7,8 +7,9 @@ use anyhow::{Result, bail, ensure};
 use super::Job;
 use super::site::Site;
 use crate::error::suggest;
+use crate::http::Content;
 use crate::manifest::{self, Artifact, Kind, Manifest};
-use crate::store::{Content, Life, Store, layout};
+use crate::store::{Life, Store, layout};
 use crate::text;
 
 /// A file to be at a destination.

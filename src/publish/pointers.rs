@@ -7,9 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::site::Site;
 use crate::digest::Digest;
+use crate::http::Content;
 use crate::manifest::{Artifact, Manifest};
 use crate::store::layout::{self, Record};
-use crate::store::{Content, Index, Life, MOST_RACES, Shelf, When, read_manifest, read_pointer};
+use crate::store::{Index, Life, MOST_RACES, Shelf, When, read_manifest, read_pointer};
 use crate::ui;
 use crate::version::Version;
 

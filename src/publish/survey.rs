@@ -9,9 +9,10 @@ use rayon::prelude::*;
 use super::claim::Claim;
 use super::parcel::{Parcel, Upload};
 use super::transfer::{Holding, holding};
+use crate::http::Content;
 use crate::manifest::{Artifact, Kind, Manifest};
 use crate::store::layout::{self, Record};
-use crate::store::{Content, Life, Shelf};
+use crate::store::{Life, Shelf};
 use crate::version::Version;
 
 const NEVER_CHANGES: &str = "a published file never changes, so release a new version";

@@ -1,11 +1,12 @@
 //! Moving one file to a shelf, and making sure that it arrived.
 
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use indicatif::HumanBytes;
 
 use super::parcel::Upload;
 use crate::digest::Digest;
-use crate::store::{Cause, Content, Fault, Shelf, When};
+use crate::http::{Cause, Content, Fault};
+use crate::store::{Shelf, When};
 use crate::ui;
 
 /// What a shelf has under a name, compared with ours.
@@ -58,14 +59,7 @@ pub fn replace(shelf: &Shelf, upload: &Upload) -> Result<()> {
 }
 
 fn put(shelf: &Shelf, Upload { name, content, life }: &Upload, when: &When) -> Result<bool> {
-    let style =
-        ProgressStyle::with_template("   Uploading {msg} {bytes}/{total_bytes}, {eta} left")?;
-    let bar = ProgressBar::hidden().with_style(style).with_message(name.clone());
-    let bar = ui::LIVE.add(bar);
-    bar.set_length(content.size);
-    let written = shelf.put(name, &content.watched(&bar), when, *life);
-    bar.finish_and_clear();
-    ui::LIVE.remove(&bar);
+    let written = content.watched(name, |content| shelf.put(name, content, when, *life));
     if !written.with_context(|| format!("cannot upload {name}"))? {
         return Ok(false);
     }

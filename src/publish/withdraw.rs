@@ -6,10 +6,11 @@ use rayon::prelude::*;
 use super::claim::Claim;
 use super::site::Site;
 use super::{Action, Report, Scope, Verb, all, images, pointers};
+use crate::http::Content;
 use crate::manifest::Manifest;
 use crate::store::forge::Release;
 use crate::store::layout::Record;
-use crate::store::{Content, Index, Life, Shelf, Store, When, read_manifest};
+use crate::store::{Index, Life, Shelf, Store, When, read_manifest};
 use crate::ui;
 use crate::version::Version;
 

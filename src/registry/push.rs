@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::{Access, Arrival, Document, Reference, Repository, Tags, blob_path};
 use crate::digest::Digest;
+use crate::http::Content;
 use crate::manifest::Image;
-use crate::store::Content;
 use crate::store::layout::without_build;
 use crate::ui;
 use crate::version::Version;

@@ -11,9 +11,9 @@ use url::Url;
 use super::document::Document;
 use super::reference::Reference;
 use super::session::{Access, Session};
-use crate::digest::{Digest, Hashing};
+use crate::digest::Digest;
 use crate::files;
-use crate::store::{Content, Reply, retry};
+use crate::http::{Content, Reply, retry};
 
 const MOST_TAG_PAGES: usize = 2000;
 
@@ -104,18 +104,14 @@ impl Repository {
         }
         let (mut tags, mut url) = (BTreeSet::new(), self.0.url("tags/list")?);
         for _ in 0..MOST_TAG_PAGES {
-            let links = retry(|| {
+            let next = retry(|| {
                 let Some(reply) = self.read("GET", &url)? else { return Ok(None) };
-                let links = reply.header("link").map(str::to_owned);
+                let next = reply.next_page().map(|next| reply.url.join(next)).transpose()?;
                 tags.extend(reply.json::<Page>()?.tags.into_iter().flatten());
-                Ok(links)
+                Ok(next)
             })?;
-            let next = links.as_deref().and_then(|links| {
-                let link = links.split('<').find(|link| link.contains("rel=\"next\""))?;
-                Some(link.split_once('>')?.0)
-            });
             let Some(next) = next else { return Ok(tags) };
-            url = url.join(next)?;
+            url = next;
         }
         bail!("{} has over {MOST_TAG_PAGES} pages of tags", self.name())
     }
@@ -136,9 +132,8 @@ impl Repository {
         let copy = |out: &mut dyn Write| {
             let reply = self.read("GET", &self.blob_url(digest)?)?;
             let reply = reply.with_context(|| format!("{name} lacks the blob sha256:{digest}"))?;
-            let mut out = Hashing::new(out);
-            io::copy(&mut reply.download().body.take(size.saturating_add(1)), &mut out)?;
-            ensure!(out.finish() == (digest, size), "{name} sent other bytes than sha256:{digest}");
+            let found = Digest::of_copy(reply.download().body.take(size.saturating_add(1)), out)?;
+            ensure!(found == (digest, size), "{name} sent other bytes than sha256:{digest}");
             Ok(())
         };
         retry(|| match path {
@@ -158,7 +153,7 @@ impl Repository {
             return Ok(None);
         }
         let location = reply.header("location").context("the registry named no upload address")?;
-        Ok(Some(url.join(location)?))
+        Ok(Some(reply.url.join(location)?))
     }
 
     /// Proves the right to push, by opening an upload and cancelling it.
@@ -185,7 +180,9 @@ impl Repository {
             let upload = source.and_then(mount).map_or_else(|| self.start_upload(&[]), Ok)?;
             let Some(mut url) = upload else { return Ok(Arrival::Mounted) };
             url.query_pairs_mut().append_pair("digest", &name);
-            let reply = self.0.send("PUT", &url, Some(("application/octet-stream", blob)))?;
+            let reply = blob.watched(&format!("blob {:.12}", blob.sha256.to_string()), |blob| {
+                self.0.send("PUT", &url, Some(("application/octet-stream", blob)))
+            })?;
             self.0.accepted("upload to", reply).map(|_| Arrival::Uploaded)
         })?;
         let stored = self.has_blob(blob.sha256, blob.size)?;

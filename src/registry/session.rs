@@ -11,9 +11,8 @@ use url::Url;
 use super::challenge::Challenge;
 use super::credentials::{self, Login, Secret};
 use super::reference::Reference;
-use crate::http;
+use crate::http::{self, Content, Reply, Request};
 use crate::process::locked;
-use crate::store::{Content, Reply, Request};
 
 /// What a registry that is asked for anything else answers with an old format, or not at all.
 const ACCEPT: &str = "application/vnd.oci.image.index.v1+json, \
@@ -63,9 +62,9 @@ fn send(method: &'static str, url: &Url, login: Option<&str>, payload: Payload) 
     let request = Request::new(method, url.as_str()).header("accept", ACCEPT);
     let request = login.into_iter().fold(request, |to, login| to.header("authorization", login));
     match payload {
-        Some((media_type, content)) => request
-            .header("content-type", media_type)
-            .send_stream(&mut content.send()?, content.size),
+        Some((media_type, content)) => {
+            request.header("content-type", media_type).send_content(content)
+        }
         None => request.send(),
     }
 }

@@ -11,9 +11,9 @@ use serde::Deserialize;
 
 use super::linked::{Linked, Package, purl};
 use crate::digest::Digest;
+use crate::http::encode;
 use crate::plan::CargoBuild;
 use crate::process::Invocation;
-use crate::store::encode;
 
 /// `cargo auditable`'s own limit.
 const LARGEST_RECORD: u64 = 8 << 20;

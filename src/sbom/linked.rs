@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::digest::Digest;
-use crate::store::{encode, encode_path};
+use crate::http::{encode, encode_path};
 
 #[derive(Default)]
 pub struct Linked {

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::shelf::Backend;
-use super::{Content, Download, Entry, Life, When};
-use crate::digest::{Digest, Hashing};
+use super::{Entry, Life, When};
+use crate::digest::Digest;
 use crate::files::{self, TEMP_PREFIX, shown};
+use crate::http::{Content, Download};
 
 const LOCK: &str = ".crossdock-lock";
 /// A file that is larger is never changed in place, so it needs no revision.
@@ -44,11 +45,8 @@ impl Folder {
         let temp = tempfile::Builder::new()
             .prefix(&temp_prefix(name))
             .make_in(&self.0, |path| std::fs::File::create_new(path))?;
-        let (digest, _) = files::fill_file(&temp, |out| {
-            let mut out = Hashing::new(out);
-            io::copy(&mut content.send()?, &mut out)?;
-            Ok(out.finish())
-        })?;
+        let (digest, _) =
+            files::fill_file(&temp, |out| Ok(Digest::of_copy(content.send()?, out)?))?;
         ensure!(digest == content.sha256, "its source changed while it was being copied");
         // After a power cut, the index must not have outlived the files that it names.
         temp.as_file().sync_all()?;
@@ -78,7 +76,7 @@ impl Backend for Folder {
         if size > LARGEST_REVISED || crate::manifest::Format::of_name(name).is_some() {
             return Ok(Some(Download { size: Some(size), revision: None, body: Box::new(file) }));
         }
-        let bytes = super::read_small(&mut file)?;
+        let bytes = crate::http::read_small(&mut file)?;
         let revision = Some(Digest::of(&bytes).to_string());
         Ok(Some(Download { size: Some(size), revision, body: Box::new(io::Cursor::new(bytes)) }))
     }

@@ -3,30 +3,25 @@
 //! A [`Store`] holds the versions of projects, and gives a [`Shelf`] with the files of one.
 //! A missing file is `None`; a refused login or a server that is down is an error with a [`Fault`].
 
-mod content;
-mod fault;
 mod folder;
 pub mod forge;
 mod index;
 pub mod layout;
 pub mod login;
-mod request;
 mod s3;
 mod shelf;
 mod web;
 
 use anyhow::{Context, Result, ensure};
 
-pub use content::Content;
-pub use fault::{Cause, Fault, retry};
 pub use folder::Folder;
 pub use index::Index;
-pub use request::{Reply, Request, encode, encode_path};
 pub use s3::{S3, S3Options};
-pub use shelf::{Download, Entry, Headers, Life, MOST_RACES, Shelf, When, read_small};
+pub use shelf::{Entry, Headers, Life, MOST_RACES, Shelf, When};
 pub use web::{Web, parse_url};
 
 use crate::error::usage;
+use crate::http::{Cause, Fault};
 use crate::manifest::{Artifact, Manifest};
 use crate::version::{self, Version};
 use forge::Forge;

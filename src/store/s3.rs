@@ -10,12 +10,11 @@ use md5::{Digest as _, Md5};
 use rusty_s3::actions::{CreateMultipartUpload, ListObjectsV2};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 
-use super::content::media_type;
 use super::login::AwsProfile;
-use super::request::element;
 use super::shelf::Backend;
 use super::web::parse_url;
-use super::{Content, Download, Entry, Fault, Headers, Life, Reply, Request, When, retry};
+use super::{Entry, Headers, Life, When};
+use crate::http::{Content, Download, Fault, Reply, Request, element, media_type, retry};
 use crate::ui;
 
 /// A larger file goes in parts of this size, each retried alone.
@@ -131,8 +130,7 @@ impl S3 {
             let md5 = [md5_header(content, start, size)?];
             tags.push(retry(|| {
                 let request = signed(self.bucket.upload_part(login, key, number, id), &md5);
-                let reply =
-                    request.send_stream(&mut content.send_slice(start, size)?, size)?.ok()?;
+                let reply = request.send_stream(size, || content.send_slice(start, size))?.ok()?;
                 Ok(reply.header("etag").context("the server gave a part no ETag")?.to_owned())
             })?);
         }
@@ -182,7 +180,7 @@ impl Backend for S3 {
     fn stat(&self, name: &str) -> Result<Option<Entry>> {
         let key = self.key(name);
         let action = self.bucket.head_object(self.credentials.as_ref(), &key);
-        signed(action, &[]).send()?.entry(name, DIGEST)
+        Entry::of(signed(action, &[]).send()?, name, DIGEST)
     }
 
     fn open(&self, name: &str) -> Result<Option<Download>> {
@@ -219,7 +217,7 @@ impl Backend for S3 {
             headers.push(md5_header(content, 0, content.size)?);
             let send = |condition: Pairs| {
                 signed(self.bucket.put_object(login, &key), &[&headers[..], &condition].concat())
-                    .send_stream(&mut content.send()?, content.size)
+                    .send_content(content)
             };
             return Ok(self.commit(when, send)?.is_some());
         }

@@ -1,19 +1,15 @@
 //! A flat set of named files: a folder, a bucket's prefix, a web folder or one forge release.
 
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::fault::jitter;
-use super::{Content, retry};
 use crate::digest::Digest;
 use crate::files;
+use crate::http::{Content, Download, jitter, read_small, retry};
 
-/// The most that is read into memory: indexes, manifests, checksums and API replies.
-const LARGEST_SMALL_FILE: u64 = 64 << 20;
 /// How often an update starts over because another writer came first.
 pub const MOST_RACES: u32 = 50;
 
@@ -23,13 +19,6 @@ pub struct Entry {
     pub name: String,
     pub size: Option<u64>,
     pub sha256: Option<Digest>,
-}
-
-pub struct Download {
-    pub size: Option<u64>,
-    /// Names this state of the file, for [`When::Unchanged`].
-    pub revision: Option<String>,
-    pub body: Box<dyn Read>,
 }
 
 /// A small file, and the condition under which writing over it loses nobody's change.
@@ -87,7 +76,7 @@ pub trait Backend: Send + Sync {
     }
 }
 
-/// A [`Backend`] with retries. A failure holds a [`super::Fault`] where a server caused it.
+/// A [`Backend`] with retries. A failure holds a [`crate::http::Fault`] where a server caused it.
 #[derive(Clone)]
 pub struct Shelf(Arc<dyn Backend>);
 
@@ -190,15 +179,4 @@ impl Shelf {
         }
         bail!("{name} at {} keeps changing, or is served from a stale cache; rerun", self.place())
     }
-}
-
-pub fn read_small(reader: &mut dyn Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    reader.take(LARGEST_SMALL_FILE + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= LARGEST_SMALL_FILE,
-        "it is over the limit of {} MiB",
-        LARGEST_SMALL_FILE >> 20
-    );
-    Ok(bytes)
 }

@@ -3,11 +3,10 @@
 use anyhow::{Result, ensure};
 use url::Url;
 
-use super::content::media_type;
 use super::shelf::Backend;
-use super::{Content, Download, Entry, Headers, Life, Reply, Request, When, encode_path, login};
+use super::{Entry, Headers, Life, When, login};
 use crate::digest::Digest;
-use crate::http;
+use crate::http::{self, Content, Download, Reply, Request, encode_path, media_type};
 
 pub struct Web {
     /// Ends in `/`, and holds no login.
@@ -67,10 +66,10 @@ impl When {
     }
 }
 
-impl Reply {
+impl Entry {
     /// The answer to a HEAD, on a server that may give the SHA-256 in the header `digest`.
-    pub(super) fn entry(self, name: &str, digest: &str) -> Result<Option<Entry>> {
-        Ok(self.found()?.map(|reply| Entry {
+    pub(super) fn of(reply: Reply, name: &str, digest: &str) -> Result<Option<Self>> {
+        Ok(reply.found()?.map(|reply| Self {
             name: name.to_owned(),
             size: reply.size(),
             sha256: reply.header(digest).and_then(|text| text.parse::<Digest>().ok()),
@@ -88,7 +87,7 @@ impl Backend for Web {
         if matches!(reply.status(), 405 | 501) {
             reply = self.request("GET", name).send()?;
         }
-        reply.entry(name, "x-checksum-sha256")
+        Entry::of(reply, name, "x-checksum-sha256")
     }
 
     fn open(&self, name: &str) -> Result<Option<Download>> {
@@ -107,7 +106,7 @@ impl Backend for Web {
                 .header("x-checksum-sha256", content.sha256.to_string())
                 .headers(self.headers.of(life))
                 .headers(&when.header())
-                .send_stream(&mut content.send()?, content.size)
+                .send_content(content)
         };
         let mut reply = send()?;
         if matches!(reply.status(), 404 | 409) {

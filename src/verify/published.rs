@@ -4,10 +4,11 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::Problem;
+use crate::http::{Cause, Fault};
 use crate::manifest::{Artifact, Kind, Manifest};
 use crate::sign::Signer;
 use crate::store::layout::{self, Record};
-use crate::store::{Cause, Fault, Index, Published, Shelf, Store};
+use crate::store::{Index, Published, Shelf, Store};
 use crate::version::Version;
 
 /// Without a version: the latest, or where none is stable, the highest.

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::audit::source::Source;
 use crate::audit::{leads, names};
-use crate::http;
+use crate::http::{self, encode};
 use crate::store::forge::{Brand, Release, Repo};
 use crate::store::layout;
-use crate::store::{Index, Shelf, Store, Web, encode, parse_url};
+use crate::store::{Index, Shelf, Store, Web, parse_url};
 use crate::target::Target;
 use crate::version::Version;
 

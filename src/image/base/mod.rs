@@ -14,10 +14,10 @@ pub use tree::{Node, Tree};
 
 use super::Family;
 use crate::cache::{Blob, Cache};
+use crate::http::read_small;
 use crate::manifest::ImageBase;
 use crate::plan::{BaseImage, Layer, Plan, Work};
 use crate::registry::{Descriptor, Document, Platform};
-use crate::store::read_small;
 use crate::target::Target;
 use source::Source;
 

@@ -4,9 +4,10 @@ use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 
+use crate::http::{Content, Download, Reply, Request};
 use crate::process::locked;
 use crate::store::shelf::Backend;
-use crate::store::{Content, Download, Entry, Life, Reply, Request, When};
+use crate::store::{Entry, Life, When};
 
 #[derive(Clone)]
 pub struct Asset {

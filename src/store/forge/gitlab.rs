@@ -13,10 +13,11 @@ use url::Url;
 
 use super::assets::{Asset, Assets, Attached};
 use super::{Announcement, Forge, Release, Repo, bearer, highest};
+use crate::http::{Cause, Content, Fault, Request, encode, retry};
 use crate::process::locked;
 use crate::store::layout::Record;
 use crate::store::login::{tool_settings, variable};
-use crate::store::{Cause, Content, Entry, Fault, MOST_RACES, Request, Shelf, encode, retry};
+use crate::store::{Entry, MOST_RACES, Shelf};
 use crate::version::Version;
 
 const SECOND: SignedDuration = SignedDuration::from_secs(1);
@@ -293,7 +294,7 @@ impl Assets for Package {
         let _turn = locked(&self.uploading);
         let request =
             self.repo.request("PUT", &format!("{}?select=package_file", self.route(name)));
-        let reply = request.send_stream(&mut content.send()?, content.size)?;
+        let reply = request.send_content(content)?;
         Ok(Some(self.asset(reply.ok()?.json()?)))
     }
 

@@ -12,9 +12,9 @@ use url::Url;
 
 use super::assets::{Asset, Assets, Attached};
 use super::{Announcement, Brand, Forge, Release, Repo, highest};
-use crate::store::content::media_type;
+use crate::http::{Content, Request, encode, encode_path, media_type, retry};
 use crate::store::login::{tool_settings, variable};
-use crate::store::{Content, Entry, MOST_RACES, Request, Shelf, encode, encode_path, retry};
+use crate::store::{Entry, MOST_RACES, Shelf};
 
 /// Ends the body of each release that crossdock makes, unseen.
 const MARK: &str = "<!-- published by crossdock -->";
@@ -279,7 +279,7 @@ impl Assets for Files {
             Request::new("POST", format!("{}{query}", self.release.upload_url))
                 .headers(&self.repo.login)
                 .header("content-type", media_type(name))
-                .send_stream(&mut content.send()?, content.size)?
+                .send_content(content)?
         } else {
             // No file holds its own digest, which makes that a safe boundary.
             let boundary = content.sha256;
@@ -288,10 +288,10 @@ impl Assets for Files {
                  filename=\"file\"\r\nContent-Type: application/octet-stream\r\n\r\n"
             );
             let tail = format!("\r\n--{boundary}--\r\n");
-            let mut form = head.as_bytes().chain(content.send()?).chain(tail.as_bytes());
+            let form = || Ok(head.as_bytes().chain(content.send()?).chain(tail.as_bytes()));
             (self.repo.request("POST", &format!("{}{query}", self.route())))
                 .header("content-type", format!("multipart/form-data; boundary={boundary}"))
-                .send_stream(&mut form, content.size + (head.len() + tail.len()) as u64)?
+                .send_stream(content.size + (head.len() + tail.len()) as u64, form)?
         };
         match reply.ok() {
             Err(error) if error.to_string().contains("already_exists") => Ok(None),

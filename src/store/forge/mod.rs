@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 
 use super::layout::Record;
-use super::{Request, Shelf, parse_url, retry};
+use super::{Shelf, parse_url};
+use crate::http::{Request, retry};
 use crate::version::{self, Version};
 
 /// Ends the title of a yanked release. A frozen release takes no new file, but a new title.
@@ -196,7 +197,7 @@ impl Repo {
             Some((site, _)) => site.to_owned(),
             None => self.api.replacen("://api.", "://", 1),
         };
-        let [path, tag, file] = [&self.path, tag, name].map(super::encode_path);
+        let [path, tag, file] = [&self.path, tag, name].map(crate::http::encode_path);
         match self.brand {
             Brand::GitLab => {
                 self.url(&gitlab::file_route(&self.package, &version.to_string(), name))
@@ -212,8 +213,10 @@ impl Repo {
     /// The URL of `rest` below the repository in the API.
     fn url(&self, rest: &str) -> String {
         match self.brand {
-            Brand::GitLab => format!("{}/projects/{}{rest}", self.api, super::encode(&self.path)),
-            _ => format!("{}/repos/{}{rest}", self.api, super::encode_path(&self.path)),
+            Brand::GitLab => {
+                format!("{}/projects/{}{rest}", self.api, crate::http::encode(&self.path))
+            }
+            _ => format!("{}/repos/{}{rest}", self.api, crate::http::encode_path(&self.path)),
         }
     }
 
@@ -244,7 +247,7 @@ impl Repo {
             let (more, new): (bool, Vec<T>) = retry(|| {
                 let request = self.request("GET", &format!("{rest}{joint}{size}&page={page}"));
                 let reply = request.send()?.ok()?;
-                let more = reply.header("link").is_some_and(|link| link.contains("rel=\"next\""));
+                let more = reply.next_page().is_some();
                 Ok((more, reply.json()?))
             })?;
             items.extend(new);

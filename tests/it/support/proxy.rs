@@ -24,7 +24,7 @@ impl Upstream {
     pub fn pass_with(&self, request: &Request, body: &[u8]) -> Response {
         let mut head = format!("{} {} HTTP/1.1\r\n", request.method, request.target);
         for (name, value) in &request.headers {
-            if !matches!(name.as_str(), "connection" | "content-length") {
+            if !matches!(name.as_str(), "connection" | "content-length" | "expect") {
                 head += &format!("{name}: {value}\r\n");
             }
         }

@@ -4,10 +4,14 @@ use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
-use indicatif::ProgressBar;
+use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::digest::Digest;
+use crate::ui;
+
+/// The most that is read into memory: indexes, manifests, checksums and API replies.
+const LARGEST_SMALL_FILE: u64 = 64 << 20;
 
 #[derive(Clone)]
 pub struct Content {
@@ -35,13 +39,21 @@ impl Content {
         Self { source: Source::Bytes(bytes.into()), size, sha256, progress: None }
     }
 
-    /// The same bytes, moving `bar` as they are sent.
-    pub fn watched(&self, bar: &ProgressBar) -> Self {
-        Self { progress: Some(bar.clone()), ..self.clone() }
+    /// Runs `upload` with the same bytes, while a terminal shows how many of them were sent.
+    pub fn watched<T>(&self, name: &str, upload: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let style =
+            ProgressStyle::with_template("   Uploading {msg} {bytes}/{total_bytes}, {eta} left")?;
+        let bar = ProgressBar::hidden().with_style(style).with_message(name.to_owned());
+        let bar = ui::LIVE.add(bar);
+        bar.set_length(self.size);
+        let result = upload(&Self { progress: Some(bar.clone()), ..self.clone() });
+        bar.finish_and_clear();
+        ui::LIVE.remove(&bar);
+        result
     }
 
     pub fn to_vec(&self) -> Result<Vec<u8>> {
-        super::read_small(&mut self.slice(0, self.size)?)
+        read_small(&mut self.slice(0, self.size)?)
     }
 
     /// Reads a part, without counting it as progress.
@@ -85,4 +97,15 @@ pub fn media_type(name: &str) -> &'static str {
         _ if name.ends_with("latest-version") => "text/plain; charset=utf-8",
         _ => "application/octet-stream",
     }
+}
+
+pub fn read_small(reader: &mut dyn Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(LARGEST_SMALL_FILE + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= LARGEST_SMALL_FILE,
+        "it is over the limit of {} MiB",
+        LARGEST_SMALL_FILE >> 20
+    );
+    Ok(bytes)
 }

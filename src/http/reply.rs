@@ -1,127 +1,59 @@
-//! One HTTP exchange, with its failures sorted into [`Fault`]s. Wrap it in [`super::retry`].
+//! What a server answered, and what a refusal means.
 
 use std::io::{self, Read};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
+use ureq::Body;
 use ureq::http::Response;
-use ureq::{Body, SendBody};
 use url::Url;
 
-use super::{Cause, Download, Fault, read_small};
-use crate::http;
+use super::{Cause, Fault, read_small, shown};
 
-const MOST_REDIRECTS: usize = 8;
-
-/// Text as one part of a URL's path or query. `+` becomes `%2B`, since S3 reads it as a space.
-pub fn encode(text: &str) -> String {
-    const RESERVED: &AsciiSet =
-        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    utf8_percent_encode(text, RESERVED).to_string()
-}
-
-/// Like [`encode`], but keeps `/`.
-pub fn encode_path(path: &str) -> String {
-    crate::text::join(path.split('/').map(encode), "/")
-}
-
-pub struct Request {
-    method: &'static str,
-    url: String,
-    headers: Vec<(String, String)>,
-}
-
-impl Request {
-    pub fn new(method: &'static str, url: impl Into<String>) -> Self {
-        Self { method, url: url.into(), headers: Vec::new() }
-    }
-
-    /// Sets a header, in place of an earlier one of that name.
-    pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
-        self.headers.retain(|(known, _)| !known.eq_ignore_ascii_case(name));
-        self.headers.push((name.to_lowercase(), value.into()));
-        self
-    }
-
-    pub fn headers<'a>(self, headers: impl IntoIterator<Item = &'a (String, String)>) -> Self {
-        headers.into_iter().fold(self, |request, (name, value)| request.header(name, value))
-    }
-
-    /// Sends it without a body. A GET or HEAD follows redirects, leaving its login behind.
-    pub fn send(mut self) -> Result<Reply> {
-        if !matches!(self.method, "GET" | "HEAD" | "DELETE") {
-            return self.send_bytes(&[]);
-        }
-        for _ in 0..MOST_REDIRECTS {
-            let reply = self.exchange(SendBody::none())?;
-            let moved = matches!(reply.status(), 301..=303 | 307 | 308) && self.method != "DELETE";
-            let Some(location) = reply.header("location").filter(|_| moved) else {
-                return Ok(reply);
-            };
-            let from = Url::parse(&self.url)?;
-            let to =
-                from.join(location).with_context(|| format!("{}: bad redirect", reply.what))?;
-            if from.scheme() == "https" && to.scheme() != "https" {
-                bail!("{} redirects to an address without TLS", reply.what);
-            }
-            if to.origin() != from.origin() {
-                self.headers.retain(|(name, _)| matches!(name.as_str(), "accept" | "range"));
-            }
-            self.url = to.into();
-        }
-        bail!("{} redirects more than {MOST_REDIRECTS} times", http::shown(&self.url))
-    }
-
-    pub fn send_bytes(self, mut bytes: &[u8]) -> Result<Reply> {
-        let size = bytes.len() as u64;
-        self.send_stream(&mut bytes, size)
-    }
-
-    pub fn send_json(self, value: &serde_json::Value) -> Result<Reply> {
-        self.header("content-type", "application/json").send_bytes(value.to_string().as_bytes())
-    }
-
-    pub fn send_stream(self, body: &mut dyn Read, size: u64) -> Result<Reply> {
-        self.header("content-length", size.to_string()).exchange(SendBody::from_reader(body))
-    }
-
-    /// A server that is down or busy is an error; every other status is a reply.
-    fn exchange(&self, body: SendBody) -> Result<Reply> {
-        let what = format!("{} {}", self.method, http::shown(&self.url));
-        let mut request = ureq::http::Request::builder().method(self.method).uri(&self.url);
-        for (name, value) in &self.headers {
-            request = request.header(name, value);
-        }
-        let request = request.body(body).with_context(|| format!("cannot send {what}"))?;
-        let request = http::agent().configure_request(request).max_redirects(0);
-        let request = request.allow_non_standard_methods(true).build();
-        let response = http::agent().run(request).map_err(|error| unanswered(&what, error))?;
-        let reply = Reply { what, response };
-        if reply.cause() == Cause::Down { Err(reply.error()) } else { Ok(reply) }
-    }
-}
-
-fn unanswered(what: &str, error: ureq::Error) -> anyhow::Error {
-    match http::lasting(&error) {
-        Some(reason) => anyhow!("{what}: {reason}"),
-        None => Fault::down(format_args!("{what}: {error}")).into(),
-    }
+pub struct Download {
+    pub size: Option<u64>,
+    /// Names this state of the file, for a conditional write.
+    pub revision: Option<String>,
+    pub body: Box<dyn Read>,
 }
 
 pub struct Reply {
+    /// Who answered, which a redirect may have changed. It can hold a signature.
+    pub url: Url,
     what: String,
     response: Response<Body>,
 }
 
 impl Reply {
+    /// A server that is down or busy is an error; every other status is a reply.
+    pub(super) fn new(url: Url, what: String, response: Response<Body>) -> Result<Self> {
+        let reply = Self { url, what, response };
+        if reply.cause() == Cause::Down { Err(reply.error()) } else { Ok(reply) }
+    }
+
     pub fn status(&self) -> u16 {
         self.response.status().as_u16()
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
         self.response.headers().get(name)?.to_str().ok()
+    }
+
+    /// Each value of a header that may be sent several times.
+    pub fn headers(&self, name: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.response.headers().get_all(name).into_iter().filter_map(|value| value.to_str().ok())
+    }
+
+    /// The address of a list's next page, from `Link`.
+    pub fn next_page(&self) -> Option<&str> {
+        let is_next = |parameter: &str| {
+            let kinds = parameter.trim().strip_prefix("rel=").unwrap_or_default();
+            kinds.split(['"', ' ', ',']).any(|kind| kind.eq_ignore_ascii_case("next"))
+        };
+        let links = self.headers("link").flat_map(|links| links.split('<'));
+        let mut links = links.filter_map(|link| link.split_once('>'));
+        Some(links.find(|(_, parameters)| parameters.split(';').any(is_next))?.0)
     }
 
     pub fn size(&self) -> Option<u64> {
@@ -156,8 +88,15 @@ impl Reply {
 
     pub fn json<T: DeserializeOwned>(self) -> Result<T> {
         let what = self.what.clone();
-        serde_json::from_slice(&self.bytes()?)
-            .with_context(|| format!("{what} did not answer as this kind of server should"))
+        match serde_json::from_slice(&self.bytes()?) {
+            // Where no length was sent, only this tells of an answer that was cut short.
+            Err(error) if error.is_eof() => {
+                Err(Fault::down(format_args!("{what} sent an empty or unfinished answer")).into())
+            }
+            json => {
+                json.with_context(|| format!("{what} did not answer as this kind of server should"))
+            }
+        }
     }
 
     fn cause(&self) -> Cause {
@@ -189,8 +128,11 @@ impl Reply {
     pub fn error(self) -> anyhow::Error {
         let (mut cause, mut wait) = (self.cause(), self.wait());
         let mut message = format!("{} answered {}", self.what, self.response.status());
-        if let Some(location) = self.header("location") {
-            message += &format!(", pointing to {}", http::shown(location));
+        if let Some(to) = self.header("location").and_then(|to| self.url.join(to).ok()) {
+            message += &format!(", pointing to {}", shown(to.as_str()));
+        }
+        if self.status() == 413 {
+            message += " (raise the limit on uploads in the server, or in a proxy before it)";
         }
         let mut body = Vec::new();
         let _ = self.download().body.take(8 << 10).read_to_end(&mut body);
@@ -227,7 +169,7 @@ fn complaint(body: &str) -> String {
 }
 
 /// The text of the first XML element of that name.
-pub(super) fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
+pub fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
     Some(xml.split_once(&format!("<{name}>"))?.1.split_once('<')?.0)
 }
 
