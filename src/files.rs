@@ -62,7 +62,21 @@ pub fn reset_dir(dir: &Path) -> Result<()> {
 pub fn is_inside(name: &str) -> bool {
     !name.contains(['\\', ':'])
         && !name.contains(char::is_control)
-        && name.split('/').all(|part| !matches!(part, "" | "." | ".."))
+        // Windows drops spaces and dots from the end of a name.
+        && name.split('/').all(|part| !part.trim_end_matches(['.', ' ']).is_empty())
+        && (cfg!(not(windows)) || name.split('/').all(fits_windows))
+}
+
+/// Whether Windows can give a file this name. `NUL` and `con.txt` are devices there, in any folder.
+pub fn fits_windows(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or(name).trim_end().to_ascii_uppercase();
+    let port = stem.strip_prefix("COM").or(stem.strip_prefix("LPT"));
+    let is_port = port.is_some_and(|n| n.chars().count() == 1 && "123456789¹²³".contains(n));
+    let is_device = ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"].contains(&stem.as_str());
+    !(is_port
+        || is_device
+        || name.ends_with(['.', ' '])
+        || name.contains(['<', '>', '"', '|', '?', '*']))
 }
 
 /// Resolves `.` and `..` without asking the file system.
@@ -71,7 +85,10 @@ pub fn normalize(path: &Path) -> PathBuf {
     for component in path.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
+            // Nothing lies above the root.
+            Component::ParentDir if normal.file_name().is_some() || normal.has_root() => {
+                normal.pop();
+            }
             other => normal.push(other),
         }
     }

@@ -26,6 +26,7 @@ mod image;
 mod init;
 mod inspect;
 mod install;
+mod limit;
 mod manifest;
 mod merge;
 mod notes;

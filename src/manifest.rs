@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::digest::Digest;
 use crate::error::suggest;
 use crate::files::{is_inside, shown};
+use crate::limit;
 use crate::target::Target;
 use crate::version::{OsVersion, Version};
 
@@ -310,7 +311,8 @@ impl Manifest {
     pub fn load(dist: &Path) -> Result<Self> {
         let path = dist.join(FILE_NAME);
         ensure!(path.exists(), "{} has no {FILE_NAME}; run `crossdock release` first", shown(dist));
-        Self::parse(&fs_err::read(&path)?).with_context(|| format!("cannot read {}", shown(&path)))
+        let bytes = limit::DOCUMENT.read_file(&path)?;
+        Self::parse(&bytes).with_context(|| format!("cannot read {}", shown(&path)))
     }
 
     /// Refuses a newer schema, and names that lead out of the release's folder.
@@ -322,10 +324,23 @@ impl Manifest {
         let Head { schema } = serde_json::from_slice(bytes).context("not a crossdock manifest")?;
         ensure!(schema <= SCHEMA, "it has schema {schema}; upgrade crossdock to read it");
         let manifest: Self = serde_json::from_slice(bytes)?;
-        if let Some(artifact) = manifest.artifacts.iter().find(|a| !is_inside(&a.name)) {
-            bail!("the name {:?} leads out of the release's folder", artifact.name);
+        if let Some(name) = manifest.names().find(|name| !is_inside(name)) {
+            bail!("the name {name:?} leads out of the release's folder");
         }
         Ok(manifest)
+    }
+
+    /// All that a later command may join to a folder.
+    fn names(&self) -> impl Iterator<Item = &String> {
+        let in_archives = self.archives().flat_map(|(_, archive)| {
+            let binaries = archive.binaries.iter().flat_map(|binary| [&binary.name, &binary.path]);
+            binaries.chain([&archive.name])
+        });
+        let files = self.artifacts.iter().map(|artifact| &artifact.name);
+        files
+            .chain(in_archives)
+            .chain(self.images().map(|image| &image.name))
+            .chain([&self.project])
     }
 
     pub fn to_json(&self) -> Result<String> {

@@ -44,6 +44,12 @@ pub fn table(rows: &[Vec<String>]) -> String {
 
 /// A glob in which `*` stops at `/`, the same on every host.
 pub fn glob(pattern: &str) -> anyhow::Result<GlobMatcher> {
+    // globset panics where the expression that it makes of one grows too large.
+    const LONGEST: usize = crate::limit::LONGEST_PATH;
+    anyhow::ensure!(
+        pattern.len() <= LONGEST,
+        "the path or glob is over the limit of {LONGEST} bytes"
+    );
     let glob = GlobBuilder::new(pattern).literal_separator(true).backslash_escape(true).build()?;
     Ok(glob.compile_matcher())
 }

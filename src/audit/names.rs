@@ -33,6 +33,10 @@ fn known_target(text: &str) -> Option<Target> {
 
 /// Reads `NAME`, `VERSION` and `TARGET` in that order, in any of the usual spellings.
 pub fn parse(name: &str) -> Option<Parts> {
+    // Every cut is tried, and no file system has a longer name.
+    if name.len() > 255 {
+        return None;
+    }
     let format = Format::of_name(name).unwrap_or(Format::Binary);
     let stem = match format {
         Format::Binary => name.strip_suffix(".exe").unwrap_or(name),

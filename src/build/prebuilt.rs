@@ -1,16 +1,17 @@
 //! Takes a finished program from a path or a URL, or out of an archive at either.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, bail};
 
 use super::{Built, Programs};
-use crate::archive::read::{self, MOST_BYTES};
+use crate::archive::read;
 use crate::cache::{Blob, Record};
 use crate::digest::Digest;
 use crate::files::{self, shown};
 use crate::http::{self, Request, retry};
+use crate::limit::DOWNLOAD;
 use crate::manifest::Format;
 use crate::plan::{Prebuilt, Source};
 use crate::run::Context;
@@ -62,6 +63,7 @@ fn download(url: &str, pin: Digest, path: &Path) -> Result<Blob> {
     crate::ui::say("Downloading", &name);
     let blob = retry(|| {
         let reply = Request::new("GET", url).send()?.ok().context("check the `prebuilt` URL")?;
+        DOWNLOAD.check(reply.size().unwrap_or(0))?;
         save(path, &mut reply.download().body)
     });
     let blob = blob.with_context(|| format!("cannot download {name}"))?;
@@ -70,11 +72,7 @@ fn download(url: &str, pin: Digest, path: &Path) -> Result<Blob> {
 }
 
 fn save(path: &Path, reader: &mut dyn Read) -> Result<Blob> {
-    Blob::write(path, |out: &mut dyn Write| {
-        let size = std::io::copy(&mut reader.take(MOST_BYTES + 1), out)?;
-        ensure!(size <= MOST_BYTES, "the file is over the limit of {} GiB", MOST_BYTES >> 30);
-        Ok(())
-    })
+    Blob::write(path, |out| Ok(std::io::copy(&mut DOWNLOAD.guard(reader), out).map(drop)?))
 }
 
 fn extract(archive: &Path, format: Format, inner: &str, output: &Path) -> Result<Blob> {

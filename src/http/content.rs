@@ -4,14 +4,11 @@ use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::digest::Digest;
 use crate::ui;
-
-/// The most that is read into memory: indexes, manifests, checksums and API replies.
-const LARGEST_SMALL_FILE: u64 = 64 << 20;
 
 #[derive(Clone)]
 pub struct Content {
@@ -100,12 +97,5 @@ pub fn media_type(name: &str) -> &'static str {
 }
 
 pub fn read_small(reader: &mut dyn Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    reader.take(LARGEST_SMALL_FILE + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= LARGEST_SMALL_FILE,
-        "it is over the limit of {} MiB",
-        LARGEST_SMALL_FILE >> 20
-    );
-    Ok(bytes)
+    crate::limit::DOCUMENT.read(reader)
 }

@@ -79,7 +79,8 @@ impl Reply {
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {
-        read_small(&mut self.download().body)
+        let what = self.what.clone();
+        read_small(&mut self.download().body).with_context(|| format!("cannot read {what}"))
     }
 
     pub fn text(self) -> Result<String> {

@@ -12,6 +12,8 @@ use crate::digest::Digest;
 use crate::manifest::Signature;
 use crate::version::OsVersion;
 
+const MOST_SLICES: usize = 16;
+
 pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<Reading> {
     let slice = |arch: &macho::FatArch32| {
         let (offset, size) = arch.file_range();
@@ -21,8 +23,10 @@ pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<Re
         );
         read(path, cache.range(offset, size), offset)
     };
-    let mut slices: Vec<Reading> =
-        MachOFatFile32::parse(cache)?.arches().iter().map(slice).collect::<Result<_>>()?;
+    let arches = MachOFatFile32::parse(cache)?.arches();
+    // Each is hashed, and all of them may be the same bytes.
+    ensure!(arches.len() <= MOST_SLICES, "it is over the limit of {MOST_SLICES} processors");
+    let mut slices: Vec<Reading> = arches.iter().map(slice).collect::<Result<_>>()?;
     slices.sort_by(|a, b| a.found.arch.cmp(&b.found.arch));
     let join = |mut all: Reading, next: Reading| {
         all.found.arch = format!("{}+{}", all.found.arch, next.found.arch);
@@ -53,7 +57,7 @@ pub fn read<'d, R: ReadRef<'d>>(path: &Path, data: R, start: u64) -> Result<Read
     let (endian, mut reading) = (file.endian(), common(&file, data, "mach-o", "darwin")?);
     // No Mac with Apple silicon runs an unsigned program. Intel ones do.
     reading.bad_signature = (reading.found.arch == "arm64").then_some("it has no code signature");
-    let mut commands = file.macho_load_commands()?;
+    let (mut commands, mut is_signed) = (file.macho_load_commands()?, false);
     while let Some(command) = commands.next()? {
         let oldest = match command.cmd() {
             macho::LC_BUILD_VERSION => {
@@ -67,6 +71,7 @@ pub fn read<'d, R: ReadRef<'d>>(path: &Path, data: R, start: u64) -> Result<Read
                 command.data::<macho::VersionMinCommand<Endianness>>()?.version.get(endian)
             }
             macho::LC_CODE_SIGNATURE => {
+                ensure!(!std::mem::replace(&mut is_signed, true), "it has two code signatures");
                 let place = command.data::<macho::LinkeditDataCommand<Endianness>>()?;
                 let mut code = fs_err::File::open(path)?;
                 code.seek(SeekFrom::Start(start))?;

@@ -6,7 +6,8 @@ use minijinja::context;
 use crate::config::Config;
 use crate::manifest::Manifest;
 use crate::smoke::checks::{self, Output};
-use crate::template::{Vars, ruby};
+use crate::template::Vars;
+use crate::template::quote::ruby;
 use crate::text::join;
 
 pub fn vars(

@@ -171,7 +171,7 @@ impl Planner<'_> {
         if binaries.is_empty() && entry.files.is_empty() {
             return Err(entry.error("this archive would be empty; list `binaries` or `files`"));
         }
-        let entries = entry.blame(settle(entries))?;
+        let entries = entry.blame(settle(entries, target))?;
         let subject = Subject {
             name,
             platform,

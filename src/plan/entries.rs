@@ -8,10 +8,14 @@ use super::names::Names;
 use super::{Content, Entry, Planner, query, render};
 use crate::config::{FileEntry, covers};
 use crate::facts::search::{Match, Query};
-use crate::files::{is_inside, shown, slashed};
+use crate::files::{fits_windows, is_inside, shown, slashed};
+use crate::limit::LONGEST_PATH;
 use crate::target::Target;
 use crate::template::Vars;
 use crate::yaml::{At, Short};
+
+/// The bytes of one name, on the usual file systems.
+const LONGEST_NAME: usize = 255;
 
 /// Joins paths with `/`, without empty and `.` parts.
 pub(super) fn join(parts: &[&str]) -> String {
@@ -93,7 +97,7 @@ fn destination(
 }
 
 /// Sorts entries by path. Refuses paths that lead outside, or that would overwrite one another.
-pub(super) fn settle(mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
+pub(super) fn settle(mut entries: Vec<Entry>, target: &Target) -> Result<Vec<Entry>> {
     entries.sort_by(|a, b| a.path.cmp(&b.path));
     // Two globs may well find the same file; the later one's mode counts.
     entries.dedup_by(|later, kept| {
@@ -108,6 +112,14 @@ pub(super) fn settle(mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
         ensure!(
             is_inside(path),
             "the path {path:?} is not safe to unpack; it must not hold `..`, `:` or control characters"
+        );
+        ensure!(
+            path.len() <= LONGEST_PATH && path.split('/').all(|name| name.len() <= LONGEST_NAME),
+            "the path `{path:.60}…` is over the limit of {LONGEST_PATH} bytes, or of {LONGEST_NAME} for one name"
+        );
+        ensure!(
+            target.os() != "windows" || path.split('/').all(fits_windows),
+            "Windows can't unpack a file named `{path}`; give it another `dst`, or limit its `targets`"
         );
         let source = match content {
             Content::Binary { name, .. } => format!("the binary {name}"),

@@ -140,7 +140,7 @@ impl Planner<'_> {
         let layer = Layer {
             image: image.to_owned(),
             platform: platform.clone(),
-            entries: entry.blame(settle(entries))?,
+            entries: entry.blame(settle(entries, target))?,
             settings,
             base,
         };

@@ -4,14 +4,15 @@
 //! machine's files.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::archive::read::{Tally, each_in_layer};
 use crate::digest::Digest;
 use crate::files::{self, normalize};
+use crate::limit::DOCUMENT;
 use crate::manifest::Binary;
 use crate::target::Target;
 
@@ -26,12 +27,13 @@ impl Unpacked {
         let blob = |digest: Digest| {
             let path = layout.join("blobs/sha256").join(digest.to_string());
             ensure!(Digest::of_file(&path)?.0 == digest, "{} is corrupt", files::shown(&path));
-            Ok(BufReader::new(fs_err::File::open(path)?))
+            Ok(path)
         };
         let part =
             |descriptor: &Value| blob(descriptor["digest"].as_str().unwrap_or_default().parse()?);
-        let manifest: Value = serde_json::from_reader(blob(digest)?)?;
-        let config: Value = serde_json::from_reader(part(&manifest["config"])?)?;
+        let manifest: Value = serde_json::from_slice(&DOCUMENT.read_file(&blob(digest)?)?)?;
+        let config: Value =
+            serde_json::from_slice(&DOCUMENT.read_file(&part(&manifest["config"])?)?)?;
         fs_err::create_dir_all(&root)?;
         let texts = |key: &str| {
             config["config"][key].as_array().into_iter().flatten().filter_map(Value::as_str)
@@ -40,13 +42,9 @@ impl Unpacked {
             .filter_map(|line| line.split_once('='))
             .map(|(name, value)| (name.into(), value.into()));
         let image = Self { root: dunce::canonicalize(root)?, env: env.collect() };
+        let mut tally = Tally::default();
         for layer in manifest["layers"].as_array().into_iter().flatten() {
-            let mut bytes = part(layer)?;
-            match bytes.fill_buf()? {
-                [0x1f, 0x8b, ..] => image.apply(flate2::bufread::MultiGzDecoder::new(bytes))?,
-                [0x28, 0xb5, 0x2f, 0xfd, ..] => image.apply(zstd::Decoder::with_buffer(bytes)?)?,
-                _ => image.apply(bytes)?,
-            }
+            image.apply(&part(layer)?, &mut tally)?;
         }
         if let Some(program) = texts("Entrypoint").next() {
             let search =
@@ -65,34 +63,38 @@ impl Unpacked {
 
     /// Where a path of the image lies on this machine.
     pub fn path(&self, inside: impl AsRef<Path>) -> PathBuf {
-        self.root
-            .join(normalize(&Path::new("/").join(inside)).components().skip(1).collect::<PathBuf>())
+        let whole = normalize(&Path::new("/").join(inside));
+        let names = whole.components().filter(|part| matches!(part, Component::Normal(_)));
+        // On Windows, a name with a drive in it would take the place of all before it.
+        let names = names.filter(|name| Path::new(name).components().eq([*name]));
+        self.root.join(names.collect::<PathBuf>())
     }
 
     /// Every link is made to point inside the root, so nothing is written through one to the outside.
-    fn apply(&self, layer: impl Read) -> Result<()> {
+    fn apply(&self, layer: &Path, tally: &mut Tally) -> Result<()> {
         let mut written = std::collections::HashSet::new();
-        for entry in tar::Archive::new(layer).entries()? {
-            let mut entry = entry?;
+        each_in_layer(layer, tally, |entry| {
             let path = self.path(entry.path()?);
-            let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { continue };
+            let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+                return Ok(());
+            };
             let kind = entry.header().entry_type();
             if kind.is_dir() || path == self.root {
                 fs_err::create_dir_all(&path)?;
                 written.insert(path);
-                continue;
+                return Ok(());
             }
             fs_err::create_dir_all(parent)?;
             let name = name.to_string_lossy();
             if name == ".wh..wh..opq" {
                 let older = fs_err::read_dir(parent)?.flatten().map(|entry| entry.path());
                 older.filter(|path| !written.contains(path)).try_for_each(|path| remove(&path))?;
-                continue;
+                return Ok(());
             }
             if let Some(hidden) = name.strip_prefix(".wh.") {
                 ensure!(files::is_inside(hidden), "a layer holds the entry {name:?}");
                 remove(&parent.join(hidden))?;
-                continue;
+                return Ok(());
             }
             remove(&path)?;
             match entry.link_name()?.map(|link| link.into_owned()) {
@@ -109,8 +111,8 @@ impl Unpacked {
                 _ => {}
             }
             written.insert(path);
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// The words that start `binary` with the image's own loader and libraries.

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::digest::Digest;
 use crate::files;
 use crate::http::{Content, Download, jitter, read_small, retry};
+use crate::limit::DOWNLOAD;
 
 /// How often an update starts over because another writer came first.
 pub const MOST_RACES: u32 = 50;
@@ -114,7 +115,13 @@ impl Shelf {
         name: &str,
         mut take: impl FnMut(Download) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.with(name, || self.0.open(name)?.map(&mut take).transpose())
+        let mut guarded = |file: Download| {
+            DOWNLOAD
+                .check(file.size.unwrap_or(0))
+                .with_context(|| format!("cannot read {name}"))?;
+            take(Download { body: Box::new(DOWNLOAD.guard(file.body)), ..file })
+        };
+        self.with(name, || self.0.open(name)?.map(&mut guarded).transpose())
     }
 
     pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {

@@ -14,6 +14,7 @@ use serde::Serialize;
 use crate::archive::read::each_file;
 use crate::digest::Digest;
 use crate::dist::{self, checksums};
+use crate::limit;
 use crate::manifest::{self, Archive, Artifact, Manifest};
 
 /// A file that is not as the manifest says.
@@ -53,12 +54,15 @@ fn file(dir: &Path, artifact: &Artifact, manifest: &Manifest) -> Result<()> {
     );
     if let Some(about) = &artifact.checksums {
         // One that another tool wrote may have another order, and more lines.
-        let held = checksums::lines(&fs_err::read(&path)?);
+        // That of one archive may leave out the name.
+        let key = |(name, digest): (String, String)| (about.of.is_none().then_some(name), digest);
+        let held = checksums::lines(&limit::DOCUMENT.read_file(&path)?);
+        let held: HashSet<_> = held.into_iter().map(key).collect();
         let due = checksums::lines(checksums::text(about, &manifest.artifacts)?.as_bytes());
-        let has = |(name, digest): &(String, String)| {
-            held.iter().any(|line| line.1 == *digest && (line.0 == *name || about.of.is_some()))
-        };
-        ensure!(due.iter().all(has), "it disagrees with the manifest");
+        ensure!(
+            due.into_iter().all(|line| held.contains(&key(line))),
+            "it disagrees with the manifest"
+        );
     }
     artifact.archive.iter().try_for_each(|archive| contents(&path, archive))
 }

@@ -46,7 +46,7 @@ fn mistakes_are_shown_at_their_line_with_the_next_step() {
         ("env: {A: '{{ env.CROSSDOCK_NOT_SET }}'}", &["CROSSDOCK_NOT_SET is not set"]),
         (
             "env: {A: '{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}'}",
-            &["fuel"],
+            &["limit of 50000 steps"],
         ),
         ("  - {name: b, command: x, features: [y]}", &["`features` does nothing with `command`"]),
         (

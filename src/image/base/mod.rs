@@ -13,8 +13,9 @@ use serde_json::Value;
 pub use tree::{Node, Tree};
 
 use super::Family;
+use crate::archive::read::Tally;
 use crate::cache::{Blob, Cache};
-use crate::http::read_small;
+use crate::limit::{DOCUMENT, DOWNLOAD};
 use crate::manifest::ImageBase;
 use crate::plan::{BaseImage, Layer, Plan, Work};
 use crate::registry::{Descriptor, Document, Platform};
@@ -23,6 +24,8 @@ use source::Source;
 
 /// How deep indexes may hold indexes.
 const DEEPEST: usize = 4;
+/// The entries of all those indexes together; each may name the same one many times.
+const MOST_ENTRIES: usize = 1000;
 
 /// One platform of a base.
 pub struct Base {
@@ -90,26 +93,30 @@ fn offers(
     source: &Source,
     document: &Document,
     depth: usize,
+    seen: &mut usize,
 ) -> Result<Vec<(Platform, crate::digest::Digest)>> {
     if let Some(config) = &document.config {
         let platform = serde_json::from_value(read_json(source, config)?);
         return Ok(vec![(platform.context("it is not a container image")?, document.digest)]);
     }
     ensure!(depth < DEEPEST, "its indexes are nested over {DEEPEST} deep");
+    *seen += document.manifests.len();
+    ensure!(*seen <= MOST_ENTRIES, "its indexes are over the limit of {MOST_ENTRIES} entries");
     let mut all = Vec::new();
     for entry in &document.manifests {
         match &entry.platform {
             Some(platform) if entry.media_type.contains("manifest.v") => {
                 all.push((platform.clone(), entry.digest))
             }
-            _ => all.extend(offers(source, &source.document(entry.digest)?, depth + 1)?),
+            _ => all.extend(offers(source, &source.document(entry.digest)?, depth + 1, seen)?),
         }
     }
     Ok(all)
 }
 
 fn read_json(source: &Source, blob: &Descriptor) -> Result<Value> {
-    let bytes = read_small(&mut fs_err::File::open(source.blob(blob)?.path)?)?;
+    DOCUMENT.check(blob.size).context("its configuration is too large")?;
+    let bytes = fs_err::read(source.blob(blob)?.path)?;
     serde_json::from_slice(&bytes).context("its configuration is not JSON")
 }
 
@@ -129,7 +136,7 @@ fn layer_type(theirs: &str, family: &Family) -> Result<&'static str> {
 
 impl Base {
     fn pull(source: &Source, layer: &Layer, wanted: &BaseImage, cache: &Cache) -> Result<Self> {
-        let offers = offers(source, &source.top, 0)?;
+        let offers = offers(source, &source.top, 0, &mut 0)?;
         let rated = offers
             .iter()
             .rev()
@@ -148,15 +155,17 @@ impl Base {
             read_json(source, manifest.config.as_ref().context("it is not a container image")?)?;
         let listed = config["rootfs"]["diff_ids"].as_array().map_or(0, Vec::len);
         ensure!(listed == manifest.layers.len(), "its configuration does not match its layers");
+        let size = manifest.layers.iter().fold(0, |sum, layer| layer.size.saturating_add(sum));
+        DOWNLOAD.check(size).context("its layers are too large")?;
         let family = super::family(layer.settings.media_types);
         let fetch =
             |blob: &Descriptor| Ok((layer_type(&blob.media_type, family)?, source.blob(blob)?));
         let layers: Vec<_> = manifest.layers.iter().map(fetch).collect::<Result<_>>()?;
 
         let (listing, ()) = cache.stored(&format!("tree-{digest}"), |path| {
-            let mut tree = Tree::default();
-            for (media_type, blob) in &layers {
-                tree.apply(&blob.path, media_type)
+            let (mut tree, mut tally) = (Tree::default(), Tally::default());
+            for (_, blob) in &layers {
+                tree.apply(&blob.path, &mut tally)
                     .with_context(|| format!("cannot read its layer {}", blob.digest))?;
             }
             Ok((Blob::write(path, |out| Ok(serde_json::to_writer(out, &tree)?))?, ()))

@@ -1,17 +1,18 @@
 //! The file system that a base's layers add up to, without the files' contents.
 
 use std::collections::BTreeMap;
-use std::io::{BufReader, Read};
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::archive::read::{Tally, each_in_layer};
+use crate::limit::{DOCUMENT, LONGEST_PATH};
 use crate::version::OsVersion;
 
 /// Linux's own limit.
 const MOST_LINKS: usize = 40;
-const LARGEST_READ: u64 = 64 << 20;
 
 /// Nodes by their path from the root, without a leading `/`.
 #[derive(Default, Serialize, Deserialize)]
@@ -41,7 +42,7 @@ fn parts(path: &str) -> impl DoubleEndedIterator<Item = &str> {
 
 fn newest_symbols(library: &[u8]) -> Option<OsVersion> {
     let version_at = |start: usize| {
-        let text = library[start..].split(|byte| *byte == 0).next()?;
+        let text = library[start..library.len().min(start + 32)].split(|byte| *byte == 0).next()?;
         str::from_utf8(text).ok()?.strip_prefix("GLIBC_")?.parse().ok()
     };
     memchr::memmem::find_iter(library, b"GLIBC_2.").filter_map(version_at).max()
@@ -54,7 +55,7 @@ fn file(path: &str, content: impl Read) -> Result<Node> {
         return Ok(Node::File);
     }
     let mut bytes = Vec::new();
-    content.take(LARGEST_READ).read_to_end(&mut bytes)?;
+    content.take(DOCUMENT.0).read_to_end(&mut bytes)?;
     if is_libc {
         return Ok(newest_symbols(&bytes).map_or(Node::File, Node::Glibc));
     }
@@ -64,19 +65,10 @@ fn file(path: &str, content: impl Read) -> Result<Node> {
 
 impl Tree {
     /// Lays one more layer on top.
-    pub fn apply(&mut self, layer: &Path, media_type: &str) -> Result<()> {
-        let raw = BufReader::new(fs_err::File::open(layer)?);
-        let tar: Box<dyn Read> = match media_type {
-            _ if media_type.ends_with("gzip") => {
-                Box::new(flate2::bufread::MultiGzDecoder::new(raw))
-            }
-            _ if media_type.ends_with("zstd") => Box::new(zstd::Decoder::with_buffer(raw)?),
-            _ => Box::new(raw),
-        };
+    pub fn apply(&mut self, layer: &Path, tally: &mut Tally) -> Result<()> {
         // A whiteout hides only what lower layers hold, wherever it stands in its own.
-        let mut added: Vec<(String, Node)> = Vec::new();
-        for entry in tar::Archive::new(tar).entries()? {
-            let entry = entry?;
+        let (mut added, mut users) = (Vec::<(String, Node)>::new(), None);
+        each_in_layer(layer, tally, |entry| {
             let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
             let path = crate::text::join(parts(&text(&entry.path_bytes())), "/");
             let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
@@ -97,9 +89,16 @@ impl Tree {
                     (tar::EntryType::Link, Some(to)) => Node::Link(format!("/{to}")),
                     _ => file(&path, entry)?,
                 };
+                // However often a layer repeats /etc/passwd, one copy is kept.
+                if matches!(node, Node::Users(_))
+                    && let Some(at) = users.replace(added.len())
+                {
+                    added[at].1 = Node::File;
+                }
                 added.push((path, node));
             }
-        }
+            Ok(())
+        })?;
         for (path, node) in added {
             let path = self.place_of(&path);
             if !matches!(node, Node::Folder(_)) {
@@ -117,24 +116,27 @@ impl Tree {
         }
     }
 
-    /// `path` with every link followed; none if they go round in a circle.
+    /// `path` with every link followed; none if they go round in a circle, or make it too long.
     fn resolve(&self, path: &str) -> Option<String> {
-        let (mut done, mut pending): (Vec<&str>, Vec<&str>) =
-            (Vec::new(), parts(path).rev().collect());
+        let (mut done, mut pending) = (String::new(), Vec::from_iter(parts(path).rev()));
         let mut links = 0..MOST_LINKS;
         while let Some(part) = pending.pop() {
             if part == ".." {
-                done.pop();
+                done.truncate(done.rfind('/').unwrap_or(0));
                 continue;
             }
-            done.push(part);
-            if let Some(Node::Link(to)) = self.0.get(&done.join("/")) {
+            let folder = done.len();
+            done.extend([if folder == 0 { "" } else { "/" }, part]);
+            if done.len() > LONGEST_PATH {
+                return None;
+            }
+            if let Some(Node::Link(to)) = self.0.get(&done) {
                 links.next()?;
-                done.truncate(if to.starts_with('/') { 0 } else { done.len() - 1 });
+                done.truncate(if to.starts_with('/') { 0 } else { folder });
                 pending.extend(parts(to).rev());
             }
         }
-        Some(done.join("/"))
+        Some(done)
     }
 
     /// Where a file written to `path` lands: `bin/x` is `usr/bin/x` where `bin` is a link.

@@ -1,44 +1,46 @@
 //! Renders the `{{ … }}` templates of release.yaml.
 
+mod length;
+pub mod quote;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value};
 
 use crate::error::suggest;
 use crate::target::Target;
 
-/// How many instructions one template may run.
+/// The steps that one template may take: an instruction is one, and so are `BYTES_PER_STEP` of data.
 const FUEL: u64 = 50_000;
+/// The same for all templates that draw on one set of variables, such as a plan's. Aliases and
+/// targets multiply a template.
+const TOTAL_FUEL: u64 = 5_000_000;
+/// MiniJinja's rate.
+const BYTES_PER_STEP: usize = 64;
 
 static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut jinja = Environment::new();
     jinja.set_undefined_behavior(UndefinedBehavior::Strict);
     jinja.set_auto_escape_callback(|_| AutoEscape::None);
     jinja.set_fuel(Some(FUEL));
-    jinja.add_filter("sh", |text: &str| format!("'{}'", text.replace('\'', r"'\''")));
-    jinja.add_filter("powershell", powershell);
-    jinja.add_filter("ruby", ruby);
-    jinja.add_filter("json", |text: &str| serde_json::Value::from(text).to_string());
+    jinja.add_filter("sh", quote::sh);
+    jinja.add_filter("powershell", quote::powershell);
+    jinja.add_filter("ruby", quote::ruby);
+    jinja.add_filter("json", quote::json);
     jinja
 });
 
-/// Text as a PowerShell string, in which curly quotes count as quotes too.
-fn powershell(text: &str) -> String {
-    let doubled = |c: char| std::iter::repeat_n(c, if "'‘’‚‛".contains(c) { 2 } else { 1 });
-    format!("'{}'", text.chars().flat_map(doubled).collect::<String>())
-}
-
-/// Text as a Ruby string, in which nothing is interpolated.
-pub fn ruby(text: &str) -> String {
-    serde_json::Value::from(text).to_string().replace('#', r"\#")
-}
-
 /// The variables that a template can use.
 #[derive(Clone, Default)]
-pub struct Vars(BTreeMap<&'static str, Value>);
+pub struct Vars {
+    values: BTreeMap<&'static str, Value>,
+    /// Shared with every set that is made from this one.
+    spent: Arc<AtomicU64>,
+}
 
 impl Vars {
     pub fn with(&self, name: &'static str, text: impl Display) -> Self {
@@ -47,7 +49,7 @@ impl Vars {
 
     pub fn with_value(&self, name: &'static str, value: impl Into<Value>) -> Self {
         let mut vars = self.clone();
-        vars.0.insert(name, value.into());
+        vars.values.insert(name, value.into());
         vars
     }
 
@@ -65,9 +67,15 @@ impl Vars {
     }
 
     pub fn render(&self, template: &str) -> Result<String> {
+        let cost = (template.len() / BYTES_PER_STEP) as u64;
+        ensure!(
+            self.spent.fetch_add(cost, Relaxed) <= TOTAL_FUEL,
+            "the templates together are over the limit of {TOTAL_FUEL} steps; simplify them"
+        );
         if !template.contains("{{") && !template.contains("{%") {
             return Ok(template.to_owned());
         }
+        length::check(template)?;
         let compiled = JINJA.template_from_str(template).map_err(|error| {
             let hint = if template.contains("{{ .") || template.contains("{{.") {
                 "; this looks like a Go template: write `{{ version }}` for `{{ .Version }}`"
@@ -76,10 +84,17 @@ impl Vars {
             };
             anyhow!("bad template: {}{hint}", error.detail().unwrap_or("syntax error"))
         })?;
-        let error = match compiled.render(self.0.clone()) {
-            Ok(text) => return Ok(text),
+        let error = match compiled.render_captured(self.values.clone()) {
+            Ok(done) => {
+                self.spent.fetch_add(done.state().fuel_levels().map_or(0, |fuel| fuel.0), Relaxed);
+                return Ok(done.into_output());
+            }
             Err(error) => error,
         };
+        if error.kind() == ErrorKind::OutOfFuel {
+            self.spent.fetch_add(FUEL, Relaxed);
+            bail!("the template is over the limit of {FUEL} steps, or 3 MB of text; simplify it");
+        }
         if error.kind() == ErrorKind::UndefinedError {
             let mut used: Vec<String> = compiled.undeclared_variables(true).into_iter().collect();
             used.sort();
@@ -94,8 +109,10 @@ impl Vars {
 
     fn explain_undefined(&self, name: &str) -> Result<()> {
         let (root, field) = name.split_once('.').unwrap_or((name, ""));
-        match self.0.get(root) {
-            None => bail!("no template variable `{root}` here; {}", suggest(root, self.0.keys())),
+        match self.values.get(root) {
+            None => {
+                bail!("no template variable `{root}` here; {}", suggest(root, self.values.keys()))
+            }
             Some(env) if root == "env" && env.get_attr(field).is_ok_and(|v| v.is_undefined()) => {
                 bail!(
                     "the environment variable {field} is not set; set it, or write \

@@ -1,0 +1,67 @@
+//! Reading input that may have no end. docs/limits.md lists these limits and all the others.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::files::shown;
+
+/// What is read into memory whole: manifests, indexes, checksum files and API replies.
+pub const DOCUMENT: Limit = Limit(64 << 20);
+/// A file that is downloaded, and all that one archive or image unpacks to.
+pub const DOWNLOAD: Limit = Limit(32 << 30);
+/// The bytes of a path inside an archive or image. No system unpacks a longer one.
+pub const LONGEST_PATH: usize = 4096;
+
+/// A number of bytes. As an error, it says that something went past it.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit(pub u64);
+
+impl std::fmt::Display for Limit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (shift, unit) = if self.0 >> 30 > 0 { (30, "GiB") } else { (20, "MiB") };
+        write!(f, "it is over the limit of {} {unit}", self.0 >> shift)
+    }
+}
+
+impl std::error::Error for Limit {}
+
+impl Limit {
+    /// Refuses a size that is known beforehand.
+    pub fn check(self, size: u64) -> Result<(), Self> {
+        if size <= self.0 { Ok(()) } else { Err(self) }
+    }
+
+    /// A reader that fails at the limit, where `Read::take` would pass for the end of the file.
+    pub fn guard<R: Read>(self, inner: R) -> impl Read + use<R> {
+        Guarded { inner, limit: self, count: 0 }
+    }
+
+    pub fn read(self, reader: impl Read) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.guard(reader).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn read_file(self, path: &Path) -> Result<Vec<u8>> {
+        self.read(fs_err::File::open(path)?).with_context(|| format!("cannot read {}", shown(path)))
+    }
+}
+
+struct Guarded<R> {
+    inner: R,
+    limit: Limit,
+    count: u64,
+}
+
+impl<R: Read> Read for Guarded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        self.count += count as u64;
+        match self.limit.check(self.count) {
+            Ok(()) => Ok(count),
+            Err(limit) => Err(io::Error::new(io::ErrorKind::FileTooLarge, limit)),
+        }
+    }
+}
