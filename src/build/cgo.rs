@@ -10,33 +10,35 @@ use anyhow::Result;
 use crate::files;
 use crate::plan::APPLE_CC;
 use crate::process::{Invocation, locked};
+use crate::toolchain::Go;
 use crate::toolchain::zig::{FIXED_TIME, Zig};
 
 const FLAGS_VARIABLE: &str = "CROSSDOCK_CC_FLAGS";
 
-/// Go's runtime links CoreFoundation on darwin/arm64 and, outside iOS, calls nothing in it. With
-/// this stand-in, a program that doesn't either needs no SDK.
-const EMPTY_FRAMEWORK: &str = "--- !tapi-tbd
-tbd-version: 4
-targets: [ x86_64-macos, arm64-macos ]
-install-name: '/System/Library/Frameworks/CoreFoundation.framework/Versions/A/CoreFoundation'
-...
-";
-
 /// Adds to a call's environment. `work` is the work folder.
-pub fn prepare(call: &mut Invocation, zig: &Zig, is_darwin: bool, work: &Path) -> Result<()> {
+pub fn prepare(
+    call: &mut Invocation,
+    go: &Go,
+    zig: &Zig,
+    is_darwin: bool,
+    work: &Path,
+) -> Result<()> {
     let (own, mut folders) =
         (work.join("cgo"), Vec::from_iter(zig.program().parent().map(Path::to_owned)));
     if is_darwin {
+        install_compiler(&own)?;
         let sdk = call.env.get("SDKROOT").cloned().or_else(|| std::env::var("SDKROOT").ok());
         let flags = match sdk {
             Some(sdk) => format!(
                 "-F{sdk}/System/Library/Frameworks\n-L{sdk}/usr/lib\n-idirafter\n{sdk}/usr/include"
             ),
-            None => format!("-F{}", own.display()),
+            None => {
+                let stubs = own.join(&go.version);
+                super::apple_stubs::write(go.setting("GOROOT").as_ref(), &stubs)?;
+                format!("-F{0}\n-L{0}", stubs.display())
+            }
         };
         call.env.insert(FLAGS_VARIABLE.into(), flags);
-        install_compiler(&own)?;
         folders.push(own);
     }
     let path = call.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
@@ -53,10 +55,6 @@ fn install_compiler(dir: &Path) -> Result<()> {
     let mut done = locked(&DONE);
     if !std::mem::replace(&mut *done, true) {
         files::reset_dir(dir)?;
-        files::write(
-            &dir.join("CoreFoundation.framework").join("CoreFoundation.tbd"),
-            EMPTY_FRAMEWORK,
-        )?;
         let compiler = dir.join(format!("{APPLE_CC}{}", std::env::consts::EXE_SUFFIX));
         #[cfg(unix)]
         std::os::unix::fs::symlink(std::env::current_exe()?, compiler)?;

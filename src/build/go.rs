@@ -12,6 +12,9 @@ use crate::run::Context;
 use crate::toolchain::{Toolchains, zig};
 use crate::{files, ui};
 
+/// Makes `go list` print the packages that import "C".
+const CGO_USERS: &str = "-f={{if and .CgoFiles (not .Standard)}}{{.ImportPath}}{{end}}";
+
 /// `parallel` is this call's share of the job budget; Go doesn't speak the jobserver protocol.
 pub fn run(
     context: &Context,
@@ -26,6 +29,7 @@ pub fn run(
     {
         super::cgo::prepare(
             &mut call,
+            go,
             zig,
             build.platform.target.os() == "darwin",
             &context.cache.dir,
@@ -75,7 +79,10 @@ pub fn run(
         let began = now();
         let output = format!("-o={}{}", out.display(), std::path::MAIN_SEPARATOR);
         go_command(&["build", &format!("-p={parallel}"), &output]).run().map_err(|error| {
-            sdk_advice(&error.to_string()).map_or(error, |advice| anyhow!(advice))
+            let said = error.to_string();
+            let list = go_command(&["list", "-e", "-deps", CGO_USERS]);
+            let advice = || Some(format!("{said}\n{}", excluded_files_advice(&said, build, list)?));
+            sdk_advice(&said).or_else(advice).map_or(error, |advice| anyhow!(advice))
         })?;
         let program = |name: &String| {
             let blob =
@@ -86,5 +93,21 @@ pub fn run(
         let record = Record::new(key, &programs)?.wrote(blobs(&programs))?;
         let inputs = go_inputs::read(&go_command(&["list", "-deps", go_inputs::FIELDS]), go)?;
         inputs.record(record, began, &context.cache.dir)
+    })
+}
+
+/// Go passes over the files that need cgo or another target, and then says only what they lack.
+fn excluded_files_advice(said: &str, build: &GoBuild, mut list: Invocation) -> Option<String> {
+    list.env.insert("CGO_ENABLED".into(), "1".into());
+    let users = if build.cgo { String::new() } else { list.read().ok()? };
+    let is_blamed = |package: &&str| said.split([' ', ':', '\n']).any(|word| word == *package);
+    if let Some(package) = users.lines().filter(|line| !line.is_empty()).find(is_blamed) {
+        return Some(format!("{package} calls C; add `cgo: true` to the entry in `binaries`"));
+    }
+    let target = &build.platform.serves;
+    said.contains("build constraints exclude all Go files").then(|| {
+        format!(
+            "add the `tags` that it needs, or `absent: [{target}]` if it is not for that target"
+        )
     })
 }

@@ -48,6 +48,11 @@ pub(super) fn read(list: &Invocation, go: &Go) -> Result<Inputs> {
     if flags.into_iter().any(names_a_file) {
         inputs.incomplete = Some("its flags name a file".into());
     }
+    // Of the two `-buildvcs` flags the later counts, and the first is ours.
+    let vcs = list.argv.iter().rfind(|flag| flag.trim_start_matches('-').starts_with("buildvcs"));
+    if vcs.is_some_and(|flag| !flag.ends_with("=false")) {
+        inputs.incomplete = Some("it records the state of the checkout".into());
+    }
     let mut roots = vec![list.dir.clone()];
     let workspace = Path::new(go.setting("GOWORK"));
     if workspace.is_absolute() {

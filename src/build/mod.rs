@@ -1,5 +1,6 @@
 //! The steps that make binaries: a file for each way of making one.
 
+mod apple_stubs;
 pub mod cargo;
 mod cargo_inputs;
 mod cgo;
@@ -86,7 +87,8 @@ fn sdk_advice(output: &str) -> Option<String> {
     let missing = [
         "unable to find framework",
         "undefined symbol: _CF",
-        "unable to find dynamic system library 'resolv'",
+        "undefined symbol: _Sec",
+        "undefined symbol: _res_9_",
         "unable to find dynamic system library 'objc'",
         "CoreFoundation/CoreFoundation.h",
     ];
