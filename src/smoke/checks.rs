@@ -86,6 +86,8 @@ pub fn validate(config: &Config, vars: &Vars) -> Result<()> {
 pub struct Expectation {
     pub status: i32,
     pub output: Output,
+    /// What to do about a wrong status or output.
+    pub advice: Option<String>,
 }
 
 pub enum Output {
@@ -127,7 +129,14 @@ pub fn for_binary(
             )
         }
     };
-    Ok(Some((args, Expectation { status: check.status, output })))
+    let advice = (check.args.is_none() && check.expect.is_none()).then(|| {
+        format!(
+            "if `{0} --version` is not meant to print the version, say how to check it in release.yaml:\n\
+             smoke:\n  binaries:\n    - {{only: {0}, args: [version]}}    # or: args: [--help], expect: \"\"",
+            binary.name
+        )
+    });
+    Ok(Some((args, Expectation { status: check.status, output, advice })))
 }
 
 impl Expectation {
@@ -146,14 +155,17 @@ impl Expectation {
             (_, Output::Version(versions))
                 if !versions.iter().any(|version| reports(&output, version)) =>
             {
-                format!(
-                    "did not print the version {}; if that is meant, set `args` or `expect` in `smoke.binaries`",
-                    join(versions, " or ")
-                )
+                let hint = if output.contains("(devel)") || output.contains("+dirty") {
+                    "; give it a `stamp`, or have Go record the tag of a clean tree with `flags: [-buildvcs=true]`"
+                } else {
+                    ""
+                };
+                format!("did not print the version {}{hint}", join(versions, " or "))
             }
             _ => return Ok(()),
         };
-        bail!("{}", format!("{problem}\n{output}").trim_end())
+        let lines = [&problem, output.trim_end(), self.advice.as_deref().unwrap_or_default()];
+        bail!("{}", join(lines.iter().filter(|line| !line.is_empty()), "\n"))
     }
 }
 

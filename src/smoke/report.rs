@@ -95,15 +95,20 @@ impl TargetReport {
 }
 
 impl Report {
-    /// Each failed check, with its target and what it printed.
+    /// Each failed check and what it printed, once for all the targets where it went the same way.
     pub fn failures(&self) -> Vec<String> {
-        let of = |report: &TargetReport| -> Vec<String> {
-            report
-                .having(Status::Failed)
-                .map(|check| format!("{}: {}: {}", report.target, check.name, check.detail))
-                .collect()
-        };
-        self.targets.iter().flat_map(of).collect()
+        let mut failures: Vec<(Vec<&Target>, String)> = Vec::new();
+        for report in &self.targets {
+            for check in report.having(Status::Failed) {
+                let said = format!("{}: {}", check.name, check.detail);
+                match failures.iter_mut().find(|(_, other)| *other == said) {
+                    Some((targets, _)) => targets.push(&report.target),
+                    None => failures.push((vec![&report.target], said)),
+                }
+            }
+        }
+        let line = |(targets, said)| format!("{}: {said}", text::join(targets, ", "));
+        failures.into_iter().map(line).collect()
     }
 
     pub fn table(&self) -> String {

@@ -251,6 +251,7 @@ impl<'a> Trial<'a> {
             let expected = Expectation {
                 status: step.status,
                 output: Output::Holds(expect.unwrap_or_default()),
+                advice: None,
             };
             expected
                 .check(&call)
