@@ -21,7 +21,7 @@ pub struct BinaryEntry {
     pub command: Option<At<Argv>>,
     /// The path or URL of a finished program, or of an archive that holds it.
     pub prebuilt: Option<At<String>>,
-    /// The program's name, without `.exe`. With `cargo` and `go`, it renames their one program.
+    /// The program's name, without `.exe`; a template. It renames the one program of `cargo` or `go`.
     pub name: Option<At<String>>,
     /// The folder of the Cargo workspace, or that `go` and `command` start from.
     pub dir: Option<At<String>>,

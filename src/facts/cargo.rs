@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use cargo_metadata::MetadataCommand;
 
+use super::profiles::Profiles;
 use crate::digest::Digest;
 use crate::process::Invocation;
 use crate::version::Version;
@@ -15,23 +16,26 @@ pub struct Workspace {
     pub bins: Vec<Bin>,
     /// By package name.
     pub packages: BTreeMap<String, Package>,
-    /// What each profile of the root manifest says about symbols, where it says anything.
-    pub profiles: BTreeMap<String, Symbols>,
+    pub profiles: Profiles,
     pub has_lock_file: bool,
     /// Changes with any member's manifest, and with the bins and build scripts found beside them.
     pub digest: Digest,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Symbols {
-    WithDebugInfo,
-    WithoutDebugInfo,
-}
-
 pub struct Package {
     pub version: Version,
+    /// The folder of its Cargo.toml.
+    pub dir: PathBuf,
+    /// Whether a plain `cargo build` builds it, in the folder that was asked about.
+    pub is_default: bool,
+    /// It has `publish = false`.
+    pub is_private: bool,
     /// Each feature, and what it turns on.
     pub features: BTreeMap<String, Vec<String>>,
+    pub description: Option<String>,
+    pub homepage: Option<String>,
+    pub repository: Option<String>,
+    pub license: Option<String>,
 }
 
 pub struct Bin {
@@ -51,6 +55,8 @@ pub fn read(dir: &Path) -> Result<Workspace> {
         Invocation::new(dir, ["cargo", "metadata", "--no-deps", "--format-version=1"]).read()?;
     let metadata = MetadataCommand::parse(&json)?;
     let root = metadata.workspace_root.as_std_path().to_owned();
+    // Cargo names them since 1.71.
+    let defaults = &metadata.workspace_default_members;
     let (mut bins, mut packages) = (Vec::new(), BTreeMap::new());
     for package in metadata.packages {
         bins.extend(package.targets.iter().filter(|target| target.is_bin()).map(|target| Bin {
@@ -58,12 +64,22 @@ pub fn read(dir: &Path) -> Result<Workspace> {
             package: package.name.to_string(),
             required_features: target.required_features.clone(),
         }));
-        let facts = Package { version: package.version, features: package.features };
+        let facts = Package {
+            version: package.version,
+            dir: package.manifest_path.parent().map_or(root.clone(), Into::into),
+            is_default: defaults.is_missing() || defaults.contains(&package.id),
+            is_private: package.publish.is_some_and(|registries| registries.is_empty()),
+            features: package.features,
+            description: package.description,
+            homepage: package.homepage,
+            repository: package.repository,
+            license: package.license,
+        };
         packages.insert(package.name.to_string(), facts);
     }
     bins.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(Workspace {
-        profiles: profiles(&root)?,
+        profiles: Profiles::read(dir, &root)?,
         has_lock_file: root.join("Cargo.lock").is_file(),
         digest: Digest::of(json),
         root,
@@ -72,30 +88,17 @@ pub fn read(dir: &Path) -> Result<Workspace> {
     })
 }
 
-fn profiles(root: &Path) -> Result<BTreeMap<String, Symbols>> {
-    #[derive(serde::Deserialize)]
-    struct Manifest {
-        #[serde(default)]
-        profile: BTreeMap<String, toml::Table>,
+impl Workspace {
+    /// The features that `bin` requires, and that its package's default ones don't turn on.
+    pub fn missing_features<'a>(&self, bin: &'a Bin) -> Vec<&'a String> {
+        let enabled = self.packages[&bin.package].enabled(["default"]);
+        bin.required_features.iter().filter(|name| !enabled.contains(name.as_str())).collect()
     }
-    let Manifest { profile } = toml::from_str(&fs_err::read_to_string(root.join("Cargo.toml"))?)?;
-    // Whether the profile, or one that it inherits, turns a setting on.
-    let is_on = |name: &str, key: &str| {
-        let inherited = |table: &&toml::Table| profile.get(table.get("inherits")?.as_str()?);
-        let mut chain = std::iter::successors(profile.get(name), inherited).take(profile.len());
-        let value = chain.find_map(|table| table.get(key))?;
-        Some(
-            value.as_bool() != Some(false)
-                && value.as_integer() != Some(0)
-                && value.as_str() != Some("none"),
-        )
-    };
-    let symbols = |name: &String| match (is_on(name, "debug"), is_on(name, "strip")) {
-        (None | Some(false), None) => None,
-        (Some(true), None | Some(false)) => Some((name.clone(), Symbols::WithDebugInfo)),
-        _ => Some((name.clone(), Symbols::WithoutDebugInfo)),
-    };
-    Ok(profile.keys().filter_map(symbols).collect())
+}
+
+/// A `license` as SPDX writes it; old crates have `MIT/Apache-2.0`.
+pub fn spdx(license: &str) -> String {
+    crate::text::join(license.split('/').map(str::trim), " OR ")
 }
 
 impl Package {

@@ -3,12 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
+use super::programs::{Answer, entry_dir};
 use super::search::walk;
+use crate::config::{BinaryEntry, Config};
+use crate::files::shown;
 use crate::process::Invocation;
 use crate::target::Target;
+use crate::yaml::At;
 
 #[derive(Clone)]
 pub struct Package {
@@ -38,47 +42,99 @@ struct Listed {
     dir: Option<PathBuf>,
     import_path: String,
     name: Option<String>,
+    error: Option<ListError>,
 }
 
-/// The main packages of each pattern: a folder, a glob of folders, or Go's `./...`.
-pub fn main_packages(
-    base: &Path,
-    patterns: &[&str],
-    tags: &[&str],
-    matrix: &[Target],
-) -> Result<Vec<Vec<Package>>> {
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ListError {
+    err: String,
+}
+
+/// The folder of the go.mod that `dir` belongs to.
+pub fn module_of(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|dir| dir.join("go.mod").is_file())
+}
+
+/// The main packages of each of the entry's patterns: a folder, a glob of folders, or Go's `./...`.
+pub(super) fn main_packages(config: &Config, entry: &At<BinaryEntry>) -> Vec<Answer<Vec<Package>>> {
+    let (base, text) = (entry_dir(entry), |error: anyhow::Error| format!("{error:#}"));
     let folders: Vec<_> =
-        patterns.iter().map(|pattern| folders(base, pattern)).collect::<Result<_>>()?;
-    let mut modules: BTreeMap<&Path, BTreeSet<&Path>> = BTreeMap::new();
-    for dir in folders.iter().flatten() {
-        if let Some(module) = dir.ancestors().find(|dir| dir.join("go.mod").is_file()) {
-            modules.entry(module).or_default().insert(dir);
-        }
-    }
-    let systems: BTreeSet<&str> = matrix.iter().map(Target::os).collect();
-    let mut mains = BTreeMap::new();
-    for (module, mut unknown) in modules {
-        // A package whose files are all for another system has no name until that one is asked.
-        for os in systems
-            .iter()
-            .filter(|os| ["darwin", "freebsd", "linux", "windows"].contains(os))
-            .chain(&["linux"])
-        {
-            if unknown.is_empty() {
-                break;
-            }
-            for Listed { dir, import_path, name } in list(module, &unknown, tags, os)? {
-                let Some((dir, name)) = dir.zip(name) else { continue };
-                unknown.remove(dir.as_path());
-                if name == "main" {
-                    mains.insert(dir.clone(), Package { dir, module: module.into(), import_path });
+        entry.go.iter().map(|pattern| folders(&base, pattern).map_err(text)).collect();
+    let survey = Survey::new(config, entry, folders.iter().flatten().flatten()).map_err(text);
+    let answer = |(pattern, dirs): (&At<String>, Answer<BTreeSet<PathBuf>>)| {
+        survey.as_ref().map_err(String::clone)?.mains_in(pattern, &dirs?).map_err(text)
+    };
+    entry.go.iter().zip(folders).map(answer).collect()
+}
+
+/// What Go says of some folders.
+#[derive(Default)]
+struct Survey {
+    mains: BTreeMap<PathBuf, Package>,
+    /// Why it sees no package at all in a folder.
+    complaints: BTreeMap<PathBuf, String>,
+}
+
+impl Survey {
+    fn new<'a>(
+        config: &Config,
+        entry: &BinaryEntry,
+        dirs: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<Self> {
+        let (mut survey, mut modules) = (Self::default(), BTreeMap::<_, BTreeSet<_>>::new());
+        for dir in dirs {
+            match module_of(dir) {
+                Some(module) => drop(modules.entry(module).or_default().insert(dir.as_path())),
+                None => {
+                    let why = format!("{} has no go.mod; run `go mod init`", shown(dir));
+                    survey.complaints.insert(dir.clone(), why);
                 }
             }
         }
+        // A package whose files are all for another target has no name until that one is asked.
+        let mut targets = config.matrix();
+        targets.retain(|target| target.row().is_some() && target.slices().is_empty());
+        targets.push("linux/amd64".parse()?);
+        for (module, mut unknown) in modules {
+            for target in &targets {
+                if unknown.is_empty() {
+                    break;
+                }
+                for listed in list(module, &unknown, config, entry, target)? {
+                    let Listed { dir, import_path, name, error } = listed;
+                    // A folder that Go won't look into comes back as it was asked for.
+                    let dir = dir.unwrap_or_else(|| import_path.clone().into());
+                    let Some(name) = name else {
+                        survey.complaints.extend(error.map(|error| (dir, error.err)));
+                        continue;
+                    };
+                    unknown.remove(dir.as_path());
+                    survey.complaints.remove(&dir);
+                    if name == "main" {
+                        let package =
+                            Package { dir: dir.clone(), module: module.into(), import_path };
+                        survey.mains.insert(dir, package);
+                    }
+                }
+            }
+        }
+        Ok(survey)
     }
-    let of =
-        |dirs: &BTreeSet<PathBuf>| dirs.iter().filter_map(|dir| mains.get(dir).cloned()).collect();
-    Ok(folders.iter().map(of).collect())
+
+    fn mains_in(&self, pattern: &str, dirs: &BTreeSet<PathBuf>) -> Result<Vec<Package>> {
+        let mains: Vec<_> = dirs.iter().filter_map(|dir| self.mains.get(dir).cloned()).collect();
+        let why = match dirs.iter().find_map(|dir| self.complaints.get(dir)) {
+            Some(why) if why.contains("build constraints") => format!("{why}; add their `tags`"),
+            Some(why) if why.contains("go.work") || why.contains("not contain package") => {
+                "its module is not in go.work; add it there, or set `env: {GOWORK: off}`".into()
+            }
+            Some(why) => why.clone(),
+            None => "name a folder of a module that has `package main`, like ./cmd/*".into(),
+        };
+        ensure!(!mains.is_empty(), "no Go main package is in `{pattern}`; {why}");
+        Ok(mains)
+    }
 }
 
 /// The folders that match and hold Go files. Like Go, a wildcard passes over vendored and test data.
@@ -96,19 +152,34 @@ fn folders(base: &Path, pattern: &str) -> Result<BTreeSet<PathBuf>> {
     Ok(sources.filter_map(|path| Some(path.parent()?.to_owned())).collect())
 }
 
-fn list(module: &Path, dirs: &BTreeSet<&Path>, tags: &[&str], os: &str) -> Result<Vec<Listed>> {
+/// Asks as the build for `target` will, but for the settings that are templates.
+fn list(
+    module: &Path,
+    dirs: &BTreeSet<&Path>,
+    config: &Config,
+    entry: &BinaryEntry,
+    target: &Target,
+) -> Result<Vec<Listed>> {
+    let (entry, is_fixed) = (entry.for_targets(&[target]), |text: &str| !text.contains('{'));
     let mut go = Invocation::new(
         module,
-        ["go", "list", "-e", "-find", "-buildvcs=false", "-json=Dir,ImportPath,Name"],
+        ["go", "list", "-e", "-find", "-buildvcs=false", "-json=Dir,ImportPath,Name,Error"],
     );
-    let fixed: Vec<&str> = tags.iter().copied().filter(|tag| !tag.contains('{')).collect();
-    go.argv.extend(
-        (!fixed.is_empty()).then(|| format!("-tags={}", fixed.join(",").replace(' ', ","))),
-    );
+    let tags: Vec<&str> =
+        entry.tags.iter().map(|tag| tag.as_str()).filter(|t| is_fixed(t)).collect();
+    go.argv
+        .extend((!tags.is_empty()).then(|| format!("-tags={}", tags.join(",").replace(' ', ","))));
+    let chooses_files = |flag: &&At<String>| {
+        let name = flag.trim_start_matches('-').split_once('=').map(|(name, _)| name);
+        is_fixed(flag) && matches!(name, Some("mod" | "modfile" | "overlay" | "tags"))
+    };
+    go.argv.extend(entry.flags.iter().filter(chooses_files).map(|flag| flag.value.clone()));
     go.argv.extend(dirs.iter().map(|dir| dir.display().to_string()));
-    go.env.extend(
-        [("GOOS", os), ("GOARCH", "amd64"), ("CGO_ENABLED", "1")]
-            .map(|(k, v)| (k.into(), v.into())),
-    );
+    let env = config.env.iter().chain(&entry.env);
+    let env = env.filter(|(name, value)| name.starts_with("GO") && is_fixed(value));
+    go.env.extend(env.map(|(name, value)| (name.clone(), value.value.clone())));
+    let arch = target.row().map_or(target.arch(), |row| row.goarch);
+    let own = [("GOOS", target.os()), ("GOARCH", arch), ("CGO_ENABLED", "1")];
+    go.env.extend(own.map(|(name, value)| (name.into(), value.into())));
     Ok(serde_json::Deserializer::from_str(&go.read()?).into_iter().collect::<Result<_, _>>()?)
 }

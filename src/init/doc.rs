@@ -39,6 +39,11 @@ impl Map {
         value.into_iter().fold(self, |map, value| map.with(key, value))
     }
 
+    /// Adds the keys of `other`.
+    pub fn and(self, other: Self) -> Self {
+        other.0.into_iter().fold(self, |map, (key, value)| map.with(&key, value))
+    }
+
     /// The short form, where only the first key is set.
     pub fn short(mut self) -> Doc {
         if self.0.len() == 1 { self.0.remove(0).1 } else { self.into() }

@@ -3,6 +3,7 @@
 mod cargo;
 mod doc;
 mod go;
+mod go_source;
 pub mod goreleaser;
 
 use std::path::Path;
@@ -12,7 +13,8 @@ use serde::Serialize;
 
 use crate::config::Config;
 use crate::error::usage;
-use crate::process::Invocation;
+use crate::facts::git::git;
+use crate::version;
 use crate::yaml::Node;
 use doc::Map;
 
@@ -78,6 +80,8 @@ impl Draft {
 #[derive(Default)]
 struct Found {
     name: Option<String>,
+    /// The name of the Cargo package that speaks for the project.
+    main_package: Option<String>,
     about: Vec<(&'static str, Option<String>)>,
     programs: Vec<String>,
     entries: Vec<Map>,
@@ -88,6 +92,12 @@ struct Found {
 pub fn from_sources(dir: &Path) -> Result<Draft> {
     let (cargo, go) = (cargo::find(dir)?, go::find(dir));
     let programs = [cargo.programs, go.programs].concat();
+    if programs.is_empty() && !go_source::main_packages(dir).is_empty() {
+        return Err(usage(format!(
+            "{} has a Go program and no go.mod; run `go mod init MODULE` and `go mod tidy` first",
+            dir.display()
+        )));
+    }
     if programs.is_empty() {
         return Err(usage(format!(
             "found no GoReleaser file, Cargo bin or Go main package in {}; run this in the \
@@ -96,9 +106,10 @@ pub fn from_sources(dir: &Path) -> Result<Draft> {
         )));
     }
     let lone = (programs.len() == 1).then(|| programs[0].clone());
-    let project = cargo.name.or(go.name).or(lone).unwrap_or_else(|| go::program_name(dir));
+    let project = cargo.name.or(go.name).or(lone).unwrap_or_else(|| go_source::program_name(dir));
     let project = project.replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
-    let mut config = Map::default().with("project", project);
+    let prefix = tag_prefix(dir, [Some(&project), cargo.main_package.as_ref()]);
+    let mut config = Map::default().with("project", project).maybe("tag_prefix", prefix);
     for (key, value) in cargo.about {
         config = config.maybe(key, value);
     }
@@ -109,11 +120,28 @@ pub fn from_sources(dir: &Path) -> Result<Draft> {
     Ok(Draft { config, notes: cargo.notes.into_iter().chain(go.notes).collect() })
 }
 
+/// How the project's tags start, where the latest is like `acme-v1.4.0` or, in the folder `cli`,
+/// like `cli/v1.4.0`. Without it every release would be a snapshot.
+fn tag_prefix(dir: &Path, names: [Option<&String>; 2]) -> Option<String> {
+    let folder = git(dir, &["rev-parse", "--show-prefix"]).ok()?;
+    let named = names.into_iter().flatten();
+    let named = named.flat_map(|name| ["-", "/", "@"].map(|mark| format!("{name}{mark}")));
+    // On one commit, a part's own tag comes before the repository's; at the top, the plain one.
+    let prefixes = Vec::from_iter([folder.trim().to_owned()].into_iter().chain(named));
+    let log = ["log", "--simplify-by-decoration", "--decorate-refs=refs/tags", "--format=%D"];
+    let found = git(dir, &log).ok()?.lines().find_map(|line| {
+        let tags = || line.split(", ").filter_map(|name| name.strip_prefix("tag: "));
+        let fits = |prefix: &&str| tags().any(|tag| version::from_tag(tag, prefix).is_some());
+        prefixes.iter().map(String::as_str).chain([""]).find(fits)
+    });
+    found.filter(|prefix| !prefix.is_empty()).map(str::to_owned)
+}
+
 /// One archive with the usual documents; Pulumi's plugins get one each, as its client expects.
 fn archives(dir: &Path, programs: &[String]) -> Vec<Map> {
     let names = std::fs::read_dir(dir).into_iter().flatten().flatten();
     let mut files: Vec<String> = names.filter_map(|e| e.file_name().into_string().ok()).collect();
-    let starts = ["README", "LICENSE", "LICENCE", "COPYING", "NOTICE"];
+    let starts = ["README", "LICENSE", "LICENCE", "UNLICENSE", "COPYING", "COPYRIGHT", "NOTICE"];
     files.retain(|name| starts.iter().any(|start| name.to_uppercase().starts_with(start)));
     files.sort();
     let (plugins, others): (Vec<&str>, Vec<&str>) =
@@ -143,7 +171,7 @@ impl Remote {
 }
 
 fn git_remote(dir: &Path) -> Option<Remote> {
-    let url = Invocation::new(dir, ["git", "remote", "get-url", "origin"]).read().ok()?;
+    let url = git(dir, &["remote", "get-url", "origin"]).ok()?;
     let url = url.trim().trim_end_matches('/').trim_end_matches(".git");
     // git's short form for SSH: `git@host:owner/name`.
     let url = if url.contains("://") {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::catalog::Recipe;
+use super::programs::Recipe;
 use super::{
     CommandBuild, Expect, Inspect, Made, Planner, Platform, Prebuilt, Source, StepId, Universal,
     Work,
@@ -68,7 +68,7 @@ impl<'a> Planner<'a> {
         let links_libc = self.order(name, platform).is_some_and(|order| match order.recipe {
             Recipe::Cargo(..) => true,
             Recipe::Go(_) => order.entry.cgo == Some(true),
-            Recipe::Command | Recipe::Prebuilt => false,
+            Recipe::Command | Recipe::Prebuilt | Recipe::Awaited => false,
         });
         links_libc && platform.libc != super::Libc::Musl
     }
@@ -123,6 +123,12 @@ impl<'a> Planner<'a> {
             Recipe::Go(package) => self.go(order, package)?,
             Recipe::Command => self.command(order)?,
             Recipe::Prebuilt => self.prebuilt(order)?,
+            Recipe::Awaited => {
+                let (name, platform) = (order.name.to_owned(), order.platform);
+                let label = format!("await {name} for {}", platform.id());
+                let step = self.add(label, Some(&platform.serves), Vec::new(), Work::Awaited);
+                Made { step, name }
+            }
         };
         self.state.made.insert(key, made.clone());
         Ok(made)

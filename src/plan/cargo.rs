@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::builds::Order;
-use super::catalog::Recipe;
+use super::programs::Recipe;
 use super::{CargoBuild, Made, Planner, Work, render, render_flags};
 use crate::config::BinaryEntry;
 use crate::digest::Digest;
 use crate::error::suggest;
-use crate::facts::cargo::{Bin, Symbols, Workspace};
+use crate::facts::cargo::{Bin, Workspace};
 
 impl Planner<'_> {
     pub(super) fn cargo(
@@ -78,17 +78,17 @@ impl Planner<'_> {
         call.argv.extend(
             (entry.default_features == Some(false)).then(|| "--no-default-features".into()),
         );
-        let symbols = workspace.profiles.get(&profile);
-        let strips = entry.strip.unwrap_or(symbols.is_none());
-        if strips {
-            call.argv.push(format!("--config=profile.{profile}.strip=\"symbols\""));
-        }
+        let variable = |name: &str| call.env.get(name).or(self.scope.facts.env.get(name));
+        let is_on = |key| workspace.profiles.is_on(&profile, key, variable);
+        let symbols = Symbols::decide(entry.strip, is_on("debug"), is_on("strip"));
+        call.argv.extend(
+            symbols.strip.map(|what| format!("--config=profile.{profile}.strip=\"{what}\"")),
+        );
         call.argv.extend(render_flags(&entry.flags, &vars)?);
         let mut rustflags = render_flags(&entry.rustflags, &vars)?;
         // rustc strips a Mach-O only after the link, and by then the paths of the object files are
         // in its UUID.
-        if platform.target.os() == "darwin" && (strips || symbols != Some(&Symbols::WithDebugInfo))
-        {
+        if platform.target.os() == "darwin" && !symbols.has_debug_info {
             rustflags.push("-Clink-arg=-Wl,-S".into());
         }
         Ok(CargoBuild {
@@ -101,6 +101,28 @@ impl Planner<'_> {
             call,
             profile,
         })
+    }
+}
+
+/// What becomes of a build's symbols.
+struct Symbols {
+    /// The value that replaces the profile's `strip`.
+    strip: Option<&'static str>,
+    has_debug_info: bool,
+}
+
+impl Symbols {
+    /// The entry's `strip` comes first, then the profile's `debug` and `strip`; else they go.
+    fn decide(asked: Option<bool>, debug: Option<bool>, strip: Option<bool>) -> Self {
+        let debug = debug == Some(true);
+        match (asked, debug, strip) {
+            (Some(true), ..) | (None, false, None) => {
+                Self { strip: Some("symbols"), has_debug_info: false }
+            }
+            // Cargo's own default is `debuginfo`, which zig's linker takes to mean all symbols.
+            (Some(false), ..) => Self { strip: Some("none"), has_debug_info: debug },
+            _ => Self { strip: None, has_debug_info: debug && strip != Some(true) },
+        }
     }
 }
 

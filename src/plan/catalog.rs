@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{Platform, names};
-use crate::config::{BinaryEntry, Builder, Config, any_matches, covers};
-use crate::error::{Problems, suggest};
-use crate::facts::{Facts, cargo, entry_dir, go};
+use super::Platform;
+use super::programs::{Finder, Program, Recipe};
+use crate::config::{BinaryEntry, Config, any_matches, covers};
+use crate::error::Problems;
 use crate::target::Target;
-use crate::text::{glob, is_glob};
+use crate::template::Vars;
 use crate::yaml::At;
 
 pub struct Catalog<'a> {
@@ -18,34 +18,32 @@ pub struct Catalog<'a> {
     pub names: Vec<String>,
     /// Indexes into `entries` and their `programs`.
     makers: BTreeMap<String, Vec<(usize, usize)>>,
+    /// For the templates in names.
+    vars: &'a Vars,
 }
 
 pub struct CatalogEntry<'a> {
     pub entry: At<BinaryEntry>,
-    pub programs: Vec<(String, Recipe<'a>)>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Recipe<'a> {
-    Cargo(&'a cargo::Workspace, &'a cargo::Bin),
-    Go(&'a go::Package),
-    Command,
-    Prebuilt,
+    pub programs: Vec<Program<'a>>,
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(config: &Config, facts: &'a Facts, platforms: &[Platform]) -> Result<Self> {
-        let mut catalog = Self { entries: Vec::new(), names: Vec::new(), makers: BTreeMap::new() };
+    pub fn new(config: &Config, finder: &mut Finder<'a>, platforms: &[Platform]) -> Result<Self> {
+        let (makers, vars) = (BTreeMap::new(), finder.vars);
+        let mut catalog = Self { entries: Vec::new(), names: Vec::new(), makers, vars };
         let (mut problems, matrix) = (Problems::default(), config.matrix());
         match &config.binaries {
-            None => catalog.add(whole_workspace(config, facts)?),
+            None => catalog.add(CatalogEntry {
+                entry: At { value: BinaryEntry::default(), place: config.project.place.clone() },
+                programs: finder.whole_workspace(&config.project)?,
+            }),
             Some(entries) => {
-                for entry in entries {
+                for (index, entry) in entries.iter().enumerate() {
                     let overridden = entry.overrides.iter().flat_map(|other| &other.targets);
                     for selector in entry.targets.iter().chain(&entry.absent).chain(overridden) {
                         problems.keep(selector.blame(selector.check(&matrix)));
                     }
-                    if let Some(programs) = problems.keep(programs(entry, facts)) {
+                    if let Some(programs) = problems.keep(finder.of_entry(index, entry)) {
                         catalog.add(CatalogEntry { entry: entry.clone(), programs });
                     }
                 }
@@ -103,108 +101,12 @@ impl<'a> Catalog<'a> {
 
     /// The binaries that names and globs stand for, in their order and each once.
     pub fn select(&self, patterns: &[At<String>]) -> Result<Vec<&String>> {
-        let indexes =
-            select(patterns, &self.names.iter().map(String::as_str).collect::<Vec<_>>(), "binary")?;
+        let names: Vec<&str> = self.names.iter().map(String::as_str).collect();
+        let render = |pattern: &At<String>| {
+            Ok(At { value: super::render(pattern, self.vars)?, place: pattern.place.clone() })
+        };
+        let patterns: Vec<_> = patterns.iter().map(render).collect::<Result<_>>()?;
+        let indexes = super::names::select(&patterns, &names, "binary")?;
         Ok(indexes.into_iter().map(|index| &self.names[index]).collect())
     }
-}
-
-fn select(patterns: &[At<String>], names: &[&str], what: &str) -> Result<Vec<usize>> {
-    let (mut selected, mut seen) = (Vec::new(), vec![false; names.len()]);
-    for pattern in patterns {
-        let matcher = is_glob(pattern).then(|| pattern.blame(glob(pattern))).transpose()?;
-        let fits =
-            |name: &str| matcher.as_ref().map_or(name == pattern.value, |glob| glob.is_match(name));
-        let found: Vec<usize> = (0..names.len()).filter(|index| fits(names[*index])).collect();
-        if found.is_empty() {
-            return Err(pattern.error(format_args!(
-                "no {what} matches `{pattern}`; {}",
-                suggest(pattern, names)
-            )));
-        }
-        selected
-            .extend(found.into_iter().filter(|index| !std::mem::replace(&mut seen[*index], true)));
-    }
-    Ok(selected)
-}
-
-/// The default entry: every bin that builds with default features, but for the xtask.
-fn whole_workspace<'a>(config: &Config, facts: &'a Facts) -> Result<CatalogEntry<'a>> {
-    let mut programs = Vec::new();
-    for workspace in facts.cargo.values() {
-        for bin in workspace.bins.iter().filter(|bin| bin.name != "xtask") {
-            let enabled = workspace.packages[&bin.package].enabled(["default"]);
-            if bin.required_features.iter().all(|feature| enabled.contains(feature.as_str())) {
-                programs.push((bin.name.clone(), Recipe::Cargo(workspace, bin)));
-            }
-        }
-    }
-    if programs.is_empty() {
-        return Err(config
-            .project
-            .error("the Cargo workspace has no bin to release; list programs under `binaries`"));
-    }
-    programs.sort_by_key(|(name, _)| *name != config.project.value);
-    Ok(CatalogEntry {
-        entry: At { value: BinaryEntry::default(), place: config.project.place.clone() },
-        programs,
-    })
-}
-
-fn programs<'a>(entry: &At<BinaryEntry>, facts: &'a Facts) -> Result<Vec<(String, Recipe<'a>)>> {
-    let (dir, builder) = (entry_dir(entry), entry.builder()?);
-    let mut programs: Vec<(String, Recipe)> = match builder {
-        Builder::Cargo => {
-            let workspace = &facts.cargo[&dir];
-            let names: Vec<&str> = workspace.bins.iter().map(|bin| bin.name.as_str()).collect();
-            let bins = select(&entry.cargo, &names, "Cargo bin")?
-                .into_iter()
-                .map(|index| &workspace.bins[index]);
-            bins.map(|bin| (bin.name.clone(), Recipe::Cargo(workspace, bin))).collect()
-        }
-        Builder::Go => {
-            let (mut programs, mut seen) = (Vec::new(), std::collections::HashSet::new());
-            for pattern in &entry.go {
-                let packages = &facts.go[&(dir.clone(), pattern.value.clone())];
-                if packages.is_empty() {
-                    return Err(pattern.error(format_args!(
-                        "no Go main package is in `{pattern}`; name a folder of a module that has `package main`, like ./cmd/*"
-                    )));
-                }
-                let fresh = packages.iter().filter(|package| seen.insert(&package.dir));
-                programs
-                    .extend(fresh.map(|package| (go_name(package, facts), Recipe::Go(package))));
-            }
-            programs
-        }
-        Builder::Command => vec![(String::new(), Recipe::Command)],
-        Builder::Prebuilt => vec![(String::new(), Recipe::Prebuilt)],
-    };
-    match (&entry.name, programs.as_mut_slice()) {
-        (Some(name), [(own, _)]) => *own = name.strip_suffix(".exe").unwrap_or(name).to_owned(),
-        (Some(name), many) => {
-            return Err(name.error(format_args!(
-                "`name` fits one program, and this entry has {}",
-                many.len()
-            )));
-        }
-        (None, [(own, _)]) if own.is_empty() => {
-            return Err(entry.error(format_args!("`{}` needs a `name`", builder.key())));
-        }
-        (None, _) => {}
-    }
-    let place = entry.name.as_ref().map_or(&entry.place, |name| &name.place);
-    programs
-        .iter()
-        .try_for_each(|(name, _)| names::check(name).map_err(|error| place.error(error)))?;
-    Ok(programs)
-}
-
-/// The folder's name, except where that is the checkout's, which differs by machine, or like `v2`.
-fn go_name(package: &go::Package, facts: &Facts) -> String {
-    let folder = package.dir.file_name().and_then(|name| name.to_str());
-    folder
-        .filter(|name| package.dir != facts.top && !go::is_major_version(name))
-        .unwrap_or(package.go_name())
-        .to_owned()
 }

@@ -122,8 +122,8 @@ fn cargo_version<'a>(config: &Config, facts: &'a Facts) -> Option<&'a Version> {
         None => usize::MAX - usize::from(name != "xtask"),
     };
     let bins = facts
-        .cargo
-        .values()
+        .programs
+        .workspaces()
         .flat_map(|workspace| workspace.bins.iter().map(move |bin| (workspace, bin)));
     let (workspace, bin) = bins.min_by_key(|(_, bin)| rank(&bin.name))?;
     Some(&workspace.packages.get(&bin.package)?.version)

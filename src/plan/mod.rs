@@ -16,6 +16,7 @@ mod identity;
 mod images;
 mod names;
 mod platforms;
+mod programs;
 mod sboms;
 mod steps;
 
@@ -79,13 +80,17 @@ pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome
     let identity = Identity::new(config, facts, request)?;
     let platforms = platforms::resolve(config, &identity)?;
     let selected = platforms::select(&platforms, &request.targets, &facts.host)?;
-    let catalog = catalog::Catalog::new(config, facts, &platforms)?;
+    let vars = identity.vars(&facts.env)?;
+    let hooks_pending = !request.hooks_ran && !config.hooks.before.is_empty();
+    let mut finder =
+        programs::Finder { facts, vars: &vars, hooks_pending, warnings: BTreeSet::new() };
+    let catalog = catalog::Catalog::new(config, &mut finder, &platforms)?;
     let only = request
         .only
         .iter()
         .map(|only| glob(only).map_err(|error| usage(format!("--only: {error}"))));
     let mut planner = Planner {
-        vars: identity.vars(&facts.env)?,
+        vars: vars.clone(),
         only: only.collect::<Result<_>>()?,
         matrix: config.matrix(),
         scope: Scope {
@@ -95,9 +100,10 @@ pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome
             identity: &identity,
             platforms: &platforms,
             catalog: &catalog,
+            hooks_pending,
         },
         selected,
-        state: State::default(),
+        state: State { warnings: finder.warnings, ..State::default() },
     };
     let before = planner.before_hooks();
     planner.archives();
@@ -161,6 +167,8 @@ struct Scope<'a> {
     identity: &'a Identity,
     platforms: &'a [Platform],
     catalog: &'a catalog::Catalog<'a>,
+    /// There are `before` hooks still to run, which may make what is missing.
+    hooks_pending: bool,
 }
 
 struct Planner<'a> {
@@ -258,9 +266,8 @@ impl<'a> Planner<'a> {
     fn require(&mut self, pattern: &At<String>, query: &Query, hint: &str) -> Result<&'a [Match]> {
         let Some(found) = self.search(query) else { return Ok(&[]) };
         if found.is_empty() {
-            let Scope { config, request, .. } = self.scope;
             let missing = format!("no file matches `{}`", query.pattern);
-            if request.hooks_ran || config.hooks.before.is_empty() {
+            if !self.scope.hooks_pending {
                 return Err(pattern.error(format_args!("{missing}; {hint}")));
             }
             self.state.warnings.insert(format!("{missing} yet; a `before` hook must make it"));

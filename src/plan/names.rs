@@ -1,8 +1,12 @@
-//! Names that survive every file system, URL and forge, and never clash.
+//! Names that survive every file system, URL and forge, and never clash; and choosing among them.
 
 use std::collections::HashMap;
 
 use anyhow::{Result, bail, ensure};
+
+use crate::error::suggest;
+use crate::text::{glob, is_glob};
+use crate::yaml::At;
 
 /// Leaves room, within the usual 255 bytes, for endings such as `.sha256.minisig`.
 const LONGEST: usize = 200;
@@ -25,6 +29,26 @@ pub fn check(name: &str) -> Result<()> {
         "the name `{name}` must not start with `.` or `-`, or end with `.`"
     );
     Ok(())
+}
+
+/// The indexes of the `names` that names and globs stand for, in their order and each once.
+pub fn select(patterns: &[At<String>], names: &[&str], what: &str) -> Result<Vec<usize>> {
+    let (mut selected, mut seen) = (Vec::new(), vec![false; names.len()]);
+    for pattern in patterns {
+        let matcher = is_glob(pattern).then(|| pattern.blame(glob(pattern))).transpose()?;
+        let fits =
+            |name: &str| matcher.as_ref().map_or(name == pattern.value, |glob| glob.is_match(name));
+        let found: Vec<usize> = (0..names.len()).filter(|index| fits(names[*index])).collect();
+        if found.is_empty() {
+            return Err(pattern.error(format_args!(
+                "no {what} matches `{pattern}`; {}",
+                suggest(pattern, names)
+            )));
+        }
+        selected
+            .extend(found.into_iter().filter(|index| !std::mem::replace(&mut seen[*index], true)));
+    }
+    Ok(selected)
 }
 
 /// The names taken in one folder. Letter case doesn't tell files apart on macOS and Windows.

@@ -34,7 +34,7 @@ impl Planner<'_> {
         let about = About {
             version: identity.version.clone(),
             date: identity.date()?,
-            license: config.license.clone(),
+            license: config.license.as_deref().map(crate::facts::cargo::spdx),
         };
         self.add(
             label,
@@ -56,8 +56,8 @@ impl Planner<'_> {
                 let workspace = self
                     .scope
                     .facts
-                    .cargo
-                    .values()
+                    .programs
+                    .workspaces()
                     .find(|workspace| workspace.root == build.workspace);
                 let mut bins = workspace.into_iter().flat_map(|workspace| &workspace.bins);
                 let is_built =

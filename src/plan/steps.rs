@@ -33,6 +33,9 @@ pub enum Work {
     Go(GoBuild),
     Command(CommandBuild),
     Prebuilt(Prebuilt),
+    /// Stands for the build of a program whose source a `before` hook must make. The plan that
+    /// follows the hooks has none.
+    Awaited,
     Universal(Universal),
     Hook(BinaryHook),
     Inspect(Inspect),

@@ -217,6 +217,7 @@ impl Execution<'_> {
                 Output::Programs(build::command::build(context, command, &facts.out)?)
             }
             Work::Prebuilt(prebuilt) => Output::Programs(build::prebuilt::run(context, prebuilt)?),
+            Work::Awaited => anyhow::bail!("the `before` hooks have not run"),
             Work::Universal(universal) => {
                 let slices: Vec<&Built> = universal
                     .slices

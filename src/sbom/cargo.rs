@@ -115,9 +115,7 @@ pub fn from_tree(tree: &str, workspace: &Path, package: &str) -> Result<Linked> 
         all.entry(url.clone()).or_insert_with(|| Package {
             name: locked.name.clone(),
             version: Some(locked.version.clone()),
-            // Old crates write `MIT/Apache-2.0`.
-            license: (!license.is_empty())
-                .then(|| crate::text::join(license.split('/').map(str::trim), " OR ")),
+            license: (!license.is_empty()).then(|| crate::facts::cargo::spdx(license)),
             sha256: locked.checksum,
             ..Package::default()
         });

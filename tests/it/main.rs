@@ -18,6 +18,7 @@ mod inspect;
 mod install;
 mod network;
 mod notes;
+mod projects;
 mod publish;
 mod pulumi;
 mod registry;

@@ -4,21 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, tree};
+use crate::support::{Project, cyclonedx, tree};
 
 fn sbom(project: &Project, archive: &str) -> Value {
     let document: Value =
         serde_json::from_str(&project.read(&format!("dist/{archive}.cdx.json"))).unwrap();
-    let components = document["components"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .chain([&document["metadata"]["component"]]);
-    let ids: Vec<&Value> = components.map(|component| &component["bom-ref"]).collect();
-    for entry in document["dependencies"].as_array().unwrap() {
-        let mut named = entry["dependsOn"].as_array().unwrap().iter().chain([&entry["ref"]]);
-        assert!(named.all(|id| ids.contains(&id)), "{entry}");
-    }
+    cyclonedx::check(&document);
     let digest = &document["metadata"]["component"]["hashes"][0]["content"];
     assert_eq!(*digest, tree(&project.path("dist"))[archive]);
     document
@@ -32,7 +23,7 @@ fn packages(document: &Value, key: &str, kind: &str) -> BTreeSet<String> {
 #[test]
 fn a_rust_program_lists_the_crates_that_it_links_and_no_others() {
     let project = Project::new(
-        "project: acme\ntargets: [linux/amd64, linux/arm64]\nsbom: true\n\
+        "project: acme\ntargets: [linux/amd64, linux/arm64]\nsbom: true\nlicense: MIT/Zlib\n\
          binaries: [{cargo: [acme, plain], features: [acme/chosen]}]\narchives: [{each: '*'}]\n",
     );
     project.write("Cargo.toml", "[workspace]\nmembers = ['crates/*']\nresolver = '3'\n");

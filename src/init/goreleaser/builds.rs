@@ -8,7 +8,7 @@ use super::template::{Scope, is_template};
 use super::{Context, compile};
 use crate::files::{normalize, slashed};
 use crate::init::doc::Map;
-use crate::init::go;
+use crate::init::go_source;
 use crate::target::Target;
 
 /// One program, on the platforms where it is made in one way.
@@ -76,11 +76,6 @@ fn of_build<'a>(context: &Context, build: &Item<'a>) -> Vec<Program<'a>> {
     compile::read_tools(build);
     let id = build.get("id").text().unwrap_or(&context.project);
     let dir = tidy(&context.scope.plain(&build.get("dir")).unwrap_or_default());
-    if !context.dir.join(&dir).is_dir() {
-        build
-            .get("dir")
-            .changed("this folder must be there before `plan` and `release`; a hook can't make it");
-    }
     let overrides = build.get("overrides").items();
     let mut programs = Vec::new();
     for (main, default_name) in mains(context, build, &dir) {
@@ -93,8 +88,13 @@ fn of_build<'a>(context: &Context, build: &Item<'a>) -> Vec<Program<'a>> {
         };
         for ((path, special, variant), platforms) in grouped(platforms.iter().map(key)) {
             let (folder, name) = path.rsplit_once('/').unwrap_or(("", &path));
-            let name = without_template(&binary, name, &default_name);
-            let mut scope = context.scope.on(&platforms).known("Binary", &name);
+            let name = name.to_owned();
+            let scope = context.scope.on(&platforms);
+            let mut scope = if is_template(&name) {
+                scope.later("Binary", "name")
+            } else {
+                scope.known("Binary", &name)
+            };
             let special = special.map(|index| &overrides[index]);
             let env = super::read_env(&mut scope, [build].into_iter().chain(special));
             let env = env.into_iter().chain(variant).collect();
@@ -119,28 +119,22 @@ fn of_build<'a>(context: &Context, build: &Item<'a>) -> Vec<Program<'a>> {
     programs
 }
 
-/// A binary's name is what the rest of release.yaml knows it by, so it can't change by release.
-fn without_template(binary: &Item, name: &str, default: &str) -> String {
-    if !is_template(name) {
-        return name.to_owned();
-    }
-    let fixed = name.split('{').next().unwrap_or_default();
-    let fixed = fixed.strip_suffix("_v").or(fixed.strip_suffix("-v")).unwrap_or(fixed);
-    let fixed = Some(fixed.trim_end_matches(['-', '_', '.'])).filter(|name| !name.is_empty());
-    let fixed = fixed.unwrap_or(default);
-    binary.changed(format_args!("the program is named `{fixed}`: its name can't hold a template"));
-    fixed.to_owned()
-}
-
 /// The folders of a build's main packages below `dir`, each with its program's default name.
 fn mains(context: &Context, build: &Item, dir: &str) -> Vec<(String, String)> {
     let item = build.get("main");
     let main = context.scope.plain(&item).unwrap_or_default();
+    // Go takes an import path too.
+    let module = go_source::module_path(&context.dir.join(dir)).unwrap_or_default();
+    let inside = main.strip_prefix(&module).filter(|_| !module.is_empty());
+    let main = match inside.filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+        Some(rest) => format!(".{rest}"),
+        None => main,
+    };
     if let Some(below) = main.strip_suffix("...") {
         let root = context.dir.join(dir);
-        let found = go::main_packages(&normalize(&root.join(below)));
+        let found = go_source::main_packages(&normalize(&root.join(below)));
         let named = |folder: &std::path::PathBuf| {
-            let name = go::program_name(folder);
+            let name = go_source::program_name(folder);
             Some((slashed(folder.strip_prefix(&root).ok()?), name))
         };
         if found.is_empty() {

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::item::Item;
 use super::template::Scope;
 use crate::init::doc::Map;
-use crate::init::go;
+use crate::init::go_source::{Program, package_path};
 
 /// What GoReleaser sets where a build has no `ldflags`.
 const DEFAULT_VARIABLES: [(&str, &str); 4] = [
@@ -105,6 +105,7 @@ impl<'a> Job<'a> {
 
     pub fn go(&self, root: &Path, main: &str) -> Map {
         let package = root.join(self.dir).join(main);
+        let program = Program::read(&package);
         let mut tags = self.list("tags");
         let mut linker = self.ldflags();
         let mut flags = Vec::new();
@@ -120,8 +121,9 @@ impl<'a> Job<'a> {
             flags.extend(self.list(key).iter().map(|value| format!("-{key}={value}")));
         }
         if linker.is_empty() && !self.item("ldflags").is_set() {
-            let used =
-                DEFAULT_VARIABLES.iter().filter(|(name, _)| go::has_variable(&package, name));
+            let used = DEFAULT_VARIABLES
+                .iter()
+                .filter(|(name, _)| program.can_stamp(&format!("main.{name}")));
             linker.push("-s -w".into());
             linker.extend(used.map(|(name, value)| format!("-X main.{name}={value}")));
         }
@@ -133,21 +135,24 @@ impl<'a> Job<'a> {
         ldflags.retain(|flag| {
             let set = flag.strip_prefix("-X ").map(|set| set.trim_matches(['"', '\'']));
             let variable = set.and_then(|set| set.strip_suffix("={{ version }}"));
-            let stamp = variable.filter(|variable| go::can_stamp(&package, variable));
+            let stamp = variable.filter(|variable| program.can_stamp(variable));
             stamps.extend(stamp.map(str::to_owned));
             stamp.is_none()
         });
 
         let cgo = self.scope.env.iter().rfind(|(name, _)| name == "CGO_ENABLED");
-        let cgo = cgo.is_some_and(|(_, value)| value != "0");
-        if cgo {
+        let unasked = program.needs_cgo().filter(|_| cgo.is_none());
+        let cgo = cgo.is_some_and(|(_, value)| value != "0") || unasked.is_some();
+        if let Some(import) = unasked {
+            self.build.changed(format_args!("built with `cgo: true`, as it imports \"{import}\""));
+        } else if cgo {
             self.build
                 .get("env")
                 .changed("cgo is compiled by zig, unless a target has `toolchain: host`");
         }
         let renamed = (main.is_empty() && self.dir.is_empty()) || !package.ends_with(self.name);
         let entry = Map::default()
-            .with("go", go::package_path(main))
+            .with("go", package_path(main))
             .maybe("dir", self.dir())
             .maybe("name", renamed.then_some(self.name))
             .maybe("cgo", cgo.then_some(true))

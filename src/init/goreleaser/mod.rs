@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::doc::Map;
-use super::{Draft, Remote, cargo, go};
+use super::{Draft, Remote, cargo, go_source};
 use crate::yaml::{Node, Value};
 use item::{Item, Ledger};
 use platform::Platform;
@@ -54,7 +54,7 @@ pub fn convert(file: &Path, dir: &Path) -> Result<Draft> {
     let remote = super::git_remote(dir);
     let project = project_name(&root, dir, remote.as_ref());
     let mut scope = Scope::default().known("ProjectName", &project);
-    if let Some(module) = go::module_path(dir) {
+    if let Some(module) = go_source::module_path(dir) {
         scope = scope.known("ModulePath", &module);
     }
     let mut env = read_env(&mut scope, [&root]);
@@ -115,7 +115,7 @@ fn project_name(root: &Item, dir: &Path, remote: Option<&Remote>) -> String {
         .or_else(|| cargo::package_name(dir))
         .or_else(|| forge().map(str::to_owned))
         .or_else(|| remote.map(|remote| remote.name().to_owned()))
-        .unwrap_or_else(|| go::program_name(dir))
+        .unwrap_or_else(|| go_source::program_name(dir))
 }
 
 /// The `NAME=value` entries of an `env` list, with the values still Go templates.

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod base_image;
+pub mod cyclonedx;
 pub mod daemon;
 pub mod gitea;
 pub mod github;

@@ -1,0 +1,53 @@
+//! What Cargo's profiles say about symbols, wherever they say it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+/// The `[profile]` tables of each file, the file that wins first.
+pub struct Profiles(Vec<BTreeMap<String, toml::Table>>);
+
+impl Profiles {
+    /// Cargo's configuration, as seen from `dir`, comes before the manifest in `root`.
+    pub(super) fn read(dir: &Path, root: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct File {
+            #[serde(default)]
+            profile: BTreeMap<String, toml::Table>,
+        }
+        let read = |path: std::path::PathBuf| {
+            let file = toml::from_str::<File>(&fs_err::read_to_string(&path)?);
+            Ok(file.with_context(|| format!("cannot read {}", path.display()))?.profile)
+        };
+        let files = cargo_config2::Walk::new(dir).chain([root.join("Cargo.toml")]);
+        Ok(Self(files.map(read).collect::<Result<_>>()?))
+    }
+
+    /// Whether `profile`, or one that it inherits, turns `debug` or `strip` on. None if none of
+    /// them sets it. `variable` looks in the build's environment, which comes before any file.
+    pub fn is_on<'v>(
+        &self,
+        profile: &str,
+        key: &str,
+        variable: impl Fn(&str) -> Option<&'v String>,
+    ) -> Option<bool> {
+        let own = |profile: &str, key: &str| {
+            let name = format!("CARGO_PROFILE_{profile}_{key}").to_uppercase().replace('-', "_");
+            variable(&name).cloned().or_else(|| {
+                let value = self.0.iter().find_map(|file| file.get(profile)?.get(key))?;
+                Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+            })
+        };
+        let parent = |profile: &String| match profile.as_str() {
+            "bench" => Some("release".to_owned()),
+            "test" => Some("dev".to_owned()),
+            _ => own(profile, "inherits"),
+        };
+        // Profiles that inherit in a circle are for Cargo to report.
+        let mut chain = std::iter::successors(Some(profile.to_owned()), parent).take(64);
+        let value = chain.find_map(|profile| own(&profile, key))?;
+        Some(!["false", "0", "none"].contains(&value.as_str()))
+    }
+}

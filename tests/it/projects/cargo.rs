@@ -1,0 +1,80 @@
+//! Cargo workspaces that hold more than what is released, and profiles set in several places.
+
+use crate::cargo::package;
+use crate::init::blank;
+use crate::support::Project;
+
+/// Writes the package `name` in `dir`, whose bin is `bin` and prints the package's name.
+fn member(project: &Project, dir: &str, name: &str, bin: &str, more: &str) {
+    let manifest = format!(
+        "[package]\nname = '{name}'\nversion = '1.2.0'\nedition = '2021'\n{more}\n\
+         [[bin]]\nname = '{bin}'\npath = 'main.rs'\n"
+    );
+    project.write(&format!("{dir}/Cargo.toml"), manifest);
+    project.write(&format!("{dir}/main.rs"), format!("fn main() {{ print!(\"{name}\") }}"));
+}
+
+#[test]
+fn init_takes_the_default_members_and_their_suite() {
+    let project = blank();
+    let top = "license = 'MIT/Zlib'\nrepository = 'https://example.com/o/kit.git'\n\
+               [workspace]\nmembers = ['crates/*']\n[features]\ndefault = ['cli']\ncli = []";
+    member(&project, ".", "kit-cli", "kit", top);
+    project.write("Cargo.toml", project.read("Cargo.toml") + "required-features = ['cli']\n");
+    for name in ["kit-plugin", "fixture", "stats"] {
+        member(&project, &format!("crates/{name}"), name, name, "");
+    }
+    let notes = project.run(&["init"]).ok().stdout;
+    assert_eq!(notes, "fixture, stats: left out: a plain `cargo build` doesn't build it\n");
+    let file = project.read("release.yaml");
+    for part in ["project: kit\n", "license: MIT OR Zlib\n", ":\n  - cargo: [kit, kit-plugin]\n\n"]
+    {
+        assert!(file.contains(part), "{part} in {file}");
+    }
+}
+
+#[test]
+fn init_leaves_out_private_helpers_and_learns_how_tags_start() {
+    let project = blank();
+    project.write("Cargo.toml", "[workspace]\nmembers = ['kit', 'a']\nresolver = '2'\n");
+    member(&project, "kit", "kit-cli", "kit", "");
+    member(&project, "a", "a", "a", "publish = false");
+    project.tag("v0.9.0").tag("kit-cli-v1.2.0").sh("git tag other-v3.0.0");
+    assert_eq!(project.run(&["init"]).ok().stdout, "a: left out: it has `publish = false`\n");
+    assert_eq!(project.run(&["plan", "--json"]).ok().json()["tag"], "kit-cli-v1.2.0");
+
+    project.tag("v1.2.1").run(&["init", "--force"]).ok();
+    assert_eq!(project.run(&["plan", "--json"]).ok().json()["tag"], "v1.2.1");
+}
+
+#[test]
+fn of_two_bins_with_one_name_the_entrys_folder_chooses() {
+    let config =
+        "project: kit\ntargets: linux/amd64\narchives: {format: binary, name_template: kit}\n";
+    let project = Project::new(config);
+    project.write("Cargo.toml", "[workspace]\nmembers = ['old', 'new']\nresolver = '2'\n");
+    member(&project, "old", "old", "kit", "");
+    member(&project, "new", "new", "kit", "");
+    project.run(&["plan"]).fails(2, &["both have a bin named `kit`", "`dir`"]);
+    project.write("release.yaml", format!("{config}binaries: {{cargo: kit, dir: old}}"));
+    project.release(&[]);
+    assert_eq!(project.sh("dist/kit"), "old");
+}
+
+#[test]
+fn symbols_stay_wherever_the_profile_asks_for_them() {
+    let has_symbols = |entry: &str, file: &str, profile: &str| {
+        let project = package("fn main() {}", entry);
+        let before = if file == "Cargo.toml" { project.read(file) } else { String::new() };
+        project.write(file, before + profile).release(&[]);
+        let program = std::fs::read(project.path("dist/acme")).unwrap();
+        memchr::memmem::find(&program, b".symtab").is_some()
+    };
+    assert!(!has_symbols("", "Cargo.toml", "[profile.release]\ndebug = 0"));
+    assert!(has_symbols("", ".cargo/config.toml", "[profile.release]\ndebug = 1"));
+    assert!(has_symbols("env: {CARGO_PROFILE_RELEASE_STRIP: none}", "Cargo.toml", ""));
+    assert!(has_symbols("strip: false", "Cargo.toml", "[profile.release]\nstrip = true"));
+    assert!(has_symbols("strip: false", "Cargo.toml", ""));
+    let inherited = "[profile.release]\ndebug = 1\n[profile.dist]\ninherits = 'release'";
+    assert!(has_symbols("profile: dist", "Cargo.toml", inherited));
+}
