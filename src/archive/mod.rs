@@ -1,6 +1,7 @@
 //! Writing archives that depend only on their content, and reading any archive safely.
 
 mod deflate;
+mod piece;
 pub mod read;
 mod tar;
 mod zip;

@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use tar::{EntryType, Header};
 
+use super::piece::piece;
 use super::{Member, Packer, deflate};
 
 const BLOCK: usize = 512;
@@ -88,6 +89,6 @@ impl Splice<'_> {
         let bytes = std::mem::take(&mut self.pending);
         self.crc.update(&bytes);
         self.size += bytes.len() as u64;
-        Ok(self.out.write_all(&deflate::piece(&[], &bytes)?)?)
+        Ok(self.out.write_all(&piece(&bytes)?)?)
     }
 }
