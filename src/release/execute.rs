@@ -17,8 +17,10 @@ use crate::run::{Budget, Context, Progress, Task, Trace, schedule};
 use crate::toolchain::Toolchains;
 use crate::{image, process, sbom};
 
-/// One Cargo call keeps about this many processors busy.
+/// One Cargo call keeps about this many processors busy, until its last crates and its link. Those
+/// leave all but one idle, so a small machine gets a second lane too.
 const PROCESSORS_PER_LANE: usize = 4;
+const FEWEST_LANES: usize = 2;
 /// These bound memory: a deflate or zstd step holds about 20 MB, and an xz step about 100.
 const PACKING_AT_ONCE: usize = 6;
 const XZ_AT_ONCE: usize = 1;
@@ -52,6 +54,7 @@ pub(super) fn all(
     trace: &Trace,
 ) -> Result<(Vec<Artifact>, Vec<StepReport>)> {
     let steps = &planned.plan.steps;
+    let processors = std::thread::available_parallelism().map_or(1, usize::from);
     let execution = Execution {
         planned,
         dist,
@@ -61,8 +64,7 @@ pub(super) fn all(
         sboms: sbom::Writer::default(),
         outputs: steps.iter().map(|_| OnceLock::new()).collect(),
         // By the machine, not by --jobs, so that another --jobs finds its builds where it left them.
-        lanes: std::thread::available_parallelism()
-            .map_or(1, |processors| (processors.get() / PROCESSORS_PER_LANE).max(1)),
+        lanes: (processors / PROCESSORS_PER_LANE).max(FEWEST_LANES).min(processors),
         go_calls: steps.iter().filter(|step| matches!(step.work, Work::Go(_))).count(),
     };
     let (budget, progress) =
