@@ -112,6 +112,10 @@ fn invocation(
         "windows" if zig.is_none() => rustflags.push("-Clink-arg=-Wl,--no-insert-timestamp".into()),
         _ => {}
     }
+    // Or zig spends seconds on a sanitizer's runtime for each target, and links none of it.
+    if zig.is_some() {
+        rustflags.insert(0, "-Clink-arg=-fno-sanitize=undefined".into());
+    }
     // A standard library from source comes without musl's start files, so zig must add its own.
     if rust.builds_std(&build.triple) && build.platform.libc == crate::plan::Libc::Musl {
         rustflags.push("-Clink-self-contained=no".into());

@@ -73,6 +73,10 @@ fn zig(mut tool: Zig) -> Result<()> {
     {
         let remaps = env::var(REMAP_VARIABLE).unwrap_or_default();
         args.extend(remaps.lines().map(|remap| format!("-ffile-prefix-map={remap}")));
+        // clang has this on and zig off, which breaks C that picks AVX-512 at run time.
+        if args.windows(2).any(|pair| pair[0] == "-target" && pair[1].starts_with("x86_64-")) {
+            args.insert(0, "-mevex512".into());
+        }
     }
     tool.execute()
 }

@@ -128,7 +128,13 @@ fn six_targets_with_c_and_generated_code_rebuild_to_the_same_bytes() {
         fn main() { println!("{} {:?}", made(), unsafe { std::ffi::CStr::from_ptr(place()) }) }"#,
         "",
     );
-    project.write("place.c", "const char *place(void) { return __FILE__; }\n").write(
+    // Like libdeflate and many others, it has a function for AVX-512 that is picked at run time.
+    let source = r#"const char *place(void) { return __FILE__; }
+        #ifdef __x86_64__
+        #include <immintrin.h>
+        __attribute__((target("avx512f"))) void fill(__m512i *at) { *at = _mm512_set1_epi32(1); }
+        #endif"#;
+    project.write("place.c", source).write(
         "build.rs",
         r#"use std::{env::var, process::Command};
         fn main() {
