@@ -47,6 +47,7 @@ pub fn run(
     let is_gos = |name: &str| {
         name.starts_with("GO")
             || name.starts_with("CGO_")
+            || name.starts_with("PKG_CONFIG")
             || ["CC", "CXX", "SDKROOT"].contains(&name)
     };
     let ours = call

@@ -45,8 +45,12 @@ pub(super) fn read(list: &Invocation, go: &Go) -> Result<Inputs> {
     let names_a_file = |flag: &str| {
         ["-overlay", "-modfile", "-toolexec", "-pgo"].iter().any(|name| flag.contains(name))
     };
-    if flags.into_iter().any(names_a_file) {
-        inputs.incomplete = Some("its flags name a file".into());
+    for flag in flags.flat_map(str::split_whitespace) {
+        if names_a_file(flag) {
+            inputs.incomplete = Some("its flags name a file".into());
+        } else if flag.contains("-buildvcs") && !flag.ends_with("=false") {
+            inputs.incomplete = Some("-buildvcs puts the state of the repository in it".into());
+        }
     }
     // Of the two `-buildvcs` flags the later counts, and the first is ours.
     let vcs = list.argv.iter().rfind(|flag| flag.trim_start_matches('-').starts_with("buildvcs"));

@@ -67,6 +67,18 @@ fn tags_flags_and_environment_apply() {
     }
 }
 
+#[test]
+#[ignore = "needs Go"]
+fn a_program_that_holds_its_commit_is_built_again_after_one() {
+    let project = module("- {go: ., flags: -buildvcs=true}\n");
+    project.write("main.go", MAIN);
+    for message in ["first", "second"] {
+        project.commit(message).release(&[]);
+        let commit = project.sh("git rev-parse HEAD");
+        assert!(project.sh("go version -m dist/acme").contains(&commit), "{message}");
+    }
+}
+
 fn with_cgo(targets: &str) -> Project {
     let project = module("");
     project.write(
