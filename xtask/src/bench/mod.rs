@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: the cases of docs/performance.md, as ratios within one run.
 
+mod cases;
 mod tools;
 mod workload;
 
@@ -11,7 +12,7 @@ use xshell::{Shell, cmd};
 
 use crate::peers;
 use tools::{Measure, Tool};
-use workload::{Language, SIX, Workload, commit};
+use workload::{Language, SIX, Workload};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,16 +32,13 @@ enum Group {
     Rust,
     /// The same in Go
     Go,
-    /// 90 MB binaries with warm compilers
+    /// 90 MB binaries: linked and packed, and only packed
     Packaging,
     /// 200 providers against 20
     Scale,
     /// A cold Rust build before zig has built its C runtimes
     NewMachine,
 }
-
-const BOTH: &[Tool] = &[Tool::Crossdock, Tool::GoReleaser];
-const ALL: &[Tool] = &[Tool::Crossdock, Tool::GoReleaser, Tool::Bare];
 
 struct Bench<'a> {
     sh: &'a Shell,
@@ -50,6 +48,7 @@ struct Bench<'a> {
 
 pub fn run(sh: &Shell, args: &Args) -> Result<()> {
     peers::install(sh, peers::FOR_BENCHMARKS)?;
+    let goreleaser = peers::newest_goreleaser(sh)?;
     let temp = sh.create_temp_dir()?;
     let bench = Bench {
         sh,
@@ -76,7 +75,7 @@ pub fn run(sh: &Shell, args: &Args) -> Result<()> {
         }
     }
     let rest: [(Group, &dyn Fn() -> Result<()>); 3] = [
-        (Group::Packaging, &|| bench.packaging()),
+        (Group::Packaging, &|| bench.packaging(&goreleaser)),
         (Group::Scale, &|| bench.scale()),
         (Group::NewMachine, &|| bench.new_machine()),
     ];
@@ -107,7 +106,7 @@ impl Bench<'_> {
             format!("project: warm\ntargets: [{}]\n", targets.join(", ")),
         )?;
         let crossdock = std::env::current_exe()?;
-        cmd!(sh, "{crossdock} release").quiet().ignore_stdout().run()?;
+        cmd!(sh, "{crossdock} release").quiet().ignore_stdout().ignore_stderr().run()?;
         let doctor: serde_json::Value =
             serde_json::from_str(&cmd!(sh, "{crossdock} doctor --json").read()?)?;
         let zig = doctor["needs"]
@@ -128,7 +127,10 @@ impl Bench<'_> {
         sh.set_var("CARGO_ZIGBUILD_ZIG_COMMAND", home.join("ziglang").join("zig"));
         sh.set_var("ZIG_GLOBAL_CACHE_DIR", format!("{}-cache", home.display()));
         sh.set_var("BENCH_ZIG_HOME", home);
-        Ok(())
+        // cargo-zigbuild by itself wants runtimes that crossdock does without.
+        sh.write_file(".cargo/config.toml", "profile.release.strip = true\n")?;
+        let targets = SIX.iter().map(|(_, triple)| format!("--target={triple}"));
+        Ok(cmd!(sh, "cargo zigbuild --quiet --release {targets...}").quiet().run()?)
     }
 
     /// Runs the tools in turn, `runs` times, each after `change` in its checkout, and prints a row.
@@ -178,117 +180,5 @@ impl Bench<'_> {
         ];
         println!("| {name} | {} |", cells.join(" | "));
         Ok(())
-    }
-
-    fn everyday(&self, language: Language, name: &str) -> Result<()> {
-        let (sh, workload) = (self.sh, Workload::standard(language));
-        let parent = self.checkouts(name, &workload, ALL)?;
-        let at = (&workload, parent.as_path());
-        self.case(&format!("{name}: cold"), at, ALL, 1, |_, _| Ok(()))?;
-        self.case(&format!("{name}: nothing changed"), at, ALL, self.runs, |_, _| Ok(()))?;
-        self.case(&format!("{name}: one provider changed"), at, ALL, self.runs, |_, round| {
-            let file = format!("cmd/{}/schema.json", workload.providers[0]);
-            Ok(sh.write_file(
-                &file,
-                sh.read_file(&file)?.replacen('{', &format!("{{\"edit{round}\": 1, "), 1),
-            )?)
-        })?;
-        if language == Language::Go {
-            // The next case is for programs that don't hold the version.
-            for (tool, file) in
-                [(Tool::Crossdock, "release.yaml"), (Tool::GoReleaser, ".goreleaser.yaml")]
-            {
-                let (path, unstamped) =
-                    (tool.dir(&parent).join(file), Workload { stamped: false, ..workload.clone() });
-                sh.write_file(
-                    path,
-                    if tool == Tool::Crossdock {
-                        unstamped.crossdock_file()
-                    } else {
-                        unstamped.goreleaser_file()?
-                    },
-                )?;
-            }
-            Tool::Crossdock.run(sh, &workload, &parent)?;
-        }
-        self.case(&format!("{name}: new commit and version"), at, BOTH, self.runs, |_, round| {
-            commit(sh, &format!("v1.4.{}", round + 1))
-        })
-    }
-
-    fn packaging(&self) -> Result<()> {
-        let standard = Workload::standard(Language::Go);
-        let workload = Workload {
-            providers: standard.providers[..2].to_vec(),
-            schema_kb: 86_000,
-            targets: vec![SIX[2]],
-            ..standard
-        };
-        let parent = self.checkouts("packaging", &workload, BOTH)?;
-        Tool::Crossdock.run(self.sh, &workload, &parent)?;
-        let (warm, cold) = (
-            Tool::Crossdock.dir(&parent).with_extension("gocache"),
-            Tool::GoReleaser.dir(&parent).with_extension("gocache"),
-        );
-        cmd!(self.sh, "cp -a {warm} {cold}").quiet().run()?;
-        // With all of its own state gone, crossdock links, inspects and compresses, as GoReleaser does.
-        self.case(
-            "two 90 MB binaries, compiler warm",
-            (&workload, &parent),
-            BOTH,
-            self.runs,
-            |_, _| Ok(self.sh.remove_path(".crossdock")?),
-        )
-    }
-
-    /// Prebuilt programs, so that the time is crossdock's own; each is a little different.
-    fn scale(&self) -> Result<()> {
-        let sh = self.sh;
-        let workload = Workload { providers: Vec::new(), ..Workload::standard(Language::Go) };
-        let _here = sh.push_dir(sh.create_dir(self.dir.join("scale"))?);
-        sh.write_file("main.go", "package main\n\nfunc main() {}\n")?;
-        for (os, arch) in SIX.iter().filter_map(|(target, _)| target.split_once('/')) {
-            cmd!(sh, "go build -trimpath '-ldflags=-s -w' -o {os}-{arch} main.go")
-                .envs([("GOOS", os), ("GOARCH", arch), ("CGO_ENABLED", "0")])
-                .quiet()
-                .run()?;
-        }
-        for count in [20, 200] {
-            let parent = sh.current_dir().join(count.to_string());
-            let (dir, targets) = (
-                Tool::Crossdock.dir(&parent),
-                SIX.iter().map(|(target, _)| *target).collect::<Vec<_>>(),
-            );
-            sh.remove_path(&parent)?;
-            let mut file = format!(
-                "project: acme\ntargets: [{}]\narchives: {{each: 'p*', format: tar.gz}}\nbinaries:\n",
-                targets.join(", ")
-            );
-            for index in 0..count {
-                file += &format!("- {{name: p{index}, prebuilt: '{{{{ target }}}}/p{index}'}}\n");
-                for target in targets.iter().map(|target| target.replace('/', "-")) {
-                    let program =
-                        [sh.read_binary_file(&target)?, index.to_string().into_bytes()].concat();
-                    sh.write_file(dir.join(target).join(format!("p{index}")), program)?;
-                }
-            }
-            sh.write_file(dir.join("release.yaml"), file)?;
-            for (state, runs) in [("first run", 1), ("nothing changed", self.runs)] {
-                let name = format!("{count} providers, {} archives: {state}", count * SIX.len());
-                self.case(&name, (&workload, &parent), &[Tool::Crossdock], runs, |_, _| Ok(()))?;
-            }
-            sh.remove_path(&parent)?;
-        }
-        Ok(())
-    }
-
-    fn new_machine(&self) -> Result<()> {
-        let (sh, workload) = (self.sh, Workload::standard(Language::Rust));
-        let parent = self.checkouts("new-machine", &workload, BOTH)?;
-        let (zig, cache) = (sh.var("BENCH_ZIG_HOME")?, sh.create_dir(parent.join("cache"))?);
-        cmd!(sh, "ln -s {zig} {cache}").quiet().run()?;
-        let _ours = sh.push_env("CROSSDOCK_CACHE_DIR", cache);
-        let _theirs = sh.push_env("ZIG_GLOBAL_CACHE_DIR", parent.join("zig-cache"));
-        self.case("Rust: new machine", (&workload, &parent), BOTH, 1, |_, _| Ok(()))
     }
 }

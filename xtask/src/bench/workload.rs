@@ -139,9 +139,7 @@ impl Workload {
         sh.write_file(".gitignore", "/target\n/dist\n")?;
         sh.write_file("release.yaml", self.crossdock_file())?;
         sh.write_file(".goreleaser.yaml", self.goreleaser_file()?)?;
-        cmd!(sh, "git init --quiet").quiet().run()?;
-        cmd!(sh, "git remote add origin https://example.com/acme/acme.git").quiet().run()?;
-        commit(sh, "v1.4.0")
+        start_repository(sh)
     }
 
     pub fn crossdock_file(&self) -> String {
@@ -170,8 +168,7 @@ impl Workload {
             let settings = if self.language == Language::Rust {
                 format!(
                     "builder: rust, flags: [--release, --locked, '-p={name}'], targets: [{}]",
-                    // It refuses a glibc version after the triple.
-                    list(|(_, triple)| triple.trim_end_matches(".2.17").into())
+                    list(|(_, triple)| (*triple).into())
                 )
             } else {
                 let stamp = if self.stamped {
@@ -206,6 +203,13 @@ impl Workload {
         }
         Ok(file)
     }
+}
+
+/// Makes the shell's folder a repository tagged v1.4.0.
+pub fn start_repository(sh: &Shell) -> Result<()> {
+    cmd!(sh, "git init --quiet").quiet().run()?;
+    cmd!(sh, "git remote add origin https://example.com/acme/acme.git").quiet().run()?;
+    commit(sh, "v1.4.0")
 }
 
 /// Commits everything in the shell's folder, and tags it.
