@@ -112,8 +112,11 @@ impl Toolchains {
         if let Some(program) = self.missing_programs.first() {
             bail!("release.yaml runs `{program}`, which is not on PATH; install it");
         }
-        let rust = self.rust.values_mut().map(|rust| rust.install(allowed));
-        let results = rust.chain(self.zig.iter().map(|zig| zig.install(allowed)));
+        let (rust, zig) = rayon::join(
+            || Vec::from_iter(self.rust.values_mut().map(|rust| rust.install(allowed))),
+            || self.zig.as_ref().map(|zig| zig.install(allowed)),
+        );
+        let results = rust.into_iter().chain(zig);
         let errors: Vec<String> =
             results.filter_map(Result::err).map(|error| format!("{error:#}")).collect();
         if errors.is_empty() { Ok(()) } else { bail!("{}", errors.join("\nerror: ")) }
