@@ -10,9 +10,11 @@ pub enum Source {
     Debian(&'static str),
     CondaForge(&'static str),
     Pip(&'static str),
+    /// The arguments of `cargo install`.
+    Crate(&'static str),
 }
 
-use Source::{CondaForge, Debian, Pip};
+use Source::{CondaForge, Crate, Debian, Pip};
 
 /// A program on PATH, or an absolute path, and the packages that provide it.
 pub type Peer = (&'static str, Source);
@@ -61,10 +63,14 @@ pub const FOR_TESTS: &[Peer] = &[
     ("/usr/s390x-linux-gnu/lib/libc.so.6", Debian("libc6-s390x-cross")),
 ];
 
+pub const FOR_SLOW_TESTS: &[Peer] = &[(
+    "cargo-binstall",
+    Crate("cargo-binstall@1.24.0 --ignore-rust-version --no-default-features --features=rustls"),
+)];
+
 pub const FOR_BENCHMARKS: &[Peer] = &[
     ("cargo-zigbuild", Pip("cargo-zigbuild")),
     ("go", CondaForge("go-nocgo")),
-    ("goreleaser", CondaForge("goreleaser")),
     ("unzip", Debian("unzip")),
 ];
 
@@ -72,10 +78,10 @@ pub const FOR_BENCHMARKS: &[Peer] = &[
 /// the system, and the rest into target/peers.
 pub fn install(sh: &Shell, peers: &[Peer]) -> Result<()> {
     let home = sh.current_dir().join("target").join("peers");
-    let (conda, pip) = (home.join("conda"), home.join("pip"));
+    let [conda, pip, crates] = ["conda", "pip", "crates"].map(|name| home.join(name));
     let mut path: Vec<PathBuf> =
         std::env::split_paths(&sh.var_os("PATH").unwrap_or_default()).collect();
-    path.extend([conda.join("bin"), pip.join("bin")]);
+    path.extend([&conda, &pip, &crates].map(|prefix| prefix.join("bin")));
     sh.set_var("PATH", std::env::join_paths(&path)?);
     let has = |program: &str| path.iter().any(|dir| dir.join(program).exists());
     let (mut debian, mut conda_forge, mut pypi) = (Vec::new(), Vec::new(), Vec::new());
@@ -84,6 +90,12 @@ pub fn install(sh: &Shell, peers: &[Peer]) -> Result<()> {
             Debian(packages) => debian.extend(packages.split(' ')),
             CondaForge(package) => conda_forge.push(package),
             Pip(package) => pypi.push(package),
+            Crate(arguments) => {
+                let arguments = arguments.split(' ');
+                let install =
+                    cmd!(sh, "cargo install --locked --debug --root {crates} {arguments...}");
+                install.env("CARGO_PROFILE_DEV_DEBUG", "0").run()?;
+            }
         }
     }
     if !debian.is_empty() {
@@ -102,6 +114,23 @@ pub fn install(sh: &Shell, peers: &[Peer]) -> Result<()> {
         cmd!(sh, "{pip}/bin/pip install --quiet {pypi...}").run()?;
     }
     Ok(())
+}
+
+/// Builds the GoReleaser that benchmarks run against, as its own releases are built, and puts it
+/// first on the shell's PATH. conda-forge's is older.
+pub fn newest_goreleaser(sh: &Shell) -> Result<PathBuf> {
+    const VERSION: &str = "2.18.2";
+    let bin = sh.current_dir().join("target").join("peers").join(format!("goreleaser-{VERSION}"));
+    if !bin.join("goreleaser").exists() {
+        cmd!(sh, "go install '-ldflags=-s -w' github.com/goreleaser/goreleaser/v2@v{VERSION}")
+            .envs([("GOTOOLCHAIN", "auto"), ("CGO_ENABLED", "0")])
+            .env("GOBIN", &bin)
+            .run()?;
+    }
+    let path = sh.var_os("PATH").unwrap_or_default();
+    let folders = [bin.clone()].into_iter().chain(std::env::split_paths(&path));
+    sh.set_var("PATH", std::env::join_paths(folders)?);
+    Ok(bin.join("goreleaser"))
 }
 
 fn apt(sh: &Shell, packages: &[&str]) -> Result<()> {

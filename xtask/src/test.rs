@@ -7,7 +7,7 @@ use crate::peers;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also run the tests that take many minutes: the rarer targets, and 4 GiB files
+    /// Also run the tests that take many minutes, or whose peer takes that long to build
     #[arg(long)]
     slow: bool,
     /// Run only the tests whose names hold this, and no linters
@@ -16,6 +16,9 @@ pub struct Args {
 
 pub fn run(sh: &Shell, args: &Args) -> Result<()> {
     peers::install(sh, peers::FOR_TESTS)?;
+    if args.slow {
+        peers::install(sh, peers::FOR_SLOW_TESTS)?;
+    }
     if args.filter.is_none() {
         lint(sh)?;
     }

@@ -1,5 +1,6 @@
 //! Getting a release to its users: installers, package managers, smoke tests and merging.
 
+mod binstall;
 mod merge;
 mod packages;
 mod powershell;
