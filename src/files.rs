@@ -2,6 +2,7 @@
 
 use std::io::{BufWriter, Write};
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
@@ -23,8 +24,23 @@ pub fn temp_in(dir: &Path) -> Result<NamedTempFile> {
 pub fn write_with<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
     let temp = temp_in(path.parent().unwrap_or(Path::new(".")))?;
     let value = fill_file(&temp, fill).with_context(|| format!("cannot write {}", shown(path)))?;
-    temp.persist(path).with_context(|| format!("cannot write {}", shown(path)))?;
+    persist(temp, path)?;
     Ok(value)
+}
+
+/// Gives a finished file its name, in place of any file that has it.
+pub fn persist(mut temp: NamedTempFile, path: &Path) -> Result<()> {
+    // Windows refuses while anyone has the old file open, as readers and virus scanners briefly do.
+    let mut waits = (0..if cfg!(windows) { 9 } else { 0 }).map(|n| Duration::from_millis(10 << n));
+    loop {
+        let Err(failed) = temp.persist(path) else { return Ok(()) };
+        let in_use = matches!(failed.error.raw_os_error(), Some(5 | 32));
+        let Some(wait) = waits.next().filter(|_| in_use) else {
+            return Err(failed.error).with_context(|| format!("cannot write {}", shown(path)));
+        };
+        std::thread::sleep(wait);
+        temp = failed.file;
+    }
 }
 
 pub fn fill_file<T>(

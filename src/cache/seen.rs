@@ -25,19 +25,10 @@ pub fn now() -> Duration {
 }
 
 impl Stamp {
-    fn of(metadata: &Metadata) -> Self {
+    fn of(path: &Path, metadata: &Metadata) -> Self {
         let since_1970 = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).ok();
         let modified = metadata.modified().ok().and_then(since_1970).unwrap_or_default();
-        #[cfg(unix)]
-        let (changed, inode) = {
-            use std::os::unix::fs::MetadataExt;
-            (
-                Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32),
-                metadata.ino(),
-            )
-        };
-        #[cfg(not(unix))]
-        let (changed, inode) = (modified, 0);
+        let (changed, inode) = identity(path, metadata).unwrap_or_else(|| (now(), 0));
         Self { size: metadata.len(), modified, changed, inode }
     }
 
@@ -46,6 +37,35 @@ impl Stamp {
         let tick = if self.changed.subsec_nanos() == 0 { 2000 } else { 20 };
         self.changed + Duration::from_millis(tick) < now()
     }
+}
+
+/// The ctime and the inode.
+#[cfg(unix)]
+fn identity(_: &Path, metadata: &Metadata) -> Option<(Duration, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    let changed = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+    Some((changed, metadata.ino()))
+}
+
+/// The change time, which the standard library doesn't give, and for an inode the creation time.
+#[cfg(windows)]
+fn identity(path: &Path, _: &Metadata) -> Option<(Duration, u64)> {
+    use std::os::windows::{fs::OpenOptionsExt, io::AsRawHandle};
+    use windows_sys::Win32::Storage::FileSystem as win;
+    /// Windows counts tenths of microseconds from 1601.
+    const TICKS_TO_1970: i64 = 116_444_736_000_000_000;
+    let mut options = std::fs::File::options();
+    options.access_mode(win::FILE_READ_ATTRIBUTES).custom_flags(win::FILE_FLAG_BACKUP_SEMANTICS);
+    let (file, mut info) = (options.open(path).ok()?, win::FILE_BASIC_INFO::default());
+    let (out, size) = ((&raw mut info).cast(), size_of::<win::FILE_BASIC_INFO>() as u32);
+    // SAFETY: the handle is open, and `out` has the type and size that this class asks for.
+    let done = unsafe {
+        win::GetFileInformationByHandleEx(file.as_raw_handle(), win::FileBasicInfo, out, size)
+    };
+    // FAT keeps no change time.
+    let ticks = if info.ChangeTime == 0 { info.LastWriteTime } else { info.ChangeTime };
+    let nanos = u64::try_from(ticks - TICKS_TO_1970).ok()?.checked_mul(100)?;
+    (done != 0).then_some((Duration::from_nanos(nanos), info.CreationTime as u64))
 }
 
 /// A finished file, by its place and content.
@@ -78,7 +98,7 @@ impl Seen {
         let Ok(metadata) = std::fs::metadata(path) else {
             return Ok(Self { path: path.to_owned(), stamp: None, content: None });
         };
-        let stamp = Some(Stamp::of(&metadata)).filter(Stamp::is_settled);
+        let stamp = Some(Stamp::of(path, &metadata)).filter(Stamp::is_settled);
         let content = if metadata.is_dir() {
             let names =
                 fs_err::read_dir(path)?.map(|entry| Ok(entry?.file_name().into_encoded_bytes()));
@@ -93,7 +113,7 @@ impl Seen {
 
     /// A file that crossdock has just finished, and so need not read.
     pub fn written(blob: &Blob) -> Result<Self> {
-        let stamp = Stamp::of(&fs_err::metadata(&blob.path)?);
+        let stamp = Stamp::of(&blob.path, &fs_err::metadata(&blob.path)?);
         Ok(Self {
             path: blob.path.clone(),
             stamp: Some(stamp),
@@ -108,7 +128,8 @@ impl Seen {
     }
 
     pub fn since(&self) -> Result<Since> {
-        let stamp = std::fs::metadata(&self.path).ok().map(|metadata| Stamp::of(&metadata));
+        let stamp =
+            std::fs::metadata(&self.path).ok().map(|metadata| Stamp::of(&self.path, &metadata));
         if stamp == self.stamp && stamp.is_some() == self.content.is_some() {
             return Ok(Since::Untouched);
         }
@@ -123,7 +144,7 @@ impl Seen {
 
 /// Whether the path was written at or after `time`.
 pub fn changed_since(path: &Path, time: Duration) -> bool {
-    std::fs::metadata(path).is_ok_and(|metadata| Stamp::of(&metadata).changed >= time)
+    std::fs::metadata(path).is_ok_and(|metadata| Stamp::of(path, &metadata).changed >= time)
 }
 
 impl Blob {

@@ -98,7 +98,7 @@ impl Dist {
         let (digest, size) = files::fill_file(&temp, |out| Digest::of_written(out, fill))?;
         let path = self.claim(&format!("{folder}/{digest}"))?;
         fs_err::create_dir_all(self.dir.join(folder))?;
-        temp.persist(&path).with_context(|| format!("cannot write {}", shown(&path)))?;
+        files::persist(temp, &path)?;
         Ok(Blob { path, digest, size })
     }
 

@@ -41,11 +41,14 @@ fn is_executable(path: &Path) -> Result<bool> {
     Ok(std::os::unix::fs::MetadataExt::mode(&fs_err::metadata(path)?) & 0o100 != 0)
 }
 
-/// Windows has no such bit, so a script is known by its first line.
+/// Windows has no such bit, so a script, or an ELF or Mach-O program, is known by how it starts.
 #[cfg(not(unix))]
 fn is_executable(path: &Path) -> Result<bool> {
-    let mut start = [0; 2];
-    Ok(std::io::Read::read(&mut fs_err::File::open(path)?, &mut start)? == 2 && start == *b"#!")
+    use std::io::Read;
+    let mut start = Vec::new();
+    fs_err::File::open(path)?.take(4).read_to_end(&mut start)?;
+    let marks: [&[u8]; 3] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe"];
+    Ok(marks.iter().any(|mark| start.starts_with(mark)))
 }
 
 /// The part of `pattern` before its first wildcard, and the files that match or are in a folder

@@ -102,7 +102,7 @@ impl Backend for Folder {
         {
             return Ok(false);
         }
-        temp.persist(&path).map(|_| true).with_context(failed)
+        files::persist(temp, &path).map(|()| true)
     }
 
     fn remove(&self, name: &str) -> Result<()> {
