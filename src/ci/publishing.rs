@@ -65,6 +65,7 @@ impl Publishing {
             let key = entry.key.as_ref().and_then(|key| key.strip_prefix("env://"));
             let names = secrets.iter().copied().chain(key.filter(|name| is_secret_name(name)));
             own.secrets.extend(names.map(str::to_owned));
+            own.read_variables(&entry.key);
             own.gpg |= entry.with == SignTool::Gpg;
             own.cosign |= entry.with == SignTool::Cosign;
             if entry.with == SignTool::Cosign && entry.key.is_none() {

@@ -11,6 +11,7 @@ pub struct SignEntry {
     /// The tool whose signatures to make.
     pub with: SignTool,
     /// minisign: the secret key's file. cosign: a file or KMS URI. gpg: the key's id.
+    /// A template over `env`.
     #[serde(default)]
     pub key: Option<At<String>>,
     /// The file of the public key that signatures must match; for minisign also the key itself.

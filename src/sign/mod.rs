@@ -4,7 +4,7 @@ mod cosign;
 mod gpg;
 mod minisign;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -14,6 +14,8 @@ use tempfile::TempDir;
 use crate::config::{SignEntry, SignTool};
 use crate::digest::Digest;
 use crate::process::locked;
+use crate::template::Vars;
+use crate::ui;
 use crate::yaml::{At, Short};
 
 /// One entry of `sign:`, with its keys at hand.
@@ -61,12 +63,14 @@ fn open<'a>(
             return Err(entry.error("`identity`, `issuer` and `transparency_log` are for cosign"));
         }
         let dir = entry.place.dir();
+        let settings =
+            &if purpose == Purpose::Signing { rendered(entry)? } else { SignEntry::clone(entry) };
         let tool = match entry.with {
             SignTool::Minisign => {
-                minisign::Keys::open(entry, dir, purpose).map(|keys| Tool::Minisign(keys.into()))
+                minisign::Keys::open(settings, dir, purpose).map(|keys| Tool::Minisign(keys.into()))
             }
-            SignTool::Cosign => cosign::Keys::open(entry, dir, purpose).map(Tool::Cosign),
-            SignTool::Gpg => gpg::Keys::open(entry, dir, purpose).map(Tool::Gpg),
+            SignTool::Cosign => cosign::Keys::open(settings, dir, purpose).map(Tool::Cosign),
+            SignTool::Gpg => gpg::Keys::open(settings, dir, purpose).map(Tool::Gpg),
         };
         let tool = tool.map_err(|error| entry.error(format_args!("{error:#}")))?;
         let signer = Signer { tool, made: Mutex::default() };
@@ -76,6 +80,18 @@ fn open<'a>(
         signers.push(signer);
     }
     Ok(signers)
+}
+
+/// The entry with its `key` filled in, since CI jobs have the key's id or file in a variable.
+fn rendered(entry: &SignEntry) -> Result<SignEntry> {
+    let mut entry = entry.clone();
+    if let Some(key) = &mut entry.key {
+        let env: BTreeMap<String, String> = ui::environment().collect();
+        key.value = key.blame(Vars::default().with_value("env", env).render(key))?;
+        // CI systems leave an unknown secret empty, and gpg would then choose any key.
+        ensure!(!key.trim().is_empty(), key.error("`key` is empty; set its variable"));
+    }
+    Ok(entry)
 }
 
 impl Signer {

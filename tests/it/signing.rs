@@ -114,8 +114,9 @@ fn gpg_signs_with_the_named_key() {
     sign_with(&project, "{with: gpg, key: nobody@example.com}");
     crossdock(&project, &["publish"], &[]).fails(2, &["no such secret key"]);
     let env = [("GPG_PASSPHRASE", "sesame")];
-    sign_with(&project, "{with: gpg, key: other@example.com}");
-    crossdock(&project, &["publish"], &env).ok();
+    sign_with(&project, "{with: gpg, key: '{{ env.SIGNER }}'}");
+    crossdock(&project, &["publish"], &[("SIGNER", "")]).fails(2, &["`key` is empty"]);
+    crossdock(&project, &["publish"], &[env[0], ("SIGNER", "other@example.com")]).ok();
     sign_with(&project, "{with: gpg, key: release@example.com, public_key: ours.gpg}");
     publish_and_verify(&project, "asc", &env, "gpgv --keyring $PWD/ours.gpg $file.asc $file");
 }

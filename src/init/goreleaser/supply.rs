@@ -4,7 +4,7 @@ use anyhow::Context;
 
 use super::destinations::is_off;
 use super::item::Item;
-use super::template::{Scope, is_template};
+use super::template::Scope;
 use crate::init::doc::Map;
 use crate::template::Vars;
 
@@ -41,10 +41,11 @@ fn sign(scope: &Scope, item: &Item) -> Option<Map> {
         _ => words.get(index + 1).copied().filter(|_| key_flags.contains(word)),
     });
     let (keyless, key) = (key.is_none(), key.and_then(|key| args.keep(scope.convert(&args, key))));
-    if key.as_deref().is_some_and(is_template) {
-        args.changed("the key is left out: `key` takes no template, so write it out");
+    let usable = |key: &String| key.split("{{").skip(1).all(|tag| tag.trim().starts_with("env."));
+    if key.as_ref().is_some_and(|key| !usable(key)) {
+        args.changed("the key is left out: `key` knows only `env`, so write it out");
     }
-    let key = key.filter(|key| !is_template(key));
+    let key = key.filter(usable);
     let signed = if artifacts == "checksum" { "" } else { ", and not on each archive" };
     item.changed(format_args!(
         "crossdock runs {tool} with its own arguments; signatures end in {ending}, and are on \
