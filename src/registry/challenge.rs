@@ -3,7 +3,12 @@
 #[derive(Clone, Debug, PartialEq)]
 pub enum Challenge {
     Basic,
-    Bearer { realm: String, service: Option<String> },
+    Bearer {
+        realm: String,
+        service: Option<String>,
+        /// What the token must allow, separated by spaces.
+        scope: Option<String>,
+    },
 }
 
 /// `name=value` pairs; a quoted value may hold commas, as a scope does.
@@ -32,7 +37,11 @@ impl Challenge {
         };
         match scheme.to_lowercase().as_str() {
             "basic" => Some(Self::Basic),
-            "bearer" => Some(Self::Bearer { realm: get("realm")?, service: get("service") }),
+            "bearer" => Some(Self::Bearer {
+                realm: get("realm")?,
+                service: get("service"),
+                scope: get("scope"),
+            }),
             _ => None,
         }
     }
@@ -46,8 +55,11 @@ mod tests {
     fn a_quoted_comma_does_not_end_a_value() {
         let header =
             r#"bearer scope="repository:a:pull,realm=x", Realm="https://t/?a=1",service=r"#;
-        let expected =
-            Challenge::Bearer { realm: "https://t/?a=1".into(), service: Some("r".into()) };
+        let expected = Challenge::Bearer {
+            realm: "https://t/?a=1".into(),
+            service: Some("r".into()),
+            scope: Some("repository:a:pull,realm=x".into()),
+        };
         assert_eq!(Challenge::parse(header), Some(expected));
         assert_eq!(Challenge::parse("Negotiate"), None);
     }

@@ -13,7 +13,7 @@ use super::reference::Reference;
 use super::session::{Access, Session};
 use crate::digest::Digest;
 use crate::files;
-use crate::http::{Content, Reply, retry};
+use crate::http::{self, Content, Reply, retry};
 
 const MOST_TAG_PAGES: usize = 2000;
 
@@ -40,6 +40,24 @@ impl Repository {
     fn read(&self, method: &'static str, url: &Url) -> Result<Option<Reply>> {
         let reply = self.0.send(method, url, None)?;
         (reply.status() != 404).then(|| self.0.accepted("read", reply)).transpose()
+    }
+
+    /// An address in a reply. Behind a proxy that ends TLS, a registry gives its own as `http`.
+    fn locate(&self, reply: &Reply, address: &str) -> Result<Url> {
+        let (from, to) = (&reply.url, reply.url.join(address)?);
+        if from.scheme() != "https" || to.scheme() == "https" {
+            return Ok(to);
+        }
+        let name = self.name();
+        ensure!(
+            to.host() == from.host(),
+            "{name} points to {}, without TLS",
+            http::shown(to.as_str())
+        );
+        let mut own = from.clone();
+        own.set_path(to.path());
+        own.set_query(to.query());
+        Ok(own)
     }
 
     fn document_url(&self, selector: &str) -> Result<Url> {
@@ -77,6 +95,12 @@ impl Repository {
         let content = Content::bytes(document.bytes.clone());
         retry(|| {
             let reply = self.0.send("PUT", &url, Some((&document.media_type, &content)))?;
+            // A registry with immutable tags refuses the repeat of a push whose answer was lost.
+            if let (400..500, Some(tag)) = (reply.status(), tag)
+                && self.resolve(tag).is_ok_and(|there| there == Some(document.digest))
+            {
+                return Ok(());
+            }
             let reply = self.0.accepted("push a manifest to", reply)?;
             let stored = reply.header("docker-content-digest").unwrap_or(&digest);
             ensure!(stored == digest, "the registry changed the manifest {digest} to {stored}");
@@ -106,7 +130,7 @@ impl Repository {
         for _ in 0..MOST_TAG_PAGES {
             let next = retry(|| {
                 let Some(reply) = self.read("GET", &url)? else { return Ok(None) };
-                let next = reply.next_page().map(|next| reply.url.join(next)).transpose()?;
+                let next = reply.next_page().map(|next| self.locate(&reply, next)).transpose()?;
                 tags.extend(reply.json::<Page>()?.tags.into_iter().flatten());
                 Ok(next)
             })?;
@@ -153,7 +177,7 @@ impl Repository {
             return Ok(None);
         }
         let location = reply.header("location").context("the registry named no upload address")?;
-        Ok(Some(reply.url.join(location)?))
+        self.locate(&reply, location).map(Some)
     }
 
     /// Proves the right to push, by opening an upload and cancelling it.

@@ -43,8 +43,8 @@ struct State {
     login: Option<Option<Login>>,
     challenge: Option<Challenge>,
     authorization: Option<String>,
-    /// Other repositories of this registry that the token must let us read.
-    sources: Vec<String>,
+    /// What the token must allow besides pulling or pushing here.
+    scopes: Vec<String>,
 }
 
 impl State {
@@ -81,15 +81,22 @@ impl Session {
 
     /// Makes the token cover reading another repository, to mount its blobs.
     pub fn also_read(&self, path: &str) {
-        let mut state = locked(&self.state);
-        if !state.sources.iter().any(|source| source == path) {
-            state.sources.push(path.to_owned());
-            match self.log_in(&state) {
-                Ok(authorization) => state.authorization = authorization,
-                // Then the blob is uploaded instead.
-                Err(_) => drop(state.sources.pop()),
-            }
+        // If that is refused, the blob is uploaded instead.
+        self.widen(&mut locked(&self.state), &format!("repository:{path}:pull"));
+    }
+
+    /// Gets a token that also covers `scope`. False if we had asked for that, or can't have it.
+    fn widen(&self, state: &mut State, scope: &str) -> bool {
+        if state.scopes.iter().any(|known| known == scope) {
+            return false;
         }
+        state.scopes.push(scope.to_owned());
+        let Ok(authorization) = self.log_in(state) else {
+            state.scopes.pop();
+            return false;
+        };
+        state.authorization = authorization;
+        true
     }
 
     /// Sends a request, and once more if the registry first wants a login or a newer token.
@@ -100,8 +107,9 @@ impl Session {
         }
         let used = locked(&self.state).authorization.clone();
         let reply = send(method, url, used.as_deref(), payload)?;
-        let challenge = reply.header("www-authenticate").and_then(Challenge::parse);
-        if reply.status() != 401 || challenge.is_none() {
+        let challenge = reply.headers("www-authenticate").find_map(Challenge::parse);
+        // Storage that we were sent on to has no say in where the login goes.
+        if reply.status() != 401 || challenge.is_none() || reply.url.origin() != url.origin() {
             return Ok(reply);
         }
         let fresh = {
@@ -109,9 +117,15 @@ impl Session {
             if state.login.is_none() && self.access != Access::Anonymous {
                 state.login = Some(credentials::find(&self.reference)?);
             }
+            // A token that is refused may lack a right, as that to delete, which is named here.
+            let lacking = match &challenge {
+                Some(Challenge::Bearer { scope, .. }) if used.is_some() => scope.clone(),
+                _ => None,
+            };
+            state.challenge = challenge;
+            let widened = lacking.is_some_and(|scope| self.widen(&mut state, &scope));
             // Another thread may have logged in meanwhile.
-            if state.authorization == used {
-                state.challenge = challenge;
+            if !widened && state.authorization == used {
                 state.authorization = self.log_in(&state)?;
             }
             state.authorization.clone()
@@ -123,7 +137,7 @@ impl Session {
         Ok(match &state.challenge {
             None => None,
             Some(Challenge::Basic) => state.basic(),
-            Some(Challenge::Bearer { realm, service }) => {
+            Some(Challenge::Bearer { realm, service, .. }) => {
                 Some(format!("Bearer {}", self.token(state, realm, service.as_deref())?))
             }
         })
@@ -139,7 +153,8 @@ impl Session {
         );
         let actions = if self.access == Access::Push { "pull,push" } else { "pull" };
         let mut scopes = vec![format!("repository:{}:{actions}", self.reference.path)];
-        scopes.extend(state.sources.iter().map(|path| format!("repository:{path}:pull")));
+        scopes
+            .extend(state.scopes.iter().flat_map(|scope| scope.split_whitespace()).map(Into::into));
         let service = service.map(|service| ("service", service));
 
         let reply = if let Some(Secret::Identity(token)) = state.secret() {

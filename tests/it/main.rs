@@ -22,6 +22,7 @@ mod projects;
 mod publish;
 mod pulumi;
 mod registry;
+mod registry_habits;
 mod rerun;
 mod sample;
 mod sbom;

@@ -15,14 +15,14 @@ use crate::support::{Project, Run, run, sample_suite};
 const LINUX: [&str; 2] = ["linux/amd64", "linux/arm64"];
 
 /// A released project that publishes to `destination`.
-fn released(version: &str, destination: &str) -> Project {
+pub fn released(version: &str, destination: &str) -> Project {
     let more = format!("images: [{{}}]\npublish: [{{{destination}}}]\n");
     let project = Project::prebuilt(&LINUX, &["acme"], version, &more);
     project.release(&[]);
     project
 }
 
-fn to(url: &str) -> String {
+pub fn to(url: &str) -> String {
     format!("registry: '{url}'")
 }
 
