@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use crate::config::{Config, PublishEntry, Service};
 use crate::store::forge::{Brand, Repo};
-use crate::store::login::variable;
 use crate::store::{layout, parse_url};
 use crate::template::Vars;
 use crate::version::Version;
@@ -84,17 +83,14 @@ fn forge_url(
     git_tag: Option<String>,
 ) -> Option<String> {
     let (service, path) = entry.service().ok()?;
-    // Publishing finds a company's own server by these variables, and its users must not be sent elsewhere.
-    let (brand, usual) = match service {
-        Service::GitHub => {
-            (Brand::GitHub, variable(&["GITHUB_API_URL"]).or(Some("https://github.com".into())))
-        }
-        Service::GitLab => {
-            (Brand::GitLab, variable(&["CI_API_V4_URL"]).or(Some("https://gitlab.com".into())))
-        }
-        Service::Gitea => (Brand::Gitea, None),
+    let brand = match service {
+        Service::GitHub => Brand::GitHub,
+        Service::GitLab => Brand::GitLab,
+        Service::Gitea => Brand::Gitea,
         _ => return None,
     };
+    // Publishing may find a company's own server, and its users must not be sent elsewhere.
+    let usual = brand.usual_server();
     let server = entry.endpoint.as_ref().map_or(usual, |endpoint| vars.render(endpoint).ok())?;
     let mut repo = Repo::new(brand, &server, &vars.render(path).ok()?, Some(String::new())).ok()?;
     repo.tag_prefix =

@@ -49,6 +49,8 @@ pub struct Package {
     name: String,
     pub path: String,
     version: Version,
+    /// The yanked version that it takes the place of, though that is higher.
+    pub replaces: Option<Version>,
     text: String,
     base_url: String,
     downloads: Vec<Download>,
@@ -189,6 +191,7 @@ impl Package {
             name,
             path,
             version: manifest.version.clone(),
+            replaces: None,
             text,
             base_url,
             downloads,
@@ -208,7 +211,10 @@ impl Package {
         let Some(old) = checkout.read(&self.path)? else { return Ok(true) };
         match self.manager.version_in(&old) {
             _ if old.replace("\r\n", "\n") == self.text => Ok(false),
-            Some(version) => Ok(version.cmp_precedence(&self.version).is_le()),
+            Some(version) => Ok(match &self.replaces {
+                Some(yanked) => version.cmp_precedence(yanked).is_eq(),
+                None => version.cmp_precedence(&self.version).is_le(),
+            }),
             None => anyhow::bail!(
                 "cannot tell the version of {} in {}, which may be higher; correct or remove that file",
                 self.path,

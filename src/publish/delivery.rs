@@ -30,9 +30,10 @@ pub struct Delivery {
 
 /// How users find the version.
 enum Listing {
-    /// Whether the index lacks it.
     Index {
+        /// Whether the index lacks it.
         stale: bool,
+        yanked: bool,
     },
     Release {
         release: Option<Box<Release>>,
@@ -49,6 +50,14 @@ impl Delivery {
             Store::Forge(forge) => check_forge(job, &site, &**forge, &parcel)?,
         };
         let made = made::files(job, &survey, shelf.as_ref())?;
+        if let Store::Forge(forge) = &site.store {
+            let manifests = survey.manifests.iter().map(|(file, _)| file);
+            let files = parcel.files.iter().map(|(file, _)| file).chain(manifests);
+            let sizes = files.map(|file| (&*file.name, file.content.size));
+            // A dry run's signatures are empty.
+            let made = made.fresh.iter().map(|file| &file.name).chain(&made.kept);
+            forge.check_files(&Vec::from_iter(sizes.chain(made.map(|name| (&**name, 1)))))?;
+        }
         let mut claim = Claim::default();
         let fixed =
             survey.missing.iter().map(|file| (file.name.clone(), Some(file.content.sha256)));
@@ -102,7 +111,8 @@ fn check_flat(job: &Job, site: &Site, shelf: &Shelf, parcel: &Parcel) -> Result<
     let mut index = stored.clone().map_or_else(|| Index::rebuild(shelf, &site.project), Ok)?;
     let version = &job.manifest.version;
     index.versions.iter().try_for_each(|entry| check_build(version, &entry.version))?;
-    if index.get(version).is_some_and(|entry| entry.yanked) {
+    let yanked = index.get(version).is_some_and(|entry| entry.yanked);
+    if yanked {
         warn_yanked(job, site);
     }
     let survey = Survey::take(parcel, Some(shelf), false)?;
@@ -110,7 +120,7 @@ fn check_flat(job: &Job, site: &Site, shelf: &Shelf, parcel: &Parcel) -> Result<
         pointers::held(site, shelf)?;
     }
     index.add(&survey.manifest);
-    Ok((Some(shelf.clone()), Listing::Index { stale: Some(index) != stored }, survey))
+    Ok((Some(shelf.clone()), Listing::Index { stale: Some(index) != stored, yanked }, survey))
 }
 
 fn check_forge(job: &Job, site: &Site, forge: &dyn Forge, parcel: &Parcel) -> Result<Checked> {
@@ -128,18 +138,20 @@ fn check_forge(job: &Job, site: &Site, forge: &dyn Forge, parcel: &Parcel) -> Re
     let tag = release.map_or_else(|| site.tag(forge.repo(), job.manifest), |r| r.tag.clone());
     let mut commit = None;
     if let Some(ours) = job.manifest.commit.as_ref().filter(|_| release.is_none_or(|r| r.draft)) {
-        commit = forge.commit(ours)?;
-        match (forge.commit(&tag)?, &commit) {
-            (Some(tagged), Some(ours)) => ensure!(
+        match (forge.tagged(&tag)?, forge.has_commit(ours)?) {
+            (Some(tagged), true) => ensure!(
                 tagged == *ours,
                 "its tag {tag} is at {tagged:.12}, but dist/ was built from {ours:.12}; release \
                  the tagged commit, or a new version"
             ),
-            (None, None) => ui::warn(format_args!(
+            // Named only where it is needed: to name a commit whose workflows differ from the
+            // default branch's takes a right that a token of GitHub Actions can't have.
+            (None, true) => commit = Some(ours.clone()),
+            (None, false) => ui::warn(format_args!(
                 "{} lacks the commit {ours:.12}, so {tag} goes on its default branch",
                 forge.place()
             )),
-            _ => {}
+            (Some(_), false) => {}
         }
     }
     let body = made::body(job, &survey, &|name| forge.repo().download_url(&tag, version, name))?;
@@ -175,7 +187,7 @@ impl Destination for Delivery {
         actions.extend(uploads.map(|file| Action::new(Verb::Upload, &file.name)));
         actions.extend(missing_manifests(survey).map(|file| Action::new(Verb::Show, &file.name)));
         let listing = match &self.listing {
-            Listing::Index { stale } => stale.then(|| layout::index(&self.site.project)),
+            Listing::Index { stale, .. } => stale.then(|| layout::index(&self.site.project)),
             Listing::Release { release, announcement, .. } => {
                 let hidden = release.as_ref().is_none_or(|release| release.draft);
                 hidden.then(|| format!("release {}", announcement.tag))
@@ -183,6 +195,13 @@ impl Destination for Delivery {
         };
         actions.extend(listing.map(|name| Action::new(Verb::Show, name)));
         actions
+    }
+
+    fn has_yanked(&self) -> bool {
+        match &self.listing {
+            Listing::Index { yanked, .. } => *yanked,
+            Listing::Release { release, .. } => release.as_ref().is_some_and(|r| r.yanked()),
+        }
     }
 
     fn claim(&mut self) -> Result<()> {

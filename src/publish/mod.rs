@@ -65,6 +65,10 @@ pub trait Destination: Send + Sync {
     fn place(&self) -> String;
     /// What the phases below will upload, keep and show.
     fn plan(&self) -> Vec<Action>;
+    /// Whether the version was published here before, and yanked.
+    fn has_yanked(&self) -> bool {
+        false
+    }
     /// The first write, a small one, which proves that the login may write.
     fn claim(&mut self) -> Result<()>;
     /// Takes back `claim`, since another destination's failed.
@@ -121,7 +125,9 @@ pub fn run(job: &Job) -> Result<Report> {
         actions.extend(scope.run_hook(hook)?);
         report.add(each.place(), std::mem::take(actions));
     }
-    packages::commit(job, &due, &mut report)?;
+    if !destinations.iter().any(|each| each.has_yanked()) {
+        packages::commit(scope, &due, &mut report)?;
+    }
     Ok(report)
 }
 

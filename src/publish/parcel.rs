@@ -10,7 +10,7 @@ use crate::error::suggest;
 use crate::http::Content;
 use crate::manifest::{self, Artifact, Kind, Manifest};
 use crate::store::{Life, Store, layout};
-use crate::text;
+use crate::{install, text};
 
 /// A file to be at a destination.
 #[derive(Clone)]
@@ -40,6 +40,9 @@ impl Parcel {
             };
             !left_out.contains(of.unwrap_or(&artifact.name)) && !left_out.iter().any(beside)
         });
+        if !takes_main_archive(job, &manifest) {
+            manifest.artifacts.retain(|artifact| artifact.kind != Kind::Installer);
+        }
         let mut files = Vec::new();
         for artifact in layout::files(&manifest) {
             let mut artifact = artifact.clone();
@@ -68,7 +71,7 @@ impl Parcel {
         };
         let mut parcel = Self { manifest, manifest_content, files };
         parcel.add_aliases()?;
-        parcel.check_names(site)?;
+        parcel.check_names(job.manifest, site)?;
         Ok(parcel)
     }
 
@@ -89,10 +92,12 @@ impl Parcel {
         Ok(())
     }
 
-    fn check_names(&self, site: &Site) -> Result<()> {
+    fn check_names(&self, whole: &Manifest, site: &Site) -> Result<()> {
+        let installers = layout::files(whole).filter(|file| layout::is_pointer(whole, file));
         let mut pointers = vec![layout::latest(&site.project)];
+        pointers.extend(installers.map(|file| file.name.clone()));
         let mut seen = BTreeSet::new();
-        for (Upload { name, .. }, artifact) in &self.files {
+        for (Upload { name, .. }, _) in &self.files {
             ensure!(seen.insert(name), "two files would both be {name}; change a `name_template`");
             match site.store {
                 Store::Flat(_) => ensure!(
@@ -101,13 +106,12 @@ impl Parcel {
                      it; add `{{{{ version }}}}` to its `name_template`"
                 ),
                 Store::Forge(_) => ensure!(
-                    name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c)),
-                    "a forge would rename {name:?}; keep to letters, digits and `._+-`"
+                    name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c))
+                        && name.trim_matches('.') == name,
+                    "a forge would rename {name:?}; keep to letters, digits and `._+-`, with no \
+                     `.` at either end"
                 ),
             }
-            pointers.extend(
-                layout::is_pointer(&self.manifest, artifact).then(|| artifact.name.clone()),
-            );
         }
         for (old, new) in &site.rename {
             if !pointers.contains(old) {
@@ -122,6 +126,12 @@ impl Parcel {
         }
         Ok(())
     }
+}
+
+/// Whether `only` has kept the archive that the installers look for.
+fn takes_main_archive(job: &Job, kept: &Manifest) -> bool {
+    let main = install::main_archive(job.manifest, Some(job.scope.config));
+    main.is_none_or(|main| kept.archives().any(|(_, archive)| archive.name == main))
 }
 
 /// The file names of the archives that `only` passes over.

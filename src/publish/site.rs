@@ -99,7 +99,7 @@ impl Settings<'_> {
         let (entry, (service, address)) = (self.entry, self.entry.service()?);
         let location = self.render(address)?;
         ensure!(!location.trim().is_empty(), address.error("the destination's address is empty"));
-        let brand = match service {
+        let (brand, token_variable) = match service {
             Service::Dir => {
                 ensure!(!location.contains("://"), address.error("`dir` takes a path, not a URL"));
                 let location = self.folder(&location);
@@ -131,13 +131,12 @@ impl Settings<'_> {
                 return Ok(Store::Flat(Shelf::new(bucket)));
             }
             Service::Registry => return Err(address.error("a registry holds images, not files")),
-            Service::GitHub => (Brand::GitHub, "GITHUB_TOKEN", "GITHUB_API_URL", "github.com"),
-            Service::Gitea => (Brand::Gitea, "GITEA_TOKEN", "", ""),
-            Service::GitLab => (Brand::GitLab, "GITLAB_TOKEN", "CI_API_V4_URL", "gitlab.com"),
+            Service::GitHub => (Brand::GitHub, "GITHUB_TOKEN"),
+            Service::Gitea => (Brand::Gitea, "GITEA_TOKEN"),
+            Service::GitLab => (Brand::GitLab, "GITLAB_TOKEN"),
         };
-        let (brand, token_variable, server_variable, host) = brand;
-        let server = self.optional(&entry.endpoint)?.or_else(|| variable(&[server_variable]));
-        let server = server.unwrap_or_else(|| format!("https://{host}"));
+        let server = self.optional(&entry.endpoint)?.or_else(|| brand.usual_server());
+        let server = server.unwrap_or_default();
         entry.endpoint.as_ref().unwrap_or(address).blame(parse_url(&server))?;
         let mut repo = address.blame(Repo::new(brand, &server, &location, self.token()?))?;
         ensure!(repo.has_login(), "no token for {location}; set {token_variable}");

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::claim::Claim;
 use super::site::Site;
-use super::{Action, Report, Scope, Verb, all, images, pointers};
+use super::{Action, Report, Scope, Verb, all, images, packages, pointers};
 use crate::http::Content;
 use crate::manifest::Manifest;
 use crate::store::forge::Release;
@@ -65,24 +65,24 @@ pub fn yank(scope: &Scope, version: &Version, undo: bool) -> Result<Report> {
         crate::text::join(places.chain(registries.iter().map(images::Pushed::place)), " or ")
     );
     let mut report = Report::new(scope, version);
-    for (site, (shown, hook)) in sites {
+    for (site, (shown, hook)) in &sites {
         let (place, mut actions) = (site.store.place(), Vec::new());
         if let Some(shown) = shown {
             actions.push(Action::new(
                 if undo { Verb::Restore } else { Verb::Yank },
                 version.to_string(),
             ));
-            let moved = match (&site.store, &shown) {
-                _ if !scope.dry_run => set_yanked(&site, &shown, !undo).with_context(|| {
+            let moved = match (&site.store, shown) {
+                _ if !scope.dry_run => set_yanked(site, shown, !undo).with_context(|| {
                     format!("{place} is not done yet; a rerun continues from here")
                 })?,
                 (Store::Flat(shelf), Shown::Flat(manifest)) if site.moves_pointers() => {
-                    pointers::would_move(&site, shelf, manifest, Some(!undo))?
+                    pointers::would_move(site, shelf, manifest, Some(!undo))?
                 }
                 _ => Vec::new(),
             };
             actions.extend(moved.into_iter().map(|name| Action::new(Verb::Point, name)));
-            actions.extend(scope.run_hook(hook)?);
+            actions.extend(scope.run_hook(hook.clone())?);
         } else {
             ui::warn(format_args!("{place} does not have {version}"));
         }
@@ -91,6 +91,11 @@ pub fn yank(scope: &Scope, version: &Version, undo: bool) -> Result<Report> {
     for registry in registries {
         report.add(registry.place(), registry.yank(scope, version, undo)?);
     }
+    // Last, so that a tap that is out of reach can't keep a bad version in the pointers.
+    let had_it = sites.iter().filter(|(_, (shown, _))| shown.is_some()).map(|(site, _)| site);
+    let due = packages::after_yank(scope, had_it, version, undo)
+        .context("every destination is done, but Homebrew and Scoop are not")?;
+    packages::commit(scope, &due, &mut report)?;
     Ok(report)
 }
 

@@ -54,9 +54,13 @@ fn netrc(text: &str, host: &str) -> Option<String> {
 
 /// The YAML settings of a forge's own command-line tool, or null.
 pub fn tool_settings(dir_variable: &str, tool: &str, name: &str) -> Value {
-    let dir = variable(&[dir_variable]).map(PathBuf::from);
-    let dir = dir.or_else(|| Some(file("XDG_CONFIG_HOME", ".config")?.join(tool)));
-    let node = dir.and_then(|dir| Node::load(&dir.join(name)).ok());
+    // On macOS and Windows, some use the system's folder for settings and some use ~/.config.
+    let usual = [file("XDG_CONFIG_HOME", ".config"), dirs::config_dir()];
+    let dirs = match variable(&[dir_variable]) {
+        Some(dir) => vec![PathBuf::from(dir)],
+        None => usual.into_iter().flatten().map(|dir| dir.join(tool)).collect(),
+    };
+    let node = dirs.iter().find_map(|dir| Node::load(&dir.join(name)).ok());
     node.and_then(|node| node.read().ok()).unwrap_or_default()
 }
 
@@ -118,7 +122,9 @@ impl AwsProfile {
             session_token: Option<String>,
         }
         let failed = || format!("the credential_process of the AWS profile `{}` failed", self.name);
-        let argv = shlex::split(line).with_context(failed)?;
+        // On Windows a backslash is part of a path, not an escape.
+        let line = if cfg!(windows) { line.replace('\\', "\\\\") } else { line.clone() };
+        let argv = shlex::split(&line).with_context(failed)?;
         let printed = Invocation::new(Path::new("."), argv).read().with_context(failed)?;
         // The parser's own error could quote a secret.
         let printed: Printed = serde_json::from_str(&printed).ok().with_context(failed)?;

@@ -63,18 +63,10 @@ impl S3 {
             "`{region}` is not a region"
         );
         let variables = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"];
-        let (endpoint, style) = match setting(options.endpoint, &variables, "endpoint_url") {
-            Some(endpoint) => (endpoint, UrlStyle::Path),
-            None => {
-                let china = if region.starts_with("cn-") { ".cn" } else { "" };
-                // Amazon's certificate does not cover a bucket's name with dots.
-                let style = if name.contains('.') { UrlStyle::Path } else { UrlStyle::VirtualHost };
-                (format!("https://s3.{region}.amazonaws.com{china}"), style)
-            }
-        };
-        let endpoint = parse_url(&endpoint).context("the S3 endpoint")?;
+        let endpoint = setting(options.endpoint, &variables, "endpoint_url");
+        let style = profile.setting(&[], "addressing_style");
         Ok(Self {
-            bucket: Bucket::new(endpoint, style, name.to_owned(), region)?,
+            bucket: bucket(name, region, endpoint.as_deref(), style.as_deref())?,
             prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") },
             credentials: profile.credentials()?,
             headers: options.headers,
@@ -95,30 +87,64 @@ impl S3 {
         action.with_prefix(self.key(prefix));
         action.with_delimiter("/");
         action.query_mut().insert(query.0, query.1);
+        self.read(action)?.ok()?.text()
+    }
+
+    fn read<'a>(&self, action: impl S3Action<'a>) -> Result<Reply> {
         let reply = signed(action, &[]).send()?;
         if let (301 | 400, Some(region)) = (reply.status(), reply.header("x-amz-bucket-region")) {
-            ensure!(region == self.bucket.region(), "the bucket is in {region}; set `region`");
+            ensure!(
+                region == self.bucket.region(),
+                "{} is in {region}; set AWS_REGION, or the destination's `region`",
+                self.place()
+            );
         }
-        reply.ok()?.text()
+        Ok(reply)
     }
 
     /// Sends the request that makes a file appear. `None` if its condition did not hold.
-    fn commit(&self, when: &When, send: impl Fn(Pairs) -> Result<Reply>) -> Result<Option<Reply>> {
-        let condition = when.header().filter(|_| self.conditional.load(Ordering::Relaxed));
-        let mut reply = send(condition.iter().cloned().collect())?;
-        if reply.status() == 501 && condition.is_some() {
-            if self.conditional.swap(false, Ordering::Relaxed) {
-                let place = self.place();
-                ui::warn(format_args!("{place} has no conditional writes; publish one at a time"));
+    fn commit(
+        &self,
+        key: &str,
+        when: &When,
+        send: impl Fn(Pairs) -> Result<Reply>,
+    ) -> Result<Option<Reply>> {
+        let send = |condition: Pairs| {
+            let reply = send(condition)?;
+            match (reply.status(), when) {
+                (412, _) | (404, When::Unchanged(_)) => Ok(None),
+                // Another write of this key is under way, and may yet fail.
+                (409, _) => Err(Fault::down(reply.error()).into()),
+                _ => reply.ok().map(Some),
             }
-            reply = send(Vec::new())?;
+        };
+        let Some(condition) = when.header().filter(|_| self.conditional.load(Ordering::Relaxed))
+        else {
+            return send(Vec::new());
+        };
+        match (send(vec![condition.clone()]), when) {
+            // Servers say this under 400 as well as 501.
+            (Err(error), _) if error.to_string().replace(' ', "").contains("NotImplemented") => {
+                if self.conditional.swap(false, Ordering::Relaxed) {
+                    let place = self.place();
+                    ui::warn(format_args!(
+                        "{place} has no conditional writes; publish one at a time"
+                    ));
+                }
+                send(Vec::new())
+            }
+            // Ceph, and so many hosts' buckets, matches a tag only without its quotes. Others
+            // refuse it that way, so it is tried only where the refusal was plainly wrong.
+            (Ok(None), When::Unchanged(tag)) if self.tag(key)?.as_ref() == Some(tag) => {
+                send(vec![(condition.0, tag.trim_matches('"').to_owned())])
+            }
+            (answer, _) => answer,
         }
-        match (reply.status(), when) {
-            (412, _) | (404, When::Unchanged(_)) => Ok(None),
-            // Another write of this key is under way, and may yet fail.
-            (409, _) => Err(Fault::down(reply.error()).into()),
-            _ => reply.ok().map(Some),
-        }
+    }
+
+    fn tag(&self, key: &str) -> Result<Option<String>> {
+        let reply = self.read(self.bucket.head_object(self.credentials.as_ref(), key))?;
+        Ok(reply.found()?.and_then(|reply| reply.download().revision))
     }
 
     fn put_parts(&self, key: &str, id: &str, content: &Content, when: &When) -> Result<bool> {
@@ -138,7 +164,7 @@ impl S3 {
             self.bucket.complete_multipart_upload(login, key, id, tags.iter().map(String::as_str))
         };
         let send = |pairs: Pairs| signed(action(), &pairs).send_bytes(action().body().as_bytes());
-        let Some(reply) = self.commit(when, send)? else { return Ok(false) };
+        let Some(reply) = self.commit(key, when, send)? else { return Ok(false) };
         // S3 sends its 200 before it has joined the parts.
         match element(&reply.text()?, "Code") {
             Some(code) => {
@@ -150,8 +176,35 @@ impl S3 {
 
     fn abort(&self, key: &str, id: &str) -> Result<()> {
         let action = self.bucket.abort_multipart_upload(self.credentials.as_ref(), key, id);
-        signed(action, &[]).send()?.found().map(drop)
+        let reply = signed(action, &[]).send()?;
+        // It takes a permission of its own, which publishing doesn't need.
+        if reply.status() == 403 { Ok(()) } else { reply.found().map(drop) }
     }
+}
+
+/// `style` is the AWS profile's `addressing_style`.
+fn bucket(
+    name: &str,
+    region: String,
+    endpoint: Option<&str>,
+    style: Option<&str>,
+) -> Result<Bucket> {
+    let china = if region.starts_with("cn-") { ".cn" } else { "" };
+    let amazon = format!("https://s3.{region}.amazonaws.com{china}");
+    let mut url = parse_url(endpoint.unwrap_or(&amazon)).context("the S3 endpoint")?;
+    // R2's dashboard shows its endpoint with the bucket at the end.
+    if url.host_str().is_some_and(|host| host.ends_with(".r2.cloudflarestorage.com")) {
+        url.set_path("");
+    }
+    // Amazon's certificate does not cover a name with dots, and old names need not suit a host.
+    let fits_host = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    let in_host = match style {
+        Some("virtual") => url.domain().is_some(),
+        Some("path") => false,
+        _ => endpoint.is_none() && fits_host,
+    };
+    let style = if in_host { UrlStyle::VirtualHost } else { UrlStyle::Path };
+    Ok(Bucket::new(url, style, name.to_owned(), region)?)
 }
 
 fn signed<'a, A: S3Action<'a>>(mut action: A, headers: &[(String, String)]) -> Request {
@@ -180,13 +233,13 @@ impl Backend for S3 {
     fn stat(&self, name: &str) -> Result<Option<Entry>> {
         let key = self.key(name);
         let action = self.bucket.head_object(self.credentials.as_ref(), &key);
-        Entry::of(signed(action, &[]).send()?, name, DIGEST)
+        Entry::of(self.read(action)?, name, DIGEST)
     }
 
     fn open(&self, name: &str) -> Result<Option<Download>> {
         let key = self.key(name);
         let action = self.bucket.get_object(self.credentials.as_ref(), &key);
-        Ok(signed(action, &[]).send()?.found()?.map(Reply::download))
+        Ok(self.read(action)?.found()?.map(Reply::download))
     }
 
     fn list(&self, prefix: &str) -> Result<Option<Vec<Entry>>> {
@@ -219,7 +272,7 @@ impl Backend for S3 {
                 signed(self.bucket.put_object(login, &key), &[&headers[..], &condition].concat())
                     .send_content(content)
             };
-            return Ok(self.commit(when, send)?.is_some());
+            return Ok(self.commit(&key, when, send)?.is_some());
         }
         let action = self.bucket.create_multipart_upload(login, &key);
         let xml = signed(action, &headers).send()?.ok()?.text()?;
@@ -246,11 +299,30 @@ impl Backend for S3 {
         action.query_mut().insert("uploads", "");
         action.query_mut().insert("prefix", key.as_str());
         let reply = signed(action, &[]).send()?;
-        // It takes a permission of its own, which publishing doesn't need.
+        // This too takes a permission that publishing doesn't need.
         let xml = if reply.status() == 200 { reply.text()? } else { String::new() };
         let uploads = xml.split("<Upload>").filter(|upload| element(upload, "Key") == Some(&key));
         uploads
             .filter_map(|upload| element(upload, "UploadId"))
             .try_for_each(|id| self.abort(&key, id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_bucket_is_addressed_as_its_service_wants() {
+        let (r2, oss) = ("https://id.r2.cloudflarestorage.com/acme", "https://oss.example");
+        for (name, endpoint, style, url) in [
+            ("acme", None, None, "https://acme.s3.eu-west-1.amazonaws.com/"),
+            ("get.acme", None, None, "https://s3.eu-west-1.amazonaws.com/get.acme/"),
+            ("Old_Name", None, None, "https://s3.eu-west-1.amazonaws.com/Old_Name/"),
+            ("acme", Some(r2), None, "https://id.r2.cloudflarestorage.com/acme/"),
+            ("acme", Some(oss), Some("virtual"), "https://acme.oss.example/"),
+            ("acme", Some("http://127.0.0.1/s3"), Some("virtual"), "http://127.0.0.1/s3/acme/"),
+        ] {
+            let bucket = super::bucket(name, "eu-west-1".into(), endpoint, style).unwrap();
+            assert_eq!(bucket.base_url().as_str(), url);
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 
-use crate::http::{Content, Download, Reply, Request};
+use crate::http::{Cause, Content, Download, Fault, Reply, Request};
 use crate::process::locked;
 use crate::store::shelf::Backend;
 use crate::store::{Entry, Life, When};
@@ -21,6 +21,9 @@ pub struct Asset {
 }
 
 pub trait Assets: Send + Sync {
+    /// Whether an upload hides an older file of its name.
+    const NEWEST_WINS: bool = false;
+
     fn place(&self) -> String;
     /// Oldest first.
     fn list(&self) -> Result<Vec<Asset>>;
@@ -77,7 +80,11 @@ impl<A: Assets> Backend for Attached<A> {
         if *when == When::Absent && self.find(name)?.is_some() {
             return Ok(false);
         }
-        self.remove(name)?;
+        match self.remove(name) {
+            // On GitLab only a maintainer may delete, but of two files the newer is served.
+            Err(error) if Fault::is(&error, Cause::Refused) && A::NEWEST_WINS => {}
+            removed => removed?,
+        }
         let uploaded = self.api.upload(name, content);
         let mut known = locked(&self.known);
         let Ok(Some(asset)) = uploaded else {

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::assets::{Asset, Assets, Attached};
-use super::{Announcement, Forge, Release, Repo, bearer, highest};
+use super::repo::bearer;
+use super::{Announcement, Forge, Release, Repo, highest};
 use crate::http::{Cause, Content, Fault, Request, encode, retry};
 use crate::process::locked;
 use crate::store::layout::Record;
@@ -82,6 +83,14 @@ impl GitLab {
         Package { repo: self.0.clone(), version, tag, uploading: Mutex::new(()) }
     }
 
+    /// Null where git has no such thing, or the token may not ask.
+    fn look_up(&self, kind: &str, name: &str) -> Result<Value> {
+        match self.0.get(&format!("/repository/{kind}/{}", encode(name))) {
+            Err(error) if Fault::is(&error, Cause::Refused) => Ok(Value::Null),
+            found => Ok(found?.unwrap_or_default()),
+        }
+    }
+
     fn edit(&self, release: &Release, change: &Value) -> Result<()> {
         retry(|| self.0.request("PUT", &route(&release.tag)).send_json(change)?.ok().map(drop))
     }
@@ -94,7 +103,13 @@ impl Forge for GitLab {
 
     fn check(&self) -> Result<()> {
         // A job's token may not read the project itself.
-        let packages = self.0.get::<Value>("/packages?per_page=1")?;
+        let packages =
+            self.0.get::<Value>("/packages?per_page=1").map_err(|error| {
+                match Fault::is(&error, Cause::Refused) {
+                    true => error.context("check the token, and that the package registry is on"),
+                    false => error,
+                }
+            })?;
         packages.map(drop).context("there is no such project, or the token can't see it")
     }
 
@@ -123,12 +138,16 @@ impl Forge for GitLab {
         Some(Shelf::new(Attached::new(self.package(version, None))))
     }
 
-    fn commit(&self, reference: &str) -> Result<Option<String>> {
-        match self.0.get::<Value>(&format!("/repository/commits/{}", encode(reference))) {
-            Ok(commit) => Ok(commit.and_then(|commit| commit["id"].as_str().map(str::to_owned))),
-            Err(error) if Fault::is(&error, Cause::Refused) => Ok(None),
-            Err(error) => Err(error),
-        }
+    fn has_commit(&self, id: &str) -> Result<bool> {
+        let is = |name, value: &str| variable(&[name]).is_some_and(|own| own == value);
+        // Older servers show a job's token no commit, not even the job's own.
+        let own = is("CI_COMMIT_SHA", id)
+            && (is("CI_PROJECT_PATH", &self.0.path) || is("CI_PROJECT_ID", &self.0.path));
+        Ok(own || self.look_up("commits", id)?["id"].is_string())
+    }
+
+    fn tagged(&self, tag: &str) -> Result<Option<String>> {
+        Ok(self.look_up("tags", tag)?["commit"]["id"].as_str().map(str::to_owned))
     }
 
     fn begin(&self, announcement: &Announcement) -> Result<Release> {
@@ -206,8 +225,11 @@ impl Forge for GitLab {
 fn link(file: &Asset) -> Value {
     let name = &file.entry.name;
     let mut link = json!({"name": name, "url": file.url, "link_type": "package"});
-    // GitLab refuses other characters here, `+` among them.
-    if name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+    // GitLab refuses a longer path here, and other characters, `+` among them.
+    if name.len() < 128
+        && name.ends_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    {
         link["direct_asset_path"] = format!("/{name}").into();
     }
     link
@@ -260,6 +282,8 @@ impl Package {
 }
 
 impl Assets for Package {
+    const NEWEST_WINS: bool = true;
+
     fn place(&self) -> String {
         format!("{} {}", self.repo.place(), self.tag.as_ref().unwrap_or(&self.version))
     }

@@ -3,23 +3,39 @@
 //! They differ most in `latest`. GitHub is told which release it is. Gitea takes the newest that
 //! is no prerelease, so there a hotfix has to carry that mark until it is the highest.
 
-use std::io::Read;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, Once};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::assets::{Asset, Assets, Attached};
+use super::assets::Attached;
+use super::hub_assets::{AssetJson, Files};
 use super::{Announcement, Brand, Forge, Release, Repo, highest};
-use crate::http::{Content, Request, encode, encode_path, media_type, retry};
+use crate::http::{encode_path, retry};
+use crate::process::locked;
 use crate::store::login::{tool_settings, variable};
-use crate::store::{Entry, MOST_RACES, Shelf};
+use crate::store::{MOST_RACES, Shelf};
+use crate::ui;
 
 /// Ends the body of each release that crossdock makes, unseen.
 const MARK: &str = "<!-- published by crossdock -->";
 
-pub struct Hub(pub Repo);
+/// A listed release names all of its files, and GitHub times out over a page of many large ones.
+const RELEASES_PER_PAGE: u32 = 40;
+// GitHub's limits for one release.
+const MOST_FILES: usize = 1000;
+const TOO_LARGE: u64 = 2 << 30;
+const LONGEST_BODY: usize = 125_000;
+
+pub struct Hub {
+    repo: Repo,
+    /// Releases as our own edits left them, since GitHub's list may lag behind those.
+    edited: Mutex<BTreeMap<u64, Release>>,
+    warned: Once,
+}
 
 pub fn token(brand: Brand, server: &Url) -> Option<String> {
     let text = |value: &Value| value.as_str().map(str::to_owned);
@@ -37,7 +53,10 @@ pub fn token(brand: Brand, server: &Url) -> Option<String> {
     let enterprise = variable(&["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]);
     (enterprise.filter(|_| host != "github.com"))
         .or_else(|| variable(&["GH_TOKEN", "GITHUB_TOKEN"]))
-        .or_else(|| text(&tool_settings("GH_CONFIG_DIR", "gh", "hosts.yml")[host]["oauth_token"]))
+        .or_else(|| {
+            let folder = if cfg!(windows) { "GitHub CLI" } else { "gh" };
+            text(&tool_settings("GH_CONFIG_DIR", folder, "hosts.yml")[host]["oauth_token"])
+        })
 }
 
 #[derive(Deserialize)]
@@ -55,17 +74,11 @@ struct ReleaseJson {
     assets: Option<Vec<AssetJson>>,
 }
 
-#[derive(Deserialize)]
-struct AssetJson {
-    id: u64,
-    name: String,
-    size: u64,
-    state: Option<String>,
-    digest: Option<String>,
-    uuid: Option<String>,
-}
-
 impl Hub {
+    pub fn new(repo: Repo) -> Self {
+        Self { repo, edited: Mutex::default(), warned: Once::new() }
+    }
+
     fn release(&self, json: ReleaseJson) -> Option<Release> {
         Some(Release {
             id: json.id,
@@ -76,30 +89,61 @@ impl Hub {
             ours: json.body.is_some_and(|body| body.contains(MARK)),
             upload_url: json.upload_url.split('{').next().unwrap_or_default().to_owned(),
             files: json.assets.into_iter().flatten().map(|asset| asset.name).collect(),
-            ..Release::new(self.0.version(&json.tag_name)?, json.tag_name)
+            ..Release::new(self.repo.version(&json.tag_name)?, json.tag_name)
         })
     }
 
     fn edit(&self, release: &Release, mut change: Value) -> Result<()> {
         // GitHub forgets a draft's tag in an edit that leaves it out.
-        change["tag_name"] = release.tag.as_str().into();
+        if release.draft {
+            change["tag_name"] = release.tag.as_str().into();
+        }
         let path = format!("/releases/{}", release.id);
-        retry(|| self.0.request("PATCH", &path).send_json(&change)?.ok().map(drop))
+        let json = retry(|| self.repo.request("PATCH", &path).send_json(&change)?.ok()?.json())?;
+        if self.is_github() {
+            locked(&self.edited).extend(self.release(json).map(|edited| (edited.id, edited)));
+        }
+        Ok(())
+    }
+
+    /// The notes, cut to what the forge takes, and then our mark.
+    fn body(&self, notes: &str) -> String {
+        let (notes, room) = (notes.trim_end(), LONGEST_BODY - MARK.len() - 10);
+        let kept = match notes.char_indices().nth(room).filter(|_| self.is_github()) {
+            Some((end, _)) => {
+                ui::warn(format_args!("the notes are cut to GitHub's {LONGEST_BODY} characters"));
+                notes[..end].rsplit_once('\n').map_or(&notes[..end], |(lines, _)| lines)
+            }
+            None => notes,
+        };
+        format!("{kept}\n\n{MARK}").trim().to_owned()
+    }
+
+    /// Null where git has no such thing, or nothing at all.
+    fn look_up(&self, route: &str, name: &str) -> Result<Value> {
+        retry(|| {
+            let reply =
+                self.repo.request("GET", &format!("{route}/{}", encode_path(name))).send()?;
+            match reply.status() {
+                404 | 409 | 422 => Ok(Value::Null),
+                _ => reply.ok()?.json(),
+            }
+        })
     }
 
     fn is_github(&self) -> bool {
-        self.0.brand == Brand::GitHub
+        self.repo.brand == Brand::GitHub
     }
 }
 
 impl Forge for Hub {
     fn repo(&self) -> &Repo {
-        &self.0
+        &self.repo
     }
 
     fn check(&self) -> Result<()> {
         let repo: Value =
-            self.0.get("")?.context("there is no such repository, or the token can't see it")?;
+            self.repo.get("")?.context("there is no such repository, or the token can't see it")?;
         ensure!(repo["archived"] != true, "the repository is archived");
         ensure!(repo["empty"] != true, "the repository has no commit to tag; push one");
         // GitHub's answer is not to be trusted for an app's token, as in Actions.
@@ -111,8 +155,20 @@ impl Forge for Hub {
     }
 
     fn releases(&self) -> Result<Vec<Release>> {
-        let all = self.0.all("/releases")?.into_iter();
-        let mut releases: Vec<Release> = all.filter_map(|json| self.release(json)).collect();
+        let (mut all, whole) = self.repo.pages("/releases", RELEASES_PER_PAGE)?;
+        if !whole {
+            let (place, count) = (self.place(), all.len());
+            self.warned.call_once(|| {
+                ui::warn(format_args!("{place} lists only its newest {count} releases"));
+            });
+            // Were it buried under snapshots, a hotfix would pass for the highest version.
+            all.extend(self.repo.get("/releases/latest")?);
+        }
+        // A release that is made meanwhile pushes another onto two pages.
+        let listed = all.into_iter().filter_map(|json| self.release(json));
+        let mut by_id: BTreeMap<_, _> = listed.map(|release| (release.id, release)).collect();
+        by_id.extend(locked(&self.edited).clone());
+        let mut releases: Vec<Release> = by_id.into_values().collect();
         // GitHub allows several drafts of a tag. All publishers must choose the same one.
         releases
             .sort_by(|a, b| b.version.cmp(&a.version).then((a.draft, a.id).cmp(&(b.draft, b.id))));
@@ -120,30 +176,48 @@ impl Forge for Hub {
     }
 
     fn shelf(&self, release: &Release) -> Shelf {
-        Shelf::new(Attached::new(Files { repo: self.0.clone(), release: release.clone() }))
+        Shelf::new(Attached::new(Files { repo: self.repo.clone(), release: release.clone() }))
     }
 
-    fn commit(&self, reference: &str) -> Result<Option<String>> {
+    fn check_files(&self, files: &[(&str, u64)]) -> Result<()> {
+        if !self.is_github() {
+            return Ok(());
+        }
+        let advice = "leave some archives to another destination with `only`";
+        let count = files.len();
+        ensure!(
+            count <= MOST_FILES,
+            "GitHub takes {MOST_FILES} files in a release, and this one has {count}; {advice}"
+        );
+        match files.iter().find(|(_, size)| *size == 0 || *size >= TOO_LARGE) {
+            Some((name, 0)) => bail!("GitHub takes no empty file, and {name} is one"),
+            Some((name, _)) => bail!("GitHub takes files under 2 GiB, not {name}; {advice}"),
+            None => Ok(()),
+        }
+    }
+
+    fn has_commit(&self, id: &str) -> Result<bool> {
         let route = if self.is_github() { "/commits" } else { "/git/commits" };
-        let reference = if self.is_github() { encode_path(reference) } else { encode(reference) };
-        retry(|| {
-            let reply = self.0.request("GET", &format!("{route}/{reference}")).send()?;
-            if matches!(reply.status(), 404 | 409 | 422) {
-                return Ok(None);
-            }
-            Ok(reply.ok()?.json::<Value>()?["sha"].as_str().map(str::to_owned))
-        })
+        Ok(self.look_up(route, id)?["sha"].is_string())
+    }
+
+    fn tagged(&self, tag: &str) -> Result<Option<String>> {
+        let commit = match self.is_github() {
+            true => self.look_up("/commits/tags", tag)?,
+            false => self.look_up("/tags", tag)?["commit"].clone(),
+        };
+        Ok(commit["sha"].as_str().map(str::to_owned))
     }
 
     fn begin(&self, announcement: &Announcement) -> Result<Release> {
         let Announcement { version, tag, commit, body, .. } = announcement;
-        let body = format!("{}\n\n{MARK}", body.trim_end());
-        let mut draft = json!({"tag_name": tag, "name": tag, "body": body.trim(), "draft": true});
+        let mut draft =
+            json!({"tag_name": tag, "name": tag, "body": self.body(body), "draft": true});
         if let Some(commit) = commit {
             draft["target_commitish"] = commit.as_str().into();
         } else if !self.is_github() {
             // Gitea fills this in itself, except for a tag whose earlier draft was deleted.
-            let repo: Value = self.0.get("")?.unwrap_or_default();
+            let repo: Value = self.repo.get("")?.unwrap_or_default();
             draft["target_commitish"] = repo["default_branch"].clone();
         }
         let find = || Ok(self.releases()?.into_iter().find(|r| r.version == *version));
@@ -155,7 +229,7 @@ impl Forge for Hub {
             {
                 return Ok(Some(release));
             }
-            let reply = self.0.request("POST", "/releases").send_json(&draft)?;
+            let reply = self.repo.request("POST", "/releases").send_json(&draft)?;
             if reply.status() == 409 { find() } else { Ok(self.release(reply.ok()?.json()?)) }
         })?;
         let made = made.with_context(|| format!("the forge did not make the release {tag}"))?;
@@ -185,7 +259,7 @@ impl Forge for Hub {
     fn point(&self) -> Result<bool> {
         // Each change is followed by another look, since a rival may have published meanwhile.
         for round in 0..MOST_RACES {
-            let latest = self.0.get::<ReleaseJson>("/releases/latest")?;
+            let latest = self.repo.get::<ReleaseJson>("/releases/latest")?;
             let latest_id = latest.as_ref().map(|latest| latest.id);
             let releases = self.releases()?;
             let Some(best) = highest(&releases).filter(|best| Some(best.id) != latest_id) else {
@@ -206,7 +280,7 @@ impl Forge for Hub {
                 return Ok(round > 0);
             }
         }
-        anyhow::bail!("the latest release keeps changing; rerun")
+        bail!("the latest release keeps changing; rerun")
     }
 
     fn set_yanked(&self, release: &Release, yanked: bool, in_channel: bool) -> Result<()> {
@@ -222,86 +296,6 @@ impl Forge for Hub {
     }
 
     fn discard(&self, release: &Release) -> Result<()> {
-        self.0.delete(&format!("/releases/{}", release.id))
-    }
-}
-
-struct Files {
-    repo: Repo,
-    release: Release,
-}
-
-impl Files {
-    fn route(&self) -> String {
-        format!("/releases/{}/assets", self.release.id)
-    }
-
-    fn asset(&self, json: AssetJson) -> Asset {
-        let url = match json.uuid {
-            Some(uuid) => {
-                format!(
-                    "{}/attachments/{}",
-                    self.repo.api.trim_end_matches("/api/v1"),
-                    encode(&uuid)
-                )
-            }
-            None => self.repo.url(&format!("/releases/assets/{}", json.id)),
-        };
-        let sha256 = json.digest.and_then(|digest| digest.parse().ok());
-        Asset {
-            entry: Entry { name: json.name, size: Some(json.size), sha256 },
-            id: json.id,
-            url,
-            whole: json.state.is_none_or(|state| state == "uploaded"),
-        }
-    }
-}
-
-impl Assets for Files {
-    fn place(&self) -> String {
-        format!("{} {}", self.repo.place(), self.release.tag)
-    }
-
-    fn list(&self) -> Result<Vec<Asset>> {
-        let mut assets: Vec<AssetJson> = self.repo.all(&self.route())?;
-        assets.sort_by_key(|asset| asset.id);
-        Ok(assets.into_iter().map(|json| self.asset(json)).collect())
-    }
-
-    fn download(&self, asset: &Asset) -> Request {
-        let request = Request::new("GET", &asset.url).headers(&self.repo.login);
-        request.header("accept", "application/octet-stream")
-    }
-
-    fn upload(&self, name: &str, content: &Content) -> Result<Option<Asset>> {
-        let query = format!("?name={}", encode(name));
-        let reply = if self.repo.brand == Brand::GitHub {
-            Request::new("POST", format!("{}{query}", self.release.upload_url))
-                .headers(&self.repo.login)
-                .header("content-type", media_type(name))
-                .send_content(content)?
-        } else {
-            // No file holds its own digest, which makes that a safe boundary.
-            let boundary = content.sha256;
-            let head = format!(
-                "--{boundary}\r\nContent-Disposition: form-data; name=\"attachment\"; \
-                 filename=\"file\"\r\nContent-Type: application/octet-stream\r\n\r\n"
-            );
-            let tail = format!("\r\n--{boundary}--\r\n");
-            let form = || Ok(head.as_bytes().chain(content.send()?).chain(tail.as_bytes()));
-            (self.repo.request("POST", &format!("{}{query}", self.route())))
-                .header("content-type", format!("multipart/form-data; boundary={boundary}"))
-                .send_stream(content.size + (head.len() + tail.len()) as u64, form)?
-        };
-        match reply.ok() {
-            Err(error) if error.to_string().contains("already_exists") => Ok(None),
-            reply => Ok(Some(self.asset(reply?.json()?))),
-        }
-    }
-
-    fn delete(&self, asset: &Asset) -> Result<()> {
-        let route =
-            if self.repo.brand == Brand::GitHub { "/releases/assets".into() } else { self.route() };
-        self.repo.delete(&format!("{route}/{}", asset.id))
+        self.repo.delete(&format!("/releases/{}", release.id))
     }
 }

@@ -47,6 +47,28 @@ fn packages_follow_the_highest_stable_version() {
 }
 
 #[test]
+fn packages_leave_a_yanked_version() {
+    let shop = with_tap("linux/amd64, windows/amd64", "");
+    let files = || git(&shop, "show HEAD:Formula/acme.rb HEAD:bucket/acme.json");
+    let [old, new] = ["1.0.0", "1.1.0"].map(|version| {
+        shop.publish(version);
+        files()
+    });
+    shop.crossdock("yank 1.1.0 --dry-run").ok().says("commit  Formula/acme.rb");
+    assert_eq!(files(), new);
+    shop.crossdock("yank 1.1.0").ok();
+    assert_eq!(files(), old);
+    shop.crossdock("publish").ok().says("stays yanked");
+    assert_eq!(files(), old);
+    shop.crossdock("yank 1.0.0").ok().says("Homebrew and Scoop still install 1.0.0");
+    shop.crossdock("yank 1.1.0 --undo").ok();
+    assert_eq!(files(), new);
+    shop.crossdock("yank 1.0.0 --undo").ok();
+    shop.crossdock("yank 1.0.0").ok();
+    assert_eq!(files(), new);
+}
+
+#[test]
 fn nothing_is_committed_before_the_files_are_live() {
     let shop = with_tap("linux/amd64, windows/amd64", "");
     shop.configure(&format!("{PACKAGES}\ninstallers: {{base_url: '{}/elsewhere'}}", shop.url()));

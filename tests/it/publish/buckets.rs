@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::place::Place;
 use super::promises;
 use super::publisher::Publisher;
-use crate::support::loopback::{Response, get};
+use crate::support::loopback::Response;
 use crate::support::seaweed::Seaweed;
 
 #[test]
@@ -17,6 +17,7 @@ fn seaweedfs() {
     a_private_bucket_shows_nothing(&server);
     keys_come_from_the_aws_files(&server);
     headers_are_stored(&server);
+    ceph_gets_its_tags_without_quotes(&server);
     a_server_without_conditional_writes_works(&server);
 }
 
@@ -138,13 +139,26 @@ fn headers_are_stored(server: &Seaweed) {
 }
 
 fn a_server_without_conditional_writes_works(server: &Seaweed) {
-    let Place { publisher, proxy, .. } = Place::s3(server, "plain");
-    proxy.set(|request, upstream| {
-        match request.header("if-match").or(request.header("if-none-match")) {
-            Some(_) => Response::new(501, "<Error><Code>NotImplemented</Code></Error>"),
-            None => upstream.pass(request),
-        }
+    for status in [400, 501] {
+        let Place { publisher, proxy, reader, .. } = Place::s3(server, &format!("plain{status}"));
+        proxy.set(move |request, upstream| {
+            match request.header("if-match").or(request.header("if-none-match")) {
+                Some(_) => Response::new(status, "<Error><Code>NotImplemented</Code></Error>"),
+                None => upstream.pass(request),
+            }
+        });
+        publisher.ok("1.0.0", "publish");
+        assert_eq!(reader.latest().unwrap(), "1.0.0");
+    }
+}
+
+fn ceph_gets_its_tags_without_quotes(server: &Seaweed) {
+    let Place { publisher, proxy, reader, .. } = Place::s3(server, "ceph");
+    proxy.set(|request, upstream| match request.header("if-match") {
+        Some(tag) if tag.starts_with('"') => Response::new(412, ""),
+        _ => upstream.pass(request),
     });
     publisher.ok("1.0.0", "publish");
-    assert_eq!(get(&format!("{}/public/plain/acme-latest-version", server.url)).unwrap(), b"1.0.0");
+    publisher.ok("1.1.0", "publish");
+    assert_eq!((reader.latest().unwrap(), reader.versions().len()), ("1.1.0".into(), 2));
 }

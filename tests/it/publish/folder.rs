@@ -72,11 +72,15 @@ fn a_destination_takes_only_its_archives() {
         Publisher::to(&["{dir: site}", "{dir: out/plugins, name: plugins, only: acme-data}"]);
     publisher.ok("1.0.0", "publish --to plugins");
     assert!(!publisher.path("site").exists());
-    assert!(!publisher.names("out/plugins").iter().any(|name| name.starts_with("acme-v1")));
+    let of_acme = |name: &String| name.starts_with("acme-v1") || name.ends_with("install.sh");
+    assert!(!publisher.names("out/plugins").iter().any(of_acme));
     assert_eq!(sums_pass(&publisher, "out/plugins", "acme-1.0.0-checksums.txt"), 1);
     publisher.ok("1.0.0", "verify --from out/plugins");
     publisher.ok("1.0.0", "publish");
     assert_eq!(sums_pass(&publisher, "site", "acme-1.0.0-checksums.txt"), 3);
+    publisher.send_to(&["{dir: out/cli, only: acme}"]);
+    publisher.ok("1.0.0", "publish");
+    assert!(publisher.path("out/cli/acme-install.sh").exists());
 }
 
 #[test]

@@ -86,7 +86,7 @@ fn github_is_checked_before_anything_is_written() {
 
     let commit = publisher.manifest("1.1.0")["commit"].as_str().unwrap().to_owned();
     github.state.lock().unwrap().commits =
-        vec![(commit.clone(), commit.clone()), ("v1.1.0".into(), "f".repeat(40))];
+        vec![(commit.clone(), commit.clone()), ("tags/v1.1.0".into(), "f".repeat(40))];
     publisher.fails("1.1.0", "publish", 1, "its tag v1.1.0 is at ffffffffffff");
     publisher.set_env(&[("GITHUB_TOKEN", "not-the-token")]);
     publisher.fails("1.1.0", "publish", 1, "Bad credentials");
@@ -97,7 +97,8 @@ fn github_is_checked_before_anything_is_written() {
     let host = proxy.url.trim_start_matches("http://");
     publisher.write("out/gh/hosts.yml", format!("{host}:\n  oauth_token: {}\n", github::TOKEN));
     publisher.set_env(&[("GH_CONFIG_DIR", "out/gh")]);
-    github.state.lock().unwrap().commits.pop();
+    // A branch of the tag's name is no tag.
+    github.state.lock().unwrap().commits[1].0 = "v1.1.0".into();
     publisher.ok("1.1.0", "publish");
     assert_eq!(github.state.lock().unwrap().releases[1]["target_commitish"], commit);
 }
@@ -129,11 +130,25 @@ fn a_second_project_leaves_the_latest_release_alone() {
 #[test]
 fn a_gitlab_job_publishes_with_its_own_token() {
     let gitlab = GitLab::start();
-    let Place { mut publisher, reader, .. } = Place::gitlab(&gitlab.url);
+    let Place { mut publisher, reader, proxy, .. } = Place::gitlab(&gitlab.url);
     let api = format!("{}/api/v4", gitlab.url);
     publisher.set_env(&[("GITLAB_TOKEN", ""), ("CI_JOB_TOKEN", gitlab::JOB_TOKEN)]);
     publisher.send_to(&["{gitlab: acme/tools/app, endpoint: '{{ env.CI_API_V4_URL }}'}"]);
     publisher.set_env(&[("CI_API_V4_URL", &api)]);
+    let commit = publisher.manifest("1.0.0")["commit"].as_str().unwrap().to_owned();
+    publisher.set_env(&[("CI_COMMIT_SHA", &commit), ("CI_PROJECT_PATH", "acme/tools/app")]);
     publisher.ok("1.0.0", "publish");
     reader.whole("1.0.0").unwrap();
+    assert_eq!(gitlab.state.lock().unwrap().releases[0]["ref"], commit);
+
+    // It may delete nothing, so a damaged file of an unfinished publish is covered by a new one.
+    publisher.send_to(&[&format!("{{gitlab: acme/tools/app, endpoint: '{}'}}", proxy.url)]);
+    proxy.set(|request, upstream| match request.path().ends_with(".zip") {
+        true => upstream.pass_with(request, b"stump"),
+        false => upstream.pass(request),
+    });
+    publisher.fails("1.1.0", "publish", 1, "arrived damaged");
+    proxy.heal();
+    publisher.ok("1.1.0", "publish");
+    reader.whole("1.1.0").unwrap();
 }

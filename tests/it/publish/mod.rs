@@ -4,6 +4,7 @@ mod buckets;
 mod faults;
 mod folder;
 mod forges;
+mod habits;
 mod place;
 mod promises;
 mod publisher;

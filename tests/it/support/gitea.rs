@@ -12,7 +12,7 @@ use super::loopback::{call, get};
 pub struct Gitea {
     pub url: String,
     pub token: String,
-    _daemon: Daemon,
+    daemon: Daemon,
     _dir: TempDir,
 }
 
@@ -60,7 +60,7 @@ impl Gitea {
         let is_token =
             |word: &&str| word.len() == 40 && word.chars().all(|c| c.is_ascii_hexdigit());
         let token = said.split_whitespace().find(is_token).expect(&said).to_owned();
-        Self { url, token, _daemon: daemon, _dir: dir }
+        Self { url, token, daemon, _dir: dir }
     }
 
     /// Calls the API as `acme`; it must succeed.
@@ -72,6 +72,13 @@ impl Gitea {
             call(method, &format!("{}/api/v1{path}", self.url), &headers, body.as_bytes());
         assert!((200..300).contains(&status), "{status}: {}", String::from_utf8_lossy(&reply));
         serde_json::from_slice(&reply).unwrap_or_default()
+    }
+
+    /// Waits until the API has something at `path`. A push is taken in by a queue.
+    pub fn wait_for(&mut self, path: &str) {
+        let (url, login) = (format!("{}/api/v1{path}", self.url), format!("token {}", self.token));
+        let is_there = || call("GET", &url, &[("authorization", &login)], &[]).0 == 200;
+        self.daemon.wait_until(is_there);
     }
 
     /// Makes the public repository `acme/NAME`, with one commit.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::loopback::{Request, Response, Server, sha256};
+use super::loopback::{PAGE, Request, Response, Server, sha256};
 
 pub const TOKEN: &str = "github-test-token";
 
@@ -20,7 +20,13 @@ pub struct State {
     pub stumps: u32,
     /// This many requests are refused for the spent rate limit, which is reset at once.
     pub limited: u32,
-    /// What each tag or commit id names.
+    /// The list of releases ends in 422 after this many, as the real one does after 1000.
+    pub most_listed: Option<usize>,
+    /// The list of releases shows each as it was made, whatever was edited since.
+    pub lagging: Option<Vec<Value>>,
+    /// The token is a workflow's, and commits have other workflows than the default branch.
+    pub workflows_differ: bool,
+    /// What each `tags/NAME`, branch or commit id names.
     pub commits: Vec<(String, String)>,
     last_id: u64,
 }
@@ -111,6 +117,12 @@ impl State {
                 refuse(403, "API rate limit exceeded").header("x-ratelimit-remaining", "0");
             return response.header("x-ratelimit-reset", &reset);
         }
+        // The repository was renamed from `acme/old`.
+        if request.target.contains("/repos/acme/old") {
+            let to = request.target.replace("/acme/old", "/acme/app");
+            let status = if request.method == "GET" { 301 } else { 307 };
+            return refuse(status, "Moved Permanently").header("location", &to);
+        }
         let ["api", host, "repos", "acme", "app", rest @ ..] = &parts[..] else {
             return refuse(404, "Not Found");
         };
@@ -122,13 +134,22 @@ impl State {
         match (request.method.as_str(), *host, rest) {
             ("GET", "v3", []) => Response::json(200, &json!({"archived": false})),
             ("GET", "v3", ["commits", name @ ..]) => {
-                match self.commits.iter().find(|(known, _)| *known == name.join("/")) {
+                let names = [name.join("/"), format!("tags/{}", name.join("/"))];
+                match self.commits.iter().find(|(known, _)| names.contains(known)) {
                     Some((_, sha)) => Response::json(200, &json!({"sha": sha})),
                     None => refuse(422, "No commit found for SHA"),
                 }
             }
             ("GET", "v3", ["releases"]) => {
-                Response::page(request, visible().map(|r| self.view(r, request)).collect())
+                let page: usize = request.query("page").map_or(1, |n| n.parse().unwrap());
+                if self.most_listed.is_some_and(|most| page * PAGE > most) {
+                    return refuse(422, "Only the first 1000 results are available.");
+                }
+                let view = |release: &Value| {
+                    let old = self.lagging.iter().flatten().find(|old| old["id"] == release["id"]);
+                    self.view(old.unwrap_or(release), request)
+                };
+                Response::page(request, visible().map(view).collect())
             }
             ("GET", "v3", ["releases", "latest"]) => {
                 found(visible().find(|r| r["id"].as_u64() == self.latest))
@@ -147,10 +168,19 @@ impl State {
                 None => refuse(404, "Not Found"),
             },
             ("POST", "v3", ["releases"]) => {
+                let new = request.json();
+                if new["body"].as_str().is_some_and(|body| body.chars().count() > 125_000) {
+                    return refuse(422, "body is too long (maximum is 125000 characters)");
+                }
+                if self.workflows_differ && new["target_commitish"].is_string() {
+                    return refuse(403, "Resource not accessible by integration");
+                }
                 self.last_id += 1;
                 self.releases
                     .push(json!({"id": self.last_id, "draft": false, "prerelease": false}));
-                self.edit(&self.last_id.to_string(), request, true)
+                let response = self.edit(&self.last_id.to_string(), request, true);
+                self.lagging.iter_mut().for_each(|old| old.extend(self.releases.last().cloned()));
+                response
             }
             ("PATCH", "v3", ["releases", id]) => self.edit(id, request, false),
             ("DELETE", "v3", ["releases", "assets", id]) => {
@@ -191,7 +221,12 @@ impl State {
         let Some(release) = self.releases.iter().find(|release| is(release, id)) else {
             return refuse(404, "Not Found");
         };
-        let name = request.query("name").unwrap().replace([' ', '~'], ".");
+        let special = |c: char| !c.is_ascii_alphanumeric() && !"._+-@".contains(c);
+        let name = request.query("name").unwrap().replace(special, ".");
+        let name = name.trim_matches('.');
+        if request.body.is_empty() || self.assets_of(release).count() >= 1000 {
+            return refuse(422, "Validation Failed");
+        }
         if release["immutable"] == true {
             return refuse(422, "Cannot upload assets to an immutable release.");
         }

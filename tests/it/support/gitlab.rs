@@ -21,6 +21,8 @@ pub struct State {
     packages: Vec<(String, String)>,
     /// Each with its package. One name may be there twice; the newer is served.
     pub files: Vec<(usize, Value, Vec<u8>)>,
+    /// What each `tags/NAME` or `commits/ID` names.
+    pub commits: Vec<(String, String)>,
     ticks: i64,
 }
 
@@ -61,7 +63,17 @@ impl State {
             return refuse(404, "404 Project Not Found");
         };
         self.ticks += 1;
+        // The job is a developer's, on a server that shows a job's token no commit.
+        let is_job = request.header("job-token").is_some();
         let answer = match rest {
+            _ if is_job && request.method == "DELETE" => Some(refuse(403, "403 Forbidden")),
+            ["repository", kind, name] if !is_job => {
+                let found = self.commits.iter().find(|known| known.0 == format!("{kind}/{name}"));
+                found.map(|(_, id)| match *kind {
+                    "tags" => Response::json(200, &json!({"name": name, "commit": {"id": id}})),
+                    _ => Response::json(200, &json!({"id": id})),
+                })
+            }
             ["packages", rest @ ..] => self.package(request, rest),
             ["releases", rest @ ..] => self.release(request, rest),
             _ => None,

@@ -7,6 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
+/// The most items on a page of a mock's list.
+pub const PAGE: usize = 3;
+
 #[derive(Clone)]
 pub struct Request {
     pub method: String,
@@ -76,7 +79,7 @@ impl Response {
     /// One page of a list, as GitHub and GitLab send it, but of few items so that paging is tested.
     pub fn page(request: &Request, items: Vec<Value>) -> Self {
         let number = |name, default| request.query(name).map_or(default, |n| n.parse().unwrap());
-        let (page, size): (usize, usize) = (number("page", 1), number("per_page", 30).min(3));
+        let (page, size): (usize, usize) = (number("page", 1), number("per_page", 30).min(PAGE));
         let more = items.len() > page * size;
         let response =
             Self::json(200, &items.into_iter().skip((page - 1) * size).take(size).collect());
