@@ -66,3 +66,18 @@ fn lenient_version<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Version
     let version = version::parse(&format!("{text}.0")).ok().filter(|_| !text.contains(['-', '+']));
     version.map_or_else(|| version::parse(&text), Ok).map(Some).map_err(serde::de::Error::custom)
 }
+
+impl super::Config {
+    /// The `since` of `target`, where it is still ahead of `version`. Snapshots have every target,
+    /// and prereleases those of their release, so that a target is tried before it ships.
+    pub fn still_ahead(
+        &self,
+        target: &crate::target::Target,
+        version: &Version,
+        snapshot: bool,
+    ) -> Option<&Version> {
+        let entry = self.targets.iter().find(|entry| entry.target.target == *target)?;
+        let base = Version::new(version.major, version.minor, version.patch);
+        entry.since.as_ref().filter(|since| !snapshot && base < **since)
+    }
+}

@@ -42,6 +42,9 @@ use crate::text::glob;
 use crate::version::Version;
 use crate::yaml::At;
 
+/// Archives times programs times targets: a short file can ask for any number.
+const MOST_STEPS: usize = 100_000;
+
 /// What the command line asks of a release.
 #[derive(Clone, Default)]
 pub struct Request {
@@ -79,11 +82,17 @@ pub enum Outcome {
 pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome> {
     let identity = Identity::new(config, facts, request)?;
     let platforms = platforms::resolve(config, &identity)?;
-    let selected = platforms::select(&platforms, &request.targets, &facts.host)?;
+    let mut warnings = BTreeSet::new();
+    let selected = platforms::select(
+        (config, &identity),
+        &platforms,
+        &request.targets,
+        &facts.host,
+        &mut warnings,
+    )?;
     let vars = identity.vars(&facts.env)?;
     let hooks_pending = !request.hooks_ran && !config.hooks.before.is_empty();
-    let mut finder =
-        programs::Finder { facts, vars: &vars, hooks_pending, warnings: BTreeSet::new() };
+    let mut finder = programs::Finder { facts, vars: &vars, hooks_pending, warnings };
     let catalog = catalog::Catalog::new(config, &mut finder, &platforms)?;
     let only = request
         .only
@@ -223,6 +232,12 @@ impl<'a> Planner<'a> {
 
     /// Whether the command line selects an output, known by any of `names`.
     fn wants(&mut self, names: &[&str], target: &Target) -> bool {
+        if self.state.steps.len() > MOST_STEPS {
+            self.state.problems.add(usage(format!(
+                "the release is over the limit of {MOST_STEPS} steps; split it into projects"
+            )));
+            return false;
+        }
         self.state.offered.extend(names.first().map(|name| (*name).to_owned()));
         let matching = |index: &usize| names.iter().any(|name| self.only[*index].is_match(name));
         let used: Vec<usize> = (0..self.only.len()).filter(matching).collect();
@@ -243,7 +258,7 @@ impl<'a> Planner<'a> {
             let hint = suggest(only, offered.iter());
             problems.add(usage(format!("--only {only} matches no archive or image; {hint}")));
         }
-        if steps.is_empty() && problems.check().is_ok() {
+        if steps.is_empty() && !self.selected.is_empty() && problems.check().is_ok() {
             problems
                 .add(usage("no archive or image is made for the selected targets; select others"));
         }

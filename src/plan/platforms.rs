@@ -1,5 +1,6 @@
 //! The matrix: each target with its settings laid over its row of the table.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
@@ -8,9 +9,10 @@ use serde::Serialize;
 use crate::config::{Config, Env, TargetEntry, Toolchain};
 use crate::error::{Problems, suggest, usage};
 use crate::target::{Target, TargetName, suggest_known};
-use crate::version::{OsVersion, Version};
+use crate::version::OsVersion;
 use crate::yaml::{At, Place, Short};
 
+const MOST_TARGETS: usize = 256;
 const DEFAULT_GLIBC: OsVersion = OsVersion(2, 17, 0);
 /// The newest glibc whose symbols the pinned zig knows.
 const NEWEST_GLIBC: OsVersion = OsVersion(2, 42, 0);
@@ -79,16 +81,18 @@ impl Platform {
 
 pub(super) fn resolve(config: &Config, identity: &super::Identity) -> Result<Vec<Platform>> {
     let version = &identity.version;
+    if config.targets.len() > MOST_TARGETS {
+        return Err(config
+            .targets
+            .error(format_args!("this is over the limit of {MOST_TARGETS} targets")));
+    }
     let (mut platforms, mut problems) = (Vec::<Platform>::new(), Problems::default());
     for entry in config.targets.iter() {
         let target = &entry.target.target;
         if platforms.iter().any(|other| other.target == *target) {
             problems.add(entry.error(format_args!("{target} is listed twice; keep one")));
         }
-        // Snapshots and prereleases have it too, so that it is tried before it ships.
-        let base = Version::new(version.major, version.minor, version.patch);
-        let has_begun =
-            identity.snapshot || entry.since.as_ref().is_none_or(|since| base >= *since);
+        let has_begun = config.still_ahead(target, version, identity.snapshot).is_none();
         platforms.extend(problems.keep(platform(config, entry)).filter(|_| has_begun));
     }
     problems.check()?;
@@ -186,11 +190,14 @@ fn glibc(
     Ok(asked.value.max(oldest))
 }
 
-/// The targets that `--target` asks for.
+/// The targets that `--target` asks for. One whose `since` is still ahead is passed over, since CI
+/// has a job for each target, whatever the version.
 pub(super) fn select(
+    (config, identity): (&Config, &super::Identity),
     platforms: &[Platform],
     asked: &[String],
     host: &Target,
+    warnings: &mut BTreeSet<String>,
 ) -> Result<Vec<Target>> {
     if asked.is_empty() {
         return Ok(platforms.iter().map(|platform| platform.target.clone()).collect());
@@ -221,8 +228,19 @@ pub(super) fn select(
             .map(|platform| platform.target.clone())
             .ok_or_else(|| anyhow!("not among this release's targets; {}", hint()))
     };
+    let has_begun =
+        |written: &&String| {
+            let Ok(target) = written.parse() else { return true };
+            let version = &identity.version;
+            let since = config.still_ahead(&target, version, identity.snapshot);
+            warnings.extend(since.map(|since| {
+                format!("{target} begins at {since}, so {version} has nothing for it")
+            }));
+            since.is_none()
+        };
     asked
         .iter()
+        .filter(has_begun)
         .map(|written| find(written).map_err(|error| usage(format!("--target {written}: {error}"))))
         .collect()
 }

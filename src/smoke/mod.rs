@@ -41,6 +41,16 @@ pub fn run(
     config.into_iter().try_for_each(|config| validate(config, manifest))?;
     let mut reports = Vec::new();
     for target in selected {
+        // CI has a job for each target, whatever the version.
+        let since = config
+            .and_then(|config| config.still_ahead(target, &manifest.version, manifest.snapshot));
+        if let Some(since) = since.filter(|_| !manifest.targets.contains(target)) {
+            ui::warn(format_args!(
+                "{target} begins at {since}, so {} has nothing to test",
+                manifest.version
+            ));
+            continue;
+        }
         ui::say("Testing", format_args!("{} {} for {target}", manifest.project, manifest.version));
         reports.push(if manifest.targets.contains(target) {
             Trial::new(source, config, target)?.run(required.contains(target))

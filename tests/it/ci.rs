@@ -66,6 +66,31 @@ fn gitlabs_jobs_release_when_replayed() {
 }
 
 #[test]
+fn a_target_whose_since_is_ahead_fails_no_job() {
+    let site = tempfile::tempdir().unwrap();
+    let more = format!(
+        "smoke: {{gate: true}}\npublish: {{dir: {}}}\nci: {{install: command -v crossdock}}\n",
+        site.path().display()
+    );
+    let project = Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", &more);
+    project.sh("sed -i 's|linux/amd64|&, {target: linux/arm64, since: 2.0}|' release.yaml");
+    project.run(&["ci", "github", "gitlab"]).ok();
+    let version = |tag: &str| project.vendor(&["linux/amd64"], &["acme"], tag).tag(tag);
+    for (tag, file, play) in [
+        ("1.1.0", RELEASE, Replay::github as fn(&Path, &str, Event) -> Replay),
+        ("1.2.0", GITLAB, Replay::gitlab),
+    ] {
+        let replay = play(&version(tag).dir, file, Event::Tag);
+        assert_eq!(replay.passed().len(), 7, "{}", replay.log);
+        assert!(replay.log.contains("linux/arm64 begins at 2.0.0"), "{}", replay.log);
+        assert!(site.path().join(format!("acme-v{tag}-linux-amd64.tar.gz")).exists());
+    }
+    project.sh("sed -i 's|since: 2.0|since: 1.2|' release.yaml");
+    let from = site.path().to_str().unwrap();
+    project.run(&["smoke", "--from", from, "--target", "linux/arm64"]).fails(1, &["no build"]);
+}
+
+#[test]
 #[ignore = "needs actionlint and check-jsonschema"]
 fn linters_accept_a_monorepos_workflows_and_our_own() {
     let project = Project::new(SMALL);
