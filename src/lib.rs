@@ -21,6 +21,8 @@ mod dist;
 mod error;
 mod facts;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod http;
 mod image;
 mod init;

@@ -47,6 +47,14 @@ impl Limit {
     pub fn read_file(self, path: &Path) -> Result<Vec<u8>> {
         self.read(fs_err::File::open(path)?).with_context(|| format!("cannot read {}", shown(path)))
     }
+
+    /// UTF-8, or the UTF-16 that a byte order mark announces.
+    pub fn read_text(self, path: &Path) -> Result<String> {
+        let bytes = self.read_file(path)?;
+        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+        anyhow::ensure!(!is_damaged, "{} is not UTF-8; save it as that", shown(path));
+        Ok(text.into_owned())
+    }
 }
 
 struct Guarded<R> {

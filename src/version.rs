@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use schemars::JsonSchema;
 pub use semver::Version;
 use semver::{BuildMetadata, Prerelease};
@@ -49,7 +49,9 @@ pub fn snapshot(
 ) -> Result<Version> {
     let mut version = match (last_tag, cargo.filter(|version| !is_zero(version))) {
         (Some(tag), _) if tag.pre.is_empty() || is_zero(tag) => {
-            Version::new(tag.major, tag.minor, tag.patch.saturating_add(1))
+            let patch =
+                tag.patch.checked_add(1).with_context(|| format!("no version follows {tag}"));
+            Version::new(tag.major, tag.minor, patch?)
         }
         (Some(base), _) | (None, Some(base)) => base.clone(),
         (None, None) => Version::new(0, 1, 0),
@@ -125,5 +127,17 @@ mod tests {
         for (tag, cargo) in [(None, None), (None, Some("0.0.0")), (Some("v0.0.0-x"), None)] {
             assert!(!is_zero(&name(tag, cargo, 1)));
         }
+    }
+
+    #[test]
+    fn fuzz_a_version_reads_back_and_a_snapshot_is_above_its_tag() {
+        crate::fuzz::text(&["v1.4.0", "1.5.0-rc.1+b.7", "0.0.0-x", " 2.17"], |text| {
+            if let Ok(version) = text.parse::<OsVersion>() {
+                assert_eq!(version.to_string().parse().ok(), Some(version));
+            }
+            let Ok(tag) = parse(text) else { return };
+            assert_eq!(parse(&tag.to_string()).unwrap(), tag);
+            assert!(snapshot(Some(&tag), None, None).ok().is_none_or(|next| next > tag));
+        });
     }
 }

@@ -53,7 +53,7 @@ param(
     }
 
     function Assert-Word($what, $text) {
-        if ($text -and $text -notmatch '^[A-Za-z0-9_][A-Za-z0-9._+-]*$') { Fail "'$text' is not a $what" 2 }
+        if ($text -and $text -notmatch '^[A-Za-z0-9_][A-Za-z0-9._+-]*\z') { Fail "'$text' is not a $what" 2 }
     }
 
     function Get-Platform {
@@ -180,6 +180,7 @@ param(
         } elseif ($artifact.archive.format -eq 'binary') {
             # A bare program is published under a longer name than its own.
             $program = $artifact.archive.binaries[0]
+            Assert-Word "program's name" $program.name
             $program.path = "$($program.name).exe"
             Move-File $download (Join-Path $to $program.path)
         } else {
@@ -188,6 +189,9 @@ param(
             if (-not (Get-Command $tar -ErrorAction SilentlyContinue)) { Fail "this needs tar, to unpack $($artifact.name)" 3 }
             & $tar -xf $download -C $to
             if ($LASTEXITCODE) { Fail "this machine's tar cannot unpack $($artifact.name)" 3 }
+            # The files behind a link to a folder would be moved as if they were the archive's.
+            $link = Get-ChildItem -LiteralPath $to -Recurse -Force -Attributes Directory+ReparsePoint | Select-Object -First 1
+            if ($link) { Fail "$($artifact.name) holds $($link.Name), a link to a folder; nothing was installed" }
         }
     }
 

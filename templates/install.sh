@@ -9,6 +9,7 @@ ARCHIVE={{ archive | sh }}
 BASE_URL={{ base_url | sh }}
 LATEST_FILE={{ latest_file | sh }}
 OWN_VERSION={{ version | sh }}
+TAB=$(printf '\t')
 
 usage() {
     cat <<END
@@ -40,6 +41,13 @@ need() { has "$1" || die "this needs \`$1\`; install it and run this again" 3; }
 check_word() {
     case $2 in
     *[!A-Za-z0-9._+-]* | .* | -*) die "\`$2\` is not a $1" 2 ;;
+    esac
+}
+
+# Names come from the manifest and the archive, and none may lead out of the folder.
+check_path() {
+    case /$1/ in
+    //* | */../*) die "$file names \`$1\`, which leads outside its folder; nothing was installed" ;;
     esac
 }
 
@@ -178,7 +186,7 @@ flatten() {
     }
     quoted {
         text = text $0
-        if (match($0, /\\+$/) && RLENGTH % 2) { text = text "\""; next }
+        if (match($0, /\\+$/) && RLENGTH % 2) { text = substr(text, 1, length(text) - 1) "\""; next }
         if (naming) key[depth] = text; else emit(text)
         quoted = naming = 0
         next
@@ -196,7 +204,7 @@ flatten() {
     }' "$1"
 }
 
-# Prints a manifest's archives as NAME|TARGET|NEEDS|FORMAT|SHA256|FILE|PROGRAM|PROGRAM...
+# Prints a manifest's archives as NAME TARGET NEEDS FORMAT SHA256 FILE PROGRAM..., between tabs.
 # NEEDS is the newest glibc that the programs need, or `static`.
 list_archives() {
     flatten "$1" | awk -F '\t' '
@@ -205,13 +213,13 @@ list_archives() {
         i = last = p[3] + 0
         if (p[4] != "archive") file[i, p[4]] = $2
         else if (p[5] != "binaries") archive[i, p[5]] = $2
-        else if (p[7] == "name") bare[i] = "|" $2
-        else if (p[7] == "path") programs[i] = programs[i] "|" $2
+        else if (p[7] == "name") bare[i] = "\t" $2
+        else if (p[7] == "path") programs[i] = programs[i] "\t" $2
         else if (p[7] == "interpreter" && needs[i] == "") needs[i] = "2.0"
         else if (p[7] == "glibc" && minor($2) > minor(needs[i])) needs[i] = $2
     }
     END {
-        OFS = "|"
+        OFS = "\t"
         for (i = 0; i <= last; i++) if (archive[i, "name"] != "") {
             # A bare program is published under a longer name than its own.
             if (archive[i, "format"] == "binary") programs[i] = bare[i] (file[i, "target"] ~ /^windows/ ? ".exe" : "")
@@ -256,7 +264,7 @@ open_release() {
 
 # Sets name: the archive called $1; else the only one that ends in -$1; with `any`, else the shortest.
 choose_name() {
-    name=$(awk -F '|' -v wanted="$1" -v any="${2:-}" '!seen[$1]++ {
+    name=$(awk -F '\t' -v wanted="$1" -v any="${2:-}" '!seen[$1]++ {
         if (substr($1, length($1) - length(wanted)) == "-" wanted) { ending = $1; endings++ }
         if (shortest == "" || length($1) < length(shortest)) shortest = $1
     }
@@ -272,7 +280,7 @@ find_release() {
     fi
     if open_release "$PROJECT"; then
         choose_name "$plugin" && return
-        problem="$PROJECT $version has no one plugin named \`$plugin\`; it has: $(cut -d '|' -f 1 "$work/archives" | sort -u | tr '\n' ' ')"
+        problem="$PROJECT $version has no one plugin named \`$plugin\`; it has: $(cut -f 1 "$work/archives" | sort -u | tr '\n' ' ')"
     fi
     # A plugin may be a project of its own, with its own versions, in the same folder.
     first_problem=$problem
@@ -282,9 +290,9 @@ find_release() {
 
 # Sets row to the archive for the target $1, if there is one that this machine's libc can run.
 try() {
-    row=$(awk -F '|' -v name="$name" -v target="$1" '$1 == name && $2 == target { print; exit }' "$work/archives")
+    row=$(awk -F '\t' -v name="$name" -v target="$1" '$1 == name && $2 == target { print; exit }' "$work/archives")
     [ -n "$row" ] || return 1
-    needs=$(printf %s "$row" | cut -d '|' -f 3)
+    needs=$(printf %s "$row" | cut -f 3)
     case $needs/$libc/$1 in
     static/* | */musl/*-musl) ;;
     */musl/* | *-musl) return 1 ;;
@@ -314,7 +322,7 @@ choose_archive() {
         warn "$lacking; installing $os/amd64, which runs under $emulator$(versions_for_platform)"
         return
     }
-    built=$(awk -F '|' -v name="$name" '$1 == name { printf " %s", $2 }' "$work/archives")
+    built=$(awk -F '\t' -v name="$name" '$1 == name { printf " %s", $2 }' "$work/archives")
     die "$lacking; it has:$built$(versions_for_platform)"
 }
 
@@ -337,7 +345,7 @@ versions_for_platform() {
 }
 
 download() {
-    IFS='|' read -r _ chosen _ format expected file programs <<END
+    IFS=$TAB read -r _ chosen _ format expected file programs <<END
 $row
 END
     for sum in sha256sum 'shasum -a 256' sha256 'openssl dgst -sha256 -r' ''; do
@@ -360,7 +368,7 @@ unpack() {
     tar.xz) if has xz; then xz -dc; else cat; fi <../download ;;
     tar.zst) need zstd && zstd -dcq <../download ;;
     zip) need unzip && unzip -q ../download >&2 ;;
-    binary) cp ../download "./$programs" ;;
+    binary) check_path "$programs" && cp ../download "./$programs" ;;
     *) die "this installer can't unpack $format; download the newest one" ;;
     esac </dev/null >../tar || die "cannot unpack $file"
     if [ -s ../tar ]; then
@@ -368,22 +376,29 @@ unpack() {
         # macOS has no xz, but its tar reads the format.
         tar -xof ../tar || { [ "$format" != tar.xz ] || need xz; die "cannot unpack $file"; }
     fi
-    printf '%s\n' "$programs" | tr '|' '\n' >../programs
+    find . ! -type d | sed 's|^\./||' >../found
+    while IFS= read -r path; do
+        check_path "$path"
+        # Later files could be written through a link to a folder.
+        [ ! -L "./$path" ] || [ -f "./$path" ] || check_path "$(readlink "./$path")"
+    done <../found
+    printf '%s\n' "$programs" | tr '\t' '\n' >../programs
     while IFS= read -r program; do
-        [ -z "$program" ] || chmod 755 "./$program" || die "$file lacks $program"
+        [ -n "$program" ] || continue
+        check_path "$program"
+        [ -L "./$program" ] || chmod 755 "./$program" || die "$file lacks $program"
     done <../programs
 }
 
 # Lays the files out in $work/new as they will lie in the root, and lists them in $work/list.
 arrange() {
-    first=${programs%%|*}
+    first=${programs%%"$TAB"*}
     # A release that another tool made may not list its programs.
     [ -n "$first" ] || first=$(find . -type f \( -perm -100 -o -name '*.exe' \) | sed 's|^\./||' | sort | head -n 1)
     [ -n "$first" ] || die "$file holds no program"
     home=${first%"${first##*/}"}
     above=${home%/}
     above=${above%"${above##*/}"}
-    find . ! -type d | sed 's|^\./||' >../found
     while IFS= read -r path; do
         case $path in
         "$home"*) place=bin/${path#"$home"} ;;

@@ -2,6 +2,8 @@
 
 pub mod adopt;
 mod check;
+#[cfg(test)]
+mod fuzz;
 mod held;
 mod leads;
 pub mod names;

@@ -135,3 +135,17 @@ fn dep_info(file: &Path) -> Option<Vec<PathBuf>> {
         .map(|path| PathBuf::from(path.replace('\0', " ")));
     paths.map(|path| path.is_absolute().then_some(path)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_a_rule_gives_absolute_paths_or_none() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        crate::fuzz::text(&["/t/a\\ b: /s/main.rs /s/a\\ b.rs\n\n/s/main.rs:\n"], |text| {
+            std::fs::write(&file, text).unwrap();
+            assert!(dep_info(file.path()).iter().flatten().all(|path| path.is_absolute()));
+        });
+    }
+}

@@ -44,7 +44,7 @@ struct Context<'a> {
     file: String,
     config: String,
     tag_prefix: &'a str,
-    cron: Option<&'a str>,
+    cron: Option<String>,
     image: Option<&'a str>,
     secrets: Vec<&'a str>,
     usual: Machine,
@@ -159,15 +159,17 @@ fn check_names(config: &Config, file: &str) -> Result<()> {
     }
 }
 
-fn cron(ci: &CiEntry) -> Result<Option<&str>> {
-    let Some(written) = &ci.nightly else { return Ok(Some(NIGHTLY)) };
+fn cron(ci: &CiEntry) -> Result<Option<String>> {
+    let Some(written) = &ci.nightly else { return Ok(Some(NIGHTLY.into())) };
     let is_field =
         |field: &str| field.chars().all(|c| c.is_ascii_alphanumeric() || "*/,-".contains(c));
     let fields: Vec<&str> = written.split_whitespace().collect();
     match &*written.to_lowercase() {
         "false" | "no" | "off" => Ok(None),
-        "true" | "yes" | "on" => Ok(Some(NIGHTLY)),
-        _ if fields.len() == 5 && fields.into_iter().all(is_field) => Ok(Some(written.trim())),
+        "true" | "yes" | "on" => Ok(Some(NIGHTLY.into())),
+        _ if fields.len() == 5 && fields.iter().copied().all(is_field) => {
+            Ok(Some(fields.join(" ")))
+        }
         _ => Err(written.error(format_args!("write a cron line like \"{NIGHTLY}\", or false"))),
     }
 }

@@ -79,7 +79,8 @@ fn by_system(
 
 fn go_mod(package: &Path, top: &Path) -> Option<String> {
     let file = package.ancestors().map(|dir| dir.join("go.mod")).find(|file| file.is_file())?;
-    Some(slashed(file.strip_prefix(top).ok()?))
+    // GitHub would evaluate `${{ … }}` in it, and has no way to quote that.
+    Some(slashed(file.strip_prefix(top).ok()?)).filter(|path| !path.contains("${{"))
 }
 
 /// Whether the repository has an `xtask` alias, and depends on crossdock: many have only the first.

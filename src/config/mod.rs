@@ -4,6 +4,8 @@ mod archives;
 mod binaries;
 mod ci;
 mod commands;
+#[cfg(test)]
+mod fuzz;
 mod images;
 mod install;
 mod load;

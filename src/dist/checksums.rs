@@ -93,3 +93,21 @@ impl<W: Write> Write for MoreDigests<W> {
         self.inner.flush()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_a_line_gives_a_digest_and_a_name_without_folders() {
+        let digest = "0aF9".repeat(16);
+        let seed =
+            format!("\u{feff}{digest} *./a b.zip\r\nSHA256 (d/c (1).tgz) = {digest}\n{digest}\n");
+        assert_eq!(lines(seed.as_bytes()).len(), 3);
+        crate::fuzz::text(&[&seed], |text| {
+            for (name, digest) in lines(text.as_bytes()) {
+                assert!(!name.contains('/') && text.to_lowercase().contains(&digest));
+            }
+        });
+    }
+}

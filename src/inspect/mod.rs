@@ -3,6 +3,8 @@
 //! Only headers are read into memory, however large the file is.
 
 mod elf;
+#[cfg(test)]
+mod fuzz;
 mod macho;
 mod rules;
 mod version;

@@ -3,9 +3,12 @@
 use anyhow::Result;
 
 use crate::config::Config;
+use crate::limit::Limit;
 use crate::template::Vars;
 use crate::version::Version;
 use crate::yaml::At;
+
+const LONGEST: Limit = Limit(1 << 20);
 
 /// What every such template knows of the project. A setting that is left out is empty.
 pub fn vars(config: &Config, version: &Version) -> Vars {
@@ -22,10 +25,10 @@ pub fn vars(config: &Config, version: &Version) -> Vars {
 /// template was saved or checked out.
 pub fn render(own: Option<&At<String>>, built_in: &str, vars: &Vars) -> Result<String> {
     let render = |template: &str| {
-        let text = vars.render(&template.trim_start_matches('\u{feff}').replace("\r\n", "\n"))?;
+        let text = vars.render(&template.replace("\r\n", "\n"))?;
         Ok(format!("{}\n", text.trim_end()))
     };
     let Some(own) = own else { return render(built_in) };
-    let template = fs_err::read_to_string(own.place.dir().join(&own.value));
-    own.blame(template.map_err(Into::into).and_then(|template| render(&template)))
+    let template = LONGEST.read_text(&own.place.dir().join(&own.value));
+    own.blame(template.and_then(|template| render(&template)))
 }

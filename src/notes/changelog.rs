@@ -1,5 +1,7 @@
 //! Cuts one version's section out of a Markdown changelog.
 
+use std::collections::HashSet;
+
 use crate::version::{self, Version};
 
 struct Heading<'a> {
@@ -67,11 +69,12 @@ pub fn section(changelog: &str, version: &Version) -> Option<String> {
     let body = lines.get(own.lines.1..next.map_or(lines.len(), |next| next.lines.0))?;
 
     // Link definitions stand at the end of the file, whichever section uses them.
-    let label = |line: &str| Some(format!("[{}]", line.strip_prefix('[')?.split_once("]: ")?.0));
+    let label = |line: &str| Some(line.strip_prefix('[')?.split_once("]: ")?.0.to_lowercase());
     let body = crate::text::join(body.iter().filter(|line| label(line).is_none()), "\n");
     let lower = body.to_lowercase();
-    let used =
-        |line: &&&str| label(line).is_some_and(|label| lower.contains(&label.to_lowercase()));
+    let labels: HashSet<&str> =
+        lower.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0)).collect();
+    let used = |line: &&&str| label(line).is_some_and(|label| labels.contains(&*label));
     let definitions = crate::text::join(lines.iter().filter(used), "\n");
     Some(format!("{}\n\n{definitions}", body.trim()).trim().to_owned())
 }
@@ -79,6 +82,17 @@ pub fn section(changelog: &str, version: &Version) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn fuzz_a_section_holds_only_the_files_lines() {
+        let log = "# Log\n## [Unreleased]\nsoon\n## [1.1.0] - x\n- see [d]\n~~~\n# 1.0.0\n~~~\nv1.0.0\n---\nold\n[d]: u\n";
+        crate::fuzz::text(&[log], |log| {
+            for version in ["1.1.0", "1.0.0", "2.0.0-rc.1"] {
+                let found = section(log, &version.parse().unwrap()).unwrap_or_default();
+                assert!(found.lines().all(|line| log.contains(line)));
+            }
+        });
+    }
 
     #[test]
     fn sections_are_found_in_the_usual_styles() {

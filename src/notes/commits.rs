@@ -124,3 +124,21 @@ pub fn changes(config: &Config, manifest: &Manifest) -> Result<String> {
     }
     Ok(text)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_a_subject_is_one_line_with_no_tag_outside_code() {
+        let seeds =
+            ["feat(cli)!: print `Vec<u8>` as <b>\nBREAKING CHANGE: x", "1. see http://a/`<b>`"];
+        crate::fuzz::text(&seeds, |message| {
+            let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
+            let (group, line) = classify(subject, body);
+            assert!(group < GROUPS.len() && !line.contains(['\n', '\r']));
+            let line = line.replace(r"\\", "");
+            assert!(line.split('`').next().is_some_and(|text| !text.contains('<')));
+        });
+    }
+}

@@ -5,7 +5,15 @@ pub fn text(line: &str) -> String {
     let line = line.replace(char::is_control, " ");
     let parts: Vec<&str> = line.split('`').collect();
     // Anything but simple pairs of backticks could end a span where we don't expect it.
-    if parts.len().is_multiple_of(2) || line.contains("``") {
+    // So could a URL, which becomes a link up to the next space, backticks and all.
+    let runs_into_code = |word: &str| {
+        let word = word.to_lowercase();
+        ["://", "www."]
+            .iter()
+            .filter_map(|start| word.find(start))
+            .any(|at| word[at..].contains('`'))
+    };
+    if parts.len().is_multiple_of(2) || line.contains("``") || line.split(' ').any(runs_into_code) {
         return escape(&line);
     }
     let shown = |(index, part): (usize, &&str)| match index % 2 {
@@ -17,11 +25,19 @@ pub fn text(line: &str) -> String {
 
 pub fn escape(text: &str) -> String {
     let mut escaped = String::new();
-    for c in text.chars() {
-        if "\\`*_[]<>|~&$".contains(c) || (escaped.is_empty() && "#-+".contains(c)) {
-            escaped.push('\\');
+    // Where a list's mark or number could stand.
+    let start =
+        text.len() - text.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').len();
+    for (at, c) in text.char_indices() {
+        let ends_number = ".)".contains(c) && text[at + 1..].starts_with(' ');
+        match c {
+            // A URL before it would take the backslash into its link, and leave a tag.
+            '<' => escaped += "&lt;",
+            _ if "\\`*_[]>|~&$".contains(c) => escaped.extend(['\\', c]),
+            _ if at == start && ("#-+".contains(c) || ends_number) => escaped.extend(['\\', c]),
+            _ if c.is_control() => escaped.push(' '),
+            _ => escaped.push(c),
         }
-        escaped.push(c);
     }
     escaped
 }
@@ -29,7 +45,7 @@ pub fn escape(text: &str) -> String {
 /// `label` must be Markdown already.
 pub fn link(label: &str, url: &str) -> String {
     let encode = |c: char| match c {
-        ' ' | '(' | ')' | '<' | '>' | '|' | '\\' | '\n' => format!("%{:02X}", c as u32),
+        ' ' | '(' | ')' | '<' | '>' | '|' | '\\' | '`' | '\0'..' ' => format!("%{:02X}", c as u32),
         c => c.to_string(),
     };
     format!("[{label}]({})", url.chars().map(encode).collect::<String>())
@@ -41,8 +57,8 @@ mod tests {
 
     #[test]
     fn markup_is_escaped_outside_code() {
-        assert_eq!(text("use `Vec<u8>` in <b>[x](y)"), r"use `Vec<u8>` in \<b\>\[x\](y)");
-        assert_eq!(text("a ` <b>"), r"a \` \<b\>");
-        assert_eq!(text("# `a``<b>`"), r"\# \`a\`\`\<b\>\`");
+        assert_eq!(text("use `Vec<u8>` in <b>[x](y)"), r"use `Vec<u8>` in &lt;b\>\[x\](y)");
+        assert_eq!(text("a ` <b>"), r"a \` &lt;b\>");
+        assert_eq!(text("# `a``<b>`"), r"\# \`a\`\`&lt;b\>\`");
     }
 }

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::config::Config;
+use crate::limit::DOCUMENT;
 use crate::manifest::{Artifact, Kind, Manifest};
 use crate::template::Vars;
 use crate::text::join;
@@ -46,8 +47,7 @@ pub fn render(
 }
 
 fn from_changelog(file: &At<String>, manifest: &Manifest) -> Result<String> {
-    let text = fs_err::read_to_string(file.place.dir().join(&file.value))
-        .map_err(|error| file.error(error))?;
+    let text = file.blame(DOCUMENT.read_text(&file.place.dir().join(&file.value)))?;
     let version = &manifest.version;
     match changelog::section(&text, version) {
         Some(section) => Ok(section),

@@ -78,6 +78,12 @@ impl Planner<'_> {
         };
         let expected = expected.map(|names| glob(&names)).transpose()?;
         for (name, binaries) in &groups {
+            // `name_template` need not use it, but installers and later commands name folders by it.
+            if name.contains('/') || !crate::files::is_inside(name) {
+                return Err(
+                    entry.error(format_args!("{name:?} can't name a folder; correct `name`"))
+                );
+            }
             if let Some(expected) = expected.as_ref().filter(|expected| !expected.is_match(name)) {
                 self.state.warnings.insert(format!(
                     "clients of this layout look for {}, and won't find `{name}`",

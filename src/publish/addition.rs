@@ -72,7 +72,11 @@ impl Addition<'_> {
                 return Ok(None);
             }
             let (name, path) = (origin.0.name(manifest, artifact), dir.path().join(&artifact.name));
-            ensure!(origin.1.save(&name, &path)?, "{name} is missing at {}", origin.0.place());
+            ensure!(
+                origin.1.save_of_size(&name, artifact.size, &path)?,
+                "{name} is missing at {}",
+                origin.0.place()
+            );
             ensure!(
                 Digest::of_file(&path)?.0 == artifact.sha256,
                 "{name} differs from its manifest"

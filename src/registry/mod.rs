@@ -3,6 +3,8 @@
 mod challenge;
 mod credentials;
 mod document;
+#[cfg(test)]
+mod fuzz;
 mod push;
 mod reference;
 mod repository;

@@ -49,3 +49,20 @@ pub fn read(program: &[u8]) -> Option<Linked> {
     }
     Some(linked)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_build_information_is_read_or_passed_over() {
+        let list = "path\ta\nmod\ta\t(devel)\t\ndep\tb\tv1.0.0\th1:x\n=>\t../b\t(devel)\t\n";
+        let list = [&[b'm'; MARK], list.as_bytes(), &[b'm'; MARK]].concat();
+        let flags = [&[8, INLINE][..], &[0; 16]].concat();
+        let seed = [MAGIC, &flags, b"\x08go1.25.0", &[list.len() as u8], &list].concat();
+        assert_eq!(read(&seed).unwrap().packages.len(), 3);
+        crate::fuzz::binary(&[seed], |bytes| {
+            assert!(read(bytes).is_none_or(|linked| linked.roots.iter().all(|url| url.is_ascii())));
+        });
+    }
+}

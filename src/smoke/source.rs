@@ -125,7 +125,11 @@ impl Source {
         };
         for file in layout::files(manifest).filter(is_needed) {
             // A missing file fails the check that needs it.
-            published.shelf.save(&published.name(file), &dir.path().join(&file.name))?;
+            published.shelf.save_of_size(
+                &published.name(file),
+                file.size,
+                &dir.path().join(&file.name),
+            )?;
         }
         files::write(
             &dir.path().join(layout::Record::Manifest.name(&manifest.project, &manifest.version)),
@@ -144,7 +148,11 @@ impl Source {
     }
 
     pub fn download_as(&self, name: &str, file: &Artifact, to: &Path) -> Result<()> {
-        ensure!(self.shelf.save(name, to)?, "{name} is missing from {}", self.shelf.place());
+        ensure!(
+            self.shelf.save_of_size(name, file.size, to)?,
+            "{name} is missing from {}",
+            self.shelf.place()
+        );
         let (actual, _) = Digest::of_file(to)?;
         ensure!(
             actual == file.sha256,

@@ -152,6 +152,19 @@ impl Shelf {
         Ok(self.stream(name, save)?.is_some())
     }
 
+    /// Like [`Self::save`], but gives up well past `size`, before a wrong file fills the disk.
+    pub fn save_of_size(&self, name: &str, size: u64, path: &Path) -> Result<bool> {
+        let most = size.saturating_add(1 << 20);
+        let save = |file: Download| {
+            files::write_with(path, |out| {
+                let copied = std::io::copy(&mut std::io::Read::take(file.body, most), out)?;
+                ensure!(copied < most, "{name} is far longer than the manifest's {size} bytes");
+                Ok(())
+            })
+        };
+        Ok(self.stream(name, save)?.is_some())
+    }
+
     /// False if the condition did not hold, perhaps through an earlier attempt of this very write.
     pub fn put(&self, name: &str, content: &Content, when: &When, life: Life) -> Result<bool> {
         self.with(name, || self.0.put(name, content, when, life))

@@ -1,5 +1,7 @@
 //! Targets: their names as people write them, and what is known about each.
 
+#[cfg(test)]
+mod fuzz;
 mod selector;
 mod table;
 

@@ -123,3 +123,23 @@ impl Vars {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_a_template_renders_or_is_refused() {
+        let seeds = [
+            "{{ name | replace('a', \"}}\\\"\") }}-{# {{ #}{% raw %}{{ ' {% endraw %}{{ {'a': {'b': 1}}.a.b }}",
+            "{%- for i in range(3) if i %}{{ name[i:] ~ '%05d' | format(i ** 2) }}{% endfor -%}",
+            "{% if name is defined %}{{ name | sh }}{% elif 1 // 0 %}{{ name | powershell }}{% endif %}",
+        ];
+        crate::fuzz::text(&seeds, |template| {
+            match Vars::default().with("name", "é'").render(template) {
+                Ok(text) => assert!(text.len() <= FUEL as usize * BYTES_PER_STEP),
+                Err(error) => assert!(!seeds.contains(&template), "{error}"),
+            }
+        });
+    }
+}

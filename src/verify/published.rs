@@ -62,7 +62,10 @@ pub fn check(store: &Store, published: &Published, signers: &[Signer]) -> Vec<Pr
 
 fn download(shelf: &Shelf, name: &str, artifact: &Artifact, manifest: &Manifest) -> Result<()> {
     let dir = tempfile::tempdir()?;
-    ensure!(shelf.save(name, &dir.path().join(&artifact.name))?, "it is missing");
+    ensure!(
+        shelf.save_of_size(name, artifact.size, &dir.path().join(&artifact.name))?,
+        "it is missing"
+    );
     super::file(dir.path(), artifact, manifest)
 }
 

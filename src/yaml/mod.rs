@@ -191,9 +191,9 @@ impl<'a> Source<'a> {
             return usage(anyhow!("{}: {said}", shown(&self.file)));
         };
         let place = self.place(location);
-        let hint = if error.budget_breach().is_some() {
+        let hint = if error.budget_breach().is_some() || said.contains("recursion limit") {
             format!(
-                "; the limits are {MOST_DEPTH} levels and {MOST_NODES} values, aliases expanded"
+                "; the limits are {MOST_DEPTH} levels, {MOST_NODES} values and 16 MiB of text, aliases expanded"
             )
         } else if place.text.contains("{{") {
             "; put quotes around a value that holds `{{ … }}`".to_owned()

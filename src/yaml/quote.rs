@@ -13,9 +13,17 @@ pub fn quote(text: &str) -> String {
         && !WORDS.contains(&text.to_lowercase().as_str());
     if plain {
         text.to_owned()
-    } else if text.contains('"') && !text.contains(char::is_control) {
+    } else if text.contains('"') && !text.contains(is_special) {
         format!("'{}'", text.replace('\'', "''"))
     } else {
-        serde_json::Value::from(text).to_string()
+        let json = serde_json::Value::from(text).to_string();
+        let escape =
+            |c: char| if is_special(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+        json.chars().map(escape).collect()
     }
+}
+
+/// What YAML forbids, or some readers take for a line's end, though JSON has it as it is.
+fn is_special(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }

@@ -130,8 +130,43 @@ fn bytes_do_not_depend_on_folder_umask_times_jobs_or_selection() {
 }
 
 #[test]
-#[ignore = "needs unzip, and 5 minutes"]
+#[ignore = "needs bsdtar and unzip"]
+fn a_path_of_3000_bytes_fits_in_tar_and_zip() {
+    let path = format!("{}/", "é".repeat(127)).repeat(12) + "LICENSE";
+    let project = project(&format!(
+        "archives: [{{name_template: a, files: [{{src: LICENSE, dst: {path}}}]}}]\n"
+    ));
+    project.release(&[]);
+    for unpack in [
+        "tar -xf ../dist/a.tar.gz",
+        "bsdtar -xf ../dist/a.tar.gz",
+        "bsdtar -xf ../dist/a.zip",
+        "unzip -q ../dist/a.zip",
+    ] {
+        project.sh(&format!(
+            "export LC_ALL=C.UTF-8; rm -rf out; mkdir out; cd out; {unpack}; cmp {path} ../LICENSE"
+        ));
+    }
+    project.run(&["verify"]).ok();
+}
+
+/// Noise doesn't shrink, so the archive itself, and the offset of `last`, pass 4 GiB too.
+#[test]
+#[ignore = "needs bsdtar, openssl and unzip, 20 GB of disk and 15 minutes"]
 fn slow_a_file_over_4_gib_fits_in_tar_and_zip() {
-    let project = project("archives: [{name_template: a, files: huge}]\n");
-    project.sh("truncate -s 4200M huge; echo end >> huge; $CROSSDOCK release; tar -xOf dist/a.tar.gz huge | cmp - huge; unzip -p dist/a.zip huge | cmp - huge");
+    let project = project("archives: [{name_template: a, files: [huge, last]}]\n");
+    project.write("last", "last").write(".gitignore", "/dist\n/huge\n");
+    project.sh(
+        "head -c 4200M /dev/zero | openssl enc -aes-128-ctr -K 00 -iv 00 >huge; $CROSSDOCK release",
+    );
+    assert!(project.path("dist/a.zip").metadata().unwrap().len() > 1 << 32);
+    for read in [
+        "tar -xOf dist/a.tar.gz",
+        "bsdtar -xOf dist/a.tar.gz",
+        "bsdtar -xOf dist/a.zip",
+        "unzip -p dist/a.zip",
+    ] {
+        project.sh(&format!("{read} huge last | cmp - <(cat huge last)"));
+    }
+    project.run(&["verify"]).ok();
 }

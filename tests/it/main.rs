@@ -16,6 +16,7 @@ mod goreleaser;
 mod init;
 mod inspect;
 mod install;
+mod limits;
 mod network;
 mod notes;
 mod projects;

@@ -28,7 +28,7 @@ fn a_final_release_repeats_its_candidates_and_a_hotfix_follows_its_branch() {
     change(&project, "a", "feat(cli): print `Vec<u8>` as <b>");
     assert_eq!(
         notes_of(&project, "v1.1.0-rc.1"),
-        "## Changes since v1.0.0\n### Features\n- **cli:** print `Vec<u8>` as \\<b\\>\n"
+        "## Changes since v1.0.0\n### Features\n- **cli:** print `Vec<u8>` as &lt;b\\>\n"
     );
     for message in [
         "Fix: a crash",

@@ -25,6 +25,7 @@ pub const FOR_TESTS: &[Peer] = &[
     ("bsdtar", Debian("libarchive-tools")),
     ("busybox", Debian("busybox")),
     ("chromium", Debian("chromium")),
+    ("cmark-gfm", Debian("cmark-gfm")),
     ("cosign", CondaForge("cosign")),
     ("crane", CondaForge("crane")),
     ("curl", Debian("curl")),

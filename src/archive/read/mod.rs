@@ -1,6 +1,8 @@
 //! Reads archives and image layers, which may come from anywhere, within limits.
 
 mod decompress;
+#[cfg(test)]
+mod fuzz;
 mod tally;
 mod tar;
 

@@ -1,17 +1,18 @@
 //! The providers that a `pulumi stack export` pins.
 
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::inputs::Pruned;
 use crate::error::usage;
+use crate::limit::Limit;
 use crate::version::{self, Version};
 
-const MOST_BYTES: u64 = 1 << 30;
+const LARGEST: Limit = Limit(1 << 30);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Provider {
@@ -44,19 +45,20 @@ struct Resource {
     urn: String,
     r#type: String,
     #[serde(default)]
-    inputs: Value,
+    inputs: Pruned,
 }
 
 /// Each provider once. `-` is standard input.
 pub fn read(path: &Path) -> Result<BTreeSet<Provider>> {
     let read = || {
-        let mut bytes = Vec::new();
-        let input: Box<dyn Read> = match path.to_str() {
-            Some("-") => Box::new(std::io::stdin()),
-            _ => Box::new(std::fs::File::open(path)?),
+        let bytes = match path.to_str() {
+            Some("-") => LARGEST.read(std::io::stdin())?,
+            _ => {
+                let file = std::fs::File::open(path)?;
+                LARGEST.check(file.metadata()?.len())?;
+                LARGEST.read(file)?
+            }
         };
-        input.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MOST_BYTES, "it is over the limit of 1 GiB");
         // Windows PowerShell's `>` writes UTF-16.
         parse(&encoding_rs::UTF_8.decode(&bytes).0)
     };
@@ -81,7 +83,7 @@ impl Resource {
         let package =
             self.r#type.strip_prefix("pulumi:providers:").filter(|name| *name != "pulumi");
         let Some(package) = package else { return Ok(None) };
-        let internal = &self.inputs["__internal"];
+        let internal = &self.inputs.0["__internal"];
         let text = |map: &Value, key: &str| match &map[key] {
             Value::Null => Ok(None),
             Value::String(text) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),
@@ -89,11 +91,12 @@ impl Resource {
         };
         // A parameterized package is served by another plugin, with a version of its own.
         let is_parameterized = !internal["parameterization"].is_null();
-        let written = text(if is_parameterized { internal } else { &self.inputs }, "version")?;
+        let written = text(if is_parameterized { internal } else { &self.inputs.0 }, "version")?;
         let name = text(internal, "name")?.unwrap_or_else(|| package.to_owned());
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         ensure!(!name.is_empty() && name.chars().all(is_plain), "{name:?} is no provider's name");
-        let url = text(internal, "pluginDownloadURL")?.or(text(&self.inputs, "pluginDownloadURL")?);
+        let url =
+            text(internal, "pluginDownloadURL")?.or(text(&self.inputs.0, "pluginDownloadURL")?);
         Ok(Some(Provider { name, version: written.as_deref().map(tolerant).transpose()?, url }))
     }
 }

@@ -6,6 +6,8 @@ mod compile;
 mod destinations;
 mod dockerfile;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod hooks;
 mod images;
 mod item;

@@ -45,6 +45,25 @@ impl Layer {
         self
     }
 
+    /// A header alone, which may name any path and claim any size.
+    pub fn claim(mut self, kind: EntryType, path: &str, link: &str, size: u64) -> Self {
+        let mut header = Self::header(kind, 0o644, 0, size as usize);
+        header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
+        header.as_old_mut().linkname[..link.len()].copy_from_slice(link.as_bytes());
+        header.set_cksum();
+        self.0.get_mut().extend(header.as_bytes());
+        self
+    }
+
+    pub fn bytes(self) -> Vec<u8> {
+        self.0.into_inner().unwrap()
+    }
+
+    /// Without the blocks that end a tar.
+    pub fn unfinished(self) -> Vec<u8> {
+        self.0.get_ref().clone()
+    }
+
     /// Folders, users and a merged /usr, but no C library.
     pub fn skeleton() -> Self {
         let folders = ["./etc/", "./home/", "./usr/", "./usr/bin/", "./usr/lib/"];
@@ -75,6 +94,12 @@ impl Layer {
     }
 }
 
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(bytes).unwrap();
+    gzip.finish().unwrap()
+}
+
 /// Writes an OCI layout whose one index, tagged `1`, has these architectures. Returns its digest.
 pub fn write(dir: &Path, platforms: Vec<(&str, Vec<Layer>)>) -> String {
     std::fs::create_dir_all(dir.join("blobs/sha256")).unwrap();
@@ -90,10 +115,8 @@ pub fn write(dir: &Path, platforms: Vec<(&str, Vec<Layer>)>) -> String {
     let mut manifests = Vec::new();
     for (arch, layers) in platforms {
         let (mut packed, mut diff_ids) = (Vec::new(), Vec::new());
-        for tar in layers.into_iter().map(|layer| layer.0.into_inner().unwrap()) {
-            let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-            gzip.write_all(&tar).unwrap();
-            packed.push(put("layer.v1.tar+gzip", &gzip.finish().unwrap()));
+        for tar in layers.into_iter().map(Layer::bytes) {
+            packed.push(put("layer.v1.tar+gzip", &gzip(&tar)));
             diff_ids.push(format!("sha256:{}", sha256(&tar)));
         }
         let labels = json!({"team": "base", "org.opencontainers.image.vendor": "Bases"});

@@ -1,6 +1,7 @@
 //! Runs a Go template for one platform. What only a release knows is left as one of our templates.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 
@@ -13,6 +14,10 @@ use crate::init::goreleaser::platform::Platform;
 
 /// Variables can double one another's values, so the bytes of all values are counted.
 const MOST_WORK: usize = 1 << 20;
+/// The same for all of a file's templates on all platforms, since aliases multiply them.
+const MOST_TOTAL_WORK: usize = 128 << 20;
+/// Calls and branches inside one another, through `env` entries too.
+const MOST_DEPTH: usize = 200;
 
 /// GoReleaser's fields, and our expressions for them.
 const FIELDS: [(&str, &str); 16] = [
@@ -42,8 +47,9 @@ pub struct Run<'a> {
     /// How many of the scope's environment variables are defined at this point.
     defined: usize,
     /// `$name`s, and `.` inside `with`; the innermost is last.
-    variables: Vec<(String, Val)>,
+    variables: Vec<Rc<(String, Val)>>,
     work: &'a Cell<usize>,
+    depth: usize,
 }
 
 impl<'a> Run<'a> {
@@ -53,26 +59,47 @@ impl<'a> Run<'a> {
         platform: Option<&'a Platform>,
         work: &'a Cell<usize>,
     ) -> Self {
-        Self { scope, item, platform, defined: scope.env.len(), variables: Vec::new(), work }
+        Self {
+            scope,
+            item,
+            platform,
+            defined: scope.env.len(),
+            variables: Vec::new(),
+            work,
+            depth: 0,
+        }
+    }
+
+    fn spend(&self, bytes: usize) -> Result<()> {
+        [self.work, &self.scope.spent].iter().for_each(|sum| sum.set(sum.get() + bytes));
+        ensure!(self.work.get() < MOST_WORK, "the template grows past the limit of 1 MiB");
+        let has_more = self.scope.spent.get() < MOST_TOTAL_WORK;
+        ensure!(has_more, "the file's templates together grow past the limit of 128 MiB");
+        Ok(())
+    }
+
+    fn deeper(&self) -> Result<Self> {
+        ensure!(self.depth < MOST_DEPTH, "the template is over the limit of {MOST_DEPTH} levels");
+        Ok(Self { depth: self.depth + 1, ..self.clone() })
     }
 
     fn parts(&self, parts: &[Part]) -> Result<String> {
-        let mut inner = self.clone();
+        let mut inner = self.deeper()?;
         parts.iter().map(|part| inner.part(part)).collect()
     }
 
     pub fn part(&mut self, part: &Part) -> Result<String> {
         Ok(match part {
-            Part::Text(text) => Known(text.clone()).print(),
+            Part::Text(text) => self.spend(text.len()).map(|()| Known(text.clone()).print())?,
             Part::Print(expr) => self.value(expr)?.print(),
             Part::Assign(name, expr) => {
-                self.variables.push((name.clone(), self.value(expr)?));
+                self.variables.push(Rc::new((name.clone(), self.value(expr)?)));
                 String::new()
             }
             Part::Branch { with, condition, then, otherwise } => {
                 let condition = self.value(condition)?;
                 let mut inner = self.clone();
-                inner.variables.extend(with.then(|| (".".to_owned(), condition.clone())));
+                inner.variables.extend(with.then(|| Rc::new((".".to_owned(), condition.clone()))));
                 match (condition.truth(), &condition) {
                     (Some(true), _) => inner.parts(then)?,
                     (Some(false), _) => self.parts(otherwise)?,
@@ -93,10 +120,9 @@ impl<'a> Run<'a> {
         let value = match expr {
             Expr::Literal(text) => Known(text.clone()),
             Expr::Field(path) => self.field(path)?,
-            Expr::Call(name, args) => self.call(name, args)?,
+            Expr::Call(name, args) => self.deeper()?.call(name, args)?,
         };
-        self.work.set(self.work.get() + 64 + value.print().len());
-        ensure!(self.work.get() < MOST_WORK, "the template grows past the limit of 1 MiB");
+        self.spend(64 + value.print().len())?;
         Ok(value)
     }
 
@@ -123,9 +149,8 @@ impl<'a> Run<'a> {
     fn env(&self, name: &str, default: Option<&Val>) -> Result<Val> {
         let defined = &self.scope.env[..self.defined];
         if let Some(at) = defined.iter().rposition(|(own, _)| own == name) {
-            self.work.set(self.work.get() + MOST_WORK / 128);
-            ensure!(self.work.get() < MOST_WORK, "the template uses over 128 `env` entries");
-            let before = Self { defined: at, variables: Vec::new(), ..self.clone() };
+            self.spend(defined[at].1.len())?;
+            let before = Self { defined: at, variables: Vec::new(), ..self.deeper()? };
             let parts = parse(&defined[at].1)?;
             if let [Part::Print(expr)] = parts.as_slice() {
                 return before.value(expr);
@@ -142,8 +167,8 @@ impl<'a> Run<'a> {
     }
 
     fn field(&self, path: &str) -> Result<Val> {
-        if let Some((_, value)) = self.variables.iter().rfind(|(name, _)| name == path) {
-            return Ok(value.clone());
+        if let Some(variable) = self.variables.iter().rfind(|variable| variable.0 == path) {
+            return Ok(variable.1.clone());
         }
         let name = path.trim_start_matches('$').trim_start_matches('.');
         if let Some(key) = name.strip_prefix("Env.") {

@@ -10,6 +10,7 @@ mod value;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -30,6 +31,8 @@ pub struct Scope {
     pub replacements: BTreeMap<String, String>,
     /// Empty where a template is not about a platform.
     pub platforms: Vec<Platform>,
+    /// The work of all templates so far, which every scope of a file shares.
+    pub spent: Rc<Cell<usize>>,
 }
 
 impl Scope {

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 const MOST_DEPTH: usize = 32;
+const MOST_ARGUMENTS: usize = 64;
 const MOST_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug)]
@@ -193,6 +194,10 @@ impl Parser {
             self.tokens.last(),
             Some(Token::Word(_) | Token::Quoted(_) | Token::Mark('('))
         ) {
+            ensure!(
+                args.len() < MOST_ARGUMENTS,
+                "a call is over the limit of {MOST_ARGUMENTS} arguments"
+            );
             args.push(self.operand()?);
         }
         args.extend(piped);

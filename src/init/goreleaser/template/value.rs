@@ -97,7 +97,11 @@ pub fn call(name: &str, args: &[Val]) -> Result<Val> {
         ("trimsuffix", [a, part], [_, Known(text)]) if !text.is_empty() => {
             format!("{a}[:-{}] if {a} is endingwith({part}) else {a}", length(text))
         }
-        ("slice", [a, ..], [_, Known(from), Known(to)]) => format!("{a}[{from}:{to}]"),
+        ("slice", [a, ..], [_, Known(from), Known(to)])
+            if [from, to].iter().all(|at| at.parse::<u32>().is_ok()) =>
+        {
+            format!("{a}[{from}:{to}]")
+        }
         ("base", [a], _) => format!("{a} | replace(\"\\\\\", \"/\") | split(\"/\") | last"),
         ("print", [_, ..], _) => exprs.join(" ~ "),
         ("printf", [format, rest @ ..], [Known(text), ..])
