@@ -1,12 +1,8 @@
 //! The steps that make binaries: a file for each way of making one.
 
-mod apple_stubs;
 pub mod cargo;
-mod cargo_inputs;
-mod cgo;
 pub mod command;
 pub mod go;
-mod go_inputs;
 pub mod prebuilt;
 pub mod shim;
 pub mod universal;

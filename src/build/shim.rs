@@ -50,7 +50,7 @@ pub fn intercept() -> Option<Result<()>> {
     let program = Path::new(&words.next()?).file_stem()?.to_string_lossy().to_lowercase();
     let args: Vec<String> = words.collect();
     Some(match (program.as_str(), args.first().map(String::as_str)) {
-        (crate::plan::APPLE_CC, _) => super::cgo::be_compiler(&args),
+        (crate::plan::APPLE_CC, _) => super::go::cgo::be_compiler(&args),
         ("ar", _) => zig(Zig::Ar { args }),
         ("lib", _) => zig(Zig::Lib { args }),
         (name, _) if name.ends_with("dlltool") => zig(Zig::Dlltool { args }),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cargo_metadata::{BuildScript, Message};
 
-use super::Inputs;
+use crate::build::Inputs;
 use crate::files::normalize;
 use crate::plan::CargoBuild;
 

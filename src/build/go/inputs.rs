@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::Inputs;
+use crate::build::Inputs;
 use crate::process::Invocation;
 use crate::text::is_glob;
 use crate::toolchain::Go;

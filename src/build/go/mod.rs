@@ -1,8 +1,12 @@
 //! Runs `go build` for one module and target, unless nothing that it read has changed.
 
+mod apple_stubs;
+pub(super) mod cgo;
+mod inputs;
+
 use anyhow::{Result, anyhow};
 
-use super::{Built, Programs, blobs, go_inputs, sdk_advice};
+use super::{Built, Programs, blobs, sdk_advice};
 use crate::cache::{Record, now};
 use crate::config::Toolchain;
 use crate::digest::Digest;
@@ -27,7 +31,7 @@ pub fn run(
     if let Some(zig) =
         tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig)
     {
-        super::cgo::prepare(
+        cgo::prepare(
             &mut call,
             go,
             zig,
@@ -92,7 +96,7 @@ pub fn run(
         };
         let programs: Programs = build.packages.keys().map(program).collect::<Result<_>>()?;
         let record = Record::new(key, &programs)?.wrote(blobs(&programs))?;
-        let inputs = go_inputs::read(&go_command(&["list", "-deps", go_inputs::FIELDS]), go)?;
+        let inputs = inputs::read(&go_command(&["list", "-deps", inputs::FIELDS]), go)?;
         inputs.record(record, began, &context.cache.dir)
     })
 }

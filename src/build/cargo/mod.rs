@@ -1,13 +1,14 @@
 //! Runs `cargo build` for one target, unless nothing that it read has changed.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+mod history;
+mod inputs;
+
+use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow};
 use cargo_metadata::Message;
-use serde::{Deserialize, Serialize};
 
-use super::cargo_inputs::{Reported, cargo_home};
 use super::{Built, Programs, blobs, sdk_advice, shim};
 use crate::cache::{Key, Record, now};
 use crate::config::Toolchain;
@@ -17,6 +18,8 @@ use crate::run::Context;
 use crate::toolchain::zig::{self, Zig};
 use crate::toolchain::{Rust, Toolchains};
 use crate::ui;
+use history::History;
+use inputs::{Reported, cargo_home};
 
 /// Variables that differ from shell to shell and that no build should read.
 const VOLATILE: [&str; 4] = ["_", "OLDPWD", "PWD", "SHLVL"];
@@ -176,54 +179,4 @@ fn compile(
     call.check_as("cargo", finished)
         .map(drop)
         .map_err(|error| advice.map_or(error, |advice| anyhow!(advice)))
-}
-
-/// What Cargo doesn't track about the builds in one target folder.
-#[derive(Default, Serialize, Deserialize)]
-struct History {
-    env: Key,
-    packages: BTreeSet<String>,
-    /// The compiled build scripts of those packages.
-    scripts: BTreeSet<PathBuf>,
-}
-
-impl History {
-    /// Whether a variable that we set has changed, and a build script reads it. A script that
-    /// doesn't declare such a variable would keep its old output: last release's version, say.
-    fn depends_on_change(&self, env: &Key, ours: &BTreeMap<String, String>) -> bool {
-        let gone = |name: &str| std::env::var_os(name).is_none();
-        let changed = env
-            .differences(&self.env)
-            .filter(|name| *name == "SDKROOT" || ours.contains_key(*name) || gone(name));
-        let changed: Vec<&String> = changed.collect();
-        let reads_one = |script: &PathBuf| {
-            let code = std::fs::read(script).unwrap_or_default();
-            changed.iter().any(|name| memchr::memmem::find(&code, name.as_bytes()).is_some())
-        };
-        changed.iter().any(|name| *name == "SDKROOT")
-            || (!changed.is_empty() && self.scripts.iter().any(reads_one))
-    }
-
-    /// Makes Cargo build the project's own packages again. Their dependencies stay.
-    fn clean(&mut self, build: &CargoBuild, target_dir: &Path) -> Result<()> {
-        if self.packages.is_empty() {
-            return Ok(());
-        }
-        let mut clean = Invocation {
-            argv: ["cargo", "clean", "--quiet"].map(String::from).to_vec(),
-            ..build.call.clone()
-        };
-        clean
-            .argv
-            .extend([format!("--target={}", build.triple), format!("--profile={}", build.profile)]);
-        clean.argv.push(format!("--target-dir={}", target_dir.display()));
-        clean.argv.extend(self.packages.iter().map(|package| format!("--package={package}")));
-        // It fails when a package has left the workspace since.
-        if clean.run().is_err() {
-            process::check_interrupted()?;
-            crate::files::reset_dir(&target_dir.join(&build.triple))?;
-        }
-        *self = Self::default();
-        Ok(())
-    }
 }

@@ -1,0 +1,60 @@
+//! What Cargo doesn't track about the builds in one target folder.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::cache::Key;
+use crate::plan::CargoBuild;
+use crate::process::{self, Invocation};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct History {
+    pub env: Key,
+    pub packages: BTreeSet<String>,
+    /// The compiled build scripts of those packages.
+    pub scripts: BTreeSet<PathBuf>,
+}
+
+impl History {
+    /// Whether a variable that we set has changed, and a build script reads it. A script that
+    /// doesn't declare such a variable would keep its old output: last release's version, say.
+    pub fn depends_on_change(&self, env: &Key, ours: &BTreeMap<String, String>) -> bool {
+        let gone = |name: &str| std::env::var_os(name).is_none();
+        let changed = env
+            .differences(&self.env)
+            .filter(|name| *name == "SDKROOT" || ours.contains_key(*name) || gone(name));
+        let changed: Vec<&String> = changed.collect();
+        let reads_one = |script: &PathBuf| {
+            let code = std::fs::read(script).unwrap_or_default();
+            changed.iter().any(|name| memchr::memmem::find(&code, name.as_bytes()).is_some())
+        };
+        changed.iter().any(|name| *name == "SDKROOT")
+            || (!changed.is_empty() && self.scripts.iter().any(reads_one))
+    }
+
+    /// Makes Cargo build the project's own packages again. Their dependencies stay.
+    pub fn clean(&mut self, build: &CargoBuild, target_dir: &Path) -> Result<()> {
+        if self.packages.is_empty() {
+            return Ok(());
+        }
+        let mut clean = Invocation {
+            argv: ["cargo", "clean", "--quiet"].map(String::from).to_vec(),
+            ..build.call.clone()
+        };
+        clean
+            .argv
+            .extend([format!("--target={}", build.triple), format!("--profile={}", build.profile)]);
+        clean.argv.push(format!("--target-dir={}", target_dir.display()));
+        clean.argv.extend(self.packages.iter().map(|package| format!("--package={package}")));
+        // It fails when a package has left the workspace since.
+        if clean.run().is_err() {
+            process::check_interrupted()?;
+            crate::files::reset_dir(&target_dir.join(&build.triple))?;
+        }
+        *self = Self::default();
+        Ok(())
+    }
+}
