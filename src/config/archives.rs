@@ -5,12 +5,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Selectors;
 use crate::error::suggest;
 use crate::manifest::{Algorithm, Format};
-use crate::target::PerTarget;
+use crate::target::{PerTarget, Selector};
 use crate::yaml::{At, Node, Short};
 
 /// One archive per target, or with `each`, one per binary and target.
@@ -38,7 +38,21 @@ pub struct ArchiveEntry {
     /// The folder of the binaries, inside `wrap`.
     pub bin_dir: Option<At<PerTarget<String>>>,
     /// Other words for systems and processors in this entry's templates: `{amd64: x64}`.
+    #[serde(deserialize_with = "by_usual_word")]
     pub rename: BTreeMap<String, String>,
+}
+
+/// Reads the key `X86_64` as `amd64`.
+fn by_usual_word<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let usual = |(key, value)| match key {
+        Selector::Word(word) => Ok((word, value)),
+        other => Err(serde::de::Error::custom(format_args!(
+            "`rename` takes one word at a time, such as `linux` or `amd64`, and not `{other}`"
+        ))),
+    };
+    BTreeMap::<Selector, String>::deserialize(input)?.into_iter().map(usual).collect()
 }
 
 #[derive(Deserialize)]

@@ -4,8 +4,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::commands::{Argv, Timeout};
-use super::{Env, Selectors, any_matches};
+use super::commands::Timeout;
+use super::{Argv, Env, Selectors, any_matches};
 use crate::target::{PerTarget, Target};
 use crate::yaml::At;
 

@@ -1,62 +1,13 @@
-//! Commands that release.yaml asks for: their arguments, time limits, and hooks.
+//! Commands that release.yaml asks for: hooks, and time limits.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, Selectors};
+use super::{Argv, Env, Selectors};
 use crate::yaml::{At, Short};
-
-/// A program and its arguments, each a template. One string is split at spaces; no shell runs it.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "Vec<String>")]
-#[schemars(inline)]
-pub struct Argv(pub Vec<String>);
-
-impl TryFrom<Vec<String>> for Argv {
-    type Error = anyhow::Error;
-
-    fn try_from(words: Vec<String>) -> Result<Self> {
-        let words = if let [line] = words.as_slice() { split(line)? } else { words };
-        ensure!(words.first().is_some_and(|word| !word.is_empty()), "the command is empty");
-        Ok(Self(words))
-    }
-}
-
-/// Splits before templates are rendered, so that a value with spaces stays one argument.
-fn split(line: &str) -> Result<Vec<String>> {
-    const HOLE: &str = "\u{fffc}";
-    let (mut masked, mut templates, mut rest) = (String::new(), Vec::new(), line);
-    while let Some((start, length)) = next_template(rest) {
-        masked += &rest[..start];
-        masked += HOLE;
-        templates.push(&rest[start..start + length]);
-        rest = &rest[start + length..];
-    }
-    masked += rest;
-    let words = shlex::split(&masked).context("the command has an unclosed quote")?;
-    let is_shell =
-        |word: &&String| matches!(word.as_str(), "&&" | "||" | "|" | ";" | ">" | ">>" | "<");
-    if let Some(word) = words.iter().find(is_shell) {
-        bail!("`{word}` needs a shell, and commands run without one; write [sh, -c, \"…\"]");
-    }
-    let mut templates = templates.into_iter();
-    let mut unmask = |part: &str| match part.strip_suffix(HOLE) {
-        Some(before) => format!("{before}{}", templates.next().unwrap_or(HOLE)),
-        None => part.to_owned(),
-    };
-    Ok(words.iter().map(|word| word.split_inclusive(HOLE).map(&mut unmask).collect()).collect())
-}
-
-fn next_template(text: &str) -> Option<(usize, usize)> {
-    let find = |(open, close): (&str, &str)| {
-        let start = text.find(open)?;
-        Some((start, text[start..].find(close)? + close.len()))
-    };
-    [("{{", "}}"), ("{%", "%}")].into_iter().filter_map(find).min()
-}
 
 /// A time limit, such as `90s`, `10m` or `1h 30m`. A bare number is seconds.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
@@ -116,19 +67,4 @@ pub struct Hook {
     /// How long it may run. Default: 2h.
     #[serde(default)]
     pub timeout: Option<Timeout>,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_template_is_not_split() {
-        let words = split(r#"sign --id "Acme Inc" {{ path }} v={{ env.V | default("a b") }}"#);
-        assert_eq!(
-            words.unwrap(),
-            ["sign", "--id", "Acme Inc", "{{ path }}", r#"v={{ env.V | default("a b") }}"#]
-        );
-        assert!(split("make && make install").unwrap_err().to_string().contains("needs a shell"));
-    }
 }

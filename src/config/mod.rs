@@ -1,6 +1,7 @@
 //! release.yaml as types. Their doc comments become the JSON Schema's descriptions.
 
 mod archives;
+mod argv;
 mod binaries;
 mod ci;
 mod commands;
@@ -21,9 +22,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use archives::{ArchiveEntry, ChecksumsEntry, FileEntry, Mode};
+pub use argv::Argv;
 pub use binaries::{BinaryEntry, Builder};
 pub use ci::CiEntry;
-pub use commands::{Argv, Hook, Hooks};
+pub use commands::{Hook, Hooks};
 pub use images::{ImageEntry, MediaTypes};
 pub use install::{InstallersEntry, PackageEntry};
 pub use load::find;

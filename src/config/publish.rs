@@ -6,7 +6,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::commands::Argv;
+use super::Argv;
 use crate::yaml::At;
 
 /// One destination. Its texts are templates over `project` and `env`.

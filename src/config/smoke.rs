@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::commands::{Argv, Timeout};
+use super::Argv;
+use super::commands::Timeout;
 use super::{Env, Selectors};
 use crate::yaml::{At, Short};
 

@@ -43,7 +43,7 @@ pub struct TargetEntry {
     /// How `smoke` runs its programs: native, rosetta, qemu, wine, none, or a command to put before
     /// each. Default: the first that this machine has.
     #[serde(default, skip_serializing)]
-    pub runner: Option<At<super::commands::Argv>>,
+    pub runner: Option<At<super::Argv>>,
     /// The first version that has this target. Older versions are released without it.
     #[serde(default, deserialize_with = "lenient_version")]
     #[schemars(with = "Option<String>")]

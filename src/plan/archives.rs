@@ -44,6 +44,9 @@ impl Planner<'_> {
         let (value, expected) = written.with_layout()?;
         let entry = At { value, place: written.place.clone() };
         self.check_selectors(&entry.targets)?;
+        for word in entry.rename.keys() {
+            entry.blame(crate::target::Selector::Word(word.clone()).check(&self.matrix))?;
+        }
         entry.format.iter().try_for_each(|format| format.blame(format.check(&self.matrix)))?;
         entry
             .wrap
@@ -152,10 +155,11 @@ impl Planner<'_> {
             return Ok(());
         }
 
-        let wrap = match folder(entry.wrap.as_ref(), platform, &vars)? {
-            text if text.eq_ignore_ascii_case("true") => stem.to_owned(),
-            text if text.eq_ignore_ascii_case("false") => String::new(),
-            text => text,
+        let wrap = folder(entry.wrap.as_ref(), platform, &vars)?;
+        let wrap = match crate::yaml::boolean(&wrap) {
+            Some(true) => stem.to_owned(),
+            Some(false) => String::new(),
+            None => wrap,
         };
         let bin_dir = folder(entry.bin_dir.as_ref(), platform, &vars)?;
         let (mut entries, mut needs) =

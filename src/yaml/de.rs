@@ -42,6 +42,15 @@ impl de::Error for Error {
 
 type Result<T> = std::result::Result<T, Error>;
 
+/// The words that any YAML reader may take for true or false.
+pub fn boolean(word: &str) -> Option<bool> {
+    match word.to_lowercase().as_str() {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
 fn spelled_alike(written: &str, name: &str) -> bool {
     let plain = |text: &str| text.trim().to_lowercase().replace('-', "_");
     plain(written) == plain(name)
@@ -62,7 +71,10 @@ impl Node {
 
     fn expected<T>(&self, what: &str) -> Result<T> {
         let found = match &self.value {
-            Value::Null => "nothing".to_owned(),
+            Value::Null => {
+                "nothing; write \"\" for empty text, and put quotes around `null` and `~`"
+                    .to_owned()
+            }
             Value::Text(text) => format!("`{text:.60}`"),
             Value::List(_) => "a list".to_owned(),
             Value::Map(_) if self.place.text.contains("{{") => {
@@ -89,6 +101,14 @@ impl Node {
         let written = self.scalar(&format!("a {what}"))?;
         match names.iter().find(|name| spelled_alike(written, name)) {
             Some(name) => Ok(name),
+            None if what == "key"
+                && written.contains(' ')
+                && self.place.text.trim_start().starts_with('-') =>
+            {
+                self.refuse(format_args!(
+                    "`{written}` is read as a key; put quotes around a value that holds `: `"
+                ))
+            }
             None => {
                 self.refuse(format_args!("unknown {what} `{written}`; {}", suggest(written, names)))
             }
@@ -160,17 +180,22 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.scalar("true or false")?.trim().to_lowercase().as_str() {
-            "true" | "yes" | "on" | "1" => visitor.visit_bool(true),
-            "false" | "no" | "off" | "0" => visitor.visit_bool(false),
-            _ => self.expected("true or false"),
+        match self.scalar("true or false")?.trim() {
+            digit @ ("0" | "1") => visitor.visit_bool(digit == "1"),
+            word => boolean(word)
+                .map_or_else(|| self.expected("true or false"), |value| visitor.visit_bool(value)),
         }
     }
 
     integers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_i32 deserialize_i64);
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.locate(visitor.visit_str(self.scalar("text")?))
+        let text = self.scalar("text")?;
+        let first = self.place.text.chars().nth(self.place.column.saturating_sub(1));
+        if matches!(first, Some('“' | '‘')) && text.ends_with(['”', '’']) {
+            return self.refuse("curly quotes would be part of the value; use straight ones, or put those around them");
+        }
+        self.locate(visitor.visit_str(text))
     }
 
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -204,7 +229,14 @@ impl<'de> Deserializer<'de> for &'de Node {
             Value::List(items) => items.as_slice(),
             _ => std::slice::from_ref(self),
         };
-        self.locate(visitor.visit_seq(located(items)))
+        let mut read = self.locate(visitor.visit_seq(located(items)));
+        if let (Err(error), Some(text)) = (&mut read, self.text())
+            && text.contains(',')
+            && error.message.starts_with(&format!("`{text}`"))
+        {
+            error.message = format!("`{text}` is read as one value; write a list as [{text}]");
+        }
+        read
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {

@@ -83,7 +83,10 @@ impl Resource {
         let package =
             self.r#type.strip_prefix("pulumi:providers:").filter(|name| *name != "pulumi");
         let Some(package) = package else { return Ok(None) };
+        // PowerShell's `ConvertTo-Json` turns what lies deep into strings.
+        ensure!(self.inputs.0.is_object() || self.inputs.0.is_null(), "`inputs` is not a map");
         let internal = &self.inputs.0["__internal"];
+        ensure!(internal.is_object() || internal.is_null(), "`__internal` is not a map");
         let text = |map: &Value, key: &str| match &map[key] {
             Value::Null => Ok(None),
             Value::String(text) => Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty())),

@@ -151,6 +151,8 @@ fn an_export_is_read_as_shells_save_it_or_refused_with_the_cause() {
     }
     assert_eq!(findings(&audit(br#"{"version": 3, "deployment": {}}"#).ok()), [""; 0]);
     audit(&stack.as_bytes()[..40]).fails(2, &["stack.json", "line 1", "pulumi stack export"]);
+    let flattened = of_resources(vec![provider("aws", json!("@{version=3.40.0}"))]);
+    audit(flattened.as_bytes()).fails(2, &["`inputs` is not a map"]);
     audit(b"{}").fails(2, &["no `deployment`"]);
     audit(export(&[("aws", "soon", "")]).as_bytes()).fails(2, &["providers:aws", "no version"]);
     audit(export(&[("../aws", "1.0.0", "")]).as_bytes()).fails(2, &["no provider's name"]);
