@@ -60,7 +60,13 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 /// Sets Unix permissions; other hosts have none.
 pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
     #[cfg(unix)]
-    fs_err::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
+    {
+        use std::os::unix::fs::PermissionsExt;
+        // Setting them again would change the ctime, and the cache would read the file anew.
+        if fs_err::metadata(path)?.permissions().mode() & 0o7777 != mode {
+            fs_err::set_permissions(path, PermissionsExt::from_mode(mode))?;
+        }
+    }
     #[cfg(not(unix))]
     let _ = (path, mode);
     Ok(())
@@ -129,10 +135,18 @@ pub fn shown(path: &Path) -> String {
 /// Takes an exclusive lock until the result is dropped, saying so if it has to wait.
 pub fn lock(path: &Path, what: &str) -> Result<std::fs::File> {
     let options = fs_err::OpenOptions::new().create(true).append(true).read(true).open(path)?;
-    let file = options.into_parts().0;
-    if file.try_lock().is_err() {
-        crate::ui::say("Waiting", format_args!("for another crossdock to finish with {what}"));
-        file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+    take_turn(options.into_parts().0, what)
+        .with_context(|| format!("cannot lock {}", path.display()))
+}
+
+/// The same, on a file or folder that is open.
+pub fn take_turn(file: std::fs::File, what: &str) -> std::io::Result<std::fs::File> {
+    match file.try_lock() {
+        Err(std::fs::TryLockError::WouldBlock) => {
+            crate::ui::say("Waiting", format_args!("for another crossdock to finish with {what}"));
+            file.lock()?;
+        }
+        other => other?,
     }
     Ok(file)
 }

@@ -54,7 +54,9 @@ pub fn error(error: &anyhow::Error) {
 /// Prints a command's result. A reader that stops early, such as `head`, is no error.
 pub fn print(text: impl Display) -> anyhow::Result<()> {
     match write!(std::io::stdout().lock(), "{text}") {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(anyhow::anyhow!("cannot write to standard output: {error}"))
+        }
         _ => Ok(()),
     }
 }

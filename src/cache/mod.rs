@@ -103,7 +103,8 @@ impl Cache {
                 shown(dir)
             )));
         }
-        let lock = files::lock(&lock, "this checkout")?;
+        let lock = files::lock(&lock, "this checkout")
+            .context("cannot write in the work folder; set CROSSDOCK_WORK_DIR to another")?;
         if !ignore.exists() {
             files::write(&ignore, "*\n")?;
         }

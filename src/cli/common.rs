@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::config::{self, Config};
 use crate::error::usage;
@@ -42,7 +42,9 @@ impl Common {
         let path = match &self.config {
             Some(path) if path.is_dir() => config::find(&std::path::absolute(path)?)?,
             Some(path) => path.clone(),
-            None => config::find(&std::env::current_dir()?)?,
+            None => {
+                config::find(&std::env::current_dir().context("cannot find the working folder")?)?
+            }
         };
         dunce::canonicalize(&path)
             .map_err(|error| usage(format!("cannot read {} (--config): {error}", path.display())))

@@ -7,6 +7,7 @@ mod ci;
 mod common;
 mod completions;
 mod doctor;
+mod environment;
 mod init;
 mod merge;
 mod notes;
@@ -109,28 +110,9 @@ fn dispatch(Cli { command, common }: Cli) -> Result<()> {
     }
 }
 
-/// `cargo xtask` leaves variables behind that describe the xtask. Builds must not see them, or
-/// they would differ from those of an installed crossdock, and ignore their own toolchain file.
-fn forget_cargo_run() {
-    if std::env::var_os("CARGO_MANIFEST_DIR").is_none() {
-        return;
-    }
-    let source = std::env::var("RUSTUP_TOOLCHAIN_SOURCE");
-    let is_implied = source.is_ok_and(|source| !["cli", "env"].contains(&source.as_str()));
-    for (name, _) in ui::environment() {
-        let is_cargos = name == "CARGO"
-            || name.starts_with("CARGO_PKG_")
-            || name.starts_with("CARGO_MANIFEST_");
-        if is_cargos || (is_implied && name.starts_with("RUSTUP_TOOLCHAIN")) {
-            // SAFETY: no other thread exists yet.
-            unsafe { std::env::remove_var(name) };
-        }
-    }
-}
-
 pub fn main() -> ExitCode {
     let result = crate::build::shim::intercept().unwrap_or_else(|| {
-        forget_cargo_run();
+        environment::tidy();
         dispatch(Cli::parse())
     });
     let Err(error) = result else { return ExitCode::SUCCESS };

@@ -11,7 +11,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
 
 use crate::cache::Blob;
 use crate::digest::Digest;
@@ -27,12 +27,20 @@ pub struct Dist {
     pub dir: PathBuf,
     /// The names that are ours, and the journal that lists them.
     owned: Mutex<(HashSet<String>, fs_err::File)>,
+    /// The folder itself, locked, since two checkouts may share it. Not every system can.
+    _lock: Option<std::fs::File>,
 }
 
 impl Dist {
     /// Starts a run that will write `planned`, among others. `remembered` is what was last written
     /// here, which tells crossdock's files from others' if somebody has deleted the manifest.
     pub fn open(dir: &Path, planned: &[String], remembered: &[Artifact]) -> Result<Self> {
+        let unwritable = |error: anyhow::Error| {
+            anyhow!("{error:#}; see to that, or choose another folder with --out")
+        };
+        fs_err::create_dir_all(dir).map_err(|error| unwritable(error.into()))?;
+        let _lock =
+            std::fs::File::open(dir).and_then(|folder| files::take_turn(folder, &shown(dir))).ok();
         let (manifest_path, journal_path) = (dir.join(manifest::FILE_NAME), dir.join(JOURNAL));
         let journal = std::fs::read_to_string(&journal_path).unwrap_or_default();
         let mut owned: HashSet<String> =
@@ -60,12 +68,13 @@ impl Dist {
         files::write(
             &journal_path,
             owned.iter().map(|name| format!("{name}\n")).collect::<String>(),
-        )?;
+        )
+        .map_err(unwritable)?;
         if manifest_path.exists() {
             fs_err::remove_file(manifest_path)?;
         }
         let journal = fs_err::OpenOptions::new().append(true).open(journal_path)?;
-        Ok(Self { dir: dir.to_owned(), owned: Mutex::new((owned, journal)) })
+        Ok(Self { dir: dir.to_owned(), owned: Mutex::new((owned, journal)), _lock })
     }
 
     /// Makes `name` ours, unless somebody else's file has it, and returns its path.
@@ -95,7 +104,8 @@ impl Dist {
         fill: impl FnOnce(&mut dyn Write) -> Result<()>,
     ) -> Result<Blob> {
         let temp = files::temp_in(&self.dir)?;
-        let (digest, size) = files::fill_file(&temp, |out| Digest::of_written(out, fill))?;
+        let (digest, size) = files::fill_file(&temp, |out| Digest::of_written(out, fill))
+            .with_context(|| format!("cannot write in {}", shown(&self.dir)))?;
         let path = self.claim(&format!("{folder}/{digest}"))?;
         fs_err::create_dir_all(self.dir.join(folder))?;
         files::persist(temp, &path)?;
@@ -113,8 +123,7 @@ impl Dist {
         for name in list(&self.dir, |folder| {
             owned.iter().any(|name| name.starts_with(&format!("{folder}/")))
         })? {
-            let is_temp = name.rsplit('/').next().is_some_and(|base| base.starts_with(TEMP_PREFIX));
-            if is_temp || (owned.contains(&name) && !kept.contains(name.as_str())) {
+            if is_temp(&name) || (owned.contains(&name) && !kept.contains(name.as_str())) {
                 fs_err::remove_file(self.dir.join(&name))?;
                 // Only a folder that this left empty goes with it.
                 let mut folders =
@@ -133,6 +142,15 @@ impl Dist {
         files::write(&self.dir.join(manifest::FILE_NAME), manifest.to_json()?)?;
         Ok(fs_err::remove_file(self.dir.join(JOURNAL))?)
     }
+}
+
+fn is_temp(name: &str) -> bool {
+    name.rsplit('/').next().is_some_and(|base| base.starts_with(TEMP_PREFIX))
+}
+
+/// Whether it is what a run leaves beside a whole release, if it is killed as it starts or ends.
+pub fn is_leftover(name: &str) -> bool {
+    name == JOURNAL || is_temp(name)
 }
 
 fn refuse_if_present(path: &Path) -> Result<()> {

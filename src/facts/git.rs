@@ -5,7 +5,6 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-use crate::files::slashed;
 use crate::version::Position;
 
 pub struct Git {
@@ -27,28 +26,29 @@ pub fn git(dir: &Path, args: &[&str]) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
-/// None before the first commit. Files in `ours` don't make the tree dirty.
+/// None before the first commit. New files in `ours` don't make the tree dirty.
 pub fn read(top: &Path, ours: &[&Path]) -> Result<Option<Git>> {
     let log =
         ["log", "-1", "--ignore-missing", "--no-show-signature", "--format=%H %ct", "HEAD", "--"];
-    let head = git(top, &log)?;
+    let head = git(top, &log).with_context(|| {
+        format!("cannot read the repository in {} (to do without one, remove .git)", top.display())
+    })?;
     let Some((id, time)) = head.trim().split_once(' ') else { return Ok(None) };
     let tags = |filter: &str| -> Result<Vec<String>> {
         let list = git(top, &["for-each-ref", filter, "--format=%(refname:strip=2)", "refs/tags"])?;
         Ok(list.lines().map(str::to_owned).collect())
     };
-    let inside = ours.iter().filter_map(|dir| dir.strip_prefix(top).ok()).map(slashed);
-    let excluded: Vec<String> = inside
-        .filter(|dir| !dir.is_empty())
-        .map(|dir| format!(":(exclude,literal){dir}"))
-        .collect();
-    let mut status = vec!["status", "--porcelain", "--untracked-files=normal", "--", "."];
-    status.extend(excluded.iter().map(String::as_str));
+    // Not `ours` as a whole, since `--out` may be a folder of tracked files.
+    let is_change = |entry: &str| match entry.strip_prefix("?? ") {
+        Some(name) => !ours.iter().any(|dir| *dir != top && top.join(name).starts_with(dir)),
+        None => true,
+    };
+    let status = git(top, &["status", "--porcelain", "-z", "--untracked-files=all"])?;
     let count = git(top, &["rev-list", "--count", id])?.trim().parse()?;
     Ok(Some(Git {
         head: Position { count, time: time.parse()?, id: id.to_owned() },
         tags_on_head: tags("--points-at=HEAD")?,
         tags_in_history: tags("--merged=HEAD")?,
-        dirty: !git(top, &status)?.is_empty(),
+        dirty: status.split_terminator('\0').any(is_change),
     }))
 }

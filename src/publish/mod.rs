@@ -161,6 +161,9 @@ impl Job<'_> {
         );
         let flaw = match self.manifest {
             Manifest { snapshot: true, .. } => Some("is a snapshot"),
+            Manifest { commit: None, .. } => {
+                Some("was built outside a git repository, or before its first commit")
+            }
             Manifest { dirty: true, .. } => Some("was built from uncommitted changes"),
             Manifest { tag: None, .. } => Some("was built from a commit without its tag"),
             _ => None,

@@ -35,7 +35,7 @@ pub(super) fn archive(
         .with("the checksums", &execution.algorithms)?
         .with("what inspection found", &binaries)?;
     key = command::add_to_key(archive::add_to_key(key, &members)?, context, commands, &dist.dir)?;
-    context.cached(key, |key, _| {
+    let artifact = context.cached(key, |key, _| {
         let pack = |out: &mut dyn Write| packer.write(archive.format, &members, out);
         let (blob, mut artifact) = match &archive.hooks {
             None => write(execution, archive, pack)?,
@@ -62,7 +62,12 @@ pub(super) fn archive(
             binaries,
         });
         Ok(command::mark_undeclared(Record::new(key, &artifact)?.wrote([&blob])?, commands))
-    })
+    })?;
+    // Also where the file is reused, since a run may be killed between writing it and this.
+    if archive.format == Format::Binary {
+        files::set_mode(&path, 0o755)?;
+    }
+    Ok(artifact)
 }
 
 /// Streams the archive into dist/, hashing it on the way.
@@ -78,9 +83,6 @@ fn write(
         digests = out.finish();
         Ok(())
     })?;
-    if archive.format == Format::Binary {
-        files::set_mode(&blob.path, 0o755)?;
-    }
     let artifact = Artifact::new(&archive.file, Kind::Archive, (blob.digest, blob.size));
     Ok((
         blob,

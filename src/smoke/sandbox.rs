@@ -98,6 +98,14 @@ impl Sandbox {
         }
         path.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
         env.insert("PATH".to_owned(), std::env::join_paths(path)?.to_string_lossy().into());
+        // No proxy can reach the server that gives a folder its `base_url`.
+        let exempt = ["no_proxy", "NO_PROXY"].map(|name| std::env::var(name).unwrap_or_default());
+        let exempt = match exempt.iter().find(|list| !list.is_empty()) {
+            Some(list) if list == "*" => list.clone(),
+            Some(list) => format!("{list},127.0.0.1"),
+            None => "127.0.0.1".to_owned(),
+        };
+        env.extend(["no_proxy", "NO_PROXY"].map(|name| (name.to_owned(), exempt.clone())));
         let mut call = self.command(argv);
         call.env.extend(env);
         Ok(call)

@@ -49,6 +49,15 @@ pub fn user_cache() -> Result<PathBuf> {
     }
 }
 
+/// Takes the user's cache for installing `what`, until the result is dropped.
+fn lock_user_cache(file: &str, what: &str) -> Result<std::fs::File> {
+    let dir = user_cache()?;
+    let lock = fs_err::create_dir_all(&dir)
+        .map_err(Into::into)
+        .and_then(|()| crate::files::lock(&dir.join(file), what));
+    lock.context("cannot write in the user's cache folder; set CROSSDOCK_CACHE_DIR to another")
+}
+
 impl Toolchains {
     /// Asks each compiler about itself, once. Installs nothing.
     pub fn probe(plan: &Plan) -> Result<Self> {

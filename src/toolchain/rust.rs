@@ -98,8 +98,7 @@ impl Rust {
             return Ok(());
         }
         // Two rustups at once spoil each other's downloads.
-        fs_err::create_dir_all(super::user_cache()?)?;
-        let _lock = crate::files::lock(&super::user_cache()?.join("rustup.lock"), "rustup")?;
+        let _lock = super::lock_user_cache("rustup.lock", "rustup")?;
         self.look_for_std();
         let rustup =
             |args: [&str; 3]| Invocation::new(&self.dir, ["rustup"].into_iter().chain(args));

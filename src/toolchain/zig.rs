@@ -82,8 +82,7 @@ impl Zig {
         if self.program().is_file() {
             return Ok(());
         }
-        fs_err::create_dir_all(&self.cache)?;
-        let _lock = files::lock(&self.cache.join("zig.lock"), "installing zig")?;
+        let _lock = super::lock_user_cache("zig.lock", "installing zig")?;
         if self.program().is_file() {
             return Ok(());
         }

@@ -36,7 +36,8 @@ pub fn folder(dir: &Path, manifest: &Manifest) -> Result<Vec<Problem>> {
     let is_ours = |folder: &str| listed.iter().any(|name| name.starts_with(&format!("{folder}/")));
     let others = dist::list(dir, is_ours)?
         .into_iter()
-        .filter(|name| name != manifest::FILE_NAME && !listed.contains(name.as_str()));
+        .filter(|name| name != manifest::FILE_NAME && !listed.contains(name.as_str()))
+        .filter(|name| !dist::is_leftover(name));
     problems
         .extend(others.map(|name| Problem { name, problem: "it is not in the manifest".into() }));
     Ok(problems)

@@ -1,8 +1,5 @@
 //! dist/ and the cache under faults: it matches its manifest or has none, and nothing is lost.
 
-use std::process::Stdio;
-use std::time::Duration;
-
 use crate::support::{Project, SIX, tree};
 
 fn project() -> Project {
@@ -81,64 +78,6 @@ fn the_cache_stays_within_its_limit() {
             .sh("CROSSDOCK_CACHE_LIMIT_MB=0 $CROSSDOCK release --target linux/amd64");
     }
     assert_eq!(tree(&project.path(".crossdock/store")).len(), 1);
-}
-
-#[test]
-fn two_releases_at_once_both_succeed() {
-    let project = project();
-    project.sh("$CROSSDOCK release & first=$!; $CROSSDOCK release --version 2.0.0; wait $first; $CROSSDOCK verify");
-}
-
-#[test]
-fn a_kill_at_any_moment_leaves_a_true_manifest_or_none() {
-    let project = project();
-    let start = std::time::Instant::now();
-    project.release(&[]);
-    let (length, clean) = (start.elapsed(), tree(&project.path("dist")));
-    let mut random = fastrand::Rng::with_seed(3);
-    for round in 0..100 {
-        if round % 10 == 0 {
-            project.sh("rm -r .crossdock/store .crossdock/records");
-        }
-        let version = format!("1.0.{}", random.u8(..3));
-        let mut child = project
-            .command(&["release", "--version", &version])
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        std::thread::sleep(length.min(Duration::from_millis(400)).mul_f64(random.f64()));
-        child.kill().unwrap();
-        child.wait().unwrap();
-        if project.path("dist/manifest.json").exists() {
-            let files = tree(&project.path("dist"));
-            for artifact in project.manifest()["artifacts"].as_array().unwrap() {
-                assert_eq!(files[artifact["name"].as_str().unwrap()], artifact["sha256"]);
-            }
-        }
-        if round % 10 == 9 {
-            project.release(&[]);
-            assert_eq!(tree(&project.path("dist")), clean);
-        }
-    }
-}
-
-#[test]
-fn an_interrupt_stops_the_children() {
-    let project = Project::new(
-        "project: acme\ntargets: linux/amd64\nbinaries: {name: acme, command: ./make}\n",
-    );
-    project.write_executable(
-        "make",
-        "#!/bin/sh\ntrap '' TERM INT\nsleep 600 & echo $! > new; mv new pid; wait\n",
-    );
-    let mut child = project.command(&["release"]).stderr(Stdio::null()).spawn().unwrap();
-    project.sh(&format!(
-        "for i in $(seq 600); do [ -e pid ] && break; sleep 0.1; done; kill -INT {}",
-        child.id()
-    ));
-    assert_eq!(child.wait().unwrap().code(), Some(130));
-    project.sh("for i in $(seq 100); do case $(ps -o stat= -p $(cat pid) || true) in ''|Z*) exit 0; esac; sleep 0.1; done; exit 1");
 }
 
 #[test]

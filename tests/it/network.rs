@@ -108,8 +108,10 @@ fn a_release_is_published_checked_and_installed_through_both() {
     let (tls, plain) = (Tls::folder(secure.path()), web::serve(open.path(), 404));
     let proxy = Tunnel::to(&[&tls.url, &plain.url]);
     let env = [ca(&tls), ("HTTPS_PROXY", &proxy.url), ("http_proxy", &proxy.url)];
+    let script =
+        "smoke: {scripts: {name: fetch, run: 'curl -fsS {{ base_url }}/acme-1.0.0-checksums.txt'}}";
     for (url, method) in [(&tls.url, "CONNECT"), (&plain.url, "GET")] {
-        let publish = format!("publish: [{{http: '{url}', token_env: UP_TOKEN}}]\n");
+        let publish = format!("publish: [{{http: '{url}', token_env: UP_TOKEN}}]\n{script}");
         let project = Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", &publish);
         project.release(&[]);
         with(&project, "smoke", &env).ok();
@@ -118,10 +120,14 @@ fn a_release_is_published_checked_and_installed_through_both() {
             with(&project, "publish", &[]).fails(1, &["set SSL_CERT_FILE"]);
         }
         with(&project, "publish", &env).ok();
-        for command in ["verify", "audit", "smoke"] {
+        for command in ["verify", "audit"] {
             assert!(proxy.take_methods().contains(method), "before {command}");
             with(&project, &format!("{command} --from {url}"), &env).ok();
         }
+        assert!(proxy.take_methods().contains(method));
+        // By name, since scripts reach 127.0.0.1 directly.
+        with(&project, &format!("smoke --from {}", url.replace("127.0.0.1", "localhost")), &env)
+            .ok();
         assert!(proxy.take_methods().contains(method));
     }
 }

@@ -58,3 +58,25 @@ impl History {
         Ok(())
     }
 }
+
+/// Whether a build failed on a broken file of an earlier one, which Cargo never checks.
+pub fn shows_damage(said: &str) -> bool {
+    let signs = [
+        "E0786",
+        "failed to parse rlib",
+        "failed to parse archive",
+        "corrupt metadata",
+        "Exec format error",
+    ];
+    signs.iter().any(|sign| said.contains(sign))
+}
+
+/// Empties the folder of `profile` in `dir`.
+pub fn remove_builds(dir: &Path, profile: &str) -> Result<()> {
+    let folder = match profile {
+        "dev" | "test" => "debug",
+        "bench" => "release",
+        other => other,
+    };
+    crate::files::reset_dir(&dir.join(folder))
+}

@@ -18,7 +18,7 @@ use crate::run::Context;
 use crate::toolchain::zig::{self, Zig};
 use crate::toolchain::{Rust, Toolchains};
 use crate::ui;
-use history::History;
+use history::{History, remove_builds, shows_damage};
 use inputs::{Reported, cargo_home};
 
 /// Variables that differ from shell to shell and that no build should read.
@@ -61,7 +61,12 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         let _slot = context.budget.slot()?;
         let history_id =
             format!("cargo {} {} {}", target_dir.display(), build.triple, build.profile);
-        let mut history: History = context.cache.read(&history_id).unwrap_or_default();
+        let history = context.cache.read::<History>(&history_id);
+        // Nothing vouches for what lies there, and Cargo would take it as it is.
+        if history.is_none() {
+            remove_builds(&target_dir.join(&build.triple), &build.profile)?;
+        }
+        let mut history = history.unwrap_or_default();
         if miss.hidden || history.depends_on_change(&env, &call.env) {
             history.clean(build, &target_dir)?;
         }
@@ -70,7 +75,14 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         context.cache.write(&history_id, &history)?;
 
         let (began, mut reported) = (now(), Reported::default());
-        let compiled = compile(context, build, &call, &mut reported);
+        let mut compiled = compile(context, build, &call, &mut reported);
+        if compiled.as_ref().is_err_and(|error| shows_damage(&error.to_string())) {
+            ui::warn("Cargo's files in the work folder are damaged; building them again");
+            remove_builds(&target_dir.join(&build.triple), &build.profile)?;
+            remove_builds(&target_dir, &build.profile)?;
+            reported = Reported::default();
+            compiled = compile(context, build, &call, &mut reported);
+        }
         history.packages.extend(reported.local_packages.keys().cloned());
         history.scripts.extend(reported.local_scripts.iter().cloned());
         context.cache.write(&history_id, &history)?;

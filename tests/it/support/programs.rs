@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
-use super::{crossdock, run};
+use super::{Project, crossdock, run};
 
 pub const SIX: [&str; 6] = [
     "darwin/amd64",
@@ -76,4 +76,38 @@ pub fn sample_suite() -> &'static Path {
         .ok();
         dist
     })
+}
+
+/// `acme` 1.0.0 from source: the Rust program `oxide`, with a library of its own, and the Go
+/// program `gopher`. Both print the version. `binaries` may build them, and more may follow.
+pub fn compiled(binaries: &str) -> Project {
+    let project =
+        Project::new(&format!("project: acme\ntargets: linux/amd64\nbinaries: {binaries}\n"));
+    project
+        .write("Cargo.toml", "[package]\nname = 'oxide'\nversion = '1.0.0'\nedition = '2024'\n")
+        .write("src/lib.rs", "pub fn place() -> &'static str { file!() }\n")
+        .write(
+            "src/main.rs",
+            r#"fn main() { println!("{} {}", env!("CROSSDOCK_VERSION"), oxide::place()) }"#,
+        )
+        .write("go.mod", "module example.com/acme\n\ngo 1.22\n")
+        .write(
+            "gopher/main.go",
+            "package main\n\nvar version string\n\nfunc main() { println(version) }\n",
+        )
+        .sh("cargo generate-lockfile -q");
+    project.tag("v1.0.0");
+    project
+}
+
+/// The entries of `binaries` for both programs of [`compiled`].
+pub const BOTH: &str = "[{cargo: oxide}, {go: ./gopher, stamp: main.version}]";
+
+/// The folder of the zig that crossdock has installed for this user.
+pub fn zig_home() -> PathBuf {
+    program("linux/amd64", "1.0.0");
+    let own = std::env::var_os("CROSSDOCK_CACHE_DIR").map(PathBuf::from);
+    let cache = own.unwrap_or_else(|| dirs::cache_dir().unwrap().join("crossdock"));
+    let entries = fs::read_dir(cache).unwrap().map(|entry| entry.unwrap().path());
+    entries.filter(|dir| dir.join("ziglang").is_dir()).max().unwrap()
 }

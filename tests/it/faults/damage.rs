@@ -1,0 +1,32 @@
+//! A work folder with real compilers' files in it, damaged as crashes and CI caches damage it.
+
+use crate::support::programs::{BOTH, compiled};
+use crate::support::{Project, tree};
+
+#[test]
+fn a_bare_program_gets_its_mode_back() {
+    let project =
+        Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", "archives: {format: binary}");
+    project.sh("$CROSSDOCK release; chmod -x dist/*amd64; $CROSSDOCK release; test -x dist/*amd64");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_rerun_mends_the_compilers_folders() {
+    let project = compiled(BOTH);
+    project.release(&[]);
+    let clean = tree(&project.path("dist"));
+    let flip = "for f in $(find cargo go -type f -name oxide -o -type f -name gopher); do
+        printf xxxx | dd of=$f bs=1 seek=9999 conv=notrunc status=none; done";
+    for damage in [
+        "find . -type f -exec truncate -s 0 {} +",
+        "rm -r cargo go",
+        flip,
+        &format!("{flip}; rm -r records"),
+        "find cargo -name '*.rlib' -o -name '*.rmeta' | xargs truncate -s 100; find cargo -name 'oxide*' -type f -perm -100 -delete",
+    ] {
+        project.sh(&format!("rm -r dist; cd .crossdock; {damage}"));
+        project.release(&[]);
+        assert_eq!(tree(&project.path("dist")), clean, "{damage}");
+    }
+}

@@ -1,0 +1,139 @@
+//! SIGKILL at seeded moments, and releases that run at once.
+
+use std::process::{Child, Stdio};
+use std::time::Instant;
+
+use super::{is_whole, packed};
+use crate::support::programs::{BOTH, compiled};
+use crate::support::{Project, tree};
+
+const VERSIONS: [&str; 3] = ["1.0.0", "1.0.1", "1.0.2"];
+
+fn start(project: &Project, version: &str) -> Child {
+    let mut command = project.command(&["release", "--version", version]);
+    command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+}
+
+/// Starts a release, and returns once it has made `most` changes to files, or ended. A clock would
+/// seldom stop it inside a write.
+#[cfg(target_os = "linux")]
+fn run_for_changes(project: &Project, version: &str, most: usize) -> (Child, usize) {
+    use std::io::Read;
+    use std::os::fd::FromRawFd;
+
+    // SAFETY: the descriptor is new, and the file alone owns it.
+    let descriptor = unsafe { libc::inotify_init1(libc::IN_CLOEXEC) };
+    let mut events = unsafe { std::fs::File::from_raw_fd(descriptor) };
+    for dir in ["dist", ".crossdock/store", ".crossdock/records"] {
+        let path = std::ffi::CString::new(project.path(dir).to_str().unwrap()).unwrap();
+        let kinds = libc::IN_CREATE | libc::IN_MODIFY | libc::IN_MOVED_TO | libc::IN_DELETE;
+        // SAFETY: the path outlives the call.
+        assert!(unsafe { libc::inotify_add_watch(descriptor, path.as_ptr(), kinds) } >= 0);
+    }
+    let (mut child, mut seen, mut buffer) = (start(project, version), 0, [0; 4096]);
+    while seen < most && child.try_wait().unwrap().is_none() {
+        let mut wanted = libc::pollfd { fd: descriptor, events: libc::POLLIN, revents: 0 };
+        // SAFETY: it is given one entry.
+        if unsafe { libc::poll(&mut wanted, 1, 5) } > 0 {
+            let size = events.read(&mut buffer).unwrap();
+            let mut rest = &buffer[..size];
+            while let Some(name_length) = rest.get(12..16) {
+                rest = &rest[16 + u32::from_ne_bytes(name_length.try_into().unwrap()) as usize..];
+                seen += 1;
+            }
+        }
+    }
+    (child, seen)
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_kill_amid_any_write_leaves_a_true_manifest_or_none() {
+    let project = packed();
+    project.release(&["--version", "9.0.0"]);
+    let mut changes = 0;
+    let clean = VERSIONS.map(|version| {
+        project.sh("rm .crossdock/store/* .crossdock/records/*");
+        let (mut child, seen) = run_for_changes(&project, version, usize::MAX);
+        assert!(child.wait().unwrap().success());
+        changes = seen;
+        tree(&project.path("dist"))
+    });
+    project.write("dist/images/mine", "mine");
+    let (mut random, mut amid_a_write) = (fastrand::Rng::with_seed(3), 0);
+    for round in 0..100 {
+        if random.bool() {
+            project.sh("rm -f .crossdock/store/* .crossdock/records/*");
+        }
+        let (pick, before) = (random.usize(..3), tree(&project.path("dist")));
+        let (mut child, _) = run_for_changes(&project, VERSIONS[pick], random.usize(1..=changes));
+        child.kill().unwrap();
+        child.wait().unwrap();
+        let is_new_temp = |name: &String| name.contains("-tmp-") && !before.contains_key(name);
+        amid_a_write += usize::from(tree(&project.path("dist")).keys().any(is_new_temp));
+        project.sh("mv dist/images/mine ..");
+        is_whole(&project);
+        if round % 5 == 4 {
+            project.release(&["--version", VERSIONS[pick]]);
+            assert_eq!(tree(&project.path("dist")), clean[pick], "round {round}");
+        }
+        project.sh("mv ../mine dist/images");
+    }
+    assert!(amid_a_write > 0);
+    eprintln!("{amid_a_write} kills left a half-written file in dist/");
+}
+
+#[test]
+#[ignore = "needs Go, and 4 minutes"]
+fn slow_a_kill_amid_real_builds_spoils_no_rerun() {
+    let project =
+        compiled(&format!("{BOTH}\nimages: [{{}}]\nsbom: true\nhooks: {{binary: 'true'}}"));
+    let choose = |pick: usize| {
+        project.write("src/lib.rs", format!("pub fn place() -> u8 {{ {pick} }}\n"));
+        project.write(
+            "gopher/more.go",
+            format!("package main\n\nfunc init() {{ println({pick}) }}\n"),
+        );
+    };
+    let mut length = Default::default();
+    let clean = [0, 1, 2].map(|pick| {
+        choose(pick);
+        project.sh("rm -rf .crossdock dist");
+        let began = Instant::now();
+        project.release(&["--version", VERSIONS[pick]]);
+        length = began.elapsed();
+        tree(&project.path("dist"))
+    });
+    let (mut random, mut unfinished) = (fastrand::Rng::with_seed(8), 0);
+    for round in 0..100 {
+        let pick = (round + 2) % 3;
+        choose(pick);
+        let mut child = start(&project, VERSIONS[pick]);
+        std::thread::sleep(length.mul_f64(random.f64()));
+        child.kill().unwrap();
+        child.wait().unwrap();
+        unfinished += usize::from(!is_whole(&project));
+        // The rerun is of the same sources, or of those of the last whole run.
+        let pick = if random.bool() { pick } else { (pick + 2) % 3 };
+        choose(pick);
+        project.release(&["--version", VERSIONS[pick]]);
+        assert_eq!(tree(&project.path("dist")), clean[pick], "round {round}");
+    }
+    assert!(unfinished > 0);
+    eprintln!("{unfinished} kills stopped a release that had begun to build");
+}
+
+#[test]
+fn releases_at_once_take_turns_in_a_checkout_and_in_a_folder() {
+    let project = packed();
+    let clean = VERSIONS.map(|version| {
+        project.release(&["--version", version]);
+        tree(&project.path("dist"))
+    });
+    // The third has a work folder of its own, as another checkout would.
+    project.sh("rm -r .crossdock dist
+        $CROSSDOCK release --version 1.0.0 & a=$!
+        $CROSSDOCK release --version 1.0.1 & b=$!
+        CROSSDOCK_WORK_DIR=../work $CROSSDOCK release --version 1.0.2; wait $a; wait $b");
+    assert!(clean.contains(&tree(&project.path("dist"))));
+}
