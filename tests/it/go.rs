@@ -97,6 +97,7 @@ fn cgo_goes_through_zig_and_is_reproducible() {
     let project = with_cgo("linux/arm64");
     assert_eq!(project.sh("tar -xf dist/*linux-arm64.tar.gz -C ..; qemu-aarch64 -L /usr/aarch64-linux-gnu ../acme 2>&1"), "42\n");
     assert!(project.read("dist/manifest.json").contains("\"glibc\": \"2."));
+    assert_eq!(project.sh("grep -c ziglang/lib ../acme || true"), "0\n");
 }
 
 #[test]

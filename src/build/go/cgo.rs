@@ -41,6 +41,12 @@ pub fn prepare(
         call.env.insert(FLAGS_VARIABLE.into(), flags);
         folders.push(own);
     }
+    // Go's default, `-O2 -g`, comes after its `-s`, and zig goes by the last. The debug information
+    // of zig's own start files would bring this machine's paths along.
+    let strips = call.argv.iter().any(|arg| arg.starts_with("-ldflags=-s "));
+    if strips && !is_darwin && go.setting("CGO_LDFLAGS") == "-O2 -g" {
+        call.env.entry("CGO_LDFLAGS".into()).or_insert("-O2".into());
+    }
     let path = call.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
     folders.extend(std::env::split_paths(&path.unwrap_or_default()));
     call.env.insert("PATH".into(), std::env::join_paths(folders)?.to_string_lossy().into());
