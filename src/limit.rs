@@ -73,3 +73,25 @@ impl<R: Read> Read for Guarded<R> {
         }
     }
 }
+
+/// Counts the pages of one list from a server.
+#[derive(Default)]
+pub struct Pages {
+    count: usize,
+    bytes: u64,
+}
+
+impl Pages {
+    const MOST: usize = 10_000;
+    const TOGETHER: Limit = Limit(1 << 30);
+
+    pub fn add(&mut self, page: &[u8]) -> Result<()> {
+        (self.count, self.bytes) = (self.count + 1, self.bytes + page.len() as u64);
+        anyhow::ensure!(
+            self.count <= Self::MOST,
+            "its list is over the limit of {} pages",
+            Self::MOST
+        );
+        Self::TOGETHER.check(self.bytes).context("its list is too long")
+    }
+}

@@ -1,9 +1,10 @@
 //! The commit, its tags, and whether the tree is clean.
 
 use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use xshell::{Shell, cmd};
 
 use crate::version::Position;
 
@@ -15,15 +16,30 @@ pub struct Git {
     pub dirty: bool,
 }
 
+fn command(dir: &Path, args: &[&str]) -> Command {
+    let mut git = Command::new("git");
+    git.arg("--no-optional-locks").args(args).current_dir(dir);
+    git
+}
+
 /// Runs git in `dir` and returns what it printed.
 pub fn git(dir: &Path, args: &[&str]) -> Result<String> {
-    let sh = Shell::new()?;
-    sh.change_dir(dir);
-    let output = cmd!(sh, "git --no-optional-locks {args...}").ignore_status().output();
+    let output = command(dir, args).output();
     let output = output.context("cannot run git, which a git checkout needs; install it")?;
     let said = String::from_utf8_lossy(&output.stderr);
     anyhow::ensure!(output.status.success(), "`git {}` failed: {}", args.join(" "), said.trim());
     Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
+/// Runs a git command that talks to a server, which may never answer, or ask for a password.
+/// A failure is git's own words, without the arguments: they may hold a login.
+pub fn git_online(dir: &Path, args: &[&str]) -> Result<()> {
+    let mut git = command(dir, args);
+    git.env("GIT_TERMINAL_PROMPT", "0");
+    let finished = crate::process::run(git, Duration::from_secs(5 * 60), &mut |_| false)?;
+    let status = finished.status.context("no answer")?;
+    anyhow::ensure!(status.success(), "{}", finished.output.trim());
+    Ok(())
 }
 
 /// None before the first commit. New files in `ours` don't make the tree dirty.

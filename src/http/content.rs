@@ -8,6 +8,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::digest::Digest;
+use crate::limit::DOCUMENT;
 use crate::ui;
 
 #[derive(Clone)]
@@ -50,7 +51,7 @@ impl Content {
     }
 
     pub fn to_vec(&self) -> Result<Vec<u8>> {
-        read_small(&mut self.slice(0, self.size)?)
+        DOCUMENT.read(self.slice(0, self.size)?)
     }
 
     /// Reads a part, without counting it as progress.
@@ -94,8 +95,4 @@ pub fn media_type(name: &str) -> &'static str {
         _ if name.ends_with("latest-version") => "text/plain; charset=utf-8",
         _ => "application/octet-stream",
     }
-}
-
-pub fn read_small(reader: &mut dyn Read) -> Result<Vec<u8>> {
-    crate::limit::DOCUMENT.read(reader)
 }

@@ -16,7 +16,7 @@ use std::time::Duration;
 use ureq::config::Config;
 use ureq::{Agent, Error, Proxy};
 
-pub use content::{Content, media_type, read_small};
+pub use content::{Content, media_type};
 pub use fault::{Cause, Fault, jitter, retry};
 pub use reply::{Download, Reply, element};
 pub use request::{Request, encode, encode_path};

@@ -9,7 +9,8 @@ use ureq::Body;
 use ureq::http::Response;
 use url::Url;
 
-use super::{Cause, Fault, read_small, shown};
+use super::{Cause, Fault, shown};
+use crate::limit::{DOCUMENT, Pages};
 
 pub struct Download {
     pub size: Option<u64>,
@@ -80,7 +81,7 @@ impl Reply {
 
     pub fn bytes(self) -> Result<Vec<u8>> {
         let what = self.what.clone();
-        read_small(&mut self.download().body).with_context(|| format!("cannot read {what}"))
+        DOCUMENT.read(self.download().body).with_context(|| format!("cannot read {what}"))
     }
 
     pub fn text(self) -> Result<String> {
@@ -88,8 +89,14 @@ impl Reply {
     }
 
     pub fn json<T: DeserializeOwned>(self) -> Result<T> {
-        let what = self.what.clone();
-        match serde_json::from_slice(&self.bytes()?) {
+        self.page(&mut Pages::default())
+    }
+
+    /// Like [`Self::json`], for one of the pages of a list.
+    pub fn page<T: DeserializeOwned>(self, pages: &mut Pages) -> Result<T> {
+        let (what, bytes) = (self.what.clone(), self.bytes()?);
+        pages.add(&bytes).with_context(|| format!("cannot read {what}"))?;
+        match serde_json::from_slice(&bytes) {
             // Where no length was sent, only this tells of an answer that was cut short.
             Err(error) if error.is_eof() => {
                 Err(Fault::down(format_args!("{what} sent an empty or unfinished answer")).into())

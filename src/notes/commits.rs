@@ -7,8 +7,8 @@ use globset::{GlobBuilder, GlobSetBuilder};
 
 use super::markdown;
 use crate::config::Config;
+use crate::facts::git::git;
 use crate::manifest::Manifest;
-use crate::process::Invocation;
 use crate::{ui, version};
 
 /// Forges limit a release's text: GitHub to 125,000 characters.
@@ -52,7 +52,7 @@ pub fn changes(config: &Config, manifest: &Manifest) -> Result<String> {
     let Some(commit) = &manifest.commit else { return Ok(String::new()) };
     ensure!(commit.chars().all(|c| c.is_ascii_hexdigit()), "the manifest's commit is no commit id");
     let dir = config.notes.paths.first().unwrap_or(&config.project).place.dir();
-    let git = |args: &[&str]| Invocation::new(dir, ["git"].iter().chain(args).copied()).read();
+    let git = |args: &[&str]| git(dir, args);
 
     let tags =
         git(&["for-each-ref", "--format=%(refname:strip=2)", "--merged", commit, "refs/tags"])

@@ -1,46 +1,27 @@
 //! Homebrew formulas and Scoop manifests, which `publish` commits once the files are live.
 
 mod homebrew;
+mod manager;
 mod repository;
 
 use anyhow::Result;
-use serde::Serialize;
 
 use crate::config::{Config, PackageEntry};
 use crate::error::suggest;
 use crate::files::is_inside;
 use crate::http::encode;
 use crate::install::{self, Address, VERSION_HOLE, scripts};
-use crate::manifest::{Format, Manifest};
+use crate::manifest::Manifest;
 use crate::store::{Shelf, Web};
-use crate::target::Target;
 use crate::template::Vars;
-use crate::version::{self, Version};
+use crate::version::Version;
 use crate::yaml::At;
 use crate::{text, ui};
+use manager::{Download, Manager};
 use repository::{Checkout, Remote};
 
 /// How often to start over when someone else pushes first.
 const MOST_PUSHES: usize = 4;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Manager {
-    Homebrew,
-    Scoop,
-}
-
-/// One archive, as templates see it.
-#[derive(Serialize)]
-struct Download {
-    os: String,
-    arch: String,
-    file: String,
-    url: String,
-    sha256: String,
-    format: Format,
-    /// Paths inside the archive.
-    programs: Vec<String>,
-}
 
 /// A finished file, and where it goes.
 pub struct Package {
@@ -62,64 +43,6 @@ pub fn prepare(config: &Config, manifest: &Manifest) -> Result<Vec<Package>> {
     let entries = formulas.chain(config.scoop.iter().map(|entry| (Manager::Scoop, entry)));
     let stable = entries.filter(|_| manifest.version.pre.is_empty() && !manifest.snapshot);
     stable.map(|(manager, entry)| Package::new(manager, entry, config, manifest)).collect()
-}
-
-impl Manager {
-    /// The platforms that it serves, each with the targets that will do, best first.
-    fn platforms(self) -> &'static [&'static [&'static str]] {
-        match self {
-            Self::Homebrew => &[
-                &["darwin/amd64", "darwin/universal"],
-                &["darwin/arm64", "darwin/universal"],
-                &["linux/amd64", "linux/amd64-musl"],
-                &["linux/arm64", "linux/arm64-musl"],
-            ],
-            Self::Scoop => &[&["windows/amd64"], &["windows/arm64"], &["windows/386"]],
-        }
-    }
-
-    fn downloads(self, manifest: &Manifest, name: &str, base_url: &str) -> Result<Vec<Download>> {
-        let mut downloads = Vec::new();
-        for choices in self.platforms() {
-            let choices: Vec<Target> =
-                choices.iter().map(|name| name.parse()).collect::<Result<_>>()?;
-            let built_for = |target| {
-                manifest.archives().find(|(file, archive)| {
-                    archive.name == name && file.target.as_ref() == Some(target)
-                })
-            };
-            downloads.extend(choices.iter().find_map(built_for).map(|(file, archive)| {
-                Download {
-                    os: choices[0].os().to_owned(),
-                    arch: choices[0].arch().to_owned(),
-                    file: file.name.clone(),
-                    url: format!("{base_url}/{}", encode(&file.name)),
-                    sha256: file.sha256.to_string(),
-                    format: archive.format,
-                    programs: archive
-                        .binaries
-                        .iter()
-                        .map(|binary| install::program_path(archive, binary, &choices[0]))
-                        .collect(),
-                }
-            }));
-        }
-        Ok(downloads)
-    }
-
-    /// The version that a file in the repository is at, whoever wrote it.
-    fn version_in(self, text: &str) -> Option<Version> {
-        let written = match self {
-            Self::Homebrew => homebrew::version_in(text)?,
-            Self::Scoop => {
-                serde_json::from_str::<serde_json::Value>(text.trim_start_matches('\u{feff}'))
-                    .ok()?["version"]
-                    .as_str()?
-                    .to_owned()
-            }
-        };
-        version::parse(&written).or_else(|_| version::parse(&format!("{written}.0"))).ok()
-    }
 }
 
 impl Package {

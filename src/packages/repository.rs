@@ -2,15 +2,13 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use tempfile::TempDir;
 
-use crate::process::Invocation;
+use crate::facts::git::{git, git_online};
+use crate::limit::DOCUMENT;
 use crate::{files, http};
-
-const TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 pub struct Remote {
     pub url: String,
@@ -46,23 +44,14 @@ impl Remote {
             .chain(branch)
             .chain(["--", &self.url, &to])
             .collect();
-        self.git(&self.from, &args)?;
+        self.ask(&self.from, &args)?;
         Ok(Checkout { remote: self, dir })
     }
 
-    fn git(&self, dir: &Path, args: &[&str]) -> Result<String> {
-        let mut call = Invocation::new(dir, ["git"].iter().chain(args).copied());
-        call.env.insert("GIT_TERMINAL_PROMPT".to_owned(), "0".to_owned());
-        call.timeout = TIMEOUT;
-        let mut command = call.command()?;
-        // Inside a git hook, these name the project's own repository.
-        command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
-        let finished = crate::process::run(command, TIMEOUT, &mut |_| false)?;
-        if finished.status.is_some_and(|status| status.success()) {
-            return Ok(finished.output);
-        }
-        let said = if finished.status.is_some() { finished.output.trim() } else { "no answer" };
-        Err(anyhow!("git failed for {self}: {}", said.replace(&self.url, &self.to_string())))
+    fn ask(&self, dir: &Path, args: &[&str]) -> Result<()> {
+        let said =
+            |error: anyhow::Error| format!("{error:#}").replace(&self.url, &self.to_string());
+        git_online(dir, args).map_err(|error| anyhow!("git failed for {self}: {}", said(error)))
     }
 }
 
@@ -75,11 +64,11 @@ impl Checkout<'_> {
             "{path} in {} is behind a link; name its real `folder`",
             self.remote
         );
-        Ok(file.exists().then(|| fs_err::read_to_string(file)).transpose()?)
+        file.exists().then(|| DOCUMENT.read_text(&file)).transpose()
     }
 
     pub fn commit(&self, path: &str, text: &str, message: &str) -> Result<()> {
-        let git = |args: &[&str]| self.remote.git(self.dir.path(), args);
+        let git = |args: &[&str]| git(self.dir.path(), args);
         files::write(&self.dir.path().join(path), text)?;
         git(&["add", "--force", "--", path])?;
         // A CI machine seldom has an author set.
@@ -90,6 +79,6 @@ impl Checkout<'_> {
     }
 
     pub fn push(&self) -> Result<()> {
-        self.remote.git(self.dir.path(), &["push", "--quiet", "origin", "HEAD"]).map(drop)
+        self.remote.ask(self.dir.path(), &["push", "--quiet", "origin", "HEAD"])
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 use crate::files::shown;
-use crate::http::read_small;
+use crate::limit::DOCUMENT;
 
 pub const OCI_INDEX: &str = "application/vnd.oci.image.index.v1+json";
 pub const OCI_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
@@ -83,7 +83,7 @@ impl Document {
     }
 
     pub fn load(path: &Path) -> Result<Self> {
-        let document = read_small(&mut fs_err::File::open(path)?).and_then(Self::parse);
+        let document = DOCUMENT.read(fs_err::File::open(path)?).and_then(Self::parse);
         document.with_context(|| format!("cannot read {}", shown(path)))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use url::Url;
 
@@ -14,8 +14,7 @@ use super::session::{Access, Session};
 use crate::digest::Digest;
 use crate::files;
 use crate::http::{self, Content, Reply, retry};
-
-const MOST_TAG_PAGES: usize = 2000;
+use crate::limit::Pages;
 
 pub struct Repository(Session);
 
@@ -127,17 +126,17 @@ impl Repository {
             tags: Option<Vec<String>>,
         }
         let (mut tags, mut url) = (BTreeSet::new(), self.0.url("tags/list")?);
-        for _ in 0..MOST_TAG_PAGES {
+        let mut pages = Pages::default();
+        loop {
             let next = retry(|| {
                 let Some(reply) = self.read("GET", &url)? else { return Ok(None) };
                 let next = reply.next_page().map(|next| self.locate(&reply, next)).transpose()?;
-                tags.extend(reply.json::<Page>()?.tags.into_iter().flatten());
+                tags.extend(reply.page::<Page>(&mut pages)?.tags.into_iter().flatten());
                 Ok(next)
             })?;
             let Some(next) = next else { return Ok(tags) };
             url = next;
         }
-        bail!("{} has over {MOST_TAG_PAGES} pages of tags", self.name())
     }
 
     fn blob_url(&self, digest: Digest) -> Result<Url> {

@@ -76,7 +76,7 @@ impl Backend for Folder {
         if size > LARGEST_REVISED || crate::manifest::Format::of_name(name).is_some() {
             return Ok(Some(Download { size: Some(size), revision: None, body: Box::new(file) }));
         }
-        let bytes = crate::http::read_small(&mut file)?;
+        let bytes = crate::limit::DOCUMENT.read(&mut file)?;
         let revision = Some(Digest::of(&bytes).to_string());
         Ok(Some(Download { size: Some(size), revision, body: Box::new(io::Cursor::new(bytes)) }))
     }

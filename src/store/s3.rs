@@ -244,7 +244,9 @@ impl Backend for S3 {
 
     fn list(&self, prefix: &str) -> Result<Option<Vec<Entry>>> {
         let (mut entries, mut xml) = (Vec::new(), self.page(prefix, ("max-keys", "1000"))?);
+        let mut pages = crate::limit::Pages::default();
         loop {
+            pages.add(xml.as_bytes()).map_err(|error| error.context(self.place()))?;
             let page = ListObjectsV2::parse_response(&xml)
                 .map_err(|error| anyhow!("{} sent a malformed listing: {error}", self.place()))?;
             entries.extend(page.contents.into_iter().filter_map(|object| {

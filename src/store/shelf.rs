@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::digest::Digest;
 use crate::files;
-use crate::http::{Content, Download, jitter, read_small, retry};
-use crate::limit::DOWNLOAD;
+use crate::http::{Content, Download, jitter, retry};
+use crate::limit::{DOCUMENT, DOWNLOAD};
 
 /// How often an update starts over because another writer came first.
 pub const MOST_RACES: u32 = 50;
@@ -132,7 +132,7 @@ impl Shelf {
     pub fn see(&self, name: &str) -> Result<Seen> {
         let seen = self.stream(name, |mut file| {
             let bytes =
-                read_small(&mut file.body).with_context(|| format!("cannot read {name}"))?;
+                DOCUMENT.read(&mut file.body).with_context(|| format!("cannot read {name}"))?;
             let when = file.revision.map_or(When::Always, When::Unchanged);
             Ok(Seen { bytes: Some(bytes), when })
         })?;

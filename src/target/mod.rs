@@ -159,7 +159,7 @@ impl FromStr for TargetName {
             !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
         if words.iter().all(is_word) {
-            if let Some(name) = Self::from_triple(&text) {
+            if let Some(name) = Self::from_triple(&text).filter(|_| !text.contains('/')) {
                 return Ok(name);
             }
             match *words {

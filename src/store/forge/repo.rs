@@ -5,10 +5,9 @@ use serde::de::DeserializeOwned;
 
 use super::{Brand, Forge, gitlab, hub};
 use crate::http::{self, Request, encode, encode_path, retry};
+use crate::limit::Pages;
 use crate::store::parse_url;
 use crate::version::{self, Version};
-
-const MOST_PAGES: u32 = 1000;
 
 /// A repository, and which of its releases are meant.
 #[derive(Clone)]
@@ -143,8 +142,9 @@ impl Repo {
     ) -> Result<(Vec<T>, bool)> {
         let key = if self.brand == Brand::Gitea { "limit" } else { "per_page" };
         let joint = if rest.contains('?') { '&' } else { '?' };
-        let mut items = Vec::new();
-        for page in 1..=MOST_PAGES {
+        let (mut items, mut pages, mut page) = (Vec::new(), Pages::default(), 0);
+        loop {
+            page += 1;
             let read = retry(|| {
                 let request =
                     self.request("GET", &format!("{rest}{joint}{key}={size}&page={page}"));
@@ -155,7 +155,10 @@ impl Repo {
                 }
                 let more = reply.next_page().is_some();
                 // Go writes an empty list as `null`.
-                Ok(Some((more, reply.ok()?.json::<Option<Vec<T>>>()?.unwrap_or_default())))
+                Ok(Some((
+                    more,
+                    reply.ok()?.page::<Option<Vec<T>>>(&mut pages)?.unwrap_or_default(),
+                )))
             })?;
             let Some((more, new)) = read else { return Ok((items, false)) };
             let ended = !more || new.is_empty();
@@ -164,7 +167,6 @@ impl Repo {
                 return Ok((items, true));
             }
         }
-        bail!("{} has more than {MOST_PAGES} pages", self.url(rest))
     }
 }
 

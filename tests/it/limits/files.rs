@@ -53,6 +53,19 @@ fn a_plan_has_a_number_of_targets() {
 }
 
 #[test]
+#[ignore = "takes a minute"]
+fn slow_a_plan_has_a_number_of_steps() {
+    let project = Project::new("");
+    let targets = each(200, |n| format!("{{target: a/b{n}, goarch: c}},"));
+    for (count, code, said) in [(490, 0, "200 targets"), (5000, 2, "limit of 100000 steps")] {
+        let archives = each(count, |n| format!("{{name: a{n}}},"));
+        let config = format!("{}archives: [{archives}]", BASE.replace("linux/amd64", &targets));
+        project.write("release.yaml", config);
+        super::capped_at(&project, "-d 786432 -t 300", &["plan"]).fails(code, &[said]);
+    }
+}
+
+#[test]
 fn a_template_has_a_length_and_an_amount_of_work() {
     let env = |template: String| format!("env: {{A: {}}}", json!(template));
     let chain = |link: &str, count| env(format!("{{{{ {}1 }}}}", link.repeat(count)));

@@ -158,7 +158,8 @@ impl<'a> Run<'a> {
             let text = before.parts(&parts)?;
             return Ok(if text.contains('{') { Printed(text) } else { Known(text) });
         }
-        let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let plain = name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         ensure!(plain, "`{name}` is not the name of an environment variable");
         Ok(Later(match default {
             Some(default) => format!("env.{name} | default({})", default.expr()?),

@@ -98,7 +98,9 @@ pub fn call(name: &str, args: &[Val]) -> Result<Val> {
             format!("{a}[:-{}] if {a} is endingwith({part}) else {a}", length(text))
         }
         ("slice", [a, ..], [_, Known(from), Known(to)])
-            if [from, to].iter().all(|at| at.parse::<u32>().is_ok()) =>
+            if [from, to]
+                .iter()
+                .all(|at| at.parse::<u32>().is_ok_and(|n| n.to_string() == **at)) =>
         {
             format!("{a}[{from}:{to}]")
         }

@@ -1,0 +1,90 @@
+//! The package managers: which archives each one serves, and how it writes a version.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::homebrew;
+use crate::http::encode;
+use crate::install;
+use crate::manifest::{Format, Manifest};
+use crate::target::Target;
+use crate::version::{self, Version};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Manager {
+    Homebrew,
+    Scoop,
+}
+
+/// One archive, as templates see it.
+#[derive(Serialize)]
+pub struct Download {
+    os: String,
+    arch: String,
+    pub file: String,
+    pub url: String,
+    sha256: String,
+    format: Format,
+    /// Paths inside the archive.
+    pub programs: Vec<String>,
+}
+
+impl Manager {
+    /// The platforms that it serves, each with the targets that will do, best first.
+    pub fn platforms(self) -> &'static [&'static [&'static str]] {
+        match self {
+            Self::Homebrew => &[
+                &["darwin/amd64", "darwin/universal"],
+                &["darwin/arm64", "darwin/universal"],
+                &["linux/amd64", "linux/amd64-musl"],
+                &["linux/arm64", "linux/arm64-musl"],
+            ],
+            Self::Scoop => &[&["windows/amd64"], &["windows/arm64"], &["windows/386"]],
+        }
+    }
+
+    pub fn downloads(
+        self,
+        manifest: &Manifest,
+        name: &str,
+        base_url: &str,
+    ) -> Result<Vec<Download>> {
+        let mut downloads = Vec::new();
+        for choices in self.platforms() {
+            let choices: Vec<Target> =
+                choices.iter().map(|name| name.parse()).collect::<Result<_>>()?;
+            let built_for = |target| {
+                manifest.archives().find(|(file, archive)| {
+                    archive.name == name && file.target.as_ref() == Some(target)
+                })
+            };
+            downloads.extend(choices.iter().find_map(built_for).map(|(file, archive)| {
+                Download {
+                    os: choices[0].os().to_owned(),
+                    arch: choices[0].arch().to_owned(),
+                    file: file.name.clone(),
+                    url: format!("{base_url}/{}", encode(&file.name)),
+                    sha256: file.sha256.to_string(),
+                    format: archive.format,
+                    programs: archive
+                        .binaries
+                        .iter()
+                        .map(|binary| install::program_path(archive, binary, &choices[0]))
+                        .collect(),
+                }
+            }));
+        }
+        Ok(downloads)
+    }
+
+    /// The version that a file in the repository is at, whoever wrote it.
+    pub fn version_in(self, text: &str) -> Option<Version> {
+        let written = match self {
+            Self::Homebrew => homebrew::version_in(text)?,
+            Self::Scoop => serde_json::from_str::<serde_json::Value>(text).ok()?["version"]
+                .as_str()?
+                .to_owned(),
+        };
+        version::parse(&written).or_else(|_| version::parse(&format!("{written}.0"))).ok()
+    }
+}
