@@ -29,10 +29,10 @@ pub fn find(dir: &Path) -> Result<Found> {
     }
     let workspace = cargo::read(dir).map_err(|error| usage(format!("{error:#}")))?;
     let (bins, left_out) = choose(&workspace, dir);
-    found.notes.extend(left_out.into_iter().map(|(why, mut packages)| {
-        packages.sort();
-        packages.dedup();
-        Note::about(join(packages, ", "), format!("left out: {why}"))
+    found.notes.extend(left_out.into_iter().map(|(why, mut names)| {
+        names.sort();
+        names.dedup();
+        Note::about(join(names, ", "), format!("left out: {why}"))
     }));
     let Some(first) = bins.first() else { return Ok(found) };
     let main = &workspace.packages[&first.package];
@@ -77,7 +77,7 @@ fn folder(workspace: &Workspace, bin: &Bin, dir: &Path) -> Option<String> {
     Some(slashed(folder.strip_prefix(dir).ok()?))
 }
 
-/// The bins to release, the main one first; and the packages of the others, by why they are not.
+/// The bins to release, the main one first; and the names of the others, by why they are not.
 fn choose<'a>(
     workspace: &'a Workspace,
     dir: &Path,
@@ -87,12 +87,13 @@ fn choose<'a>(
         let folder = folder(workspace, bin, dir).unwrap_or_default();
         bin.package == "xtask" || folder.split('/').any(|part| CHORES.contains(&part))
     };
+    let is_optional = |bin: &Bin| !workspace.missing_features(bin).is_empty();
     let mut bins: Vec<&Bin> =
         workspace.bins.iter().filter(|bin| folder(workspace, bin, dir).is_some()).collect();
     bins.sort_by_cached_key(|bin| {
         let is_at_top = folder(workspace, bin, dir) == Some(String::new());
         let Package { is_default, is_private, .. } = *package(bin);
-        let doubts = [is_chore(bin), !is_at_top, !is_default, is_private];
+        let doubts = [is_chore(bin), !is_at_top, !is_default, is_private, is_optional(bin)];
         (doubts, bin.package.len(), bin.name != bin.package, bin.name.len())
     });
     let (mut wanted, mut left_out) = (Vec::<&Bin>::new(), BTreeMap::<_, Vec<_>>::new());
@@ -100,11 +101,12 @@ fn choose<'a>(
         let main = wanted.first().copied().unwrap_or(bin);
         // A suite names its programs after the main one, as in `acme-resource-aws`.
         let is_of_suite = bin.name.starts_with(&format!("{}-", main.name));
+        let is_built = |bin: &Bin| package(bin).is_default && !is_optional(bin);
         let why = if is_chore(bin) {
             "it looks like a tool or an example"
         } else if wanted.iter().any(|other| other.name == bin.name) {
             "another program has its name"
-        } else if !is_of_suite && package(main).is_default && !package(bin).is_default {
+        } else if !is_of_suite && is_built(main) && !is_built(bin) {
             "a plain `cargo build` doesn't build it"
         } else if !is_of_suite && !package(main).is_private && package(bin).is_private {
             "it has `publish = false`"
@@ -112,7 +114,9 @@ fn choose<'a>(
             wanted.push(bin);
             continue;
         };
-        left_out.entry(why).or_default().push(&*bin.package);
+        // A package that ships nothing is named once, however many bins it has.
+        let ships = wanted.iter().any(|other| other.package == bin.package);
+        left_out.entry(why).or_default().push(if ships { &*bin.name } else { &*bin.package });
     }
     (wanted, left_out)
 }

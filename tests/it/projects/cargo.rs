@@ -18,14 +18,16 @@ fn member(project: &Project, dir: &str, name: &str, bin: &str, more: &str) {
 fn init_takes_the_default_members_and_their_suite() {
     let project = blank();
     let top = "license = 'MIT/Zlib'\nrepository = 'https://example.com/o/kit.git'\n\
-               [workspace]\nmembers = ['crates/*']\n[features]\ndefault = ['cli']\ncli = []";
+               [workspace]\nmembers = ['crates/*']\n[features]\ndefault = ['cli']\ncli = []\ndoc = []";
     member(&project, ".", "kit-cli", "kit", top);
-    project.write("Cargo.toml", project.read("Cargo.toml") + "required-features = ['cli']\n");
+    let more = "required-features = ['cli']\n\
+                [[bin]]\nname = 'doc'\npath = 'main.rs'\nrequired-features = ['doc']\n";
+    project.write("Cargo.toml", project.read("Cargo.toml") + more);
     for name in ["kit-plugin", "fixture", "stats"] {
         member(&project, &format!("crates/{name}"), name, name, "");
     }
     let notes = project.run(&["init"]).ok().stdout;
-    assert_eq!(notes, "fixture, stats: left out: a plain `cargo build` doesn't build it\n");
+    assert_eq!(notes, "doc, fixture, stats: left out: a plain `cargo build` doesn't build it\n");
     let file = project.read("release.yaml");
     for part in ["project: kit\n", "license: MIT OR Zlib\n", ":\n  - cargo: [kit, kit-plugin]\n\n"]
     {
