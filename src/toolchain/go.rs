@@ -1,13 +1,12 @@
 //! The Go toolchain of a module, which its go.mod may choose.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::Result;
 
+use super::Choice;
 use crate::error::suggest;
 use crate::plan::GoBuild;
-use crate::process::Invocation;
 
 pub struct Go {
     /// Like `go1.26.8`.
@@ -17,8 +16,8 @@ pub struct Go {
 }
 
 impl Go {
-    pub(super) fn probe(module: &Path) -> Result<Self> {
-        let mut go = Invocation::new(module, ["go", "env", "-json"]);
+    pub(super) fn probe(choice: &Choice) -> Result<Self> {
+        let mut go = choice.call(["go", "env", "-json"]);
         // With cgo on, Go would run the C compiler several times to answer.
         go.env.insert("CC".into(), "crossdock-no-cc".into());
         let mut settings: BTreeMap<String, String> = serde_json::from_str(&go.read()?)?;
@@ -39,7 +38,7 @@ pub(super) fn check_target(build: &GoBuild) -> Result<()> {
         return Ok(());
     }
     let pair = format!("{}/{}", platform.target.os(), platform.goarch.as_deref().unwrap_or(""));
-    let known = Invocation::new(&build.call.dir, ["go", "tool", "dist", "list"]).read()?;
+    let known = Choice::of(&build.call).call(["go", "tool", "dist", "list"]).read()?;
     if known.lines().any(|line| line == pair) {
         return Ok(());
     }

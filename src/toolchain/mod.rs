@@ -29,11 +29,30 @@ pub struct Need {
     pub automatic: bool,
 }
 
+/// All that decides which compiler a build gets: its folder, where a toolchain file, go.mod or
+/// go.work may choose one, and those of its variables that do.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Choice {
+    dir: PathBuf,
+    env: BTreeMap<String, String>,
+}
+
+impl Choice {
+    pub fn of(call: &Invocation) -> Self {
+        const VARIABLES: [&str; 5] = ["PATH", "RUSTUP_TOOLCHAIN", "RUSTC", "GOTOOLCHAIN", "GOWORK"];
+        let mut env = call.env.clone();
+        env.retain(|name, _| VARIABLES.contains(&name.as_str()));
+        Self { dir: call.dir.clone(), env }
+    }
+
+    fn call<'a>(&self, argv: impl IntoIterator<Item = &'a str>) -> Invocation {
+        Invocation { env: self.env.clone(), ..Invocation::new(&self.dir, argv) }
+    }
+}
+
 pub struct Toolchains {
-    /// By the folder that Cargo runs in, where a toolchain file may choose another.
-    pub rust: BTreeMap<PathBuf, Rust>,
-    /// By module.
-    pub go: BTreeMap<PathBuf, Go>,
+    pub rust: BTreeMap<Choice, Rust>,
+    pub go: BTreeMap<Choice, Go>,
     pub zig: Option<zig::Zig>,
     /// Programs of commands and hooks that are not on PATH.
     missing_programs: BTreeSet<String>,
@@ -61,18 +80,22 @@ fn lock_user_cache(file: &str, what: &str) -> Result<std::fs::File> {
 impl Toolchains {
     /// Asks each compiler about itself, once. Installs nothing.
     pub fn probe(plan: &Plan) -> Result<Self> {
-        let mut triples: BTreeMap<&PathBuf, BTreeSet<String>> = BTreeMap::new();
-        let (mut go, mut needs_zig) = (BTreeMap::<PathBuf, Go>::new(), false);
+        let mut triples: BTreeMap<Choice, BTreeSet<String>> = BTreeMap::new();
+        let (mut go, mut needs_zig) = (BTreeMap::<Choice, Go>::new(), false);
         let mut calls: Vec<&Invocation> = plan.before.iter().collect();
         for step in &plan.steps {
             match &step.work {
                 Work::Cargo(build) => {
-                    triples.entry(&build.call.dir).or_default().insert(build.triple.clone());
+                    triples
+                        .entry(Choice::of(&build.call))
+                        .or_default()
+                        .insert(build.triple.clone());
                     needs_zig |= build.platform.toolchain == Toolchain::Zig;
                 }
                 Work::Go(build) => {
-                    if !go.contains_key(&build.call.dir) {
-                        go.insert(build.call.dir.clone(), Go::probe(&build.call.dir)?);
+                    let choice = Choice::of(&build.call);
+                    if !go.contains_key(&choice) {
+                        go.insert(choice.clone(), Go::probe(&choice)?);
                     }
                     go::check_target(build)?;
                     needs_zig |= build.cgo && build.platform.toolchain == Toolchain::Zig;
@@ -85,8 +108,9 @@ impl Toolchains {
         let by_name: BTreeMap<_, _> =
             by_name.map(|call| ((&call.argv[0], call.env.get("PATH")), call)).collect();
         let missing = by_name.into_values().filter(|call| call.command().is_err());
-        let rust =
-            triples.into_iter().map(|(dir, triples)| Ok((dir.clone(), Rust::probe(dir, triples)?)));
+        let rust = triples
+            .into_iter()
+            .map(|(choice, triples)| Ok((choice.clone(), Rust::probe(choice, triples)?)));
         Ok(Self {
             rust: rust.collect::<Result<_>>()?,
             zig: needs_zig.then(zig::Zig::locate).transpose()?,

@@ -1,18 +1,17 @@
 //! The Rust toolchain of a folder, and its standard library for each target.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::Need;
+use super::{Choice, Need};
 use crate::error::{suggest, usage};
-use crate::process::Invocation;
 use crate::text::join;
 use crate::ui;
 
 pub struct Rust {
-    dir: PathBuf,
+    choice: Choice,
     /// Like `rustc 1.95.0`.
     pub version: String,
     /// All of `rustc -vV`.
@@ -23,14 +22,15 @@ pub struct Rust {
 }
 
 impl Rust {
-    pub(super) fn probe(dir: &Path, triples: BTreeSet<String>) -> Result<Self> {
-        let rustc = std::env::var("RUSTC").unwrap_or_else(|_| "rustc".into());
-        let ask = |question: &str| Invocation::new(dir, [rustc.as_str(), question]).read();
+    pub(super) fn probe(choice: Choice, triples: BTreeSet<String>) -> Result<Self> {
+        let rustc = choice.env.get("RUSTC").cloned().or_else(|| std::env::var("RUSTC").ok());
+        let rustc = rustc.as_deref().unwrap_or("rustc");
+        let ask = |question: &str| choice.call([rustc, question]).read();
         let (identity, sysroot) = rayon::join(|| ask("-vV"), || ask("--print=sysroot"));
         let (identity, sysroot) = (identity?, PathBuf::from(sysroot?.trim()));
         let version = join(identity.split_whitespace().take(2), " ");
         let mut rust =
-            Self { dir: dir.to_owned(), version, identity, sysroot, without_std: triples };
+            Self { choice: choice.clone(), version, identity, sysroot, without_std: triples };
         rust.look_for_std();
         if !rust.without_std.is_empty() {
             let known = ask("--print=target-list")?;
@@ -100,8 +100,7 @@ impl Rust {
         // Two rustups at once spoil each other's downloads.
         let _lock = super::lock_user_cache("rustup.lock", "rustup")?;
         self.look_for_std();
-        let rustup =
-            |args: [&str; 3]| Invocation::new(&self.dir, ["rustup"].into_iter().chain(args));
+        let rustup = |args: [&str; 3]| self.choice.call(["rustup"].into_iter().chain(args));
         let all = self.by_hand(join(&self.without_std, " "));
         // One at a time, so that a target that rustup lacks doesn't keep the others from coming.
         let add = |triple: &String| {

@@ -16,7 +16,7 @@ use crate::plan::{CargoBuild, Identity};
 use crate::process::{self, Invocation};
 use crate::run::Context;
 use crate::toolchain::zig::{self, Zig};
-use crate::toolchain::{Rust, Toolchains};
+use crate::toolchain::{Choice, Rust, Toolchains};
 use crate::ui;
 use history::{History, remove_builds, shows_damage};
 use inputs::{Reported, cargo_home};
@@ -34,7 +34,7 @@ pub struct Site<'a> {
 }
 
 pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Programs> {
-    let rust = &site.tools.rust[&build.call.dir];
+    let rust = &site.tools.rust[&Choice::of(&build.call)];
     let zig = site.tools.zig.as_ref().filter(|_| build.platform.toolchain == Toolchain::Zig);
     let workspace = crate::digest::Digest::of(crate::files::slashed(&build.workspace)).to_string();
     let target_dir = context.cache.dir.join("cargo").join(format!("{workspace:.8}-{}", site.lane));

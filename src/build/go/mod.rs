@@ -13,7 +13,7 @@ use crate::digest::Digest;
 use crate::plan::{GoBuild, Identity};
 use crate::process::Invocation;
 use crate::run::Context;
-use crate::toolchain::{Toolchains, zig};
+use crate::toolchain::{Choice, Toolchains, zig};
 use crate::{files, ui};
 
 /// Makes `go list` print the packages that import "C".
@@ -26,7 +26,7 @@ pub fn run(
     tools: &Toolchains,
     parallel: usize,
 ) -> Result<Programs> {
-    let go = &tools.go[&build.call.dir];
+    let go = &tools.go[&Choice::of(&build.call)];
     let (mut call, mut toolchain) = (build.call.clone(), go.version.clone());
     if let Some(zig) =
         tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig)

@@ -80,3 +80,11 @@ fn symbols_stay_wherever_the_profile_asks_for_them() {
     let inherited = "[profile.release]\ndebug = 1\n[profile.dist]\ninherits = 'release'";
     assert!(has_symbols("profile: dist", "Cargo.toml", inherited));
 }
+
+#[test]
+fn the_toolchain_that_an_entry_chooses_is_the_one_that_is_asked() {
+    let project = package("fn main() {}", "env: {RUSTC: ./rustc}");
+    let wrapper = "#!/bin/sh\nrustc \"$@\" | sed 's/^rustc [0-9.]*/rustc 1.2.3/'\n";
+    project.write_executable("rustc", wrapper);
+    assert!(project.run(&["doctor"]).stdout.contains("rustc 1.2.3"));
+}
