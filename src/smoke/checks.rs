@@ -1,6 +1,6 @@
 //! The checks of release.yaml: how each program is started, and what must come of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -86,14 +86,30 @@ pub fn validate(config: &Config, vars: &Vars) -> Result<()> {
 pub struct Expectation {
     pub status: i32,
     pub output: Output,
-    /// What to do about a wrong status or output.
-    pub advice: Option<String>,
 }
 
 pub enum Output {
     Holds(String),
     /// Any one of these versions, and not as a part of another.
     Version(Vec<String>),
+}
+
+/// The entry of `smoke.binaries` for a program, if one applies.
+pub fn entry<'a>(smoke: &'a SmokeEntry, name: &str, target: &Target) -> Option<&'a BinaryCheck> {
+    let applies = |check: &&BinaryCheck| {
+        covers(&check.targets, target) && (check.only.is_empty() || matches(&check.only, name))
+    };
+    smoke.binaries.iter().map(|check| &check.value).find(applies)
+}
+
+/// What to write for programs that failed the check which they get when nothing is written.
+pub fn advice(programs: &BTreeSet<&String>) -> String {
+    format!(
+        "if `--version` is not how to ask for the version, say what is in release.yaml:\n\
+         smoke:\n  binaries:\n    - only: [{}]\n      \
+         args: [version]  # or [--help], with `expect: \"\"` and any other exit `status`",
+        join(programs, ", ")
+    )
 }
 
 /// The arguments that check `binary`, and what must come of them. None if it is not to be run.
@@ -104,12 +120,7 @@ pub fn for_binary(
     target: &Target,
     vars: &Vars,
 ) -> Result<Option<(Vec<String>, Expectation)>> {
-    let applies = |check: &&At<BinaryCheck>| {
-        covers(&check.targets, target)
-            && (check.only.is_empty() || matches(&check.only, &binary.name))
-    };
-    let check =
-        smoke.binaries.iter().find(applies).map(|check| check.value.clone()).unwrap_or_default();
+    let check = entry(smoke, &binary.name, target).cloned().unwrap_or_default();
     if check.skip {
         return Ok(None);
     }
@@ -129,14 +140,7 @@ pub fn for_binary(
             )
         }
     };
-    let advice = (check.args.is_none() && check.expect.is_none()).then(|| {
-        format!(
-            "if `{0} --version` is not meant to print the version, say how to check it in release.yaml:\n\
-             smoke:\n  binaries:\n    - {{only: {0}, args: [version]}}    # or: args: [--help], expect: \"\"",
-            binary.name
-        )
-    });
-    Ok(Some((args, Expectation { status: check.status, output, advice })))
+    Ok(Some((args, Expectation { status: check.status, output })))
 }
 
 impl Expectation {
@@ -164,8 +168,7 @@ impl Expectation {
             }
             _ => return Ok(()),
         };
-        let lines = [&problem, output.trim_end(), self.advice.as_deref().unwrap_or_default()];
-        bail!("{}", join(lines.iter().filter(|line| !line.is_empty()), "\n"))
+        bail!("{}", format!("{problem}\n{output}").trim_end())
     }
 }
 

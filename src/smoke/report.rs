@@ -1,5 +1,6 @@
 //! What a smoke test found, as a table, as JSON and as JUnit.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::time::Instant;
 
@@ -47,6 +48,9 @@ pub struct Check {
     /// What went wrong, or how it was done.
     pub detail: String,
     pub seconds: f64,
+    /// The program, where this is the check that it gets for want of a setting.
+    #[serde(skip)]
+    pub default_for: Option<String>,
 }
 
 impl Check {
@@ -60,6 +64,7 @@ impl Check {
             status,
             detail: ui::redact(&detail),
             seconds: start.elapsed().as_millis() as f64 / 1000.0,
+            default_for: None,
         }
     }
 }
@@ -108,7 +113,13 @@ impl Report {
             }
         }
         let line = |(targets, said)| format!("{}: {said}", text::join(targets, ", "));
-        failures.into_iter().map(line).collect()
+        let mut lines: Vec<String> = failures.into_iter().map(line).collect();
+        let failed = self.targets.iter().flat_map(|report| report.having(Status::Failed));
+        let programs: BTreeSet<_> = failed.filter_map(|check| check.default_for.as_ref()).collect();
+        if let Some(last) = lines.last_mut().filter(|_| !programs.is_empty()) {
+            *last += &format!("\n\n{}", super::checks::advice(&programs));
+        }
+        lines
     }
 
     pub fn table(&self) -> String {
@@ -155,7 +166,7 @@ impl Report {
                 xml,
                 "  <testsuite name=\"{target}\" tests=\"{tests}\" failures=\"{failures}\" skipped=\"{skipped}\">"
             )?;
-            for Check { name, status, detail, seconds } in &report.checks {
+            for Check { name, status, detail, seconds, .. } in &report.checks {
                 let body = match status {
                     Status::Failed => {
                         let first = escape(detail.lines().next().unwrap_or(""));

@@ -196,14 +196,16 @@ impl<'a> Trial<'a> {
         let planned =
             checks::for_binary(&self.smoke, &self.source.manifest, binary, self.target, &vars)
                 .transpose()?;
-        Some(Check::of(name, || {
+        let check = Check::of(name, || {
             let (args, expected) = planned?;
             expected.check(&Invocation {
                 timeout: checks::timeout(&self.smoke),
                 ..call(args, runner)?
             })?;
             Ok((Status::Ran, String::new()))
-        }))
+        });
+        let is_default = checks::entry(&self.smoke, &binary.name, self.target).is_none();
+        Some(Check { default_for: is_default.then(|| binary.name.clone()), ..check })
     }
 
     fn script(&self, script: &Script, runner: &Runner) -> Result<(Status, String)> {
@@ -251,7 +253,6 @@ impl<'a> Trial<'a> {
             let expected = Expectation {
                 status: step.status,
                 output: Output::Holds(expect.unwrap_or_default()),
-                advice: None,
             };
             expected
                 .check(&call)

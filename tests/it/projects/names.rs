@@ -36,7 +36,8 @@ fn smoke_says_once_what_to_write_for_a_program_that_prints_no_version() {
     project.vendor(&targets, &["acme"], "7.7.7").release(&[]);
     let said =
         project.run(&["smoke"]).fails(1, &["linux/amd64, linux/amd64-musl: run acme"]).stderr;
-    let advice = said[said.find("smoke:\n").unwrap()..].replace("[version]}", "[], expect: ''}");
-    assert_eq!(advice.lines().count(), 3, "{said}");
+    let advice =
+        said[said.find("smoke:\n").unwrap()..].replace("[version]", "[]\n      expect: ''");
+    assert_eq!(advice.lines().count(), 5, "{said}");
     project.write("release.yaml", project.read("release.yaml") + &advice).run(&["smoke"]).ok();
 }
