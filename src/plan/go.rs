@@ -83,10 +83,10 @@ impl Planner<'_> {
             let suffix = oldest.map_or(String::new(), |version| format!(".{version}"));
             // By bare name: the compiler's path would go into Go's build ID.
             let program = if target.os() == "darwin" { super::APPLE_CC } else { "zig" };
+            // zig turns its sanitizer on where no `-O` is given, as when CGO_CFLAGS is set at all.
+            let flags = format!("-target {zig}{suffix} -fno-sanitize=all");
             for (variable, driver) in [("CC", "cc"), ("CXX", "c++")] {
-                call.env
-                    .entry(variable.into())
-                    .or_insert(format!("{program} {driver} -target {zig}{suffix}"));
+                call.env.entry(variable.into()).or_insert(format!("{program} {driver} {flags}"));
             }
         }
 

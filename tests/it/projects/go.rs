@@ -114,6 +114,20 @@ fn files_that_go_passed_over_are_explained() {
 }
 
 #[test]
+#[ignore = "needs Go, and half a minute"]
+fn slow_c_flags_without_optimisation_bring_no_sanitizer() {
+    let project = module();
+    project.write(
+        "main.go",
+        "package main\n\n// int next(int n) { return n + STEP; }\nimport \"C\"\n\n\
+         func main() { println(C.next(2147483647)) }\n",
+    );
+    configure(&project, "linux/amd64", "{go: ., cgo: true, env: {CGO_CFLAGS: -DSTEP=1}}")
+        .release(&[]);
+    assert_eq!(project.sh("dist/linux-amd64 2>&1"), "-2147483648\n");
+}
+
+#[test]
 #[ignore = "needs Go and llvm, and two minutes"]
 fn slow_cgo_with_tls_and_dns_links_for_darwin_without_an_sdk() {
     let project = module();
