@@ -5,25 +5,18 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 
+use super::sharing::Sharing;
 use super::{Options, Planned, StepReport, pack};
 use crate::archive::Member;
 use crate::build::{self, Built, Programs};
 use crate::cache::Cache;
 use crate::dist::Dist;
 use crate::inspect::{self, Inspected};
-use crate::manifest::{Algorithm, Artifact, Binary, Format};
+use crate::manifest::{Algorithm, Artifact, Binary};
 use crate::plan::{Content, Entry, Made, Step, Work};
 use crate::run::{Budget, Context, Progress, Task, Trace, schedule};
 use crate::toolchain::Toolchains;
 use crate::{image, process, sbom};
-
-/// One Cargo call keeps about this many processors busy, until its last crates and its link. Those
-/// leave all but one idle, so a small machine gets a second lane too.
-const PROCESSORS_PER_LANE: usize = 4;
-const FEWEST_LANES: usize = 2;
-/// These bound memory: a deflate or zstd step holds about 20 MB, and an xz step about 100.
-const PACKING_AT_ONCE: usize = 6;
-const XZ_AT_ONCE: usize = 1;
 
 enum Output {
     Programs(Programs),
@@ -40,8 +33,7 @@ pub(super) struct Execution<'a> {
     bases: &'a image::Bases,
     sboms: sbom::Writer,
     outputs: Vec<OnceLock<(Output, Option<String>)>>,
-    lanes: usize,
-    go_calls: usize,
+    sharing: Sharing<'a>,
 }
 
 pub(super) fn all(
@@ -54,7 +46,6 @@ pub(super) fn all(
     trace: &Trace,
 ) -> Result<(Vec<Artifact>, Vec<StepReport>)> {
     let steps = &planned.plan.steps;
-    let processors = std::thread::available_parallelism().map_or(1, usize::from);
     let execution = Execution {
         planned,
         dist,
@@ -63,13 +54,11 @@ pub(super) fn all(
         bases,
         sboms: sbom::Writer::default(),
         outputs: steps.iter().map(|_| OnceLock::new()).collect(),
-        // By the machine, not by --jobs, so that another --jobs finds its builds where it left them.
-        lanes: (processors / PROCESSORS_PER_LANE).max(FEWEST_LANES).min(processors),
-        go_calls: steps.iter().filter(|step| matches!(step.work, Work::Go(_))).count(),
+        sharing: Sharing::new(planned, options.jobs),
     };
     let (budget, progress) =
         (Budget::new(options.jobs)?, Progress::new(steps.len(), options.explain));
-    let tasks: Vec<Task> = steps.iter().map(|step| execution.task(step)).collect();
+    let tasks: Vec<Task> = steps.iter().map(|step| execution.sharing.task(step)).collect();
     let failures = schedule(&tasks, options.jobs, options.keep_going, |index| {
         let (Step { label, work, .. }, began) = (&steps[index], Instant::now());
         let slow = matches!(work, Work::Cargo(_) | Work::Go(_) | Work::Command(_) | Work::Hook(_));
@@ -130,35 +119,6 @@ fn report(steps: &[Step], failures: Vec<(usize, anyhow::Error)>) -> anyhow::Erro
 }
 
 impl Execution<'_> {
-    fn lane(&self, step: &Step) -> usize {
-        let matrix = &self.planned.config.targets;
-        matrix
-            .iter()
-            .position(|entry| Some(&entry.target.target) == step.target.as_ref())
-            .unwrap_or(0)
-            % self.lanes
-    }
-
-    fn task(&self, step: &Step) -> Task {
-        let mut pools: Vec<(String, usize)> =
-            step.locks.iter().map(|lock| (format!("lock {lock}"), 1)).collect();
-        let (cost, pool) = match &step.work {
-            // Cargo calls that share a target folder would only queue on its lock.
-            Work::Cargo(_) => (1000, Some((format!("lane {}", self.lane(step)), 1))),
-            Work::Go(_) | Work::Command(_) => (500, None),
-            Work::Archive(archive) if archive.format == Format::TarXz => {
-                (50, Some(("xz".into(), XZ_AT_ONCE)))
-            }
-            Work::Archive(_) | Work::Layer(_) => {
-                (10 + step.needs.len() as u64, Some(("pack".into(), PACKING_AT_ONCE)))
-            }
-            Work::Hook(_) => (100, None),
-            _ => (1, None),
-        };
-        pools.extend(pool);
-        Task { needs: step.needs.clone(), pools, cost }
-    }
-
     fn output(&self, step: usize) -> Result<&Output> {
         Ok(&self.outputs[step].get().context("a step ran before one that it needs")?.0)
     }
@@ -205,16 +165,13 @@ impl Execution<'_> {
                 let site = build::cargo::Site {
                     tools: self.tools,
                     top: &facts.top,
-                    lane: self.lane(step),
+                    lane: self.sharing.lane(step),
                 };
                 Output::Programs(build::cargo::run(context, cargo, &site)?)
             }
-            Work::Go(go) => Output::Programs(build::go::run(
-                context,
-                go,
-                self.tools,
-                context.budget.jobs.div_ceil(self.go_calls),
-            )?),
+            Work::Go(go) => {
+                Output::Programs(build::go::run(context, go, self.tools, self.sharing.go_jobs)?)
+            }
             Work::Command(command) => {
                 Output::Programs(build::command::build(context, command, &facts.out)?)
             }

@@ -1,26 +1,26 @@
 //! A release from start to end: plan, get the toolchains, run the steps, write the manifest.
 
 mod execute;
+mod finish;
 mod pack;
+mod sharing;
 
-use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+pub use finish::{describe, installers, planned_files, write_checksums};
+
 use crate::cache::Cache;
 use crate::config::Config;
-use crate::dist::{Dist, checksums};
-use crate::error::suggest;
+use crate::dist::Dist;
 use crate::facts::Facts;
-use crate::install::Installer;
-use crate::manifest::{self, Artifact, Checksums, Kind, Manifest};
+use crate::manifest::{Artifact, Kind, Manifest};
 use crate::plan::{self, Outcome, Plan, Request};
 use crate::run::Trace;
 use crate::toolchain::Toolchains;
-use crate::yaml::At;
 use crate::{image, ui};
 
 /// A configuration, the facts about its checkout, and the plan that follows from them.
@@ -154,69 +154,4 @@ fn traced(
     cache.trim()?;
     trace.add("write the manifest", began, serde_json::json!({}));
     Ok(Released { manifest, steps })
-}
-
-/// The installers' names and texts; none where there is no archive to install.
-pub fn installers(Planned { config, plan, .. }: &Planned) -> Result<Vec<(String, String)>> {
-    let names: BTreeSet<&String> = plan.archives().map(|archive| &archive.name).collect();
-    let is_unknown = |name: &&At<String>| plan.complete && !names.contains(&name.value);
-    if let Some(name) = config.installers.archive.as_ref().filter(is_unknown) {
-        return Err(
-            name.error(format_args!("no archive is named `{name}`; {}", suggest(name, names)))
-        );
-    }
-    let (version, tag) = (&plan.identity.version, plan.identity.tag.as_deref());
-    let render = |installer: Installer| {
-        Ok((installer.file(&config.project), installer.render(config, version, tag)?))
-    };
-    Installer::ALL.into_iter().filter(|_| !names.is_empty()).map(render).collect()
-}
-
-/// The files whose names are known beforehand.
-pub fn planned_files(plan: &Plan) -> Vec<String> {
-    let archives = plan.archives().map(|archive| archive.file.clone());
-    let images =
-        plan.images().map(|(_, image)| format!("{}/index.json", image::folder(&image.name)));
-    archives
-        .chain(plan.checksums.iter().map(|checksums| checksums.file.clone()))
-        .chain(images)
-        .chain(plan.companions().map(|(_, name, _)| name.clone()))
-        .collect()
-}
-
-pub fn write_checksums(plan: &Plan, artifacts: &[Artifact], dist: &Dist) -> Result<Vec<Artifact>> {
-    let by_name: HashMap<&String, &Artifact> =
-        artifacts.iter().map(|artifact| (&artifact.name, artifact)).collect();
-    let write = |planned: &plan::ChecksumsFile| {
-        let one = planned.of.as_ref().and_then(|name| by_name.get(name).copied());
-        let about = Checksums { algorithm: planned.algorithm, of: planned.of.clone() };
-        let text = checksums::text(&about, one.map_or(artifacts, std::slice::from_ref))?;
-        let target = one.and_then(|archive| archive.target.clone());
-        Ok(Artifact {
-            checksums: Some(about),
-            target,
-            ..dist.put(&planned.file, Kind::Checksums, text.as_bytes())?
-        })
-    };
-    plan.checksums.iter().map(write).collect()
-}
-
-pub fn describe(plan: &Plan, mut artifacts: Vec<Artifact>) -> Manifest {
-    artifacts.sort_by(|a, b| (&a.name, &a.target).cmp(&(&b.name, &b.target)));
-    artifacts.dedup_by(|a, b| a.name == b.name);
-    let identity = plan.identity.clone();
-    Manifest {
-        schema: manifest::SCHEMA,
-        project: identity.project,
-        version: identity.version,
-        snapshot: identity.snapshot,
-        tag: identity.tag,
-        commit: identity.commit,
-        dirty: identity.dirty,
-        timestamp: identity.timestamp,
-        config_digest: plan.config_digest,
-        targets: plan.targets.clone(),
-        complete: plan.complete,
-        artifacts,
-    }
 }

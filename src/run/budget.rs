@@ -6,18 +6,13 @@ use anyhow::{Context, Result};
 
 pub struct Budget {
     tokens: jobserver::Client,
-    pub jobs: usize,
     pub threads: rayon::ThreadPool,
 }
 
 impl Budget {
     pub fn new(jobs: usize) -> Result<Self> {
         let tokens = jobserver::Client::new(jobs).context("cannot start a jobserver")?;
-        Ok(Self {
-            tokens,
-            jobs,
-            threads: rayon::ThreadPoolBuilder::new().num_threads(jobs).build()?,
-        })
+        Ok(Self { tokens, threads: rayon::ThreadPoolBuilder::new().num_threads(jobs).build()? })
     }
 
     /// Waits for a job slot. Never wait for a second while holding one.

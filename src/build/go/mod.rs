@@ -19,7 +19,7 @@ use crate::{files, ui};
 /// Makes `go list` print the packages that import "C".
 const CGO_USERS: &str = "-f={{if and .CgoFiles (not .Standard)}}{{.ImportPath}}{{end}}";
 
-/// `parallel` is this call's share of the job budget; Go doesn't speak the jobserver protocol.
+/// `parallel` is this call's share of the job budget.
 pub fn run(
     context: &Context,
     build: &GoBuild,

@@ -1,0 +1,68 @@
+//! How a plan's steps share the machine: what runs side by side, and what starts first.
+
+use std::collections::HashMap;
+
+use super::Planned;
+use crate::manifest::Format;
+use crate::plan::{Step, Work};
+use crate::run::Task;
+
+/// One compiler call keeps about this many processors busy.
+const PROCESSORS_PER_CALL: usize = 4;
+/// Its last crates and its link leave all but one idle, so a small machine gets a second lane too.
+const FEWEST_LANES: usize = 2;
+/// These bound memory: a deflate or zstd step holds about 20 MB, and an xz step about 100.
+const PACKING_AT_ONCE: usize = 6;
+const XZ_AT_ONCE: usize = 1;
+
+pub struct Sharing<'a> {
+    planned: &'a Planned,
+    /// Cargo's target folders. Calls that share one would only queue on its lock.
+    lanes: usize,
+    /// Go calls for one platform. Those that run together each compile what they have in common.
+    go_at_once: usize,
+    /// Each Go call's share of the jobs; Go doesn't speak the jobserver protocol.
+    pub go_jobs: usize,
+}
+
+impl<'a> Sharing<'a> {
+    pub fn new(planned: &'a Planned, jobs: usize) -> Self {
+        // By the machine, not by --jobs, so that another --jobs finds its builds where it left them.
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        let lanes = (processors / PROCESSORS_PER_CALL).max(FEWEST_LANES).min(processors);
+        let mut go_calls = HashMap::new();
+        for step in &planned.plan.steps {
+            if let Work::Go(build) = &step.work {
+                *go_calls.entry(build.platform.id()).or_insert(0) += 1;
+            }
+        }
+        let per_platform = jobs.div_ceil(go_calls.len().max(1));
+        let most_calls = go_calls.into_values().max().unwrap_or(1);
+        let go_at_once = (per_platform / PROCESSORS_PER_CALL).clamp(1, most_calls);
+        Self { planned, lanes, go_at_once, go_jobs: per_platform.div_ceil(go_at_once) }
+    }
+
+    pub fn lane(&self, step: &Step) -> usize {
+        let mut matrix = self.planned.config.targets.iter();
+        let place = matrix.position(|entry| Some(&entry.target.target) == step.target.as_ref());
+        place.unwrap_or(0) % self.lanes
+    }
+
+    pub fn task(&self, step: &Step) -> Task {
+        let (cost, pool) = match &step.work {
+            Work::Cargo(_) => (1000, Some((format!("lane {}", self.lane(step)), 1))),
+            Work::Go(go) => (500, Some((format!("go {}", go.platform.id()), self.go_at_once))),
+            Work::Command(_) => (500, None),
+            Work::Archive(archive) if archive.format == Format::TarXz => {
+                (50, Some(("xz".into(), XZ_AT_ONCE)))
+            }
+            Work::Archive(_) | Work::Layer(_) => {
+                (10 + step.needs.len() as u64, Some(("pack".into(), PACKING_AT_ONCE)))
+            }
+            Work::Hook(_) => (100, None),
+            _ => (1, None),
+        };
+        let locks = step.locks.iter().map(|lock| (format!("lock {lock}"), 1));
+        Task { needs: step.needs.clone(), pools: locks.chain(pool).collect(), cost }
+    }
+}
