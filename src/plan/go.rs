@@ -84,7 +84,8 @@ impl Planner<'_> {
             // By bare name: the compiler's path would go into Go's build ID.
             let program = if target.os() == "darwin" { super::APPLE_CC } else { "zig" };
             // zig turns its sanitizer on where no `-O` is given, as when CGO_CFLAGS is set at all.
-            let flags = format!("-target {zig}{suffix} -fno-sanitize=all");
+            // With `=all` in place of `=undefined`, it fails under -Werror for Windows.
+            let flags = format!("-target {zig}{suffix} -fno-sanitize=undefined");
             for (variable, driver) in [("CC", "cc"), ("CXX", "c++")] {
                 call.env.entry(variable.into()).or_insert(format!("{program} {driver} {flags}"));
             }

@@ -133,8 +133,8 @@ fn slow_cgo_with_tls_and_dns_links_for_darwin_without_an_sdk() {
     let project = module();
     project.write("c/c.go", C_LIBRARY).write(
         "main.go",
-        "package main\nimport \"example.com/kit/c\"\nimport \"crypto/tls\"\n\
-         func main() { tls.Dial(\"tcp\", \"localhost:1\", nil); println(c.One) }\n",
+        "package main\nimport \"example.com/kit/c\"\nimport \"crypto/tls\"\nimport \"net\"\n\
+         func main() { tls.Dial(\"tcp\", \"localhost:1\", nil); net.LookupCNAME(\"\"); println(c.One) }\n",
     );
     configure(&project, "darwin/arm64", "{go: ., cgo: true}").tag("v1.0.0").release(&[]);
     let symbols = project.sh("llvm-nm -mu dist/darwin-arm64");
