@@ -86,6 +86,7 @@ impl Pages {
     const TOGETHER: Limit = Limit(1 << 30);
 
     pub fn add(&mut self, page: &[u8]) -> Result<()> {
+        check_json(page)?;
         (self.count, self.bytes) = (self.count + 1, self.bytes + page.len() as u64);
         anyhow::ensure!(
             self.count <= Self::MOST,
@@ -94,4 +95,17 @@ impl Pages {
         );
         Self::TOGETHER.check(self.bytes).context("its list is too long")
     }
+}
+
+/// Refuses JSON that would swell as it is parsed: 8 bytes can make a map of 800. The signs inside
+/// strings are counted too, which is quicker and errs little.
+pub fn check_json(bytes: &[u8]) -> Result<()> {
+    const MOST_MAPS: usize = 500_000;
+    const MOST_VALUES: usize = 4_000_000;
+    anyhow::ensure!(
+        memchr::memchr_iter(b'{', bytes).count() <= MOST_MAPS
+            && memchr::memchr2_iter(b',', b'[', bytes).count() <= MOST_VALUES,
+        "it is over the limit of {MOST_MAPS} objects or {MOST_VALUES} values"
+    );
+    Ok(())
 }

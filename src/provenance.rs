@@ -55,8 +55,9 @@ fn subjects(manifest: &Manifest) -> Vec<Value> {
 
 /// Whether a published statement is about exactly this release's files, so that it can stay.
 pub fn describes(statement: &[u8], manifest: &Manifest) -> bool {
-    serde_json::from_slice::<Value>(statement)
-        .is_ok_and(|statement| statement["subject"].as_array() == Some(&subjects(manifest)))
+    crate::limit::check_json(statement).is_ok()
+        && serde_json::from_slice::<Value>(statement)
+            .is_ok_and(|statement| statement["subject"].as_array() == Some(&subjects(manifest)))
 }
 
 /// `repository` is the source's URL from release.yaml; CI's is used without one.

@@ -225,6 +225,7 @@ impl Manifest {
         struct Head {
             schema: u32,
         }
+        limit::check_json(bytes)?;
         let Head { schema } = serde_json::from_slice(bytes).context("not a crossdock manifest")?;
         ensure!(schema <= SCHEMA, "it has schema {schema}; upgrade crossdock to read it");
         let manifest: Self = serde_json::from_slice(bytes)?;

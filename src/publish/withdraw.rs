@@ -148,9 +148,9 @@ fn remains(site: &Site, version: &Version) -> Result<Remains> {
         Store::Flat(shelf) => {
             // The stump of a manifest shows nothing.
             let manifest = shelf.read(&Record::Manifest.name(&site.project, version))?;
-            if manifest
-                .is_some_and(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes).is_ok())
-            {
+            if manifest.is_some_and(|bytes| {
+                serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok()
+            }) {
                 return refuse();
             }
             (Some(shelf.clone()), None)

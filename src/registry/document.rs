@@ -67,6 +67,7 @@ impl Document {
             config: Option<Descriptor>,
             layers: Option<Vec<Descriptor>>,
         }
+        crate::limit::check_json(&bytes)?;
         let Fields { schema_version, media_type, manifests, config, layers } =
             serde_json::from_slice(&bytes).context("it is not an image manifest or index")?;
         ensure!(schema_version == 2, "it has Docker's schema {schema_version}; only 2 is read");

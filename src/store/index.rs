@@ -50,6 +50,7 @@ impl Index {
         let place = || format!("{} at {}", layout::index(project), shelf.place());
         let damaged = || format!("{} is damaged; remove it, and `publish` rebuilds it", place());
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        crate::limit::check_json(bytes).with_context(place)?;
         let json: Value = serde_json::from_slice(bytes).with_context(damaged)?;
         let schema = json["schema"].as_u64().unwrap_or_default();
         ensure!(schema <= SCHEMA.into(), "{} has schema {schema}; upgrade crossdock", place());

@@ -15,7 +15,7 @@ pub use tree::{Node, Tree};
 use super::Family;
 use crate::archive::read::Tally;
 use crate::cache::{Blob, Cache};
-use crate::limit::{DOCUMENT, DOWNLOAD};
+use crate::limit::{DOCUMENT, DOWNLOAD, check_json};
 use crate::manifest::ImageBase;
 use crate::plan::{BaseImage, Layer, Plan, Work};
 use crate::registry::{Descriptor, Document, Platform};
@@ -117,6 +117,7 @@ fn offers(
 fn read_json(source: &Source, blob: &Descriptor) -> Result<Value> {
     DOCUMENT.check(blob.size).context("its configuration is too large")?;
     let bytes = fs_err::read(source.blob(blob)?.path)?;
+    check_json(&bytes)?;
     serde_json::from_slice(&bytes).context("its configuration is not JSON")
 }
 

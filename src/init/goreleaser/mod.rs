@@ -122,6 +122,12 @@ fn project_name(root: &Item, dir: &Path, remote: Option<&Remote>) -> String {
 
 /// The `NAME=value` entries of an `env` list, with the values still Go templates.
 fn assignments<'a>(list: &Item<'a>) -> Vec<(Item<'a>, (String, String))> {
+    // Each entry is looked for among those before it.
+    const MOST: usize = 1000;
+    if list.items().len() > MOST {
+        list.dropped(format_args!("it is over the limit of {MOST} entries"));
+        return Vec::new();
+    }
     let assignment = |item: Item<'a>| {
         let pair = item.text()?.split_once('=').filter(|(name, _)| !name.contains("{{"));
         if pair.is_none() {

@@ -110,6 +110,7 @@ fn goreleasers_templates_have_limits_too() {
             entry("A", format!("{}{{{{ eq $a {} }}}}", doubling(14), "1 ".repeat(7000))),
             "64 arguments",
         ),
+        ("- A=b\n".repeat(1001), "limit of 1000 entries"),
         (each(3, deep), "limit of 200 levels"),
         (
             entry("A", doubling(60)).replacen('-', "- &a", 1) + &"- *a\n".repeat(999),

@@ -61,6 +61,17 @@ fn a_reply_that_is_read_into_memory_has_a_limit() {
 }
 
 #[test]
+fn json_has_a_number_of_values() {
+    let project = published();
+    let swelling = format!("{{\"schema\": 1, \"a\": [{}0]}}", "{\"a\":0},".repeat(1_000_000));
+    for file in ["acme-1.0.0-manifest.json", "acme-index.json"] {
+        project.write(&format!("../site/{file}"), &swelling);
+        let audit = capped(&project, &["audit"]).fails(1, &[]);
+        assert!((audit.stdout + &audit.stderr).contains("limit of 500000 objects"), "{file}");
+    }
+}
+
+#[test]
 fn a_download_stops_at_the_size_in_the_manifest() {
     let project = published();
     let from = format!("http://{}", endless(&project, ".tar.gz", ""));
