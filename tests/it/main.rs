@@ -15,6 +15,7 @@ mod faults;
 mod forms;
 mod go;
 mod goreleaser;
+mod hosts;
 mod init;
 mod inspect;
 mod install;
