@@ -6,6 +6,7 @@ pub mod go;
 pub mod prebuilt;
 pub mod shim;
 pub mod universal;
+mod zig_cache;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

@@ -64,9 +64,9 @@ pub fn shows_damage(said: &str) -> bool {
     let signs = [
         "E0786",
         "failed to parse rlib",
-        "failed to parse archive",
+        ".rlib: failed to parse archive",
         "corrupt metadata",
-        "Exec format error",
+        "build-script-build` (never executed)",
     ];
     signs.iter().any(|sign| said.contains(sign))
 }

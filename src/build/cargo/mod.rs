@@ -75,7 +75,10 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         context.cache.write(&history_id, &history)?;
 
         let (began, mut reported) = (now(), Reported::default());
-        let mut compiled = compile(context, build, &call, &mut reported);
+        let mut compiled = super::zig_cache::mending(&call, || {
+            reported = Reported::default();
+            compile(context, build, &call, &mut reported)
+        });
         if compiled.as_ref().is_err_and(|error| shows_damage(&error.to_string())) {
             ui::warn("Cargo's files in the work folder are damaged; building them again");
             remove_builds(&target_dir.join(&build.triple), &build.profile)?;

@@ -83,7 +83,8 @@ pub fn run(
         };
         let began = now();
         let output = format!("-o={}{}", out.display(), std::path::MAIN_SEPARATOR);
-        go_command(&["build", &format!("-p={parallel}"), &output]).run().map_err(|error| {
+        let compile = go_command(&["build", &format!("-p={parallel}"), &output]);
+        super::zig_cache::mending(&compile, || compile.run()).map_err(|error| {
             let said = error.to_string();
             let list = go_command(&["list", "-e", "-deps", CGO_USERS]);
             let advice = || Some(format!("{said}\n{}", excluded_files_advice(&said, build, list)?));

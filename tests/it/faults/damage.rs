@@ -1,6 +1,6 @@
 //! A work folder with real compilers' files in it, damaged as crashes and CI caches damage it.
 
-use crate::support::programs::{BOTH, compiled};
+use crate::support::programs::{BOTH, compiled, zig_home};
 use crate::support::{Project, tree};
 
 #[test]
@@ -29,4 +29,19 @@ fn a_rerun_mends_the_compilers_folders() {
         project.release(&[]);
         assert_eq!(tree(&project.path("dist")), clean, "{damage}");
     }
+}
+
+#[test]
+#[ignore = "needs a minute"]
+fn slow_a_rerun_mends_zigs_cache() {
+    let project = compiled("{cargo: oxide}");
+    project.sh(&format!(
+        "mkdir ../cache; ln -s '{}' ../cache; export CROSSDOCK_CACHE_DIR=../cache
+         $CROSSDOCK release --out ../clean
+         for damage in -delete '-exec truncate -s 0 {{}} +'; do
+             find ../cache/*-cache/o -name '*.a' $damage; rm -r .crossdock
+             $CROSSDOCK release; diff -r dist ../clean
+         done",
+        zig_home().display()
+    ));
 }

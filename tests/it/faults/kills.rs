@@ -84,10 +84,12 @@ fn a_kill_amid_any_write_leaves_a_true_manifest_or_none() {
 }
 
 #[test]
-#[ignore = "needs Go, and 4 minutes"]
+#[ignore = "needs Go, and 3 minutes"]
 fn slow_a_kill_amid_real_builds_spoils_no_rerun() {
     let project =
         compiled(&format!("{BOTH}\nimages: [{{}}]\nsbom: true\nhooks: {{binary: 'true'}}"));
+    // So that the archive and the image share their builds.
+    project.sh("sed -i s/amd64/amd64-musl/ release.yaml");
     let choose = |pick: usize| {
         project.write("src/lib.rs", format!("pub fn place() -> u8 {{ {pick} }}\n"));
         project.write(
