@@ -107,7 +107,7 @@ fn slow_a_list_has_a_number_of_pages_and_a_size() {
     for (blanks, said) in [(0, "limit of 10000 pages"), (32 << 20, "limit of 1 GiB")] {
         let forge = Server::start(move |request| match request.path().ends_with("/releases") {
             true => {
-                let release = json!([{"id": 1, "tag_name": "x", "draft": false, "assets": []}]);
+                let release = json!([{"id": 1, "tag_name": "x", "draft": false, "prerelease": false, "assets": []}]);
                 let page = Response::new(200, release.to_string() + &" ".repeat(blanks));
                 page.header("link", "</more>; rel=\"next\"")
             }
@@ -116,12 +116,19 @@ fn slow_a_list_has_a_number_of_pages_and_a_size() {
         let from = format!("github+{}/a/b", forge.url);
         capped_at(&project, "-d 262144 -t 900", &["audit", "--from", &from]).fails(1, &[said]);
     }
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn slow_a_buckets_listing_has_a_number_of_pages() {
+    let project = Project::new("project: acme\ntargets: [linux/amd64]\n");
     let bucket = Server::start(|request| {
         let page = request.query("continuation-token").map_or(0, |page| page.parse().unwrap()) + 1;
+        let space = "xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\"";
         let more = format!(
             "<IsTruncated>true</IsTruncated><NextContinuationToken>{page}</NextContinuationToken>"
         );
-        Response::new(200, format!("<ListBucketResult>{more}</ListBucketResult>"))
+        Response::new(200, format!("<ListBucketResult {space}>{more}</ListBucketResult>"))
     });
     let publish = format!("publish: [{{s3: b, endpoint: '{}'}}]\n", bucket.url);
     project.write("release.yaml", project.read("release.yaml") + &publish);
