@@ -16,6 +16,7 @@ mod forms;
 mod go;
 mod goreleaser;
 mod hosts;
+mod house;
 mod init;
 mod inspect;
 mod install;
