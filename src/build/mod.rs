@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::cache::{Blob, Record, Seen, changed_since};
 use crate::digest::Digest;
 use crate::files::shown;
+use crate::target::Target;
 
 /// A binary that has been made, and not yet checked.
 #[derive(Clone, Serialize, Deserialize)]
@@ -79,8 +80,14 @@ impl Inputs {
     }
 }
 
-/// The advice for a darwin link that failed for want of Apple's SDK, if this is one.
-fn sdk_advice(output: &str) -> Option<String> {
+/// The advice for a darwin build that failed for want of Apple's SDK, if this is one.
+fn sdk_advice(output: &str, target: &Target) -> Option<String> {
+    // zig has only the commoner of the system's headers.
+    let headers = ["sys/", "mach/", "mach-o/", "CommonCrypto/", "IOKit/", "Security/", "libproc.h"];
+    let is_header = |line: &str| {
+        let name = line.split_once("fatal error: '").map_or("", |(_, name)| name);
+        name.ends_with("' file not found") && headers.iter().any(|start| name.starts_with(start))
+    };
     let missing = [
         "unable to find framework",
         "undefined symbol: _CF",
@@ -89,10 +96,11 @@ fn sdk_advice(output: &str) -> Option<String> {
         "unable to find dynamic system library 'objc'",
         "CoreFoundation/CoreFoundation.h",
     ];
-    let line = output.lines().find(|line| missing.iter().any(|sign| line.contains(sign)))?;
+    let is_sign = |line: &&str| is_header(line) || missing.iter().any(|sign| line.contains(sign));
+    let line = output.lines().find(is_sign).filter(|_| target.os() == "darwin")?;
     Some(format!(
         "this program needs Apple's SDK: {:.200}\nset SDKROOT, or the target's `sdk`, to a MacOSX.sdk folder, \
-         or build it on a Mac with `toolchain: host`",
+         build it on a Mac with `toolchain: host`, or leave out what needs it with `overrides` for darwin",
         line.trim().trim_start_matches("= note: ").trim_start_matches("error: ")
     ))
 }

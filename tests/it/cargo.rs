@@ -121,6 +121,22 @@ fn a_framework_without_an_sdk_gets_a_short_error() {
 }
 
 #[test]
+fn a_system_header_that_only_the_sdk_has_gets_the_same_advice() {
+    let project = package("fn main() {}", "");
+    project.write("release.yaml", config("darwin/arm64", "")).write(
+        "build.rs",
+        r#"fn main() {
+            let mut cc = std::process::Command::new(std::env::var("CC_aarch64_apple_darwin").unwrap());
+            assert!(cc.args(["-c", "a.c"]).status().unwrap().success());
+        }"#,
+    );
+    project.write("a.c", "#include <sys/syscall.h>\n");
+    project.run(&["release"]).fails(1, &["SDKROOT", "sys/syscall.h"]);
+    project.write("a.c", "#include <openssl/ssl.h>\n");
+    assert!(!project.run(&["release"]).fails(1, &["openssl/ssl.h"]).stderr.contains("needs Apple"));
+}
+
+#[test]
 fn six_targets_with_c_and_generated_code_rebuild_to_the_same_bytes() {
     let project = package(
         r#"include!(concat!(env!("OUT_DIR"), "/made.rs"));

@@ -190,7 +190,7 @@ fn compile(
     };
     finished.output =
         finished.output.split_inclusive('\n').filter(|line| !is_progress(line)).collect();
-    let advice = sdk_advice(&finished.output).filter(|_| build.platform.target.os() == "darwin");
+    let advice = sdk_advice(&finished.output, &build.platform.target);
     call.check_as("cargo", finished)
         .map(drop)
         .map_err(|error| advice.map_or(error, |advice| anyhow!(advice)))

@@ -88,7 +88,9 @@ pub fn run(
             let said = error.to_string();
             let list = go_command(&["list", "-e", "-deps", CGO_USERS]);
             let advice = || Some(format!("{said}\n{}", excluded_files_advice(&said, build, list)?));
-            sdk_advice(&said).or_else(advice).map_or(error, |advice| anyhow!(advice))
+            sdk_advice(&said, &build.platform.target)
+                .or_else(advice)
+                .map_or(error, |advice| anyhow!(advice))
         })?;
         let program = |name: &String| {
             let blob =

@@ -130,7 +130,10 @@ impl Bench<'_> {
         // cargo-zigbuild by itself wants runtimes that crossdock does without.
         sh.write_file(".cargo/config.toml", "profile.release.strip = true\n")?;
         let targets = SIX.iter().map(|(_, triple)| format!("--target={triple}"));
-        Ok(cmd!(sh, "cargo zigbuild --quiet --release {targets...}").quiet().run()?)
+        Ok(cmd!(sh, "cargo zigbuild --quiet --release {targets...}")
+            .quiet()
+            .ignore_stderr()
+            .run()?)
     }
 
     /// Runs the tools in turn, `runs` times, each after `change` in its checkout, and prints a row.
