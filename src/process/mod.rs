@@ -4,6 +4,9 @@ mod group;
 mod invocation;
 mod pipe;
 mod run;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;

@@ -154,4 +154,29 @@ fn slow_the_windows_build_releases_the_same_bytes_under_wine() {
     run(command().args(["verify", "--rebuild", "--out", "foreign"])).ok();
     let smoke = run(command().args(["smoke", "--out", "foreign", "--target", "windows/amd64"]));
     assert!(smoke.ok().stdout.contains("native"));
+    takes_turns_and_leaves_no_child(&project, command);
+}
+
+/// Kills a release amid a hook, while another waits for its folder.
+fn takes_turns_and_leaves_no_child(project: &Project, foreign: impl Fn() -> Command) {
+    let hook = "hooks: {binary: {command: [cmd, /c, 'cmd /c beat.cmd'], targets: linux/amd64, only: acme}}";
+    project.write("stuck.yaml", project.read("release.yaml") + hook);
+    project.write("beat.cmd", ":again\r\necho x>beat\r\ngoto again\r\n");
+    let start = |name: &str| {
+        let log = std::fs::File::create(project.path(&format!("{name}.log"))).unwrap();
+        let mut release = foreign();
+        release.args(["release", "--version", "1.0.0", "--config", &format!("{name}.yaml")]);
+        release.env("CROSSDOCK_WORK_DIR", format!("../{name}")).stderr(log).spawn().unwrap()
+    };
+    let within_a_minute = |check: &str| {
+        project
+            .sh(&format!("for i in $(seq 60); do sleep 1; {check} && exit; done; cat *.log; false"))
+    };
+    let mut first = start("stuck");
+    within_a_minute("[ -e beat ]");
+    let mut second = start("release");
+    within_a_minute("grep -q Waiting release.log");
+    first.kill().unwrap();
+    assert!(!first.wait().unwrap().success() && second.wait().unwrap().success());
+    within_a_minute("rm -f beat; sleep 2; [ ! -e beat ]");
 }
