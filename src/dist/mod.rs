@@ -6,6 +6,7 @@
 
 pub mod checksums;
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -27,7 +28,7 @@ pub struct Dist {
     pub dir: PathBuf,
     /// The names that are ours, and the journal that lists them.
     owned: Mutex<(HashSet<String>, fs_err::File)>,
-    /// The folder itself, locked, since two checkouts may share it. Not every system can.
+    /// Two checkouts may share the folder. Not every file system can lock one.
     _lock: Option<std::fs::File>,
 }
 
@@ -39,18 +40,12 @@ impl Dist {
             anyhow!("{error:#}; see to that, or choose another folder with --out")
         };
         fs_err::create_dir_all(dir).map_err(|error| unwritable(error.into()))?;
-        let _lock =
-            std::fs::File::open(dir).and_then(|folder| files::take_turn(folder, &shown(dir))).ok();
+        let _lock = lock(dir);
         let (manifest_path, journal_path) = (dir.join(manifest::FILE_NAME), dir.join(JOURNAL));
-        let journal = std::fs::read_to_string(&journal_path).unwrap_or_default();
-        let mut owned: HashSet<String> =
-            journal.lines().filter(|name| is_inside(name)).map(String::from).collect();
-        if manifest_path.exists() {
-            let manifest = Manifest::load(dir).map_err(|error| {
-                usage(format!("{error:#}; remove it, or choose another folder with --out"))
-            })?;
-            owned.extend(manifest.artifacts.into_iter().map(|artifact| artifact.name));
-        } else {
+        let mut owned = listed(dir).map_err(|error| {
+            usage(format!("{error:#}; remove it, or choose another folder with --out"))
+        })?;
+        if !manifest_path.exists() {
             let is_there = |artifact: &&Artifact| {
                 !owned.contains(&artifact.name)
                     && Digest::of_file(&dir.join(&artifact.name))
@@ -141,6 +136,37 @@ impl Dist {
         }
         files::write(&self.dir.join(manifest::FILE_NAME), manifest.to_json()?)?;
         Ok(fs_err::remove_file(self.dir.join(JOURNAL))?)
+    }
+}
+
+fn lock(dir: &Path) -> Option<std::fs::File> {
+    if cfg!(windows) {
+        // It locks only files, and dist/ holds none but the release's.
+        let place = Digest::of(std::fs::canonicalize(dir).ok()?.as_os_str().as_encoded_bytes());
+        files::lock(&std::env::temp_dir().join(format!("crossdock-{place}.lock")), &shown(dir)).ok()
+    } else {
+        files::take_turn(std::fs::File::open(dir).ok()?, &shown(dir)).ok()
+    }
+}
+
+/// The names in the folder's journal and manifest.
+fn listed(dir: &Path) -> Result<HashSet<String>> {
+    let journal = std::fs::read_to_string(dir.join(JOURNAL)).unwrap_or_default();
+    let mut names: HashSet<String> =
+        journal.lines().filter(|name| is_inside(name)).map(String::from).collect();
+    if dir.join(manifest::FILE_NAME).exists() {
+        names.extend(Manifest::load(dir)?.artifacts.into_iter().map(|artifact| artifact.name));
+    }
+    Ok(names)
+}
+
+/// Tells the paths that an earlier run wrote in `dir`.
+pub fn written_in(dir: &Path) -> impl Fn(&Path) -> bool {
+    let names = LazyCell::new(|| listed(dir).unwrap_or_default());
+    move |path| {
+        path.strip_prefix(dir).map(slashed).is_ok_and(|name| {
+            name == manifest::FILE_NAME || is_leftover(&name) || names.contains(&name)
+        })
     }
 }
 

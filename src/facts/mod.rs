@@ -62,10 +62,16 @@ impl Facts {
         })
     }
 
-    /// Answers the planner's questions about files.
-    pub fn search(&mut self, queries: impl IntoIterator<Item = search::Query>) -> Result<()> {
+    /// Answers the planner's questions about files. One that starts inside dist/ finds what hooks
+    /// left there, and nothing that `is_released`.
+    pub fn search(
+        &mut self,
+        queries: impl IntoIterator<Item = search::Query>,
+        is_released: impl Fn(&Path) -> bool,
+    ) -> Result<()> {
         for query in queries {
-            let matches = query.run(&[&self.out, &self.work])?;
+            let mut matches = query.run(&[&self.out, &self.work])?;
+            matches.retain(|found| !is_released(&found.path));
             self.files.insert(query, matches);
         }
         Ok(())

@@ -15,7 +15,7 @@ pub use finish::{describe, installers, planned_files, write_checksums};
 
 use crate::cache::Cache;
 use crate::config::Config;
-use crate::dist::Dist;
+use crate::dist::{self, Dist};
 use crate::facts::Facts;
 use crate::manifest::{Artifact, Kind, Manifest};
 use crate::plan::{self, Outcome, Plan, Request};
@@ -41,7 +41,7 @@ impl Planned {
         loop {
             match plan::plan(&config, &facts, request)? {
                 Outcome::Planned(plan) => return Ok(Self { config, facts, plan: *plan }),
-                Outcome::NeedsFiles(queries) => facts.search(queries)?,
+                Outcome::NeedsFiles(queries) => facts.search(queries, dist::written_in(out))?,
             }
         }
     }

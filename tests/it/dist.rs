@@ -38,6 +38,17 @@ fn dist_holds_the_last_run_and_other_peoples_files_stay() {
 }
 
 #[test]
+fn files_that_a_hook_leaves_in_dist_are_packed_without_the_last_release() {
+    let more =
+        "hooks: {before: [mkdir -p dist, cp release.yaml dist/made]}\narchives: {files: dist}\n";
+    let project = Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", more);
+    for _ in 0..2 {
+        project.release(&[]);
+        assert_eq!(project.sh("tar -tf dist/*.tar.gz"), "acme\ndist/made\n");
+    }
+}
+
+#[test]
 fn verify_names_each_file_that_is_missing_or_changed() {
     let project = project();
     project.release(&[]);
