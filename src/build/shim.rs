@@ -12,6 +12,7 @@ use anyhow::Result;
 use cargo_zigbuild::{Build, Zig};
 use clap::Parser;
 
+use crate::target::zig::AVX_512;
 use crate::toolchain::zig::FIXED_TIME;
 use crate::version::OsVersion;
 
@@ -73,9 +74,8 @@ fn zig(mut tool: Zig) -> Result<()> {
     {
         let remaps = env::var(REMAP_VARIABLE).unwrap_or_default();
         args.extend(remaps.lines().map(|remap| format!("-ffile-prefix-map={remap}")));
-        // clang has this on and zig off, which breaks C that picks AVX-512 at run time.
         if args.windows(2).any(|pair| pair[0] == "-target" && pair[1].starts_with("x86_64-")) {
-            args.insert(0, "-mevex512".into());
+            args.insert(0, AVX_512.into());
         }
     }
     tool.execute()

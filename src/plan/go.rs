@@ -11,6 +11,7 @@ use crate::digest::Digest;
 use crate::facts::go::Package;
 use crate::files::slashed;
 use crate::process::Invocation;
+use crate::target::zig::NO_SANITIZER;
 
 impl Planner<'_> {
     pub(super) fn go(&mut self, order: &Order, package: &Package) -> Result<Made> {
@@ -83,9 +84,7 @@ impl Planner<'_> {
             let suffix = oldest.map_or(String::new(), |version| format!(".{version}"));
             // By bare name: the compiler's path would go into Go's build ID.
             let program = if target.os() == "darwin" { super::APPLE_CC } else { "zig" };
-            // zig turns its sanitizer on where no `-O` is given, as when CGO_CFLAGS is set at all.
-            // With `=all` in place of `=undefined`, it fails under -Werror for Windows.
-            let flags = format!("-target {zig}{suffix} -fno-sanitize=undefined");
+            let flags = format!("-target {zig}{suffix} {NO_SANITIZER}");
             for (variable, driver) in [("CC", "cc"), ("CXX", "c++")] {
                 call.env.entry(variable.into()).or_insert(format!("{program} {driver} {flags}"));
             }

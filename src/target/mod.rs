@@ -4,6 +4,7 @@
 mod fuzz;
 mod selector;
 mod table;
+pub mod zig;
 
 use std::fmt;
 use std::str::FromStr;

@@ -15,6 +15,7 @@ use crate::config::Toolchain;
 use crate::plan::{CargoBuild, Identity};
 use crate::process::{self, Invocation};
 use crate::run::Context;
+use crate::target::zig::NO_SANITIZER;
 use crate::toolchain::zig::{self, Zig};
 use crate::toolchain::{Choice, Rust, Toolchains};
 use crate::ui;
@@ -130,9 +131,8 @@ fn invocation(
         "windows" if zig.is_none() => rustflags.push("-Clink-arg=-Wl,--no-insert-timestamp".into()),
         _ => {}
     }
-    // Or zig spends seconds on a sanitizer's runtime for each target, and links none of it.
     if zig.is_some() {
-        rustflags.insert(0, "-Clink-arg=-fno-sanitize=undefined".into());
+        rustflags.insert(0, format!("-Clink-arg={NO_SANITIZER}"));
     }
     // A standard library from source comes without musl's start files, so zig must add its own.
     if rust.builds_std(&build.triple) && build.platform.libc == crate::plan::Libc::Musl {

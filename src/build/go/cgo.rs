@@ -10,6 +10,7 @@ use anyhow::Result;
 use crate::files;
 use crate::plan::APPLE_CC;
 use crate::process::{Invocation, locked};
+use crate::target::zig::AVX_512;
 use crate::toolchain::Go;
 use crate::toolchain::zig::{FIXED_TIME, Zig};
 
@@ -46,6 +47,12 @@ pub fn prepare(
     let strips = call.argv.iter().any(|arg| arg.starts_with("-ldflags=-s "));
     if strips && !is_darwin && go.setting("CGO_LDFLAGS") == "-O2 -g" {
         call.env.entry("CGO_LDFLAGS".into()).or_insert("-O2".into());
+    }
+    // Go passes these to every compile, of C and C++, and to no link.
+    if call.env.get("CC").is_some_and(|cc| cc.contains(" cc -target x86_64-")) {
+        let theirs =
+            call.env.get("CGO_CPPFLAGS").map_or(go.setting("CGO_CPPFLAGS"), String::as_str);
+        call.env.insert("CGO_CPPFLAGS".into(), format!("{AVX_512} {theirs}"));
     }
     let path = call.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
     folders.extend(std::env::split_paths(&path.unwrap_or_default()));

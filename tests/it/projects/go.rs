@@ -81,6 +81,24 @@ fn a_module_outside_go_work_is_built_without_it() {
 
 #[test]
 #[ignore = "needs Go"]
+fn a_change_in_a_vendored_module_is_built() {
+    let project = module();
+    project.write("go.mod", project.read("go.mod") + "require example.com/dep v1.0.0\n");
+    project.write(
+        "main.go",
+        "package main\nimport \"example.com/dep\"\nfunc main() { print(dep.N) }\n",
+    );
+    project.write("vendor/modules.txt", "# example.com/dep v1.0.0\n## explicit\nexample.com/dep\n");
+    configure(&project, "linux/amd64", "{go: ., env: {GOPROXY: 'off'}}");
+    for number in ["1", "2"] {
+        project.write("vendor/example.com/dep/a.go", format!("package dep\nconst N = {number}\n"));
+        project.release(&[]);
+        assert_eq!(project.sh("dist/linux-amd64 2>&1"), number);
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
 fn packages_are_looked_for_as_each_target_builds_them() {
     let project = module();
     project.write("arm/main_arm64.go", EMPTY);
@@ -115,15 +133,20 @@ fn files_that_go_passed_over_are_explained() {
 
 #[test]
 #[ignore = "needs Go, and half a minute"]
-fn slow_c_flags_without_optimisation_bring_no_sanitizer() {
+fn slow_zig_brings_no_sanitizer_and_takes_avx_512_as_clang_does() {
     let project = module();
     project.write(
         "main.go",
         "package main\n\n// int next(int n) { return n + STEP; }\nimport \"C\"\n\n\
          func main() { println(C.next(2147483647)) }\n",
     );
-    configure(&project, "linux/amd64", "{go: ., cgo: true, env: {CGO_CFLAGS: -DSTEP=1}}")
-        .release(&[]);
+    project.write(
+        "wide.c",
+        "#include <immintrin.h>\n\
+         __attribute__((target(\"avx512f\"))) void fill(__m512i *at) { *at = _mm512_set1_epi32(N); }\n",
+    );
+    let entry = "{go: ., cgo: true, env: {CGO_CFLAGS: -DSTEP=1, CGO_CPPFLAGS: -DN=1}}";
+    configure(&project, "linux/amd64", entry).release(&[]);
     assert_eq!(project.sh("dist/linux-amd64 2>&1"), "-2147483648\n");
 }
 
