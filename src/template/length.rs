@@ -1,15 +1,17 @@
-//! Refuses a template whose expressions are too long to compile.
+//! Refuses a template whose expressions are too long to compile or print.
 //!
 //! MiniJinja limits the nesting of brackets and blocks, but recurses without a limit over a chain:
-//! `a | b | c`, `not not a`, or one `elif` after another.
+//! `a | b | c`, `not not a`, one `elif` after another, or a list that each `set` wraps once more.
 
 use anyhow::{Result, ensure};
 
 /// Names, strings and signs in one tag; and `elif`s in one template.
 const MOST_WORDS: usize = 500;
+/// In all tags of one template.
+const MOST_BRACKETS: usize = 2000;
 
 pub fn check(template: &str) -> Result<()> {
-    let (mut rest, mut branches) = (template, 0);
+    let (mut rest, mut branches, mut brackets) = (template, 0, 0);
     let after = |text: &'_ str, end: &str| text.find(end).map_or(text.len(), |at| at + end.len());
     while let Some((_, opened)) = rest.split_once('{') {
         rest = opened;
@@ -23,7 +25,11 @@ pub fn check(template: &str) -> Result<()> {
                 branches <= MOST_WORDS,
                 "the template is over the limit of {MOST_WORDS} `elif`s"
             );
-            rest = skip_tag(&rest[1..])?;
+            rest = skip_tag(&rest[1..], &mut brackets)?;
+            ensure!(
+                brackets <= MOST_BRACKETS,
+                "the template is over the limit of {MOST_BRACKETS} pairs of brackets"
+            );
             if keyword.starts_with("raw") {
                 rest = &rest[after(rest, "endraw")..];
             }
@@ -33,7 +39,7 @@ pub fn check(template: &str) -> Result<()> {
 }
 
 /// What follows the tag that `rest` starts inside of.
-fn skip_tag(mut rest: &str) -> Result<&str> {
+fn skip_tag<'a>(mut rest: &'a str, brackets: &mut usize) -> Result<&'a str> {
     let in_name = |c: char| c.is_alphanumeric() || c == '_';
     let mut open = 0usize;
     for _ in 0..=MOST_WORDS {
@@ -42,7 +48,7 @@ fn skip_tag(mut rest: &str) -> Result<&str> {
         match letters.next() {
             None => return Ok(rest),
             Some('}' | '%') if open == 0 && letters.as_str().starts_with('}') => return Ok(rest),
-            Some('(' | '[' | '{') => open += 1,
+            Some('(' | '[' | '{') => (open, *brackets) = (open + 1, *brackets + 1),
             Some(')' | ']' | '}') => open = open.saturating_sub(1),
             Some(quote @ ('"' | '\'')) => {
                 while letters.find(|c| *c == quote || *c == '\\') == Some('\\') {

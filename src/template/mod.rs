@@ -27,6 +27,8 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.set_undefined_behavior(UndefinedBehavior::Strict);
     jinja.set_auto_escape_callback(|_| AutoEscape::None);
     jinja.set_fuel(Some(FUEL));
+    // One that holds itself overflows the stack when it is printed.
+    jinja.remove_global("namespace");
     jinja.add_filter("sh", quote::sh);
     jinja.add_filter("powershell", quote::powershell);
     jinja.add_filter("ruby", quote::ruby);

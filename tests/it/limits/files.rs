@@ -71,7 +71,11 @@ fn a_template_has_a_length_and_an_amount_of_work() {
     let chain = |link: &str, count| env(format!("{{{{ {}1 }}}}", link.repeat(count)));
     let branches =
         |count| env(format!("{{% if 0 %}}{}{{% endif %}}", "{% elif 0 %}".repeat(count)));
-    let doubling = "{% set n = namespace(a='a') %}{% for _ in range(60) %}{% set n.a = n.a ~ n.a %}{% endfor %}";
+    let doubling = "{% set a = 'a' %}".to_owned() + &"{% set a = a ~ a %}".repeat(60);
+    let wrapped = |count: usize| {
+        let once = format!("{{% set a = {}a{} %}}", "[".repeat(20), "]".repeat(20));
+        env(format!("{{% set a = 1 %}}{}{{{{ a }}}}", once.repeat(count / 20)))
+    };
     let hidden = format!("{{# {{{{ ' #}}{{{{ '}}}}' {} }}}}", "~ 1".repeat(99_999));
     let aliased = each(999, |n| format!("  A{n}: *a\n"));
     plan([
@@ -84,7 +88,10 @@ fn a_template_has_a_length_and_an_amount_of_work() {
         (env(hidden), "limit of 500 words"),
         (branches(50_000), "limit of 500 `elif`s"),
         (env("{{ 'a' * 99999999 }}".into()), "limit of 50000 steps"),
-        (env(doubling.into()), "limit of 50000 steps"),
+        (env(doubling), "limit of 50000 steps"),
+        (wrapped(2000), ""),
+        (wrapped(30_000), "limit of 2000 pairs"),
+        (env("{% set n = namespace() %}{% set n.a = n %}{{ n }}".into()), "namespace is unknown"),
         (env("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}".into()), "recursion limit"),
         (format!("x-a: &a \"{{{{ 'a' * 1000000 }}}}\"\nenv:\n{aliased}"), "limit of 5000000 steps"),
     ]);
@@ -134,6 +141,15 @@ fn a_file_without_end_is_refused() {
     );
     capped(&project, &["verify"]).fails(1, &["manifest.json", "limit of 64 MiB"]);
     capped(&project, &["plan"]).fails(2, &["/dev/zero", "limit of 1 MiB"]);
+}
+
+#[test]
+fn a_compilers_answer_has_a_size() {
+    let project = crate::cargo::package("fn main() {}", "env: {RUSTC: ./rustc}");
+    let flood = "#!/bin/sh\n[ \"$1\" = --print=sysroot ] || exec rustc \"$@\"\n\
+                 yes \"$(printf %65535s)\" | head -c 900M\n";
+    project.write_executable("rustc", flood);
+    capped(&project, &["release"]).fails(1, &["printed over 256 MiB"]);
 }
 
 #[test]
