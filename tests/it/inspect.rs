@@ -100,6 +100,19 @@ fn mach_o_libraries_and_signatures_are_checked() {
 }
 
 #[test]
+fn a_universal_binary_has_a_number_of_slices() {
+    let thin = program("darwin/amd64", "");
+    let fat = |count: u32| {
+        let slice = [0x0100_0007, 3, 1 << 14, thin.len() as u32, 14].repeat(count as usize);
+        let table = [0xcafe_babe, count].into_iter().chain(slice).flat_map(u32::to_be_bytes);
+        let padded = table.chain(std::iter::repeat(0)).take(1 << 14);
+        padded.chain(thin.iter().copied()).collect()
+    };
+    release("darwin/amd64", fat(16), "", "").ok();
+    release("darwin/amd64", fat(17), "", "").fails(1, &["limit of 16 processors"]);
+}
+
+#[test]
 fn a_toolchain_dll_is_refused() {
     let bytes = patched(program("windows/amd64", "1"), "bcryptprimitives.dll", "libunwind.dll");
     release("windows/amd64", bytes, "", "").fails(1, &["libunwind.dll"]);

@@ -2,10 +2,12 @@
 
 use std::io::Write;
 
+use serde_json::Value;
 use tar::EntryType;
 
 use super::{capped, capped_at};
 use crate::support::base_image::{self, Layer, gzip};
+use crate::support::loopback::sha256;
 use crate::support::{Project, Run, program};
 
 const GIB: u64 = 1 << 30;
@@ -120,15 +122,31 @@ fn ordinary_oddities_are_no_reason_to_refuse() {
 }
 
 #[test]
+fn a_base_whose_layers_add_up_to_too_much_is_not_pulled() {
+    let project = on_base(vec![Layer::skeleton(), Layer::new()]);
+    let read = |entry: &Value| -> Value {
+        let name = format!("base/blobs/{}", entry["digest"].as_str().unwrap().replace(':', "/"));
+        serde_json::from_str(&project.read(&name)).unwrap()
+    };
+    let mut top: Value = serde_json::from_str(&project.read("base/index.json")).unwrap();
+    let mut image = read(&read(&top["manifests"][0])["manifests"][0]);
+    (0..2).for_each(|layer| image["layers"][layer]["size"] = (17 * GIB).into());
+    let digest = sha256(image.to_string().as_bytes());
+    top["manifests"][0]["digest"] = format!("sha256:{digest}").into();
+    project.write(&format!("base/blobs/sha256/{digest}"), image.to_string());
+    project.write("base/index.json", top.to_string());
+    capped(&project, &["release"]).fails(1, &["layers are too large", "limit of 32 GiB"]);
+}
+
+#[test]
 fn a_base_has_a_number_of_index_entries() {
     let project = on_base(vec![Layer::skeleton()]);
-    let mut index: serde_json::Value =
-        serde_json::from_str(&project.read("base/index.json")).unwrap();
+    let mut index: Value = serde_json::from_str(&project.read("base/index.json")).unwrap();
     // Three levels that each name the one below 999 times.
     for _ in 0..3 {
         let mut entry = index["manifests"][0].clone();
         index["manifests"] = vec![entry.clone(); 999].into();
-        let digest = crate::support::loopback::sha256(index.to_string().as_bytes());
+        let digest = sha256(index.to_string().as_bytes());
         project.write(&format!("base/blobs/sha256/{digest}"), index.to_string());
         entry["digest"] = format!("sha256:{digest}").into();
         index["manifests"] = vec![entry].into();

@@ -6,6 +6,7 @@ use std::net::TcpListener;
 use serde_json::json;
 
 use super::{capped, capped_at};
+use crate::registry::{released, to};
 use crate::support::Project;
 use crate::support::loopback::{Response, Server};
 
@@ -135,4 +136,16 @@ fn slow_a_buckets_listing_has_a_number_of_pages() {
     let mut audit = project.command(&["audit"]);
     audit.envs([("AWS_ACCESS_KEY_ID", "id"), ("AWS_SECRET_ACCESS_KEY", "not-a-real-key")]);
     crate::support::run(&mut audit).fails(1, &["limit of 10000 pages"]);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn slow_a_registrys_tags_have_a_number_of_pages() {
+    let registry = Server::start(|request| match request.path().ends_with("/tags/list") {
+        true => Response::json(200, &json!({"tags": ["a"]}))
+            .header("link", "</v2/acme/tags/list?last=a>; rel=\"next\""),
+        false => Response::new(if request.path() == "/v2/" { 200 } else { 404 }, ""),
+    });
+    let project = released("1.0.0", &to(&registry.url));
+    project.run(&["yank", "1.0.0"]).fails(1, &["limit of 10000 pages"]);
 }

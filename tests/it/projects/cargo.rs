@@ -2,7 +2,7 @@
 
 use crate::cargo::package;
 use crate::init::blank;
-use crate::support::Project;
+use crate::support::{Project, run};
 
 /// Writes the package `name` in `dir`, whose bin is `bin` and prints the package's name.
 fn member(project: &Project, dir: &str, name: &str, bin: &str, more: &str) {
@@ -87,4 +87,41 @@ fn the_toolchain_that_an_entry_chooses_is_the_one_that_is_asked() {
     let wrapper = "#!/bin/sh\nrustc \"$@\" | sed 's/^rustc [0-9.]*/rustc 1.2.3/'\n";
     project.write_executable("rustc", wrapper);
     assert!(project.run(&["doctor"]).stdout.contains("rustc 1.2.3"));
+}
+
+#[test]
+#[ignore = "needs rustup"]
+fn a_toolchain_file_chooses_the_compiler() {
+    let project = package("fn main() { print!(\"{}\", cfg!(other)) }", "");
+    project.release(&[]);
+    let real = project.sh("rustc --print=sysroot").trim().to_owned();
+    let rustc = format!(
+        "#!/bin/sh\n[ \"$1\" = -vV ] || exec {real}/bin/rustc --cfg other \"$@\"\n\
+         {real}/bin/rustc -vV | sed 's/^rustc [0-9.]*/rustc 1.2.3/'\n"
+    );
+    project.write_executable("../other/bin/rustc", rustc);
+    project.sh(&format!("ln -s {real}/bin/cargo ../other/bin; ln -s {real}/lib ../other"));
+    let file = format!("[toolchain]\npath = {:?}\n", project.dir.with_file_name("other"));
+    project.write("rust-toolchain.toml", file);
+    // As under `cargo xtask`, where rustup has passed on the toolchain that built the xtask.
+    let implied = [("RUSTUP_TOOLCHAIN", real.as_str()), ("RUSTUP_TOOLCHAIN_SOURCE", "default")];
+    run(project.command(&["release"]).envs(implied).env("CARGO_MANIFEST_DIR", "xtask")).ok();
+    assert_eq!(project.sh("dist/acme"), "true");
+    assert!(project.read("dist/manifest.json").contains("rustc 1.2.3"));
+}
+
+#[test]
+fn vendored_crates_build_offline_and_leave_no_path() {
+    let project = package("fn main() { print!(\"{}\", dep::PLACE) }", "");
+    project.write("Cargo.toml", project.read("Cargo.toml") + "[dependencies]\ndep = '1'\n");
+    project.write("vendor/dep/Cargo.toml", "[package]\nname = 'dep'\nversion = '1.0.0'\n");
+    project.write("vendor/dep/src/lib.rs", "pub const PLACE: &str = file!();");
+    project.write("vendor/dep/.cargo-checksum.json", r#"{"files": {}}"#).write(
+        ".cargo/config.toml",
+        "net.offline = true\nsource.crates-io.replace-with = 'v'\nsource.v.directory = 'vendor'\n",
+    );
+    project.sh("cargo generate-lockfile -q");
+    project.tag("v1.1.0").release(&[]);
+    assert_eq!(project.sh("dist/acme"), "./vendor/dep/src/lib.rs");
+    assert_eq!(project.release(&[]), [""; 0]);
 }

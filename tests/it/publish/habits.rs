@@ -82,6 +82,22 @@ fn more_files_than_github_takes_are_refused_before_any_upload() {
 }
 
 #[test]
+#[ignore = "writes 2 GiB twice"]
+fn slow_a_file_of_2_gib_is_refused_before_any_upload_to_github() {
+    let github = GitHub::start();
+    let more = format!(
+        "publish: [{{github: acme/app, endpoint: '{}'}}]\narchives: {{format: binary}}\n\
+         hooks: {{binary: {{command: [truncate, -s, 2G, '{{{{ path }}}}']}}}}\n",
+        github.url
+    );
+    let project = Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", &more);
+    project.release(&[]);
+    run(project.command(&["publish"]).env("GH_ENTERPRISE_TOKEN", github::TOKEN))
+        .fails(1, &["GitHub takes files under 2 GiB", "`only`"]);
+    assert!(github.state.lock().unwrap().releases.is_empty());
+}
+
+#[test]
 fn a_gitea_runner_is_not_taken_for_github() {
     let more = "publish: [{github: acme/app}]\n";
     let project = Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", more);
