@@ -119,7 +119,7 @@ pub fn normalize(path: &Path) -> PathBuf {
 
 /// A relative path with `/` between its parts, on every host.
 pub fn slashed(path: &Path) -> String {
-    Vec::from_iter(path.iter().map(|part| part.to_string_lossy())).join("/")
+    crate::text::join(path.iter().map(|part| part.to_string_lossy()), "/")
 }
 
 /// A path for messages: relative where it is below the working directory.

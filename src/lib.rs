@@ -33,6 +33,7 @@ mod manifest;
 mod merge;
 mod notes;
 mod packages;
+mod pattern;
 mod plan;
 mod process;
 mod provenance;

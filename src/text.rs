@@ -1,8 +1,6 @@
-//! Small helpers for text: joining, tables, globs, and types that are stored as strings.
+//! Small helpers for text: joining, counting, tables, and types that are stored as strings.
 
 use std::fmt::Display;
-
-use globset::{GlobBuilder, GlobMatcher};
 
 /// Gives a `Display + FromStr` type the conversions that `#[serde(try_from, into)]` needs.
 macro_rules! as_string {
@@ -28,6 +26,11 @@ pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> S
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
+/// Like `1 target` and `2 targets`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// Rows as aligned columns, a line each.
 pub fn table(rows: &[Vec<String>]) -> String {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
@@ -40,20 +43,4 @@ pub fn table(rows: &[Vec<String>]) -> String {
         format!("{}\n", join(cells, "  ").trim_end())
     };
     rows.iter().map(line).collect()
-}
-
-/// A glob in which `*` stops at `/`, the same on every host.
-pub fn glob(pattern: &str) -> anyhow::Result<GlobMatcher> {
-    // globset panics where the expression that it makes of one grows too large.
-    const LONGEST: usize = crate::limit::LONGEST_PATH;
-    anyhow::ensure!(
-        pattern.len() <= LONGEST,
-        "the path or glob is over the limit of {LONGEST} bytes"
-    );
-    let glob = GlobBuilder::new(pattern).literal_separator(true).backslash_escape(true).build()?;
-    Ok(glob.compile_matcher())
-}
-
-pub fn is_glob(pattern: &str) -> bool {
-    pattern.contains(['*', '?', '[', '{'])
 }

@@ -12,8 +12,8 @@ use crate::audit::unpack::Nature;
 use crate::audit::{Held, Subject, adopt, names};
 use crate::config::{ArchiveEntry, BinaryEntry, Config, FileEntry, Mode};
 use crate::manifest::Format;
+use crate::pattern::glob;
 use crate::target::{PerTarget, Selector, Target};
-use crate::text::glob;
 use crate::yaml::{At, Short};
 
 /// The archives to make, for each target.

@@ -13,9 +13,9 @@ use crate::files::{self, shown};
 use crate::http::{self, Request, retry};
 use crate::limit::DOWNLOAD;
 use crate::manifest::Format;
+use crate::pattern::glob;
 use crate::plan::{Prebuilt, Source};
 use crate::run::Context;
-use crate::text;
 
 pub fn run(context: &Context, prebuilt: &Prebuilt) -> Result<Programs> {
     let source = match &prebuilt.source {
@@ -76,7 +76,7 @@ fn save(path: &Path, reader: &mut dyn Read) -> Result<Blob> {
 }
 
 fn extract(archive: &Path, format: Format, inner: &str, output: &Path) -> Result<Blob> {
-    let wanted = text::glob(inner.trim_start_matches("./"))?;
+    let wanted = glob(inner.trim_start_matches("./"))?;
     let (mut found, mut others) = (None::<(String, Blob)>, Vec::new());
     read::each_file(archive, format, |name, _, reader| {
         if !wanted.is_match(name) {

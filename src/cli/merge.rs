@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Common;
 use crate::files::shown;
-use crate::{merge, ui};
+use crate::{merge, text, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,10 +19,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     let out = common.out_dir()?;
     let manifest = merge::run(&common.config_path()?, &out, &args.parts)?;
     let (project, version, targets) =
-        (&manifest.project, &manifest.version, manifest.targets.len());
-    ui::say(
-        "Merged",
-        format_args!("{project} {version} for {targets} targets into {}", shown(&out)),
-    );
+        (&manifest.project, &manifest.version, text::count(manifest.targets.len(), "target"));
+    ui::say("Merged", format_args!("{project} {version} for {targets} into {}", shown(&out)));
     if common.json { ui::print_json(&manifest) } else { Ok(()) }
 }

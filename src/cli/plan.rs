@@ -10,7 +10,7 @@ use crate::plan::{Plan, Request, Work};
 use crate::release::{self, Planned};
 use crate::target::Target;
 use crate::toolchain::Toolchains;
-use crate::{image, smoke, ui};
+use crate::{image, smoke, text, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,14 +56,10 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         }));
     }
     let kind = if identity.snapshot { " (a snapshot)" } else { "" };
+    let targets = text::count(plan.targets.len(), "target");
     ui::say(
         "Planned",
-        format_args!(
-            "{} {}{kind} for {} targets",
-            identity.project,
-            identity.version,
-            plan.targets.len()
-        ),
+        format_args!("{} {}{kind} for {targets}", identity.project, identity.version),
     );
     let inside =
         |file: &File| file.contents.iter().map(|path| format!("    {path}\n")).collect::<String>();

@@ -7,7 +7,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use crate::files::{normalize, slashed};
-use crate::text::{glob, is_glob};
+use crate::pattern::{glob, is_glob};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Query {

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail, ensure};
 
 use super::Reading;
+use crate::pattern::glob;
 use crate::plan::{Expect, Libc};
-use crate::text::glob;
 
 /// The starts of the names of the libraries that every Linux or BSD system has.
 const SYSTEM_ELF: [&str; 17] = [

@@ -8,9 +8,9 @@ use super::{Archive, Content, Entry, Planner, Platform, Work, render};
 use crate::config::{ArchiveEntry, covers};
 use crate::error::suggest;
 use crate::manifest::Format;
+use crate::pattern::glob;
 use crate::target::PerTarget;
 use crate::template::Vars;
-use crate::text::glob;
 use crate::yaml::At;
 
 const DEFAULT_NAME: &str = "{{ name }}-v{{ version }}-{{ target }}";

@@ -15,9 +15,9 @@ use crate::digest::Digest;
 use crate::facts::entry_dir;
 use crate::http;
 use crate::manifest::Format;
+use crate::pattern::glob;
 use crate::process::{DEFAULT_TIMEOUT, Invocation};
 use crate::template::Vars;
-use crate::text::glob;
 use crate::yaml::At;
 
 /// One binary for one platform.

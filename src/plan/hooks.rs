@@ -8,10 +8,10 @@ use super::builds::Order;
 use super::{BinaryHook, Hooked, Made, Planner, Platform, UserCommand, Work, query, render};
 use crate::config::{Argv, Hook, covers};
 use crate::files::normalize;
+use crate::pattern::glob;
 use crate::process::{DEFAULT_TIMEOUT, Invocation};
 use crate::target::Target;
 use crate::template::Vars;
-use crate::text::glob;
 use crate::yaml::{At, Short};
 
 pub(super) fn target_env(target: &Target) -> [(String, String); 3] {

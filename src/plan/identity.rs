@@ -115,7 +115,8 @@ impl Identity {
 /// The Cargo version of the program named after the project, else of the first that is released.
 fn cargo_version<'a>(config: &Config, facts: &'a Facts) -> Option<&'a Version> {
     let patterns = config.binaries.iter().flatten().flat_map(|entry| &entry.cargo);
-    let patterns: Vec<_> = patterns.filter_map(|pattern| crate::text::glob(pattern).ok()).collect();
+    let patterns: Vec<_> =
+        patterns.filter_map(|pattern| crate::pattern::glob(pattern).ok()).collect();
     let rank = |name: &str| match patterns.iter().position(|pattern| pattern.is_match(name)) {
         _ if name == config.project.value => 0,
         Some(index) => 1 + index,

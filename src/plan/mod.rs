@@ -35,10 +35,10 @@ use crate::error::{Problems, suggest, usage};
 use crate::facts::Facts;
 use crate::facts::search::{Match, Query};
 use crate::manifest::Kind;
+use crate::pattern::glob;
 use crate::process::Invocation;
 use crate::target::Target;
 use crate::template::Vars;
-use crate::text::glob;
 use crate::version::Version;
 use crate::yaml::At;
 

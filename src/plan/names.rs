@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, bail, ensure};
 
 use crate::error::suggest;
-use crate::text::{glob, is_glob};
+use crate::pattern::{glob, is_glob};
 use crate::yaml::At;
 
 /// Leaves room, within the usual 255 bytes, for endings such as `.sha256.minisig`.

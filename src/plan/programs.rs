@@ -10,8 +10,8 @@ use crate::config::{BinaryEntry, Builder};
 use crate::error::usage;
 use crate::facts::{Facts, cargo, entry_dir, go};
 use crate::files::normalize;
+use crate::pattern::is_glob;
 use crate::template::Vars;
-use crate::text::is_glob;
 use crate::yaml::At;
 
 pub type Program<'a> = (String, Recipe<'a>);

@@ -8,9 +8,10 @@ use super::Job;
 use super::site::Site;
 use crate::error::suggest;
 use crate::http::Content;
+use crate::install;
 use crate::manifest::{self, Artifact, Kind, Manifest};
+use crate::pattern::glob;
 use crate::store::{Life, Store, layout};
-use crate::{install, text};
 
 /// A file to be at a destination.
 #[derive(Clone)]
@@ -140,7 +141,7 @@ fn left_out<'a>(manifest: &'a Manifest, site: &Site) -> Result<BTreeSet<&'a str>
     let archives = || manifest.archives().filter(|_| !only.is_empty());
     let mut names: BTreeSet<&str> = archives().map(|(file, _)| file.name.as_str()).collect();
     for pattern in only {
-        let glob = pattern.blame(text::glob(pattern))?;
+        let glob = pattern.blame(glob(pattern))?;
         let mut taken = archives().filter(|(_, archive)| glob.is_match(&archive.name)).peekable();
         if taken.peek().is_none() {
             let choices: BTreeSet<_> = archives().map(|(_, archive)| &archive.name).collect();

@@ -81,8 +81,7 @@ impl fmt::Display for Report {
             for verb in counted {
                 match count(*verb) {
                     0 => {}
-                    1 => line(*verb, "1 file")?,
-                    files => line(*verb, &format!("{files} files"))?,
+                    files => line(*verb, &crate::text::count(files, "file"))?,
                 }
             }
             for each in actions.iter().filter(|each| !counted.contains(&each.action)) {

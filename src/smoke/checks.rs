@@ -8,10 +8,11 @@ use anyhow::{Result, bail};
 use crate::config::{BinaryCheck, Config, SmokeEntry, covers};
 use crate::error::Problems;
 use crate::manifest::{Binary, Manifest};
+use crate::pattern::glob;
 use crate::process::{self, Invocation};
 use crate::target::Target;
 use crate::template::Vars;
-use crate::text::{glob, join};
+use crate::text::join;
 use crate::yaml::At;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);

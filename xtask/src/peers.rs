@@ -128,10 +128,15 @@ pub fn newest_goreleaser(sh: &Shell) -> Result<PathBuf> {
             .env("GOBIN", &bin)
             .run()?;
     }
-    let path = sh.var_os("PATH").unwrap_or_default();
-    let folders = [bin.clone()].into_iter().chain(std::env::split_paths(&path));
-    sh.set_var("PATH", std::env::join_paths(folders)?);
+    put_first_on_path(sh, &bin)?;
     Ok(bin.join("goreleaser"))
+}
+
+pub fn put_first_on_path(sh: &Shell, folder: &Path) -> Result<()> {
+    let path = sh.var_os("PATH").unwrap_or_default();
+    let folders = [folder.to_owned()].into_iter().chain(std::env::split_paths(&path));
+    sh.set_var("PATH", std::env::join_paths(folders)?);
+    Ok(())
 }
 
 fn apt(sh: &Shell, packages: &[&str]) -> Result<()> {

@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::build::Inputs;
+use crate::pattern::is_glob;
 use crate::process::Invocation;
-use crate::text::is_glob;
 use crate::toolchain::Go;
 
 pub const FIELDS: &str = "-json=Dir,Standard,Module,EmbedPatterns,EmbedFiles,GoFiles,CgoFiles,IgnoredGoFiles,\
@@ -36,7 +36,7 @@ struct Module {
 
 pub(super) fn read(list: &Invocation, go: &Go) -> Result<Inputs> {
     let mut inputs = Inputs::default();
-    let flags = list
+    let mut flags = list
         .argv
         .iter()
         .map(String::as_str)
@@ -45,14 +45,10 @@ pub(super) fn read(list: &Invocation, go: &Go) -> Result<Inputs> {
     let names_a_file = |flag: &str| {
         ["-overlay", "-modfile", "-toolexec", "-pgo"].iter().any(|name| flag.contains(name))
     };
-    for flag in flags.flat_map(str::split_whitespace) {
-        if names_a_file(flag) {
-            inputs.incomplete = Some("its flags name a file".into());
-        } else if flag.contains("-buildvcs") && !flag.ends_with("=false") {
-            inputs.incomplete = Some("-buildvcs puts the state of the repository in it".into());
-        }
+    if flags.any(names_a_file) {
+        inputs.incomplete = Some("its flags name a file".into());
     }
-    // Of the two `-buildvcs` flags the later counts, and the first is ours.
+    // The last `-buildvcs` counts, and ours comes after any in GOFLAGS.
     let vcs = list.argv.iter().rfind(|flag| flag.trim_start_matches('-').starts_with("buildvcs"));
     if vcs.is_some_and(|flag| !flag.ends_with("=false")) {
         inputs.incomplete = Some("it records the state of the checkout".into());

@@ -7,7 +7,7 @@ use super::compile::read_time;
 use super::item::Item;
 use super::template::{Scope, is_template};
 use crate::init::doc::{Doc, Map};
-use crate::text::{glob, is_glob};
+use crate::pattern::{glob, is_glob};
 
 const DEFAULTS: [&str; 6] =
     ["CHANGELOG*", "LICENSE*", "README*", "changelog*", "license*", "readme*"];

@@ -116,13 +116,7 @@ impl Bench<'_> {
             .find_map(|need| need["what"].as_str()?.strip_prefix("zig "));
         let home = Path::new(doctor["cache_dir"].as_str().context("no cache folder")?)
             .join(format!("zig-{}", zig.context("no zig")?));
-        let path = sh.var_os("PATH").unwrap_or_default();
-        sh.set_var(
-            "PATH",
-            std::env::join_paths(
-                [home.join("ziglang")].into_iter().chain(std::env::split_paths(&path)),
-            )?,
-        );
+        peers::put_first_on_path(sh, &home.join("ziglang"))?;
         // Without this cargo-zigbuild starts Python to look for zig, which is slower.
         sh.set_var("CARGO_ZIGBUILD_ZIG_COMMAND", home.join("ziglang").join("zig"));
         sh.set_var("ZIG_GLOBAL_CACHE_DIR", format!("{}-cache", home.display()));
