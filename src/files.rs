@@ -117,6 +117,14 @@ pub fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
+/// A path that a user wrote, from `dir` or from `~/`.
+pub fn resolve(dir: &Path, written: &str) -> PathBuf {
+    match written.strip_prefix("~/").zip(dirs::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => dir.join(written),
+    }
+}
+
 /// A relative path with `/` between its parts, on every host.
 pub fn slashed(path: &Path) -> String {
     crate::text::join(path.iter().map(|part| part.to_string_lossy()), "/")

@@ -50,6 +50,7 @@ mod template;
 mod text;
 mod toolchain;
 mod ui;
+mod variables;
 mod verify;
 mod version;
 mod yaml;

@@ -94,17 +94,9 @@ fn difference(a: &Manifest, b: &Manifest) -> Option<String> {
 /// The plan of the whole release that `part` is of.
 fn plan(file: &Path, out: &Path, part: &Part) -> Result<Plan> {
     let built = &part.manifest;
-    let request = Request {
-        version: Some(built.version.clone()),
-        snapshot: built.snapshot,
-        any_host: true,
-        ..Request::default()
-    };
-    let mut plan = Planned::load(file, out, &request)?.plan;
-    // The parts lie in this checkout, perhaps, and it may lack the tags.
-    let identity = &mut plan.identity;
-    (identity.dirty, identity.tag, identity.timestamp) =
-        (built.dirty, built.tag.clone(), built.timestamp);
+    let mut plan = Planned::load(file, out, &Request::like(built))?.plan;
+    // The parts may lie in this checkout.
+    plan.identity.dirty = built.dirty;
     match difference(&release::describe(&plan, Vec::new()), built) {
         Some(difference) => bail!(
             "this checkout is not the one that {} was built from: {difference}; merge in that one",

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::manifest::Manifest;
 use crate::store::layout;
-use crate::store::login::variable;
+use crate::variables::variable;
 
 const BUILD_TYPE: &str = "urn:crossdock:release:v1";
 

@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use indicatif::MultiProgress;
 use serde::Serialize;
 
+use crate::variables::environment;
+
 /// The live area at the bottom of a terminal. It draws nothing into a pipe.
 pub static LIVE: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -22,12 +24,6 @@ static SECRETS: LazyLock<Vec<String>> = LazyLock::new(|| {
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));
     values
 });
-
-/// The environment as text. `std::env::vars` would panic on a value that is not Unicode.
-pub fn environment() -> impl Iterator<Item = (String, String)> {
-    std::env::vars_os()
-        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
-}
 
 pub fn redact(text: &str) -> String {
     SECRETS.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))

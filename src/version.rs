@@ -21,6 +21,11 @@ pub fn from_tag(tag: &str, prefix: &str) -> Option<Version> {
     parse(tag.strip_prefix(prefix)?).ok()
 }
 
+/// Without prerelease and build.
+pub fn base(version: &Version) -> Version {
+    Version::new(version.major, version.minor, version.patch)
+}
+
 pub fn is_zero(version: &Version) -> bool {
     (version.major, version.minor, version.patch) == (0, 0, 0)
 }

@@ -14,15 +14,6 @@ use crate::dist::checksums;
 use crate::manifest::{self, Algorithm, Archive, Artifact, Binary, Kind, Manifest};
 use crate::store::layout;
 
-/// No configuration has this digest.
-fn no_config() -> Digest {
-    Digest::of("")
-}
-
-pub fn is_adopted(manifest: &Manifest) -> bool {
-    manifest.config_digest == no_config()
-}
-
 /// Downloads an archive into `dir`, checks its digest, and opens it.
 pub fn open(held: &Held, file: &File, dir: &Path) -> Result<(std::path::PathBuf, Vec<Member>)> {
     let (name, path) = (&file.name, dir.join("archive").join(&file.name));
@@ -69,7 +60,7 @@ pub fn manifest(subject: &Subject, held: &Held) -> Result<Manifest> {
         commit: None,
         dirty: false,
         timestamp: 0,
-        config_digest: no_config(),
+        config_digest: Manifest::no_config(),
         targets,
         complete: true,
         artifacts,

@@ -82,8 +82,7 @@ impl Held {
                     target,
                 });
             }
-            let over_all = artifact.checksums.as_ref().filter(|about| about.of.is_none());
-            let Some(about) = over_all else { continue };
+            let Some(about) = &artifact.checksums else { continue };
             let name = source.store.name(&manifest, artifact);
             match source.ask(&self.lead.shelf, &name, Shelf::read)? {
                 Some(bytes) => self.sums.push(Sums::new(name, about.clone(), bytes)),

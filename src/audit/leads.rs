@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::names;
-use super::range::{Versions, base};
+use super::range::Versions;
 use super::source::Source;
 use super::subject::Subject;
 use crate::manifest::Manifest;
 use crate::store::layout::{self, Record};
 use crate::store::{Index, Shelf, Store, read_manifest};
-use crate::version::Version;
+use crate::version::{Version, base};
 
 /// A version that may be at a store.
 #[derive(Clone)]
@@ -31,12 +31,13 @@ pub struct Lead {
 
 /// The projects that have an index or a manifest in a flat store.
 pub fn projects(source: &Source) -> Result<BTreeSet<String>> {
-    let project = |name: &str| {
-        let mut starts = name.match_indices('-').map(|(at, _)| &name[..at]);
-        let of_manifest = starts.find(|start| Record::Manifest.version(start, name).is_some());
-        of_manifest.or(name.strip_suffix("-index.json")).map(str::to_owned)
-    };
-    Ok(source.listing()?.names.iter().filter_map(|name| project(name)).collect())
+    Ok(source
+        .listing()?
+        .names
+        .iter()
+        .filter_map(|name| layout::project_of(name))
+        .map(str::to_owned)
+        .collect())
 }
 
 /// Highest first.

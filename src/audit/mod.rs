@@ -44,13 +44,16 @@ pub struct Query<'a> {
 /// A version, and its files unless they could not be told.
 pub type Reading = (Lead, Result<Held>);
 
+/// To learn whether a version is there at all, some target that it would have must be tried.
+fn usual_targets() -> impl Iterator<Item = Target> {
+    ["linux/amd64", "darwin/amd64", "windows/amd64"].into_iter().flat_map(str::parse)
+}
+
 /// The versions that a store has of a project, highest first.
 pub fn read(source: &Source, subject: &Subject, query: &Query) -> Result<Vec<Reading>> {
-    // To know a version's archives by name, some target that it does have must be tried.
-    let usual = ["linux/amd64", "darwin/amd64", "windows/amd64"].map(str::parse::<Target>);
     let mut tried: Vec<Target> = query.targets.to_vec();
     tried.extend(subject.matrix.iter().map(|(target, _)| target.clone()));
-    tried.extend(usual.into_iter().flatten());
+    tried.extend(usual_targets());
     let read = |lead: Lead| (lead.clone(), Held::read(source, subject, lead, &tried));
     let mut readings: Vec<Reading> =
         leads::leads(source, subject, query.versions)?.into_par_iter().map(read).collect();

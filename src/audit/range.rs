@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use semver::VersionReq;
 
 use crate::store::layout::without_build;
-use crate::version::{self, Version};
+use crate::version::{self, Version, base};
 
 #[derive(Clone, Debug)]
 enum Range {
@@ -60,11 +60,6 @@ impl Versions {
             Range::Many(range) => range.matches(version) || range.matches(&base(version)),
         }
     }
-}
-
-/// Without prerelease and build.
-pub fn base(version: &Version) -> Version {
-    Version::new(version.major, version.minor, version.patch)
 }
 
 #[cfg(test)]

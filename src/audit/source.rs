@@ -127,7 +127,7 @@ impl<'a> Source<'a> {
             self.store.place()
         );
         let is_shut = self.forbade.load(Relaxed) && !self.served.load(Relaxed);
-        ensure!(!is_shut, Fault { cause: Cause::Refused, message, wait: None });
+        ensure!(!is_shut, Fault { cause: Cause::Refused, status: None, message, wait: None });
         Ok(())
     }
 
@@ -148,5 +148,5 @@ impl<'a> Source<'a> {
 /// Unlike a 401, this may be about the file and not the login.
 fn is_forbidden(error: &anyhow::Error) -> bool {
     let fault = Fault::of(error).filter(|fault| fault.cause == Cause::Refused);
-    fault.is_some_and(|fault| fault.message.contains(" answered 403"))
+    fault.is_some_and(|fault| fault.status == Some(403))
 }

@@ -5,9 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::range::base;
 use crate::config::Config;
-use crate::facts::git::git;
+use crate::facts::git::{self, git};
 use crate::manifest::Format;
 use crate::plan::Request;
 use crate::release::Planned;
@@ -62,7 +61,7 @@ impl Subject {
         let mut subject = Self::named(&config.project);
         let since = config.targets.iter().map(|entry| entry.since.clone());
         subject.matrix = config.matrix().into_iter().zip(since).collect();
-        if let Some(top) = file.ancestors().find(|dir| dir.join(".git").exists()) {
+        if let Some(top) = git::top(file) {
             let tags = git(top, &["for-each-ref", "--format=%(refname:strip=2)", "refs/tags"])?;
             let read = |tag: &str| Some((version::from_tag(tag, &config.tag_prefix)?, tag.into()));
             subject.tags = tags.lines().filter_map(read).collect();
@@ -108,7 +107,7 @@ impl Subject {
     /// The target's `since`, if the version is older than that.
     pub fn predates(&self, version: &Version, target: &Target) -> Option<&Version> {
         let (_, since) = self.matrix.iter().find(|(known, _)| known == target)?;
-        since.as_ref().filter(|since| base(version) < **since)
+        since.as_ref().filter(|since| version::base(version) < **since)
     }
 
     /// The names to ask a server for that lists nothing.

@@ -3,13 +3,12 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use object::FileKind;
 
 use super::held::File;
 use crate::archive::read::each_file;
 use crate::manifest::Found;
-use crate::target::Target;
 use crate::{files, inspect};
 
 /// A regular file of an archive.
@@ -23,8 +22,9 @@ pub struct Member {
 
 pub enum Nature {
     Program(Box<Found>),
-    /// Machine code that is no whole program, such as a library; with the reason.
-    Code(String),
+    Library,
+    /// Machine code that can't be read, with the reason.
+    Damaged(String),
     Other,
 }
 
@@ -43,7 +43,8 @@ pub fn members(path: &Path, file: &File, dir: &Path) -> Result<Vec<Member>> {
         ) && !name.ends_with(".class");
         let nature = match is_code.then(|| inspect::read(&copy)) {
             Some(Ok(reading)) => Nature::Program(Box::new(reading.found)),
-            Some(Err(error)) => Nature::Code(format!("{error:#}")),
+            Some(Err(error)) if error.is::<inspect::Library>() => Nature::Library,
+            Some(Err(error)) => Nature::Damaged(format!("{error:#}")),
             None => Nature::Other,
         };
         members.push(Member { path: name.to_owned(), mode, copy, nature });
@@ -65,26 +66,17 @@ pub fn check(members: &[Member], file: &File) -> Result<()> {
     for Member { path, nature, .. } in members.iter().filter(is_meant) {
         match nature {
             Nature::Program(found) => ensure!(
-                runs_on(found, &file.target),
+                found.is_for(&file.target),
                 "{path:?} is a program for {}/{}",
                 found.os,
                 found.arch
             ),
-            Nature::Code(why) => ensure!(why.contains("library"), "{path:?} is damaged: {why}"),
+            Nature::Library => {}
+            Nature::Damaged(why) => bail!("{path:?} is damaged: {why}"),
             Nature::Other => ensure!(listed.is_none(), "{path:?} is not a program"),
         }
     }
     Ok(())
-}
-
-/// Of a target that the table lacks, nothing is known to compare with.
-fn runs_on(found: &Found, target: &Target) -> bool {
-    let has = |target: &Target| {
-        let goarch = target.row().map_or("", |row| row.goarch);
-        goarch.is_empty() || found.arch.split('+').any(|arch| arch == goarch)
-    };
-    target.row().is_none()
-        || (found.os == target.os() && has(target) && target.slices().iter().all(has))
 }
 
 impl Member {

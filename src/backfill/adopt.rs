@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::report::{Delivered, Outcome, Report, State};
+use super::report::{Outcome, Report, State};
 use crate::audit::{self, Depth, Held, Query, Source, Subject, Versions};
 use crate::process;
-use crate::publish::{Addition, Scope, Site};
+use crate::publish::{Addition, Delivered, Scope, Site};
 use crate::sign::Signer;
 use crate::store::Store;
 

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, ensure};
 use super::checkout::Checkout;
 use super::recipe::{self, Wanted};
 use super::{Job, Work};
-use crate::audit::{Held, adopt};
+use crate::audit::Held;
 use crate::cache::Cache;
 use crate::config::Config;
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::facts::git::git;
-use crate::manifest::{Artifact, Kind, Manifest};
+use crate::manifest::{Artifact, Manifest};
 use crate::plan::Request;
 use crate::release::{self, Planned};
 use crate::store::layout;
@@ -36,7 +36,7 @@ pub struct Built {
 
 impl<'a> Builder<'a> {
     pub fn new(job: &'a Job) -> Result<Self> {
-        let top = job.file.ancestors().find(|dir| dir.join(".git").exists());
+        let top = facts::git::top(job.file);
         let top =
             top.ok_or_else(|| usage("a backfill builds old tags, so it needs a git checkout"))?;
         let work = facts::work_dir(top)?;
@@ -108,7 +108,7 @@ impl<'a> Builder<'a> {
 
 fn release(job: &Job, checkout: &Checkout, work: &Work, out: &Path) -> Result<Manifest> {
     let (held, file) = (&work.held, checkout.path(job.file)?);
-    let is_ours = held.manifest.as_ref().is_some_and(|manifest| !adopt::is_adopted(manifest));
+    let is_ours = held.manifest.as_ref().is_some_and(|manifest| !manifest.is_adopted());
     let is_own = is_ours && file.is_file() && !job.current_config;
     let mut config = match is_own {
         true => Config::load(&file)?,
@@ -157,14 +157,8 @@ impl Built {
         };
         let archives =
             self.manifest.archives().filter(|(file, about)| is_wanted(file, &about.name));
-        let names: Vec<&String> = archives.map(|(file, _)| &file.name).collect();
-        let belongs = |file: &&Artifact| {
-            let of =
-                file.checksums.as_ref().and_then(|about| about.of.as_ref()).unwrap_or(&file.name);
-            let is_beside =
-                |name: &&String| file.kind != Kind::Archive && of.starts_with(&format!("{name}."));
-            names.contains(&of) || names.iter().any(is_beside)
-        };
+        let names: Vec<&str> = archives.map(|(file, _)| &*file.name).collect();
+        let belongs = |file: &&Artifact| file.archive_file().is_some_and(|of| names.contains(&of));
         layout::files(&self.manifest).filter(belongs).cloned().collect()
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::facts::git::git;
+use crate::facts::git::{borrow, git};
 
 const TOOLCHAIN_FILES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
 
@@ -21,8 +21,7 @@ impl Checkout {
     pub fn new(today: &Path) -> Result<Self> {
         let temp = tempfile::Builder::new().prefix("crossdock-backfill-").tempdir()?;
         let top = dunce::canonicalize(temp.path())?.join("checkout");
-        let (from, to) = (today.display().to_string(), top.display().to_string());
-        git(temp.path(), &["clone", "--quiet", "--shared", "--no-checkout", "--", &from, &to])?;
+        borrow(today, &top)?;
         // Submodules may be named relative to it.
         if let Ok(origin) = git(today, &["config", "--get", "remote.origin.url"]) {
             git(&top, &["config", "remote.origin.url", origin.trim()])?;

@@ -35,6 +35,19 @@ pub struct Stop<'a> {
     pub wanted: Wanted,
 }
 
+impl Stop<'_> {
+    pub fn is_copy(&self) -> bool {
+        self.origin.place() != self.site.store.place()
+    }
+}
+
+impl Work<'_> {
+    /// False where the version is only to be copied.
+    pub fn needs_build(&self) -> bool {
+        !self.wanted.is_empty() || !self.images.is_empty()
+    }
+}
+
 /// The work, highest version first, and the versions that get none though they may need some.
 pub fn find<'a>(job: &'a Job) -> Result<(Vec<Work<'a>>, Vec<Outcome>)> {
     let (mut outcomes, mut found) = (Vec::new(), Vec::new());
@@ -121,8 +134,12 @@ pub fn find<'a>(job: &'a Job) -> Result<(Vec<Work<'a>>, Vec<Outcome>)> {
             work.images = publish::lacking_platforms(job.scope, &version, job.targets)?;
         }
         outcomes.extend(leave_out(job, &mut work));
-        work.stops.retain(|stop| !stop.wanted.is_empty());
-        due.extend((!work.wanted.is_empty() || !work.images.is_empty()).then_some(work));
+        // In a copy, a yanked version would stand again.
+        let is_worth_copying = |held: &Held| !held.is_empty() && !held.lead.yanked;
+        work.stops.retain(|stop| {
+            !stop.wanted.is_empty() || (stop.is_copy() && is_worth_copying(&stop.held))
+        });
+        due.extend((work.needs_build() || !work.stops.is_empty()).then_some(work));
     }
     Ok((due, outcomes))
 }

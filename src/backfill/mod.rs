@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 pub use report::Report;
 
 use crate::audit::{self, Subject, Versions};
-use crate::publish::{self, Action, Addition, Scope, Site};
+use crate::publish::{self, Action, Addition, Delivered, Scope, Site};
 use crate::release::Options;
 use crate::sign::Signer;
 use crate::store::Store;
@@ -22,7 +22,7 @@ use crate::target::Target;
 use crate::{files, process};
 use build::{Builder, Built};
 use gaps::{Stop, Work};
-use report::{Delivered, Outcome, State};
+use report::{Outcome, State};
 
 pub struct Job<'a> {
     pub scope: &'a Scope<'a>,
@@ -78,10 +78,10 @@ fn fill(job: &Job, builder: &mut Builder, work: &mut Work, outcome: &mut Outcome
         return Ok(());
     }
     if job.scope.dry_run {
-        return builder.commit(&work.held).map(drop);
+        return work.needs_build().then(|| builder.commit(&work.held)).transpose().map(drop);
     }
-    let built = builder.build(work)?;
-    outcome.folder = Some(files::shown(&built.dir));
+    let built = work.needs_build().then(|| builder.build(work)).transpose()?;
+    outcome.folder = built.as_ref().map(|built| files::shown(&built.dir));
     if outcome.state != State::Failed {
         outcome.state = if job.publish { State::Published } else { State::Built };
     }
@@ -91,17 +91,17 @@ fn fill(job: &Job, builder: &mut Builder, work: &mut Work, outcome: &mut Outcome
     job.transfers.install(|| {
         for stop in &work.stops {
             let destination = stop.site.store.place();
-            match deliver(job, stop, &built).with_context(|| destination.clone()) {
+            match deliver(job, stop, built.as_ref()).with_context(|| destination.clone()) {
                 Ok(actions) => outcome.destinations.push(Delivered { destination, actions }),
                 Err(error) => outcome.fail(error),
             }
         }
-        if !work.images.is_empty() {
-            let pushed =
-                publish::add_platforms(job.scope, &built.dir, &built.manifest)?.into_iter();
-            outcome
-                .destinations
-                .extend(pushed.map(|(destination, actions)| Delivered { destination, actions }));
+        if let Some(built) = built.filter(|_| !work.images.is_empty()) {
+            outcome.destinations.extend(publish::add_platforms(
+                job.scope,
+                &built.dir,
+                &built.manifest,
+            )?);
         }
         Ok(())
     })
@@ -111,15 +111,17 @@ fn addition<'a>(job: &'a Job, stop: &'a Stop) -> Addition<'a> {
     Addition { scope: job.scope, signers: job.signers, site: stop.site }
 }
 
-fn deliver(job: &Job, stop: &Stop, built: &Built) -> Result<Vec<Action>> {
+fn deliver(job: &Job, stop: &Stop, built: Option<&Built>) -> Result<Vec<Action>> {
     let (addition, held) = (addition(job, stop), &stop.held);
     let origin = (stop.origin, &held.lead.shelf);
     // The manifest comes first: it is what tells a rerun that the new files are not whole yet.
     let mut actions = match &held.manifest {
         None => addition.adopt(&audit::adopt::manifest(job.subject, held)?, origin)?,
-        Some(_) if stop.origin.place() == stop.site.store.place() => Vec::new(),
+        Some(_) if !stop.is_copy() => Vec::new(),
         Some(manifest) => addition.adopt(manifest, origin)?,
     };
-    actions.extend(addition.extend(&built.dir, &built.manifest, &built.files(&stop.wanted))?);
+    if let Some(built) = built {
+        actions.extend(addition.extend(&built.dir, &built.manifest, &built.files(&stop.wanted))?);
+    }
     Ok(actions)
 }

@@ -8,10 +8,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
+use crate::archive::read::first_link;
 use crate::audit::unpack::Nature;
 use crate::audit::{Held, Subject, adopt, names};
 use crate::config::{ArchiveEntry, BinaryEntry, Config, FileEntry, Mode};
-use crate::manifest::Format;
+use crate::manifest::{Format, Kind};
 use crate::pattern::glob;
 use crate::target::{PerTarget, Selector, Target};
 use crate::yaml::{At, Short};
@@ -47,8 +48,7 @@ pub fn imitate(
     }
     config.archives = Some(archives);
     // What was added since can't be built from this tag.
-    let is_old =
-        |pattern: &str| glob(pattern).is_ok_and(|glob| programs.iter().any(|p| glob.is_match(p)));
+    let is_old = |pattern: &str| could_name(pattern, &programs);
     let trim = |entry: &mut At<BinaryEntry>| {
         if let Some(name) = &entry.name {
             return is_old(name.trim_end_matches(".exe"));
@@ -61,9 +61,7 @@ pub fn imitate(
         !entry.cargo.is_empty() || !entry.go.is_empty()
     };
     config.binaries.iter_mut().for_each(|entries| entries.retain_mut(trim));
-    let archives: BTreeSet<&String> = wanted.values().flatten().collect();
-    let is_made =
-        |pattern: &str| glob(pattern).is_ok_and(|glob| archives.iter().any(|a| glob.is_match(a)));
+    let is_made = |pattern: &str| could_name(pattern, wanted.values().flatten());
     let hooks = &mut config.hooks;
     for (hooks, exists) in
         [(&mut hooks.binary, &is_old as &dyn Fn(&str) -> bool), (&mut hooks.archive, &is_made)]
@@ -74,8 +72,9 @@ pub fn imitate(
             is_for_all || !hook.only.is_empty()
         });
     }
-    // The version has what it has: SBOMs for one platform alone would only mislead.
-    config.sbom = false;
+    // SBOMs for only some platforms would mislead.
+    let mut published = held.manifest.iter().flat_map(|manifest| &manifest.artifacts);
+    config.sbom = published.any(|file| file.kind == Kind::Sbom);
     config.checksums.clear();
     let beside = held.sums.iter().filter_map(|sums| {
         let ending = sums.name.strip_prefix(sums.about.of.as_deref()?)?;
@@ -87,6 +86,13 @@ pub fn imitate(
         config.checksums.push(at(config, Short(entry)));
     }
     Ok(())
+}
+
+/// Whether a glob, whose `{{ … }}` may stand for anything, matches one of `names`.
+fn could_name<'a>(pattern: &str, names: impl IntoIterator<Item = &'a String>) -> bool {
+    let plain = pattern.split("{{").filter_map(|part| part.rsplit("}}").next());
+    glob(&crate::text::join(plain, "*"))
+        .is_ok_and(|glob| names.into_iter().any(|name| glob.is_match(name)))
 }
 
 fn at<T>(config: &Config, value: T) -> At<T> {
@@ -115,14 +121,18 @@ fn archive(
     let respell =
         |path: &str| literal(&spellings.map_or(path.into(), |(old, new)| path.replace(old, new)));
     let (mut binaries, mut folders, mut files) = (Vec::new(), BTreeSet::new(), Vec::new());
-    for member in adopt::open(held, model, dir)?.1 {
+    let (path, members) = adopt::open(held, model, dir)?;
+    if let Some(link) = first_link(&path, model.format)? {
+        bail!("{} holds the link {link:?}, which crossdock can't make", model.name);
+    }
+    for member in members {
         match member.nature {
             Nature::Program(_) => {
                 binaries.push(at(config, member.program_name(model)));
                 folders.insert(respell(member.path.rsplit_once('/').map_or("", |(dir, _)| dir)));
             }
-            Nature::Code(why) => bail!(
-                "{} holds {:?}, which is machine code for {} that crossdock can't make: {why}",
+            Nature::Library | Nature::Damaged(_) => bail!(
+                "{} holds {:?}, which is machine code for {} that crossdock can't make",
                 model.name,
                 member.path,
                 model.target

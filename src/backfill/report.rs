@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use crate::publish::Action;
+use crate::publish::Delivered;
 use crate::target::Target;
 use crate::version::Version;
 use crate::{text, ui};
@@ -27,12 +27,6 @@ pub struct Outcome {
     /// Where the files that were built are.
     pub folder: Option<String>,
     pub destinations: Vec<Delivered>,
-}
-
-#[derive(Serialize)]
-pub struct Delivered {
-    pub destination: String,
-    pub actions: Vec<Action>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

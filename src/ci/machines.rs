@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Service;
 use crate::config::{CiEntry, TargetEntry, Toolchain};
-use crate::target::{PerTarget, Target};
+use crate::target::{PerTarget, Row, Target};
 use crate::yaml::At;
 
 /// The machines that each service hosts. GitLab's default one has no tag.
@@ -66,17 +66,16 @@ pub fn usual(service: Service) -> Machine {
 /// The machine that release.yaml chose. Its label tells its system, or else `os` does.
 fn chosen(labels: Option<&At<PerTarget<String>>>, target: &Target, os: &str) -> Option<Machine> {
     let label = labels?.get(target)?.clone();
-    let hints = [("mac", "darwin"), ("darwin", "darwin"), ("windows", "windows")];
-    let hints = hints.into_iter().chain([("ubuntu", "linux"), ("linux", "linux")]);
-    let told = hints.into_iter().find(|(word, _)| label.to_lowercase().contains(word));
+    let hints = [("darwin", "darwin"), ("windows", "windows"), ("linux", "linux")];
+    let mut hints = hints.into_iter().chain([("ubuntu", "linux"), ("mac", "darwin")]);
+    let words = label.to_lowercase().replace("machine", "");
+    let told = hints.find(|(word, _)| words.contains(word));
     let hosted = label.starts_with("saas-") || HOSTED.iter().any(|(.., own)| *own == label);
     Some(Machine { os: told.map_or(os, |(_, os)| os).into(), hosted, label })
 }
 
 pub fn build(service: Service, ci: &CiEntry, entry: &TargetEntry) -> Job {
     let target = &entry.target.target;
-    let triple = entry.triple.as_ref().or(entry.target.triple.as_ref());
-    let is_msvc = triple.is_some_and(|triple| triple.to_lowercase().ends_with("-msvc"));
     // A system's own toolchain builds for its other processors too, except on Linux.
     let native = || {
         let on = |arch| hosted(service, target.os(), arch);
@@ -84,7 +83,7 @@ pub fn build(service: Service, ci: &CiEntry, entry: &TargetEntry) -> Job {
             .or_else(|| on("amd64").filter(|_| target.os() != "darwin"))
             .or_else(|| on("arm64"))
     };
-    let needs_native = is_msvc || entry.toolchain == Some(Toolchain::Host);
+    let needs_native = entry.is_msvc() || entry.toolchain == Some(Toolchain::Host);
     let machine = needs_native.then(native).flatten().unwrap_or_else(|| usual(service));
     Job::new(target, chosen(ci.build_on.as_ref(), target, &machine.os).unwrap_or(machine), false)
 }
@@ -111,15 +110,9 @@ pub fn smoke(service: Service, ci: &CiEntry, target: &Target) -> Vec<Job> {
     }
     let row = target.row().filter(|row| !row.qemu.is_empty());
     let mut job = Job::new(target, usual(service), row.is_some());
-    if let Some(row) = row {
-        let debian = match arch {
-            "386" => "i386",
-            "armv7" => "armhf",
-            "ppc64le" => "ppc64el",
-            arch => arch,
-        };
+    if let Some(Row { debian, .. }) = row {
         job.packages = "qemu-user".into();
-        if !row.sysroot.is_empty() {
+        if !debian.is_empty() {
             job.packages += &format!(" libc6-{debian}-cross libgcc-s1-{debian}-cross");
         }
     }

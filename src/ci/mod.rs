@@ -139,9 +139,7 @@ fn check_names(config: &Config, file: &str) -> Result<()> {
         !text.starts_with('-')
             && text.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
     };
-    if config.project.is_empty() || !is_plain(&config.project, "._-+") {
-        return Err(config.project.error("use letters, digits and . _ + - in the project's name"));
-    }
+    config.project.blame(crate::plan::check_name(&config.project))?;
     if !is_plain(file, "._-+/ ") {
         let file = shown(Path::new(file));
         return Err(usage(format!(
@@ -164,9 +162,8 @@ fn cron(ci: &CiEntry) -> Result<Option<String>> {
     let is_field =
         |field: &str| field.chars().all(|c| c.is_ascii_alphanumeric() || "*/,-".contains(c));
     let fields: Vec<&str> = written.split_whitespace().collect();
-    match &*written.to_lowercase() {
-        "false" | "no" | "off" => Ok(None),
-        "true" | "yes" | "on" => Ok(Some(NIGHTLY.into())),
+    match crate::yaml::boolean(written) {
+        Some(is_wanted) => Ok(is_wanted.then(|| NIGHTLY.into())),
         _ if fields.len() == 5 && fields.iter().copied().all(is_field) => {
             Ok(Some(fields.join(" ")))
         }

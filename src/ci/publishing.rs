@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use crate::config::{Config, PublishEntry, Service as Kind, SignTool};
 use crate::template::Vars;
-use crate::yaml::At;
 
 #[derive(Serialize)]
 pub struct Publishing {
@@ -43,9 +42,7 @@ impl Publishing {
             let (kind, address) = entry.service()?;
             let login = login(entry, kind, address);
             own.secrets.extend(login.iter().cloned());
-            let headers = entry.headers.iter().flat_map(|headers| headers.values());
-            let settings = [&entry.endpoint, &entry.region, &entry.url].into_iter().flatten();
-            own.read_variables(settings.chain(headers).chain([address]));
+            own.read_variables(serde_json::to_value(entry)?);
             if kind == Kind::GitHub {
                 own.permissions.insert("contents", "write");
             }
@@ -65,16 +62,16 @@ impl Publishing {
             let key = entry.key.as_ref().and_then(|key| key.strip_prefix("env://"));
             let names = secrets.iter().copied().chain(key.filter(|name| is_secret_name(name)));
             own.secrets.extend(names.map(str::to_owned));
-            own.read_variables(&entry.key);
+            own.read_variables(serde_json::to_value(&entry.key)?);
             own.gpg |= entry.with == SignTool::Gpg;
             own.cosign |= entry.with == SignTool::Cosign;
             if entry.with == SignTool::Cosign && entry.key.is_none() {
                 own.permissions.insert("id-token", "write");
             }
         }
-        own.read_variables(
-            config.homebrew.iter().chain(&config.scoop).map(|entry| &entry.repository),
-        );
+        for entry in config.homebrew.iter().chain(&config.scoop) {
+            own.read_variables(entry.repository.as_str().into());
+        }
         // The one that has every archive, as users reach it.
         if let Some((_, source, login)) = sources.into_iter().min_by_key(|(rank, ..)| *rank) {
             (own.source, own.read_secrets) = (Some(source), login);
@@ -82,9 +79,10 @@ impl Publishing {
         Ok(own)
     }
 
-    /// Takes each `env.NAME` in `templates` for a secret.
-    fn read_variables<'a>(&mut self, templates: impl IntoIterator<Item = &'a At<String>>) {
-        let tags = templates.into_iter().flat_map(|text| text.split("{{").skip(1));
+    /// Takes each `env.NAME` in the templates of `settings` for a secret.
+    fn read_variables(&mut self, settings: serde_json::Value) {
+        let text = settings.to_string();
+        let tags = text.split("{{").skip(1);
         let uses =
             tags.filter_map(|tag| tag.split("}}").next()).flat_map(|tag| tag.split("env.").skip(1));
         let names = uses

@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::config::Config;
 use crate::error::usage;
 use crate::facts::entry_dir;
+use crate::facts::go::module_of;
 use crate::files::{normalize, slashed};
 use crate::target::{PerTarget, Target};
 use crate::yaml::At;
@@ -69,16 +70,23 @@ fn by_system(
     systems: &BTreeSet<&str>,
 ) -> Result<BTreeMap<String, String>> {
     let mut found = BTreeMap::new();
+    let Some(scripts) = scripts else { return Ok(found) };
+    let known = ["linux", "darwin", "windows", "default"];
+    if let Some(key) = scripts.selectors().find(|key| !known.contains(&&*key.to_string())) {
+        let known = known.join(", ");
+        return Err(scripts.error(format_args!("`{key}` is no system; use one of {known}")));
+    }
     for os in systems {
         let machine: Target = format!("{os}/any").parse()?;
-        let script = scripts.and_then(|scripts| scripts.get(&machine));
-        found.extend(script.map(|script| ((*os).to_owned(), script.trim().to_owned())));
+        found.extend(
+            scripts.get(&machine).map(|script| ((*os).to_owned(), script.trim().to_owned())),
+        );
     }
     Ok(found)
 }
 
 fn go_mod(package: &Path, top: &Path) -> Option<String> {
-    let file = package.ancestors().map(|dir| dir.join("go.mod")).find(|file| file.is_file())?;
+    let file = module_of(package)?.join("go.mod");
     // GitHub would evaluate `${{ … }}` in it, and has no way to quote that.
     Some(slashed(file.strip_prefix(top).ok()?)).filter(|path| !path.contains("${{"))
 }

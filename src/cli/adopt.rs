@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 
-use super::publish::transfers;
 use super::{Common, places};
 use crate::audit::{Subject, Versions};
 use crate::config::Config;
 use crate::publish::Scope;
-use crate::{backfill, sign, ui};
+use crate::{backfill, sign};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,7 +14,7 @@ pub struct Args {
     /// release.yaml]
     #[arg(long, value_name = "DIR_OR_URL")]
     from: Option<String>,
-    /// Only the destination with this `name`, or of this kind (repeatable)
+    /// Only the destination with this `name`, which defaults to its kind (repeatable)
     #[arg(long, value_name = "NAME", conflicts_with = "from")]
     to: Vec<String>,
     #[arg(long = "version", value_name = "V", help = places::VERSION_HELP)]
@@ -31,8 +30,9 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     let scope = Scope { config: &config, to: &args.to, channel: None, dry_run: args.dry_run };
     let sites = places::sites(&scope, args.from.as_deref())?;
     let (subject, signers) = (Subject::of(&config, &file)?, sign::signers(&config.sign)?);
-    let report = transfers(common)?
+    let report = common
+        .transfers()?
         .install(|| backfill::adopt::run(&scope, &signers, &sites, &subject, &args.versions))?;
-    if common.json { ui::print_json(&report) } else { ui::print(&report) }?;
+    common.print(&report)?;
     report.check()
 }

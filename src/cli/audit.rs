@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::publish::transfers;
 use super::{Common, places};
 use crate::audit::stack::{self, Address};
 use crate::audit::{self, Depth, Query, Report, Source, Subject, Versions};
@@ -13,7 +12,7 @@ use crate::error::usage;
 use crate::publish::{Scope, Site};
 use crate::store::Store;
 use crate::target::Target;
-use crate::{files, ui};
+use crate::{files, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,7 +62,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
             bail!(usage("there is no release.yaml here; say where the releases are with --from"))
         }
     };
-    transfers(common)?.install(|| match &args.stack {
+    common.transfers()?.install(|| match &args.stack {
         Some(file) => {
             let targets =
                 [targets, matrix, vec![Target::host()]].into_iter().find(|all| !all.is_empty());
@@ -98,26 +97,29 @@ fn releases(
     let given: Vec<Store> =
         args.from.iter().map(|from| Store::open(from)).collect::<Result<_>>()?;
     let own = sites.iter().map(|site| (&site.store, site.public.as_ref().map(|at| at.place())));
-    let (mut tables, mut places) = (Vec::new(), Vec::new());
+    let what = subject.as_ref().map_or("any project", |subject| &subject.project);
+    let (mut tables, mut unmet) = (Vec::new(), Vec::new());
     for (store, public) in given.iter().map(|store| (store, None)).chain(own) {
         let source = Source::new(store, public, false);
-        match &subject {
-            Some(subject) => tables.push(audit::project(&source, subject, &query)?),
-            None => tables.extend(audit::everything(&source, &query)?),
-        }
-        places.push(store.place());
+        let own = match &subject {
+            Some(subject) => vec![audit::project(&source, subject, &query)?],
+            None => audit::everything(&source, &query)?,
+        };
+        let rows = own.iter().flat_map(|table| &table.versions);
+        let found = Vec::from_iter(rows.map(|row| row.version.clone()));
+        unmet.extend(audit::check_found(&found, &args.versions, what, &[store.place()]).err());
+        tables.extend(own.into_iter().filter(|table| !table.versions.is_empty()));
     }
-    tables.retain(|table| !table.versions.is_empty());
-    let found: Vec<_> =
-        tables.iter().flat_map(|table| &table.versions).map(|row| row.version.clone()).collect();
-    let what = subject.as_ref().map_or("any project", |subject| &subject.project);
-    audit::check_found(&found, &args.versions, what, &places)?;
+    let unmet = text::join(unmet, "\nerror: ");
+    ensure!(!tables.is_empty(), "{unmet}");
 
-    let report = Report::new(tables);
+    let mut report = Report::new(tables);
+    report.ok &= unmet.is_empty();
     if let Some(path) = &args.html {
         files::write(&std::path::absolute(path)?, report.html()?)?;
     }
-    if common.json { ui::print_json(&report) } else { ui::print(&report) }?;
+    common.print(&report)?;
+    ensure!(unmet.is_empty(), "{unmet}");
     let (failing, all) = report.tally();
     ensure!(
         report.ok,
@@ -142,7 +144,7 @@ fn stack(
         file,
         &stack::Query { targets, servers: &servers, follow: args.follow, project },
     )?;
-    if common.json { ui::print_json(&report) } else { ui::print(&report) }?;
+    common.print(&report)?;
     let count = |is: fn(audit::State) -> bool| {
         report.providers.iter().filter(|each| is(each.state)).count()
     };

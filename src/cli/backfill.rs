@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail};
 
-use super::publish::transfers;
 use super::{Common, places};
 use crate::audit::{Subject, Versions};
 use crate::backfill::{self, Job};
@@ -10,8 +9,8 @@ use crate::config::Config;
 use crate::error::usage;
 use crate::publish::Scope;
 use crate::release::Options;
+use crate::sign;
 use crate::store::Store;
-use crate::{sign, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,8 +25,8 @@ pub struct Args {
     /// Where the versions are [default: the destinations of release.yaml]
     #[arg(long, value_name = "DIR_OR_URL")]
     from: Option<String>,
-    /// Only the destination with this `name`, or of this kind (repeatable). With --from, a version
-    /// that it lacks is copied there
+    /// Only the destination with this `name`, which defaults to its kind (repeatable). With --from,
+    /// a version that it lacks is copied there
     #[arg(long, value_name = "NAME")]
     to: Vec<String>,
     /// Add the platforms to the versions' image tags too, which changes their digests
@@ -83,8 +82,8 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         current_toolchain: args.current_toolchain,
         signers: &if args.publish { sign::signers(&config.sign)? } else { Vec::new() },
         options: &Options { install: !args.no_install, ..Options::new(common.jobs()) },
-        transfers: &transfers(common)?,
+        transfers: &common.transfers()?,
     })?;
-    if common.json { ui::print_json(&report) } else { ui::print(&report) }?;
+    common.print(&report)?;
     report.check()
 }

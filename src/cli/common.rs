@@ -8,6 +8,10 @@ use anyhow::{Context, Result};
 use crate::config::{self, Config};
 use crate::error::usage;
 use crate::files::normalize;
+use crate::ui;
+
+/// Transfers wait on the network, not on processors.
+const TRANSFERS: usize = 8;
 
 /// Flags of every command.
 #[derive(Clone, clap::Args)]
@@ -22,7 +26,7 @@ pub struct Common {
     /// The release's folder [default: dist, beside the project's file]
     #[arg(long, value_name = "DIR", global = true)]
     pub out: Option<PathBuf>,
-    /// How much to do at once [default: the number of processors]
+    /// How much to do at once [default: the number of processors, or 8 transfers]
     #[arg(short, long, value_name = "N", global = true)]
     pub jobs: Option<NonZeroUsize>,
     /// Print the result as JSON
@@ -64,6 +68,17 @@ impl Common {
         };
         Ok(dunce::canonicalize(&out)
             .or_else(|_| std::path::absolute(&out).map(|out| normalize(&out)))?)
+    }
+
+    /// Prints a command's result, as text or as JSON.
+    pub fn print(&self, report: &(impl serde::Serialize + std::fmt::Display)) -> Result<()> {
+        if self.json { ui::print_json(report) } else { ui::print(report) }
+    }
+
+    /// The threads that bound how many requests are under way.
+    pub fn transfers(&self) -> Result<rayon::ThreadPool> {
+        let threads = self.jobs.map_or(TRANSFERS, |jobs| jobs.get().min(64));
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build()?)
     }
 
     pub fn jobs(&self) -> usize {

@@ -1,6 +1,6 @@
 //! Drops the variables that crossdock inherits and that are not meant for it or its children.
 
-use crate::ui;
+use crate::variables::environment;
 
 /// git sets these for its hooks and `rebase --exec`. They would turn a command in a temporary
 /// clone on the user's own repository.
@@ -18,7 +18,7 @@ pub fn tidy() {
     let is_cargo_run = std::env::var_os("CARGO_MANIFEST_DIR").is_some();
     let source = std::env::var("RUSTUP_TOOLCHAIN_SOURCE");
     let is_implied = source.is_ok_and(|source| !["cli", "env"].contains(&source.as_str()));
-    for (name, value) in ui::environment() {
+    for (name, value) in environment() {
         // `cargo xtask` leaves variables that describe the xtask. With them, builds would differ
         // from those of an installed crossdock, and ignore their own toolchain file.
         let is_cargos = name == "CARGO"

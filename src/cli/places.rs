@@ -7,12 +7,41 @@ use anyhow::{Result, ensure};
 use super::Common;
 use crate::config::Config;
 use crate::error::usage;
-use crate::publish::{self, Scope, Site};
+use crate::publish::{self, Report, Scope, Site};
 use crate::store::Store;
 use crate::target::{Target, suggest_known};
 
 pub const VERSION_HELP: &str =
     "Only this version, or a range: 1.4, 1.2.0..1.4.0, '>=1.2, <2'; may be repeated";
+
+/// Flags of the commands that write to destinations.
+#[derive(clap::Args)]
+pub struct Destinations {
+    /// Only the destination with this `name`, which defaults to its kind (repeatable)
+    #[arg(long, value_name = "NAME")]
+    to: Vec<String>,
+    /// A channel, such as nightly, in place of the releases
+    #[arg(long, value_name = "NAME")]
+    channel: Option<String>,
+    /// Check everything and list what would be done, but change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Destinations {
+    /// Does `work` at the chosen destinations, and prints its report.
+    pub fn run(
+        &self,
+        common: &Common,
+        work: impl FnOnce(&Scope) -> Result<Report> + Send,
+    ) -> Result<()> {
+        let config = common.load_config()?;
+        let channel = self.channel.as_deref();
+        let scope = Scope { config: &config, to: &self.to, channel, dry_run: self.dry_run };
+        let report = common.transfers()?.install(|| work(&scope))?;
+        common.print(&report)
+    }
+}
 
 /// release.yaml and its path, unless there is none and none was named.
 pub fn optional_config(common: &Common) -> Result<Option<(Config, PathBuf)>> {
@@ -28,7 +57,7 @@ pub fn targets(written: &[String], matrix: &[Target]) -> Result<Vec<Target>> {
     let mut targets = Vec::new();
     for text in written {
         let target = match text.eq_ignore_ascii_case("host") {
-            true => Target::host(),
+            true => Target::host().best_among(matrix).cloned().unwrap_or_else(Target::host),
             false => text.parse().map_err(|error| usage(format!("--target: {error}")))?,
         };
         ensure!(

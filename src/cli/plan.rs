@@ -1,5 +1,7 @@
 //! `crossdock plan`.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
@@ -85,10 +87,11 @@ fn files(plan: &Plan, installers: impl Iterator<Item = String>) -> Vec<File<'_>>
         target: None,
         contents: step.needs.iter().filter_map(platform).collect(),
     });
+    let targets: HashMap<_, _> = plan.archives().map(|each| (&each.file, &each.target)).collect();
     let checksums = plan.checksums.iter().map(|file| File {
         name: file.file.clone(),
         kind: Kind::Checksums,
-        target: None,
+        target: file.of.as_ref().and_then(|name| targets.get(name).copied()),
         contents: Vec::new(),
     });
     let companions = plan.companions().map(|(step, name, kind)| File {

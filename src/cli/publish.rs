@@ -3,15 +3,12 @@
 use anyhow::{Result, ensure};
 
 use super::Common;
-use crate::config::Config;
+use super::places::Destinations;
 use crate::error::usage;
 use crate::manifest::Manifest;
-use crate::publish::{self, Job, Report, Scope};
+use crate::publish::{self, Job};
+use crate::sign;
 use crate::version::{self, Version};
-use crate::{sign, ui};
-
-/// Transfers wait on the network, not on processors.
-const TRANSFERS: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,41 +20,6 @@ pub struct Args {
     /// The version that dist/ must hold, or the one to abandon [default: dist/'s]
     #[arg(long, value_name = "V", value_parser = version::parse)]
     version: Option<Version>,
-}
-
-/// Flags of the commands that write to destinations.
-#[derive(clap::Args)]
-pub struct Destinations {
-    /// Only the destination with this `name`, or of this kind (repeatable)
-    #[arg(long, value_name = "NAME")]
-    to: Vec<String>,
-    /// A channel, such as nightly, in place of the releases
-    #[arg(long, value_name = "NAME")]
-    channel: Option<String>,
-    /// Check everything and list what would be done, but change nothing
-    #[arg(long)]
-    dry_run: bool,
-}
-
-impl Destinations {
-    /// Does `work` at the chosen destinations, and prints its report.
-    pub fn run(
-        &self,
-        common: &Common,
-        work: impl FnOnce(&Scope) -> Result<Report> + Send,
-    ) -> Result<()> {
-        let config: Config = common.load_config()?;
-        let channel = self.channel.as_deref();
-        let scope = Scope { config: &config, to: &self.to, channel, dry_run: self.dry_run };
-        let report = transfers(common)?.install(|| work(&scope))?;
-        if common.json { ui::print_json(&report) } else { ui::print(report) }
-    }
-}
-
-/// The threads that bound how many requests are under way.
-pub fn transfers(common: &Common) -> Result<rayon::ThreadPool> {
-    let threads = common.jobs.map_or(TRANSFERS, |jobs| jobs.get().min(64));
-    Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build()?)
 }
 
 pub fn run(common: &Common, args: &Args) -> Result<()> {

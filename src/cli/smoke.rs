@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::Common;
+use super::{Common, places};
 use crate::error::usage;
 use crate::smoke::{self, Source, Status, gate};
 use crate::target::{Target, suggest_known};
@@ -44,18 +44,12 @@ fn read_targets(written: &[String]) -> Result<Vec<Target>> {
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     let (mut targets, mut required) = (read_targets(&args.target)?, read_targets(&args.require)?);
     // Without a release.yaml, the default checks apply.
-    let has_config = common.config.is_some() || common.config_path().is_ok();
-    let config = has_config.then(|| common.load_config()).transpose()?;
+    let config = places::optional_config(common)?.map(|(config, _)| config);
     let source = match &args.from {
         Some(from) => {
             let needed =
                 if targets.is_empty() { Vec::new() } else { [&targets[..], &required].concat() };
-            Source::open(
-                from,
-                config.as_ref().map(|config| config.project.as_str()),
-                args.version.as_ref(),
-                &needed,
-            )?
+            Source::open(from, config.as_ref(), args.version.as_ref(), &needed)?
         }
         None => Source::dist(&common.out_dir()?, args.version.as_ref())?,
     };
@@ -71,9 +65,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         targets.iter_mut().zip(&args.target).chain(required.iter_mut().zip(&args.require))
     {
         if written.eq_ignore_ascii_case("host") {
-            let runs_here =
-                |own: &&Target| own.with_flavour(None) == *target || own.slices().contains(target);
-            *target = manifest.targets.iter().filter(runs_here).min().unwrap_or(target).clone();
+            *target = target.best_among(&manifest.targets).unwrap_or(target).clone();
         } else if target.row().is_none() && !manifest.targets.contains(target) {
             return Err(usage(format!("unknown target `{written}`; {}", suggest_known(written))));
         }
@@ -89,7 +81,9 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     if common.json { ui::print_json(&report) } else { ui::print(report.table()) }?;
     let failures = report.failures();
     ensure!(failures.is_empty(), "{}", failures.join("\nerror: "));
-    if report.targets.iter().all(|target| target.status != Status::Ran) {
+    if !report.targets.is_empty()
+        && report.targets.iter().all(|target| target.status != Status::Ran)
+    {
         ui::warn("nothing ran; --require makes that a failure");
     }
     Ok(())

@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
-use super::Common;
-use super::publish::transfers;
+use super::{Common, places};
 use crate::error::usage;
 use crate::manifest::{self, Manifest};
 use crate::store::{Store, layout};
@@ -37,6 +36,12 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         Some(from) => return published(common, args, from),
     };
     let manifest = Manifest::load(&out)?;
+    let Manifest { project, version, .. } = &manifest;
+    ensure!(
+        args.version.iter().all(|asked| asked == version)
+            && args.project.iter().all(|asked| asked == project),
+        usage(format!("that folder holds {project} {version}; leave out --version and --project"))
+    );
     let mut problems = verify::folder(&out, &manifest)?;
     if args.rebuild && problems.is_empty() {
         problems = verify::rebuild::run(&common.config_path()?, &out, &manifest, common.jobs())?;
@@ -47,15 +52,15 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
 fn pushed(common: &Common, args: &Args, from: &str) -> Result<()> {
     let reference = from.parse().map_err(|error| usage(format!("--from: {error:#}")))?;
     let built = common.out_dir().and_then(|out| Manifest::load(&out)).ok();
-    let verify::pushed::Checked { name, version, blobs, problems } = transfers(common)?
+    let verify::pushed::Checked { name, version, blobs, problems } = common
+        .transfers()?
         .install(|| verify::pushed::check(reference, args.version.as_ref(), built.as_ref()))?;
     conclude(common, (&name, &version), &problems, &format!("{blobs} blobs match their digests"))
 }
 
 fn published(common: &Common, args: &Args, from: &str) -> Result<()> {
     let store = Store::open(from)?;
-    let has_config = common.config.is_some() || common.config_path().is_ok();
-    let config = has_config.then(|| common.load_config()).transpose()?;
+    let config = places::optional_config(common)?.map(|(config, _)| config);
     let config =
         config.filter(|config| args.project.as_ref().is_none_or(|name| *name == *config.project));
     let project = match config.as_ref().map(|config| &*config.project).or(args.project.as_ref()) {
@@ -69,7 +74,7 @@ fn published(common: &Common, args: &Args, from: &str) -> Result<()> {
     let signers = config.map_or(Ok(Vec::new()), |config| sign::checkers(&config.sign))?;
     let mut found = verify::published::find(&store, &project, args.version.as_ref())?;
     let problems =
-        transfers(common)?.install(|| verify::published::check(&store, &found, &signers));
+        common.transfers()?.install(|| verify::published::check(&store, &found, &signers));
     // Images are not among the published files, so they are not counted.
     found.manifest.artifacts = layout::files(&found.manifest).cloned().collect();
     report(common, &found.manifest, &problems, false)

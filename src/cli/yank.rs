@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Common;
-use super::publish::Destinations;
+use super::places::Destinations;
 use crate::publish;
 use crate::version::{self, Version};
 

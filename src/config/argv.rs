@@ -4,6 +4,12 @@ use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::template::Vars;
+use crate::yaml::At;
+
+/// Stands for a template while a line is split.
+const HOLE: &str = "\u{fffc}";
+
 /// A program and its arguments, each a template. One string is split at spaces; no shell runs it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
@@ -20,9 +26,14 @@ impl TryFrom<Vec<String>> for Argv {
     }
 }
 
+impl At<Argv> {
+    pub fn render(&self, vars: &Vars) -> Result<Vec<String>> {
+        self.0.iter().map(|word| self.blame(vars.render(word))).collect()
+    }
+}
+
 /// Splits before templates are rendered, so that a value with spaces stays one argument.
 fn split(line: &str) -> Result<Vec<String>> {
-    const HOLE: &str = "\u{fffc}";
     let (mut masked, mut templates, mut rest) = (String::new(), Vec::new(), line);
     while let Some((start, length)) = next_template(rest) {
         masked += &rest[..start];
@@ -50,7 +61,11 @@ fn without_shell(line: &str) -> Result<String> {
         rest = &rest[c.len_utf8()..];
         let next = rest.chars().next();
         match (c, quote) {
-            ('\\', None) if next.is_some_and(|next| next.is_alphanumeric() || next == '.') => {
+            ('\\', None)
+                if next.is_some_and(|next| {
+                    next.is_alphanumeric() || "._".contains(next) || HOLE.contains(next)
+                }) =>
+            {
                 kept.push(c)
             }
             ('\\', None | Some('"')) => {
@@ -90,7 +105,8 @@ fn shell_sign(text: &str, starts_word: bool) -> Option<&str> {
     if word == ";" || word.strip_prefix('$').is_some_and(is_variable) {
         return Some(word);
     }
-    let at_start: &[&str] = if starts_word { &["|", "&", ">>", ">", "<", "2>", "1>"] } else { &[] };
+    let at_start: &[&str] =
+        if starts_word { &["|", "&", ">>", ">", "<", "2>", "1>", "#"] } else { &[] };
     ["&&", "||", "`"].iter().chain(at_start).find(|sign| word.starts_with(**sign)).copied()
 }
 

@@ -167,9 +167,13 @@ impl BinaryEntry {
             }
             merge!(
                 extend env flags features rustflags stamp ldflags tags libraries;
-                replace command prebuilt all_features default_features profile strip cgo inputs
-                    lock timeout sha256 extract own_version
+                replace command prebuilt all_features default_features profile strip cgo lock
+                    timeout sha256 extract own_version
             );
+            other
+                .inputs
+                .into_iter()
+                .for_each(|more| merged.inputs.get_or_insert_default().extend(more));
         }
         merged
     }

@@ -19,7 +19,7 @@ impl TryFrom<String> for Timeout {
     type Error = anyhow::Error;
 
     fn try_from(text: String) -> Result<Self> {
-        let unit = if text.ends_with(|c: char| c.is_ascii_digit()) { "s" } else { "" };
+        let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
         let parsed = format!("{text}{unit}").to_lowercase().parse::<jiff::SignedDuration>().ok();
         let limit = parsed.filter(|limit| limit.is_positive()).map(|limit| limit.unsigned_abs());
         limit.map(Self).with_context(|| format!("`{text}` is not a time limit like 90s or 10m"))

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::{Env, FileEntry, Selectors};
 use crate::yaml::{At, Short};
 
+/// Where an image has its programs, from its root.
+pub const BIN_DIR: &str = "usr/local/bin";
+
 /// One image with a platform for each Linux target.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Config;
 use crate::error::usage;
 use crate::files::shown;
-use crate::yaml::{Node, Value};
+use crate::yaml::{Node, Value, plain_key};
 
 const MOST_EXTENDS: usize = 8;
 
@@ -45,7 +45,7 @@ impl Config {
 fn load_tree(path: &Path, depth_left: usize) -> Result<Node> {
     let mut tree = Node::load(path)?;
     let Value::Map(pairs) = &mut tree.value else { return Ok(tree) };
-    let name = |key: &Node| key.text().unwrap_or_default().to_lowercase().replace('-', "_");
+    let name = |key: &Node| plain_key(key.text().unwrap_or_default());
     let Some((_, parent)) = pairs.iter().find(|(key, _)| name(key) == "extends") else {
         return Ok(tree);
     };
@@ -56,7 +56,7 @@ fn load_tree(path: &Path, depth_left: usize) -> Result<Node> {
     };
     if depth_left == 0 {
         return Err(parent.place.error(format_args!(
-            "`extends` goes in a circle, or through more than {MOST_EXTENDS} files"
+            "`extends` goes in a circle, or through more than {MOST_EXTENDS} other files"
         )));
     }
     let Value::Map(inherited) = load_tree(&file, depth_left - 1)?.value else {

@@ -26,7 +26,7 @@ pub use argv::Argv;
 pub use binaries::{BinaryEntry, Builder};
 pub use ci::CiEntry;
 pub use commands::{Hook, Hooks};
-pub use images::{ImageEntry, MediaTypes};
+pub use images::{BIN_DIR, ImageEntry, MediaTypes};
 pub use install::{InstallersEntry, PackageEntry};
 pub use load::find;
 pub use publish::{PublishEntry, Service};

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::Argv;
 use crate::yaml::At;
 
 /// One destination. Its texts are templates over `project` and `env`.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PublishEntry {
     /// A folder on this machine.
@@ -56,7 +56,7 @@ pub struct PublishEntry {
 }
 
 /// Values of the Cache-Control header.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CacheControl {
     /// For archives and other files that never change. Default: none.

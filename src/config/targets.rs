@@ -40,14 +40,25 @@ pub struct TargetEntry {
     /// Environment variables for this target's builds.
     #[serde(default)]
     pub env: Env,
-    /// How `smoke` runs its programs: native, rosetta, qemu, wine, none, or a command to put before
-    /// each. Default: the first that this machine has.
+    /// How `smoke` runs its programs: native, rosetta, emulation, qemu, wine, none, or a command to
+    /// put before each. Default: the first that this machine has.
     #[serde(default, skip_serializing)]
     pub runner: Option<At<super::Argv>>,
     /// The first version that has this target. Older versions are released without it.
     #[serde(default, deserialize_with = "lenient_version")]
     #[schemars(with = "Option<String>")]
     pub since: Option<Version>,
+}
+
+impl TargetEntry {
+    /// The triple that release.yaml gives, under either key.
+    pub fn written_triple(&self) -> Option<String> {
+        self.triple.as_ref().map(|triple| triple.to_lowercase()).or(self.target.triple.clone())
+    }
+
+    pub fn is_msvc(&self) -> bool {
+        self.written_triple().is_some_and(|triple| triple.ends_with("-msvc"))
+    }
 }
 
 /// Where the C compiler and linker come from.
@@ -77,7 +88,6 @@ impl super::Config {
         snapshot: bool,
     ) -> Option<&Version> {
         let entry = self.targets.iter().find(|entry| entry.target.target == *target)?;
-        let base = Version::new(version.major, version.minor, version.patch);
-        entry.since.as_ref().filter(|since| !snapshot && base < **since)
+        entry.since.as_ref().filter(|since| !snapshot && version::base(version) < **since)
     }
 }

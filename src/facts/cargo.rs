@@ -48,7 +48,8 @@ pub fn read(dir: &Path) -> Result<Workspace> {
     let is_workspace = dir.ancestors().any(|dir| dir.join("Cargo.toml").is_file());
     ensure!(
         is_workspace,
-        "no Cargo.toml in {}; set `dir` to the workspace's folder",
+        "no Cargo.toml in {}; set `dir` to the workspace's folder, or for Go list packages, as in \
+         `binaries: [{{go: ./cmd/*}}]`",
         dir.display()
     );
     let json =

@@ -1,11 +1,13 @@
 //! The commit, its tags, and whether the tree is clean.
 
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::manifest::{self, Manifest};
 use crate::version::Position;
 
 pub struct Git {
@@ -13,13 +15,25 @@ pub struct Git {
     pub tags_on_head: Vec<String>,
     /// Tags on HEAD and its ancestors.
     pub tags_in_history: Vec<String>,
-    pub dirty: bool,
+    /// The first path that differs from the commit.
+    pub change: Option<String>,
 }
 
 fn command(dir: &Path, args: &[&str]) -> Command {
     let mut git = Command::new("git");
     git.arg("--no-optional-locks").args(args).current_dir(dir);
     git
+}
+
+/// The top of the repository that `path` is in.
+pub fn top(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|dir| dir.join(".git").exists())
+}
+
+/// Makes a clone at the absolute path `to`, with no files yet, that borrows the objects of `top`.
+pub fn borrow(top: &Path, to: &Path) -> Result<()> {
+    let to = to.display().to_string();
+    git(top, &["clone", "--quiet", "--shared", "--no-checkout", "--", ".", &to]).map(drop)
 }
 
 /// Runs git in `dir` and returns what it printed.
@@ -42,7 +56,25 @@ pub fn git_online(dir: &Path, args: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// None before the first commit. New files in `ours` don't make the tree dirty.
+/// The files that each folder's manifest names, as far as it was asked for.
+#[derive(Default)]
+struct Releases(HashMap<PathBuf, HashSet<PathBuf>>);
+
+impl Releases {
+    fn hold(&mut self, path: &Path, top: &Path) -> bool {
+        let files = |dir: &PathBuf| match Manifest::load(dir) {
+            Ok(Manifest { artifacts, .. }) => {
+                let names = artifacts.iter().map(|file| &*file.name).chain([manifest::FILE_NAME]);
+                names.map(|name| dir.join(name)).collect()
+            }
+            Err(_) => HashSet::new(),
+        };
+        let mut folders = path.ancestors().skip(1).take_while(|dir| *dir != top);
+        folders.any(|dir| self.0.entry(dir.to_owned()).or_insert_with_key(files).contains(path))
+    }
+}
+
+/// None before the first commit. New files in `ours`, or of any release, don't make the tree dirty.
 pub fn read(top: &Path, ours: &[&Path]) -> Result<Option<Git>> {
     let log =
         ["log", "-1", "--ignore-missing", "--no-show-signature", "--format=%H %ct", "HEAD", "--"];
@@ -55,8 +87,12 @@ pub fn read(top: &Path, ours: &[&Path]) -> Result<Option<Git>> {
         Ok(list.lines().map(str::to_owned).collect())
     };
     // Not `ours` as a whole, since `--out` may be a folder of tracked files.
-    let is_change = |entry: &str| match entry.strip_prefix("?? ") {
-        Some(name) => !ours.iter().any(|dir| *dir != top && top.join(name).starts_with(dir)),
+    let mut releases = Releases::default();
+    let is_change = |entry: &&str| match entry.strip_prefix("?? ").map(|name| top.join(name)) {
+        Some(path) => {
+            !ours.iter().any(|dir| *dir != top && path.starts_with(dir))
+                && !releases.hold(&path, top)
+        }
         None => true,
     };
     let status = git(top, &["status", "--porcelain", "-z", "--untracked-files=all"])?;
@@ -65,6 +101,9 @@ pub fn read(top: &Path, ours: &[&Path]) -> Result<Option<Git>> {
         head: Position { count, time: time.parse()?, id: id.to_owned() },
         tags_on_head: tags("--points-at=HEAD")?,
         tags_in_history: tags("--merged=HEAD")?,
-        dirty: status.split_terminator('\0').any(is_change),
+        change: status
+            .split_terminator('\0')
+            .find(is_change)
+            .map(|entry| entry.chars().skip(3).collect()),
     }))
 }

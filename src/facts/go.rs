@@ -152,7 +152,7 @@ fn folders(base: &Path, pattern: &str) -> Result<BTreeSet<PathBuf>> {
     Ok(sources.filter_map(|path| Some(path.parent()?.to_owned())).collect())
 }
 
-/// Asks as the build for `target` will, but for the settings that are templates.
+/// Asks as the build for `target` will, but with cgo on and without the settings that are templates.
 fn list(
     module: &Path,
     dirs: &BTreeSet<&Path>,
@@ -175,7 +175,8 @@ fn list(
     };
     go.argv.extend(entry.flags.iter().filter(chooses_files).map(|flag| flag.value.clone()));
     go.argv.extend(dirs.iter().map(|dir| dir.display().to_string()));
-    let env = config.env.iter().chain(&entry.env);
+    let settings = config.targets.iter().filter(|own| own.target.target == *target);
+    let env = config.env.iter().chain(settings.flat_map(|own| &own.env)).chain(&entry.env);
     let env = env.filter(|(name, value)| name.starts_with("GO") && is_fixed(value));
     go.env.extend(env.map(|(name, value)| (name.clone(), value.value.clone())));
     let arch = target.row().map_or(target.arch(), |row| row.goarch);

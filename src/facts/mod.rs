@@ -17,6 +17,7 @@ pub use programs::{Programs, entry_dir};
 use crate::config::Config;
 use crate::files::normalize;
 use crate::target::Target;
+use crate::variables::environment;
 
 pub struct Facts {
     /// The top of the repository, or without one the folder of release.yaml.
@@ -42,7 +43,7 @@ pub fn work_dir(top: &Path) -> Result<PathBuf> {
 impl Facts {
     pub fn gather(config: &Config, file: &Path, out: &Path) -> Result<Self> {
         let root = file.parent().context("release.yaml has no folder")?.to_owned();
-        let top = root.ancestors().find(|dir| dir.join(".git").exists());
+        let top = git::top(&root);
         let work = work_dir(top.unwrap_or(&root))?;
         // Each of these starts a program or two; side by side they take as long as the slowest.
         let (git, programs) = std::thread::scope(|scope| {
@@ -55,7 +56,7 @@ impl Facts {
             git: git?.flatten(),
             work,
             out: out.to_owned(),
-            env: crate::ui::environment().collect(),
+            env: environment().collect(),
             host: Target::host(),
             programs: programs?,
             files: BTreeMap::new(),

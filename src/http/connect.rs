@@ -6,7 +6,6 @@
 use std::io;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
@@ -122,7 +121,7 @@ impl Forwarding {
         let origin = format!("http://{}{port}", url.host().unwrap_or_default());
         let login = proxy.username().map(|user| {
             let pair = format!("{user}:{}", proxy.password().unwrap_or_default());
-            format!("Proxy-Authorization: Basic {}\r\n", BASE64_STANDARD.encode(pair))
+            format!("Proxy-Authorization: {}\r\n", super::basic(&pair))
         });
         Self { inner, unsent: Some((origin, login.unwrap_or_default())) }
     }

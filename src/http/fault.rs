@@ -21,7 +21,7 @@ pub enum Cause {
     Missing,
     /// 401 or 403. Without the right to list, S3 says this of a missing file too.
     Refused,
-    /// No answer, half an answer, a 5xx or a rate limit: the only cause that is retried.
+    /// No answer, half an answer, most 5xx or a rate limit: the only cause that is retried.
     Down,
     /// Any other complaint about the request.
     Rejected,
@@ -30,6 +30,8 @@ pub enum Cause {
 #[derive(Debug)]
 pub struct Fault {
     pub cause: Cause,
+    /// Of the reply, where there was one.
+    pub status: Option<u16>,
     pub message: String,
     /// How long the server asked to be left alone.
     pub wait: Option<Duration>,
@@ -37,7 +39,7 @@ pub struct Fault {
 
 impl Fault {
     pub fn down(message: impl fmt::Display) -> Self {
-        Self { cause: Cause::Down, message: message.to_string(), wait: None }
+        Self { cause: Cause::Down, status: None, message: message.to_string(), wait: None }
     }
 
     /// The fault behind an error, also one that arose while a download was being read.

@@ -13,6 +13,7 @@ mod trust;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::config::Config;
 use ureq::{Agent, Error, Proxy};
 
@@ -52,6 +53,11 @@ fn lasting(error: &Error) -> Option<String> {
         Error::Io(error) => error.get_ref()?.downcast_ref().map(trust::explain),
         _ => None,
     }
+}
+
+/// The value of an `Authorization` header for `user:password`.
+pub fn basic(pair: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(pair))
 }
 
 pub fn is_url(text: &str) -> bool {

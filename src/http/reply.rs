@@ -134,7 +134,7 @@ impl Reply {
 
     /// This reply as a failure, in the server's own words.
     pub fn error(self) -> anyhow::Error {
-        let (mut cause, mut wait) = (self.cause(), self.wait());
+        let (mut cause, mut wait, status) = (self.cause(), self.wait(), Some(self.status()));
         let mut message = format!("{} answered {}", self.what, self.response.status());
         if let Some(to) = self.header("location").and_then(|to| self.url.join(to).ok()) {
             message += &format!(", pointing to {}", shown(to.as_str()));
@@ -157,7 +157,7 @@ impl Reply {
         if let Some(wait) = wait.filter(|wait| cause == Cause::Down && !wait.is_zero()) {
             message += &format!(" (it asks for a pause of {}s)", wait.as_secs());
         }
-        Fault { cause, message, wait }.into()
+        Fault { cause, status, message, wait }.into()
     }
 }
 

@@ -24,10 +24,14 @@ pub fn main_packages(dir: &Path) -> Vec<PathBuf> {
     };
     let is_main = |text: String| {
         let starts = |start: &str| text.lines().any(|line| line.starts_with(start));
+        let constraint = text.lines().find_map(|line| line.strip_prefix("//go:build "));
         let package = text.lines().find_map(|line| line.strip_prefix("package "));
         package.and_then(|rest| rest.split_whitespace().next()) == Some("main")
             && starts("func main()")
-            && !["ignore", "js", "wasm"].iter().any(|tag| starts(&format!("//go:build {tag}")))
+            && !matches!(
+                constraint.and_then(|rest| rest.split_whitespace().next()),
+                Some("ignore" | "js" | "wasm")
+            )
     };
     let folders = walkdir::WalkDir::new(dir).sort_by_file_name().into_iter().filter_entry(is_own);
     folders
@@ -77,9 +81,9 @@ fn declares(files: &[String], name: &str) -> bool {
     files.iter().flat_map(|text| code(text)).any(|line| {
         in_block = line == "var (" || (in_block && line != ")");
         line.strip_prefix("var ").or(in_block.then(|| line.trim())).is_some_and(|declaration| {
-            let (names, value) = declaration.split_once('=').unwrap_or((declaration, "\"\""));
+            let (names, value) = declaration.split_once('=').unwrap_or((declaration, ""));
             names.split([' ', '\t', ',']).any(|own| own == name)
-                && value.trim().starts_with(['"', '`'])
+                && (value.trim().starts_with(['"', '`']) || declaration.ends_with(" string"))
         })
     })
 }

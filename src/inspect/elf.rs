@@ -4,14 +4,14 @@ use anyhow::{Result, ensure};
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Endianness, ImportFlags, NameOrOrdinal, Object, ObjectKind, ReadRef, elf};
 
-use super::{Reading, common};
+use super::{Library, Reading, common};
 use crate::version::OsVersion;
 
 pub fn read<'d, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'d>>(data: R) -> Result<Reading> {
     let file = ElfFile::<Elf, R>::parse(data)?;
     let (endian, is_program) =
         (file.endian(), matches!(file.kind(), ObjectKind::Executable | ObjectKind::Dynamic));
-    ensure!(is_program && file.entry() != 0, "it is a library or an object file, not a program");
+    ensure!(is_program && file.entry() != 0, Library);
 
     // Linux programs carry no mark; the other systems' do, in the header or in a note.
     let mut os = match file.elf_header().e_ident().os_abi {

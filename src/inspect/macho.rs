@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use object::read::macho::{CodeSignature, FatArch, MachOFatFile32, MachOFile64};
 use object::{BigEndian, Endianness, Object, ObjectKind, ReadCache, ReadRef, macho};
 
-use super::{Reading, common};
+use super::{Library, Reading, common};
 use crate::digest::Digest;
 use crate::manifest::Signature;
 use crate::version::OsVersion;
@@ -50,10 +50,7 @@ pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<Re
 /// `start` is where `data` lies in the file at `path`.
 pub fn read<'d, R: ReadRef<'d>>(path: &Path, data: R, start: u64) -> Result<Reading> {
     let file = MachOFile64::<Endianness, R>::parse(data)?;
-    ensure!(
-        file.kind() == ObjectKind::Executable,
-        "it is a library or an object file, not a program"
-    );
+    ensure!(file.kind() == ObjectKind::Executable, Library);
     let (endian, mut reading) = (file.endian(), common(&file, data, "mach-o", "darwin")?);
     // No Mac with Apple silicon runs an unsigned program. Intel ones do.
     reading.bad_signature = (reading.found.arch == "arm64").then_some("it has no code signature");

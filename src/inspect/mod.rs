@@ -41,6 +41,16 @@ pub struct Reading {
     bad_signature: Option<&'static str>,
 }
 
+/// The refusal of machine code that is whole, and no program.
+#[derive(Debug)]
+pub struct Library;
+
+impl std::fmt::Display for Library {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("it is a library or an object file, not a program")
+    }
+}
+
 pub fn run(context: &Context, built: &Built, expect: &Expect) -> Result<Inspected> {
     let key = context
         .cache
@@ -86,7 +96,7 @@ pub fn read(path: &Path) -> Result<Reading> {
         Ok(FileKind::Elf64) => elf::read::<object::elf::FileHeader64<_>, _>(&cache),
         Ok(FileKind::Pe32 | FileKind::Pe64) => {
             let file = object::File::parse(&cache)?;
-            ensure!(file.kind() == ObjectKind::Executable, "it is a library, not a program");
+            ensure!(file.kind() == ObjectKind::Executable, Library);
             common(&file, &cache, "pe", "windows")
         }
         _ => bail!(

@@ -23,7 +23,9 @@ impl Address {
     /// `installers.base_url`, else the first destination that has every archive and a public URL.
     pub fn new(config: &Config, version: &Version, tag: Option<&str>) -> Result<Self> {
         let vars = Vars::default().with("project", &config.project);
-        let mut whole = config.publish.iter().filter(|entry| entry.only.is_empty());
+        let mut whole = Vec::from_iter(config.publish.iter().filter(|entry| entry.only.is_empty()));
+        // In a folder without pointers, an installer would find no latest version.
+        whole.sort_by_key(|entry| entry.url.is_some() && entry.latest == Some(false));
         let public = |entry: &At<PublishEntry>| {
             // A setting that needs `env` gives none, since a release's bytes must not depend on that.
             let url = match &entry.url {
@@ -41,9 +43,13 @@ impl Address {
             Some(url) => Some(url.blame(
                 vars.with("version", VERSION_HOLE).render(url).and_then(|url| plain(&url)),
             )?),
-            None => whole.clone().find_map(public),
+            None => whole.iter().copied().find_map(public),
         };
-        let entry = whole.find(|entry| public(entry) == base_url);
+        // A `base_url` that no destination has stands for a folder that names no address itself.
+        let is_nameless =
+            |entry: &&At<PublishEntry>| entry.registry.is_none() && public(entry).is_none();
+        let entry = whole.iter().copied().find(|entry| public(entry) == base_url);
+        let entry = entry.or_else(|| whole.iter().copied().find(is_nameless));
         let latest = layout::latest(&config.project);
         Ok(Self {
             base_url,

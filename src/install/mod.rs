@@ -29,10 +29,11 @@ impl Installer {
     }
 
     pub fn file(self, project: &str) -> String {
-        format!("{project}-install.{}", if self == Self::Sh { "sh" } else { "ps1" })
+        crate::plan::installer_name(project, if self == Self::Sh { "sh" } else { "ps1" })
     }
 
-    /// The installer's text. It depends on the configuration, the version and its tag alone.
+    /// The installer's text. It depends on the configuration, the version and its tag; and
+    /// for a forge without `endpoint`, on the CI job's own server.
     pub fn render(self, config: &Config, version: &Version, tag: Option<&str>) -> Result<String> {
         let (settings, address) = (&config.installers, Address::new(config, version, tag)?);
         let vars = scripts::vars(config, version)

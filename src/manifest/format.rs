@@ -34,6 +34,11 @@ impl Format {
         (Self::TarZst, "tzst"),
     ];
 
+    /// What a target gets unless told otherwise.
+    pub fn usual(target: &Target) -> Self {
+        if target.os() == "windows" { Self::Zip } else { Self::TarGz }
+    }
+
     /// The archive format that a file's name ends in.
     pub fn of_name(name: &str) -> Option<Self> {
         let name = name.to_lowercase();

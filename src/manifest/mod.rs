@@ -20,6 +20,8 @@ use crate::version::{OsVersion, Version};
 
 pub const FILE_NAME: &str = "manifest.json";
 pub const SCHEMA: u32 = 1;
+/// What an SBOM's name adds to its archive's.
+pub const SBOM_ENDING: &str = ".cdx.json";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -183,6 +185,18 @@ pub enum Signature {
     Certificate,
 }
 
+impl Found {
+    /// Of a target that the table lacks, nothing is known to compare with.
+    pub fn is_for(&self, target: &Target) -> bool {
+        let has = |target: &Target| {
+            let goarch = target.row().map_or("", |row| row.goarch);
+            goarch.is_empty() || self.arch.split('+').any(|arch| arch == goarch)
+        };
+        target.row().is_none()
+            || (self.os == target.os() && has(target) && target.slices().iter().all(has))
+    }
+}
+
 impl Artifact {
     pub fn new(name: impl Into<String>, kind: Kind, (sha256, size): (Digest, u64)) -> Self {
         Self {
@@ -197,6 +211,21 @@ impl Artifact {
             archive: None,
             checksums: None,
             image: None,
+        }
+    }
+
+    /// Whether it is a checksum file over all archives.
+    pub fn covers_all(&self) -> bool {
+        self.checksums.as_ref().is_some_and(|checksums| checksums.of.is_none())
+    }
+
+    /// The file name of the one archive that it is, or is about.
+    pub fn archive_file(&self) -> Option<&str> {
+        match self.kind {
+            Kind::Archive => Some(&self.name),
+            Kind::Checksums => self.checksums.as_ref()?.of.as_deref(),
+            Kind::Sbom => self.name.strip_suffix(SBOM_ENDING),
+            _ => None,
         }
     }
 
@@ -246,6 +275,15 @@ impl Manifest {
             .chain(in_archives)
             .chain(self.images().map(|image| &image.name))
             .chain([&self.project])
+    }
+
+    /// The `config_digest` of a version that another tool published. No configuration has it.
+    pub fn no_config() -> Digest {
+        Digest::of("")
+    }
+
+    pub fn is_adopted(&self) -> bool {
+        self.config_digest == Self::no_config()
     }
 
     pub fn to_json(&self) -> Result<String> {

@@ -44,6 +44,14 @@ fn version_in(title: &str) -> Option<Version> {
     words.map(|word| word.trim_end_matches('.')).find_map(|word| version::parse(word).ok())
 }
 
+/// The label that a line such as `[docs]: URL "title"` defines.
+fn label(line: &str) -> Option<String> {
+    let (label, rest) = line.strip_prefix('[')?.split_once("]: ")?;
+    let title = rest.trim().split_once(' ').map(|(_, title)| title.trim_start());
+    let is_link = title.is_none_or(|title| title.starts_with(['"', '\'', '(']));
+    ((is_link || label.starts_with('^')) && !label.contains(']')).then(|| label.to_lowercase())
+}
+
 /// The text under the version's heading. A prerelease without one takes the section of the
 /// release that it leads to, or else `Unreleased`.
 pub fn section(changelog: &str, version: &Version) -> Option<String> {
@@ -55,27 +63,31 @@ pub fn section(changelog: &str, version: &Version) -> Option<String> {
         })
     };
     let upcoming = || {
-        titled(&Version::new(version.major, version.minor, version.patch)).or_else(|| {
+        titled(&version::base(version)).or_else(|| {
             headings.iter().position(|heading| heading.title.to_lowercase().contains("unreleased"))
         })
     };
     let index = titled(version).or_else(|| upcoming().filter(|_| !version.pre.is_empty()))?;
     let own = &headings[index];
     // Some generators give a patch release a smaller heading than the minor one above it.
-    let starts_with_version = |title: &str| title.split_whitespace().next().and_then(version_in);
-    let next = headings[index + 1..]
-        .iter()
-        .find(|next| next.level <= own.level || starts_with_version(next.title).is_some());
+    let is_older = |title: &str| {
+        let first = title.split_whitespace().next().and_then(version_in);
+        first.is_some_and(|other| version_in(own.title).is_none_or(|own| other < own))
+    };
+    let next =
+        headings[index + 1..].iter().find(|next| next.level <= own.level || is_older(next.title));
     let body = lines.get(own.lines.1..next.map_or(lines.len(), |next| next.lines.0))?;
 
     // Link definitions stand at the end of the file, whichever section uses them.
-    let label = |line: &str| Some(line.strip_prefix('[')?.split_once("]: ")?.0.to_lowercase());
-    let body = crate::text::join(body.iter().filter(|line| label(line).is_none()), "\n");
+    let last = body.iter().rposition(|line| !line.trim().is_empty() && label(line).is_none());
+    let body = &body[..last.map_or(0, |last| last + 1)];
+    let others = lines[..own.lines.1].iter().chain(&lines[own.lines.1 + body.len()..]);
+    let body = crate::text::join(body, "\n");
     let lower = body.to_lowercase();
     let labels: HashSet<&str> =
         lower.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0)).collect();
     let used = |line: &&&str| label(line).is_some_and(|label| labels.contains(&*label));
-    let definitions = crate::text::join(lines.iter().filter(used), "\n");
+    let definitions = crate::text::join(others.filter(used), "\n");
     Some(format!("{}\n\n{definitions}", body.trim()).trim().to_owned())
 }
 
@@ -92,6 +104,13 @@ mod tests {
                 assert!(found.lines().all(|line| log.contains(line)));
             }
         });
+    }
+
+    #[test]
+    fn only_the_end_of_a_section_loses_link_definitions() {
+        let own = "```\n[a]: b\n```\n### 2.0.0 migration\n[security]: tokens are masked";
+        let log = format!("## 1.0.0\n{own}\n\n[1.0.0]: https://c\n");
+        assert_eq!(section(&log, &Version::new(1, 0, 0)).unwrap(), own);
     }
 
     #[test]

@@ -78,6 +78,10 @@ pub fn changes(config: &Config, manifest: &Manifest) -> Result<String> {
     args.extend(["--no-follow", "--encoding=UTF-8", "--format=%H%n%s%n%b", commit]);
     args.extend(released.iter().map(String::as_str));
     args.push("--");
+    for path in &config.notes.paths {
+        let is_known = git(&["log", "-0", commit, "--", path]).is_ok();
+        ensure!(is_known, path.error("git takes no such path; name one inside the repository"));
+    }
     args.extend(config.notes.paths.iter().map(|path| path.as_str()));
     args.extend(config.notes.paths.is_empty().then_some("."));
     let log = git(&args)?;

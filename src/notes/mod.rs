@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use crate::config::Config;
 use crate::limit::DOCUMENT;
-use crate::manifest::{Artifact, Kind, Manifest};
+use crate::manifest::{Artifact, Manifest};
 use crate::template::Vars;
 use crate::text::join;
 use crate::yaml::At;
@@ -81,14 +81,12 @@ fn downloads(manifest: &Manifest, url: &dyn Fn(&str) -> Option<String>) -> Strin
         text += "\n| Platform | File | Size |\n|---|---|--:|\n";
         for (artifact, _) in manifest.archives().filter(|(_, archive)| archive.name == *name) {
             let platform = artifact.target.as_ref().map_or("any".to_owned(), ToString::to_string);
-            let size = indicatif::HumanBytes(artifact.size);
+            let size = indicatif::DecimalBytes(artifact.size);
             text += &format!("| {platform} | {} | {size} |\n", file(artifact));
         }
     }
-    let covers_all = |artifact: &&Artifact| {
-        artifact.kind == Kind::Checksums && artifact.checksums.iter().all(|sums| sums.of.is_none())
-    };
-    let checksums = join(manifest.artifacts.iter().filter(covers_all).map(file), ", ");
+    let checksums =
+        join(manifest.artifacts.iter().filter(|list| list.covers_all()).map(file), ", ");
     if !checksums.is_empty() {
         text += &format!("\nChecksums: {checksums}\n");
     }

@@ -72,7 +72,7 @@ fn test(name: &str, config: &Config, manifest: &Manifest) -> Result<minijinja::V
     let mut binaries = Vec::from_iter(&archive.binaries);
     binaries.sort_by_key(|binary| (binary.name != name, binary.name.len()));
     for binary in binaries {
-        let vars = checks::vars(manifest, target).with("name", &binary.name);
+        let vars = checks::release_vars(manifest, target).with("name", &binary.name);
         if let Some((args, expected)) =
             checks::for_binary(&config.smoke, manifest, binary, target, &vars)?
         {

@@ -13,10 +13,10 @@ use crate::http::encode;
 use crate::install::{self, Address, VERSION_HOLE, scripts};
 use crate::manifest::Manifest;
 use crate::store::{Shelf, Web};
-use crate::template::Vars;
+use crate::template::{Vars, render};
+use crate::text;
 use crate::version::Version;
 use crate::yaml::At;
-use crate::{text, ui};
 use manager::{Download, Manager};
 use repository::{Checkout, Remote};
 
@@ -95,12 +95,9 @@ impl Package {
                 "`{path}` is not a path inside the repository; correct `folder` or `name`"
             )));
         }
-        let env: std::collections::BTreeMap<_, _> = ui::environment().collect();
-        let url = entry.repository.blame(
-            Vars::default()
-                .with("project", &config.project)
-                .with_value("env", env)
-                .render(&entry.repository),
+        let url = render(
+            &entry.repository,
+            &Vars::default().with("project", &config.project).with_env(),
         )?;
         let remote = Remote {
             url,

@@ -26,7 +26,9 @@ impl Planner<'_> {
         }
         for only in config.hooks.archive.iter().flat_map(|hook| &hook.only) {
             if self.state.problems.check().is_ok()
-                && !glob(only).is_ok_and(|glob| names.iter().any(|name| glob.is_match(name)))
+                && !self
+                    .only_glob(only)
+                    .is_ok_and(|glob| names.iter().any(|name| glob.is_match(name)))
             {
                 self.state.problems.add(
                     only.error(format_args!(
@@ -131,9 +133,8 @@ impl Planner<'_> {
             "universal-apple-darwin".to_owned()
         };
         let vars = vars.with("triple", platform.triple.as_ref().unwrap_or(&made_up));
-        let default = if target.os() == "windows" { Format::Zip } else { Format::TarGz };
-        let format =
-            entry.format.as_ref().and_then(|format| format.get(target)).copied().unwrap_or(default);
+        let written = entry.format.as_ref().and_then(|format| format.get(target));
+        let format = written.copied().unwrap_or(Format::usual(target));
         let stem = match &entry.name_template {
             // An archive's name never holds `.exe`, and a bare binary gets it as its extension.
             Some(template) => render(template, &vars.with("exe", ""))?,
@@ -182,10 +183,13 @@ impl Planner<'_> {
             return Err(entry.error("this archive would be empty; list `binaries` or `files`"));
         }
         let entries = entry.blame(settle(entries, target))?;
+        let label = format!("pack {name} for {target}");
+        // Archives of one name may be packed at once.
+        let folder = format!("{name}-{}", self.state.labels.get(&label).unwrap_or(&0));
         let subject = Subject {
             name,
             platform,
-            path: self.scratch("archive", platform, &format!("{name}.{format}"), &file),
+            path: self.scratch("archive", platform, &folder, &file),
             vars: &vars,
         };
         let (hooks, locks) = self.hooks_on(&self.scope.config.hooks.archive, subject)?.unzip();
@@ -197,7 +201,7 @@ impl Planner<'_> {
             entries,
             hooks,
         });
-        let step = self.add(format!("pack {name} for {target}"), Some(target), needs, work);
+        let step = self.add(label, Some(target), needs, work);
         self.state.steps[step].locks = locks.unwrap_or_default();
         Ok(())
     }

@@ -5,16 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use super::programs::Recipe;
-use super::{
-    CommandBuild, Expect, Inspect, Made, Planner, Platform, Prebuilt, Source, StepId, Universal,
-    Work,
-};
-use super::{query, render, render_all};
+use super::{Expect, Inspect, Made, Planner, Platform, StepId, Work, render_all};
 use crate::config::{BinaryEntry, Toolchain};
-use crate::digest::Digest;
 use crate::facts::entry_dir;
-use crate::http;
-use crate::manifest::Format;
 use crate::pattern::glob;
 use crate::process::{DEFAULT_TIMEOUT, Invocation};
 use crate::template::Vars;
@@ -33,7 +26,7 @@ pub(super) struct Order<'a, 'p> {
 }
 
 impl<'a> Planner<'a> {
-    fn order<'p>(&self, name: &'p str, platform: &'p Platform) -> Option<Order<'a, 'p>> {
+    pub(super) fn order<'p>(&self, name: &'p str, platform: &'p Platform) -> Option<Order<'a, 'p>> {
         let (index, recipe) = self.scope.catalog.maker(name, &platform.serves)?;
         let written = &self.scope.catalog.entries[index].entry;
         let targets = [&platform.serves, &platform.target];
@@ -110,7 +103,7 @@ impl<'a> Planner<'a> {
         })
     }
 
-    fn made(&mut self, order: &Order<'a, '_>) -> Result<Made> {
+    pub(super) fn made(&mut self, order: &Order<'a, '_>) -> Result<Made> {
         let key = (order.name.to_owned(), order.platform.id());
         if let Some(made) = self.state.made.get(&key) {
             return Ok(made.clone());
@@ -132,134 +125,6 @@ impl<'a> Planner<'a> {
         };
         self.state.made.insert(key, made.clone());
         Ok(made)
-    }
-
-    /// A command or file is taken as universal already where it is given for that target by name,
-    /// or is the same file for every processor.
-    fn supplies_universal(&self, order: &Order) -> bool {
-        let written = &self.scope.catalog.entries[order.index].entry;
-        let sources = written
-            .overrides
-            .iter()
-            .filter(|other| other.command.is_some() || other.prebuilt.is_some());
-        let mut selectors = written.targets.iter().chain(sources.flat_map(|other| &other.targets));
-        let slices = order.platform.target.slices();
-        let by_name = selectors.any(|s| {
-            s.matches(&order.platform.target) && !slices.iter().any(|slice| s.matches(slice))
-        });
-        let path = |slice| {
-            let vars = order.vars.with_target(slice, &BTreeMap::new());
-            render(written.for_targets(&[slice]).prebuilt.as_ref()?, &vars).ok()
-        };
-        let one_file = slices
-            .windows(2)
-            .all(|pair| path(&pair[0]).is_some() && path(&pair[0]) == path(&pair[1]));
-        matches!(order.recipe, Recipe::Command | Recipe::Prebuilt) && (by_name || one_file)
-    }
-
-    fn universal(&mut self, order: &Order<'a, '_>) -> Result<Made> {
-        let mut slices = Vec::new();
-        for target in order.platform.target.slices() {
-            // A slice that is a target of its own is built once, with that target's settings.
-            let listed = self.scope.platforms.iter().find(|platform| platform.target == target);
-            let listed = listed.filter(|_| self.scope.catalog.maker(order.name, &target).is_some());
-            let platform = listed
-                .cloned()
-                .or_else(|| order.platform.as_target(target))
-                .context("unknown slice")?;
-            let slice = self.order(order.name, &platform).context("no maker for a slice")?;
-            slices.push(self.made(&slice)?);
-        }
-        let (name, platform) = (order.name.to_owned(), order.platform);
-        let needs = slices.iter().map(|slice| slice.step).collect();
-        let output = self.scratch("universal", platform, &name, &name);
-        let work = Work::Universal(Universal { name: name.clone(), slices, output });
-        Ok(Made {
-            step: self.add(
-                format!("merge {name} for {}", platform.id()),
-                Some(&platform.serves),
-                needs,
-                work,
-            ),
-            name,
-        })
-    }
-
-    fn command(&mut self, order: &Order) -> Result<Made> {
-        let Order { name, platform, entry, .. } = order;
-        let output =
-            self.scratch("command", platform, name, &format!("{name}{}", platform.target.exe()));
-        let vars = order.vars.with("output", output.display());
-        let argv = entry.command.as_ref().context("no command")?;
-        let mut call = self.call(order, &vars)?;
-        call.env.insert("CROSSDOCK_OUTPUT".into(), output.display().to_string());
-        call.env.extend(super::hooks::target_env(&platform.target));
-        let command = self.user_command(call, argv, entry.inputs.as_deref(), &vars)?;
-        let work = Work::Command(CommandBuild { name: (*name).to_owned(), command, output });
-        let step = self.add(
-            format!("make {name} for {}", platform.id()),
-            Some(&platform.serves),
-            Vec::new(),
-            work,
-        );
-        self.state.steps[step].locks.extend(entry.lock.clone());
-        Ok(Made { step, name: (*name).to_owned() })
-    }
-
-    fn prebuilt(&mut self, order: &Order) -> Result<Made> {
-        let Order { name, platform, entry, vars, .. } = order;
-        let written = entry.prebuilt.as_ref().context("no prebuilt")?;
-        let (location, target) = (render(written, vars)?, &platform.target);
-        let pin = |pins: &At<crate::target::PerTarget<String>>| {
-            pins.blame(pins.check(&self.matrix))?;
-            pins.get(target)
-                .map(|text| pins.blame(text.trim().to_lowercase().parse::<Digest>()))
-                .transpose()
-        };
-        let sha256 = entry.sha256.as_ref().map(pin).transpose()?.flatten();
-        let absent = format!("fix the path, or add `absent: [{target}]` if that is meant");
-        let (source, file_name) = if http::is_url(&location) {
-            if sha256.is_none() {
-                return Err(written.error(format_args!(
-                    "a URL needs its file's checksum; add `sha256: {{{target}: …}}`"
-                )));
-            }
-            (Source::Url(location.clone()), http::shown(&location))
-        } else {
-            let query = query(written, vars)?;
-            let path = match self.require(written, &query, &absent)? {
-                [] => query.dir.join(&query.pattern),
-                [one] => one.path.clone(),
-                many => {
-                    return Err(written.error(format_args!(
-                        "`{location}` matches {} files; name one",
-                        many.len()
-                    )));
-                }
-            };
-            (Source::Path(path.clone()), path.display().to_string())
-        };
-        let file = format!("{name}{}", target.exe());
-        let extract = match (Format::of_name(&file_name), &entry.extract) {
-            (Some(format), Some(inner)) => Some((format, query(inner, vars)?.pattern)),
-            (Some(format), None) => Some((format, format!("**/{file}"))),
-            (None, Some(inner)) => {
-                return Err(
-                    inner.error("`extract` needs a .tar.gz, .tar.xz, .tar.zst or .zip file")
-                );
-            }
-            (None, None) => None,
-        };
-        let output = self.scratch("prebuilt", platform, name, &file);
-        let work =
-            Work::Prebuilt(Prebuilt { name: (*name).to_owned(), source, sha256, extract, output });
-        let step = self.add(
-            format!("take {name} for {}", platform.id()),
-            Some(&platform.serves),
-            Vec::new(),
-            work,
-        );
-        Ok(Made { step, name: (*name).to_owned() })
     }
 
     /// A build's folder, environment and time limit; no arguments yet.

@@ -126,8 +126,12 @@ impl Symbols {
     }
 }
 
-/// An item may be typed as in RUSTFLAGS, like `--cfg x -C lto`. Spaces inside a value stay.
+/// An item may be typed as in RUSTFLAGS, like `--cfg x -C lto`. One that is only a value, after
+/// an item `-C`, is never split.
 fn split_flags(item: &str) -> Vec<String> {
+    if !item.trim_start().starts_with('-') {
+        return vec![item.trim().into()];
+    }
     let split = |flag: &str| match flag.trim().split_once(' ') {
         Some((name, value)) if name.starts_with('-') && !name.contains('=') => {
             vec![name.into(), value.trim().into()]

@@ -12,6 +12,7 @@ use crate::facts::go::Package;
 use crate::files::slashed;
 use crate::process::Invocation;
 use crate::target::zig::NO_SANITIZER;
+use crate::yaml::At;
 
 impl Planner<'_> {
     pub(super) fn go(&mut self, order: &Order, package: &Package) -> Result<Made> {
@@ -115,6 +116,11 @@ impl Planner<'_> {
             return Err(flag.error("move these to `ldflags`; here they would undo the stamp"));
         }
         let tags = render_flags(&entry.tags, vars)?.join(",").replace(' ', ",");
+        let sets_tags =
+            |flag: &&At<String>| flag.trim_start_matches('-').split('=').next() == Some("tags");
+        if let Some(flag) = entry.flags.iter().find(sets_tags).filter(|_| !tags.is_empty()) {
+            return Err(flag.error("move these to `tags`; here they would replace those"));
+        }
         call.argv = vec![
             "-trimpath".into(),
             "-buildvcs=false".into(),

@@ -1,11 +1,13 @@
-//! Users' commands: hooks, and what they share with `command` builds.
+//! Users' commands: hooks and `command` builds.
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::builds::Order;
-use super::{BinaryHook, Hooked, Made, Planner, Platform, UserCommand, Work, query, render};
+use super::{
+    BinaryHook, CommandBuild, Hooked, Made, Planner, Platform, UserCommand, Work, query, render,
+};
 use crate::config::{Argv, Hook, covers};
 use crate::files::normalize;
 use crate::pattern::glob;
@@ -14,7 +16,7 @@ use crate::target::Target;
 use crate::template::Vars;
 use crate::yaml::{At, Short};
 
-pub(super) fn target_env(target: &Target) -> [(String, String); 3] {
+fn target_env(target: &Target) -> [(String, String); 3] {
     [("TARGET", target.slug()), ("OS", target.os().into()), ("ARCH", target.arch().into())]
         .map(|(name, value)| (format!("CROSSDOCK_{name}"), value))
 }
@@ -54,6 +56,27 @@ impl Planner<'_> {
         calls
     }
 
+    pub(super) fn command(&mut self, order: &Order) -> Result<Made> {
+        let Order { name, platform, entry, .. } = order;
+        let output =
+            self.scratch("command", platform, name, &format!("{name}{}", platform.target.exe()));
+        let vars = order.vars.with("output", output.display());
+        let argv = entry.command.as_ref().context("no command")?;
+        let mut call = self.call(order, &vars)?;
+        call.env.insert("CROSSDOCK_OUTPUT".into(), output.display().to_string());
+        call.env.extend(target_env(&platform.target));
+        let command = self.user_command(call, argv, entry.inputs.as_deref(), &vars)?;
+        let work = Work::Command(CommandBuild { name: (*name).to_owned(), command, output });
+        let step = self.add(
+            format!("make {name} for {}", platform.id()),
+            Some(&platform.serves),
+            Vec::new(),
+            work,
+        );
+        self.state.steps[step].locks.extend(entry.lock.clone());
+        Ok(Made { step, name: (*name).to_owned() })
+    }
+
     pub(super) fn binary_hooks(&mut self, order: &Order, program: Made) -> Result<Made> {
         let Order { name, platform, vars, .. } = order;
         let path =
@@ -84,7 +107,7 @@ impl Planner<'_> {
         let (mut commands, mut locks) = (Vec::new(), Vec::new());
         for hook in hooks {
             let named: Vec<_> =
-                hook.only.iter().map(|only| only.blame(glob(only))).collect::<Result<_>>()?;
+                hook.only.iter().map(|only| self.only_glob(only)).collect::<Result<_>>()?;
             let is_named = named.is_empty() || named.iter().any(|glob| glob.is_match(name));
             if is_named && self.is_due(hook) && covers(&hook.targets, &platform.serves) {
                 let mut command = self.hook(hook, &vars.with("path", path.display()))?;
@@ -95,6 +118,10 @@ impl Planner<'_> {
             }
         }
         Ok((!commands.is_empty()).then_some((Hooked { commands, path }, locks)))
+    }
+
+    pub(super) fn only_glob(&self, only: &At<String>) -> Result<globset::GlobMatcher> {
+        only.blame(glob(&render(only, &self.vars)?))
     }
 
     fn is_due(&self, hook: &Hook) -> bool {
@@ -112,15 +139,14 @@ impl Planner<'_> {
         self.user_command(call, &hook.command, hook.inputs.as_deref(), vars)
     }
 
-    pub(super) fn user_command(
+    fn user_command(
         &mut self,
         mut call: Invocation,
         argv: &At<Argv>,
         inputs: Option<&[At<String>]>,
         vars: &Vars,
     ) -> Result<UserCommand> {
-        call.argv =
-            argv.0.iter().map(|word| argv.blame(vars.render(word))).collect::<Result<_>>()?;
+        call.argv = argv.render(vars)?;
         let mut declare = |pattern: &At<String>| {
             let query = query(pattern, vars)?;
             self.require(

@@ -60,15 +60,14 @@ impl Identity {
             None => git.map_or(NO_COMMIT_TIME, |git| git.head.time),
         };
         let snapshot = given.is_none() || request.snapshot;
+        let tags = on_head.into_iter().filter(|(tagged, _)| *tagged == version && !snapshot);
+        let own = (tags.map(|(_, tag)| tag).max(), timestamp);
+        let (tag, timestamp) = request.tag_and_time.clone().unwrap_or(own);
         Ok(Self {
             project: config.project.value.clone(),
-            tag: on_head
-                .into_iter()
-                .filter(|(v, _)| *v == version && !snapshot)
-                .map(|(_, tag)| tag)
-                .max(),
+            tag,
             commit: git.map(|git| git.head.id.clone()),
-            dirty: git.is_none_or(|git| git.dirty),
+            dirty: git.is_none_or(|git| git.change.is_some()),
             version,
             snapshot,
             timestamp,

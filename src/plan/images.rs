@@ -7,13 +7,11 @@ use anyhow::Result;
 use super::entries::settle;
 use super::{Content, Entry, Image, ImageSettings, Layer, Libc, Planner, Platform, StepId, Work};
 use super::{Tarball, bases, render, render_all, render_map};
-use crate::config::{ImageEntry, covers};
+use crate::config::{BIN_DIR, ImageEntry, covers};
 use crate::target::Target;
 use crate::template::Vars;
 use crate::version::image_tag;
 use crate::yaml::At;
-
-const BIN_DIR: &str = "usr/local/bin";
 
 impl Planner<'_> {
     pub(super) fn images(&mut self) {

@@ -16,16 +16,20 @@ mod identity;
 mod images;
 mod names;
 mod platforms;
+mod prebuilt;
 mod programs;
+mod render;
 mod sboms;
 mod steps;
+mod universal;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 pub use identity::Identity;
+pub use names::check as check_name;
 pub use platforms::{Libc, Platform};
 pub use steps::*;
 
@@ -34,13 +38,14 @@ use crate::digest::Digest;
 use crate::error::{Problems, suggest, usage};
 use crate::facts::Facts;
 use crate::facts::search::{Match, Query};
-use crate::manifest::Kind;
+use crate::manifest::{Kind, Manifest};
 use crate::pattern::glob;
 use crate::process::Invocation;
 use crate::target::Target;
-use crate::template::Vars;
+use crate::template::{Vars, render};
 use crate::version::Version;
 use crate::yaml::At;
+use render::{query, render_all, render_flags, render_map};
 
 /// Archives times programs times targets: a short file can ask for any number.
 const MOST_STEPS: usize = 100_000;
@@ -59,6 +64,21 @@ pub struct Request {
     pub any_host: bool,
     /// The `before` hooks have run, so no file may be missing any more.
     pub hooks_ran: bool,
+    /// In place of the checkout's own.
+    pub tag_and_time: Option<(Option<String>, i64)>,
+}
+
+impl Request {
+    /// Asks for the whole of the release that `manifest` is of, on any machine.
+    pub fn like(manifest: &Manifest) -> Self {
+        Self {
+            version: Some(manifest.version.clone()),
+            snapshot: manifest.snapshot,
+            any_host: true,
+            tag_and_time: Some((manifest.tag.clone(), manifest.timestamp)),
+            ..Self::default()
+        }
+    }
 }
 
 pub struct Plan {
@@ -114,6 +134,9 @@ pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome
         selected,
         state: State { warnings: finder.warnings, ..State::default() },
     };
+    for ending in ["sh", "ps1"] {
+        planner.state.names.take(&installer_name(&identity.project, ending), "an installer".into());
+    }
     let before = planner.before_hooks();
     planner.archives();
     planner.sboms();
@@ -140,6 +163,10 @@ pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome
         checksums,
         warnings,
     })))
+}
+
+pub fn installer_name(project: &str, ending: &str) -> String {
+    format!("{project}-install.{ending}")
 }
 
 impl Plan {
@@ -193,14 +220,16 @@ struct Planner<'a> {
 #[derive(Default)]
 struct State {
     steps: Vec<Step>,
-    labels: HashSet<String>,
+    /// How many steps have asked for each label.
+    labels: HashMap<String, usize>,
     /// Compiler calls, by what binaries must have in common to share one.
     calls: HashMap<Digest, StepId>,
     made: HashMap<(String, String), Made>,
     inspected: HashMap<(String, String), StepId>,
     names: names::Names,
-    /// The names of all archives and images, and whether `--only` took each.
+    /// The names of all archives and images.
     offered: BTreeSet<String>,
+    /// The indexes of the `--only` globs that matched.
     only_used: BTreeSet<usize>,
     left_out: bool,
     unanswered: BTreeSet<Query>,
@@ -216,10 +245,9 @@ impl<'a> Planner<'a> {
         needs: Vec<StepId>,
         work: Work,
     ) -> StepId {
-        let numbered = (2..).map(|n| format!("{label} ({n})"));
-        let mut labels = [label.clone()].into_iter().chain(numbered);
-        let label =
-            labels.find(|label| self.state.labels.insert(label.clone())).unwrap_or_default();
+        let count = self.state.labels.entry(label.clone()).or_default();
+        *count += 1;
+        let label = if *count == 1 { label } else { format!("{label} ({count})") };
         self.state.steps.push(Step {
             label,
             target: target.cloned(),
@@ -268,7 +296,7 @@ impl<'a> Planner<'a> {
         selectors.iter().try_for_each(|selector| selector.blame(selector.check(&self.matrix)))
     }
 
-    /// The files that `pattern` stands for. None while that is not known.
+    /// The files that `query` stands for. None while that is not known.
     fn search(&mut self, query: &Query) -> Option<&'a [Match]> {
         let found = self.scope.facts.files.get(query).map(Vec::as_slice);
         if found.is_none() {
@@ -304,37 +332,4 @@ impl<'a> Planner<'a> {
         }
         Ok(env)
     }
-}
-
-fn render(template: &At<String>, vars: &Vars) -> Result<String> {
-    template.blame(vars.render(template))
-}
-
-fn render_all(templates: &[At<String>], vars: &Vars) -> Result<Vec<String>> {
-    templates.iter().map(|template| render(template, vars)).collect()
-}
-
-/// Like `render_all`, for flags: a template that gives nothing adds none.
-fn render_flags(templates: &[At<String>], vars: &Vars) -> Result<Vec<String>> {
-    Ok(render_all(templates, vars)?.into_iter().filter(|flag| !flag.trim().is_empty()).collect())
-}
-
-fn render_map(templates: &Env, vars: &Vars) -> Result<BTreeMap<String, String>> {
-    let entry = |(name, value): (&String, &At<String>)| {
-        if name.is_empty() || name.contains(['=', '\0']) {
-            return Err(value.error(format_args!("`{name}` is not a name; write `NAME: value`")));
-        }
-        Ok((name.clone(), render(value, vars)?))
-    };
-    templates.iter().map(entry).collect()
-}
-
-fn query(pattern: &At<String>, vars: &Vars) -> Result<Query> {
-    // People on Windows type backslashes; `[*]` is the way to write a literal wildcard.
-    let text = render(pattern, vars)?.replace('\\', "/");
-    pattern.blame(glob(&text))?;
-    if text.trim().is_empty() {
-        return Err(pattern.error("the path is empty"));
-    }
-    Ok(Query { dir: pattern.place.dir().to_owned(), pattern: text })
 }

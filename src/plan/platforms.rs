@@ -108,8 +108,7 @@ fn platform(config: &Config, entry: &At<Short<TargetEntry>>) -> Result<Platform>
     let target = entry.target.target.clone();
     let row = target.row();
     let known = |text: &str| (!text.is_empty()).then(|| text.to_owned());
-    let written_triple =
-        entry.triple.as_ref().map(|triple| triple.to_lowercase()).or(entry.target.triple.clone());
+    let written_triple = entry.written_triple();
     if row.is_none()
         && written_triple.is_none()
         && entry.goarch.is_none()
@@ -129,7 +128,7 @@ fn platform(config: &Config, entry: &At<Short<TargetEntry>>) -> Result<Platform>
             .error(format_args!("that triple means {meant}, not {target}; change one of them")));
     }
     let triple = written_triple.or_else(|| known(row?.triple));
-    let is_msvc = triple.as_ref().is_some_and(|triple| triple.ends_with("-msvc"));
+    let is_msvc = entry.is_msvc();
     let toolchain =
         entry.toolchain.unwrap_or(if is_msvc { Toolchain::Host } else { Toolchain::Zig });
     if is_msvc && toolchain == Toolchain::Zig {
@@ -204,10 +203,7 @@ pub(super) fn select(
     }
     let find = |written: &String| -> Result<Target> {
         let found = if written.eq_ignore_ascii_case("host") {
-            let runs_here = |p: &&Platform| {
-                p.target.with_flavour(None) == *host || p.target.slices().contains(host)
-            };
-            platforms.iter().filter(runs_here).min_by_key(|platform| platform.target != *host)
+            host.best_among(platforms.iter().map(|platform| &platform.target))
         } else {
             let name: TargetName = written.parse()?;
             let found = platforms.iter().find(|platform| platform.target == name.target);
@@ -220,13 +216,11 @@ pub(super) fn select(
                     name.target
                 );
             }
-            found
+            found.map(|platform| &platform.target)
         };
         let hint =
             || suggest(written, platforms.iter().map(|platform| platform.target.to_string()));
-        found
-            .map(|platform| platform.target.clone())
-            .ok_or_else(|| anyhow!("not among this release's targets; {}", hint()))
+        found.cloned().ok_or_else(|| anyhow!("not among this release's targets; {}", hint()))
     };
     let has_begun =
         |written: &&String| {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{About, Content, Made, Planner, Sbom, StepId, Work};
+use crate::manifest::SBOM_ENDING;
 
 impl Planner<'_> {
     pub(super) fn sboms(&mut self) {
@@ -25,7 +26,7 @@ impl Planner<'_> {
             }
         }
         crates.retain(|_, builds: &mut Vec<_>| !builds.is_empty());
-        let (file, target) = (format!("{}.cdx.json", archive.file), archive.target.clone());
+        let (file, target) = (format!("{}{SBOM_ENDING}", archive.file), archive.target.clone());
         let label = format!("list what is in {} for {target}", archive.name);
         let (config, identity) = (self.scope.config, self.scope.identity);
         config

@@ -19,7 +19,7 @@ use crate::version::Version;
 pub type StepId = usize;
 
 pub struct Step {
-    /// Names the step to users and in the cache, so it is unique and holds no version.
+    /// Names the step to users and in the cache, so it is unique, and we put no version in it.
     pub label: String,
     pub target: Option<Target>,
     pub needs: Vec<StepId>,

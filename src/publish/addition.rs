@@ -10,11 +10,11 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::claim::Claim;
-use super::parcel::Upload;
+use super::made::{self, Voucher};
+use super::parcel::{Upload, left_out};
 use super::site::Site;
-use super::survey::Survey;
 use super::transfer::{self, Holding, holding};
-use super::{Action, Job, Scope, Verb, made};
+use super::{Action, Scope, Verb};
 use crate::digest::Digest;
 use crate::dist::checksums;
 use crate::http::Content;
@@ -66,9 +66,16 @@ impl Addition<'_> {
     pub fn adopt(&self, manifest: &Manifest, origin: (&Store, &Shelf)) -> Result<Vec<Action>> {
         let (shelf, dir) = (self.shelf(&manifest.version)?, tempfile::tempdir()?);
         let is_in_place = origin.0.place() == self.site.store.place();
+        ensure!(
+            is_in_place || left_out(manifest, self.site)?.is_empty(),
+            "its `only` leaves out archives of {}, and a version is copied whole; name a \
+             destination without `only`",
+            manifest.version
+        );
         let fetch = |artifact: &Artifact| -> Result<Option<Artifact>> {
             let has_alias = layout::alias(&artifact.name, &manifest.version).is_some();
-            if is_in_place && !(artifact.kind == Kind::Archive && has_alias) {
+            let is_needed = artifact.covers_all() || (artifact.kind == Kind::Archive && has_alias);
+            if is_in_place && !is_needed {
                 return Ok(None);
             }
             let (name, path) = (origin.0.name(manifest, artifact), dir.path().join(&artifact.name));
@@ -174,14 +181,14 @@ impl Addition<'_> {
         let Manifest { project, version, .. } = manifest;
         let pending = Record::Pending.name(project, version);
         let earlier = Claim::load(shelf, &pending)?;
-        let mut missing = Vec::new();
+        let (mut missing, unsigned) = (Vec::new(), self.unsigned(shelf, manifest, &uploads)?);
         for upload in uploads {
             let is_ours =
                 earlier.as_ref().is_some_and(|claim| claim.files.contains_key(&upload.name));
             match holding(shelf, &upload.name, &upload.content)? {
                 Holding::Same => {}
                 Holding::Nothing => missing.push(upload),
-                Holding::Shorter if is_ours => missing.push(upload),
+                Holding::Stump if is_ours => missing.push(upload),
                 _ => bail!(
                     "{} is there with other bytes, and a published archive is never replaced; if \
                      an unfinished run on another machine left it, finish that run",
@@ -194,7 +201,8 @@ impl Addition<'_> {
         let copy = |name| Upload { name, content: content.clone(), life: Life::Changing };
         let alias = layout::alias(&name, version).map(|alias| (copy(alias), When::Always));
         let manifests: Vec<Rewrite> = alias.into_iter().chain([(copy(name), when)]).collect();
-        let vouching = self.vouch(shelf, manifest, &lists, &manifests)?;
+        let signed = lists.iter().chain(&manifests).map(|(file, _)| file).chain(&unsigned);
+        let vouching = self.vouch(shelf, manifest, signed.collect())?;
 
         let mut changed = Vec::new();
         for rewrite in lists.into_iter().chain(vouching).chain(manifests) {
@@ -243,15 +251,34 @@ impl Addition<'_> {
         Index::update(shelf, &manifest.project, |index| index.add(manifest))
     }
 
+    /// The checksum files among `uploads` that have no signature. Another tool's is not replaced.
+    fn unsigned(
+        &self,
+        shelf: &Shelf,
+        manifest: &Manifest,
+        uploads: &[Upload],
+    ) -> Result<Vec<Upload>> {
+        let lists = manifest.artifacts.iter().filter(|file| file.covers_all());
+        let names = Vec::from_iter(lists.map(|list| self.site.store.name(manifest, list)));
+        let mut unsigned = Vec::new();
+        for list in uploads.iter().filter(|upload| names.contains(&upload.name)) {
+            let signatures =
+                self.signers.iter().map(|by| shelf.stat(&by.signature_name(&list.name)));
+            if signatures.collect::<Result<Vec<_>>>()?.iter().all(Option::is_none) {
+                unsigned.push(list.clone());
+            }
+        }
+        Ok(unsigned)
+    }
+
     /// New signatures and provenance. Fails rather than leave a signature that no longer holds.
     fn vouch(
         &self,
         shelf: &Shelf,
         manifest: &Manifest,
-        lists: &[Rewrite],
-        manifests: &[Rewrite],
+        signed: Vec<&Upload>,
     ) -> Result<Vec<Rewrite>> {
-        for (Upload { name, content, .. }, _) in lists.iter().chain(manifests) {
+        for Upload { name, content, .. } in &signed {
             if holding(shelf, name, content)? == Holding::Same {
                 continue;
             }
@@ -264,20 +291,10 @@ impl Addition<'_> {
                 );
             }
         }
-        let survey = Survey {
-            manifest: manifest.clone(),
-            manifests: manifests.iter().map(|(file, _)| (file.clone(), false)).collect(),
-            checksums: lists.iter().map(|(file, _)| file.clone()).collect(),
-            missing: Vec::new(),
-            kept: Vec::new(),
-            claim: None,
-        };
-        let mut config = self.scope.config.clone();
         // Nobody here saw how another tool's files were built.
-        config.provenance &= manifest.commit.is_some();
-        let scope = Scope { config: &config, ..*self.scope };
-        let job = Job { scope: &scope, dist: Path::new(""), manifest, signers: self.signers };
-        let made = made::files(&job, &survey, Some(shelf))?;
+        let provenance = self.scope.config.provenance && !manifest.is_adopted();
+        let voucher = Voucher { scope: self.scope, signers: self.signers, provenance };
+        let made = made::files(voucher, manifest, signed.into_iter(), Some(shelf))?;
         Ok(made.fresh.into_iter().map(|file| (file, When::Always)).collect())
     }
 }

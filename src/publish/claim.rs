@@ -1,7 +1,7 @@
 //! PROJECT-VERSION-pending.json: the files that a publish under way is adding.
 //!
 //! It is written before them and removed once the version is shown. So a stump among these files
-//! may be replaced, and `--abandon` deletes nothing that another tool wrote.
+//! may be replaced, and `--abandon` deletes no other name.
 
 use std::collections::BTreeMap;
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::claim::Claim;
-use super::made::{self, Made};
+use super::made::{self, Made, Voucher};
 use super::parcel::{Parcel, Upload};
 use super::site::Site;
 use super::survey::{Survey, check_build};
@@ -49,7 +49,10 @@ impl Delivery {
             Store::Flat(shelf) => check_flat(job, &site, shelf, &parcel)?,
             Store::Forge(forge) => check_forge(job, &site, &**forge, &parcel)?,
         };
-        let made = made::files(job, &survey, shelf.as_ref())?;
+        let Job { scope, signers, .. } = job;
+        let voucher = Voucher { scope, signers, provenance: scope.config.provenance };
+        let lists = survey.checksums.iter().chain(survey.manifests.iter().map(|(file, _)| file));
+        let made = made::files(voucher, &survey.manifest, lists, shelf.as_ref())?;
         if let Store::Forge(forge) = &site.store {
             let manifests = survey.manifests.iter().map(|(file, _)| file);
             let files = parcel.files.iter().map(|(file, _)| file).chain(manifests);
@@ -149,6 +152,11 @@ fn check_forge(job: &Job, site: &Site, forge: &dyn Forge, parcel: &Parcel) -> Re
             (None, true) => commit = Some(ours.clone()),
             (None, false) => ui::warn(format_args!(
                 "{} lacks the commit {ours:.12}, so {tag} goes on its default branch",
+                forge.place()
+            )),
+            // A repository that is only for releases has none of the source's commits.
+            (Some(tagged), false) if tagged != *ours => ui::warn(format_args!(
+                "{} lacks the commit {ours:.12}, and its tag {tag} is at {tagged:.12}",
                 forge.place()
             )),
             (Some(_), false) => {}
@@ -295,8 +303,8 @@ impl Destination for Delivery {
                 let new = *highest && release.as_ref().is_none_or(|release| release.draft);
                 (!dry_run && forge.point()?) || new
             }
-            (Store::Forge(_), Listing::Index { .. }) => false,
+            _ => false,
         };
-        Ok(moved.then(|| "latest release".to_owned()).into_iter().collect())
+        Ok(moved.then(|| forge::LATEST.to_owned()).into_iter().collect())
     }
 }

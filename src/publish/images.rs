@@ -1,17 +1,14 @@
 //! A `registry:` destination: each image of a release goes to a repository of its own.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::{Action, Destination, Job, Scope, Verb};
-use crate::config::{ImageEntry, PublishEntry};
+use crate::config::PublishEntry;
 use crate::error::suggest;
 use crate::pattern::glob;
-use crate::process::Invocation;
-use crate::registry::{Access, Push, Reference, Repository, Tags};
+use crate::registry::{Push, Reference, Tags};
 use crate::text::join;
-use crate::ui;
-use crate::version::Version;
 use crate::yaml::At;
 
 /// An image's repository: below `address`, unless that places `{{ name }}` itself.
@@ -27,7 +24,7 @@ pub fn reference(scope: &Scope, address: &At<String>, image: &str) -> Result<Ref
 }
 
 /// Those of the images that a destination takes.
-fn chosen<'a>(entry: &At<PublishEntry>, images: &[&'a str]) -> Result<Vec<&'a str>> {
+pub fn chosen<'a>(entry: &At<PublishEntry>, images: &[&'a str]) -> Result<Vec<&'a str>> {
     ensure!(
         !images.is_empty(),
         entry.error("there is no image to push; add `images:` and release")
@@ -140,75 +137,5 @@ impl Destination for Images {
             moved.extend(tags.iter().map(|tag| image.tagged(tag)));
         }
         Ok(moved)
-    }
-}
-
-/// What one `registry:` destination has of a version, going by release.yaml's images.
-pub struct Pushed {
-    /// Each with the version's tag there.
-    pub repositories: Vec<(Repository, Option<String>)>,
-    moves_pointers: bool,
-    hook: Option<Invocation>,
-}
-
-impl Pushed {
-    /// Looks at every chosen registry. It writes nothing.
-    pub fn find(scope: &Scope, version: &Version) -> Result<Vec<Self>> {
-        let vars = scope.vars().with("version", version);
-        let name = |image: &At<ImageEntry>| match &image.name {
-            Some(name) => name.blame(vars.render(name)),
-            None => Ok(scope.project().to_lowercase()),
-        };
-        let look = |entry: &At<PublishEntry>| {
-            let names: Vec<String> = scope.config.images.iter().map(name).collect::<Result<_>>()?;
-            let mut repositories = Vec::new();
-            for name in chosen(entry, &Vec::from_iter(names.iter().map(String::as_str)))? {
-                let repository =
-                    Repository::new(reference(scope, entry.service()?.1, name)?, Access::Push);
-                let tags = Tags { repository: &repository, channel: scope.channel };
-                let tag = tags.find(&repository.tags()?, version).cloned();
-                repositories.push((repository, tag));
-            }
-            let hook = scope.hook(entry, version)?;
-            Ok(Self { repositories, moves_pointers: entry.latest != Some(false), hook })
-        };
-        scope.entries()?.into_iter().filter(|entry| entry.registry.is_some()).map(look).collect()
-    }
-
-    pub fn place(&self) -> String {
-        join(self.repositories.iter().map(|(repository, _)| repository.name()), ", ")
-    }
-
-    pub fn is_shown(&self) -> bool {
-        self.repositories.iter().any(|(_, tag)| tag.is_some())
-    }
-
-    pub fn yank(&self, scope: &Scope, version: &Version, undo: bool) -> Result<Vec<Action>> {
-        let mut actions = Vec::new();
-        for (repository, tag) in &self.repositories {
-            let (name, tags) = (repository.name(), Tags { repository, channel: scope.channel });
-            let Some(tag) = tag else {
-                ui::warn(format_args!("{name} does not have {version}"));
-                continue;
-            };
-            actions.push(Action::new(
-                if undo { Verb::Restore } else { Verb::Yank },
-                format!("{name}:{tag}"),
-            ));
-            if scope.dry_run {
-                continue;
-            }
-            let moved =
-                tags.set_yanked(version, tag, !undo).and_then(|()| match self.moves_pointers {
-                    true => tags.follow(version),
-                    false => Ok(Vec::new()),
-                });
-            let moved = moved
-                .with_context(|| format!("{name} is not done yet; a rerun continues from here"))?;
-            actions
-                .extend(moved.iter().map(|tag| Action::new(Verb::Point, format!("{name}:{tag}"))));
-        }
-        actions.extend(scope.run_hook(self.hook.clone().filter(|_| self.is_shown()))?);
-        Ok(actions)
     }
 }

@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 
-use super::Job;
 use super::parcel::Upload;
 use super::survey::Survey;
+use super::{Job, Scope};
 use crate::http::Content;
+use crate::manifest::Manifest;
+use crate::sign::Signer;
 use crate::store::{Life, Shelf};
 use crate::{notes, provenance};
 
@@ -41,26 +43,36 @@ impl Made {
     }
 }
 
-/// The files that vouch for a release, such as signatures. They must describe `survey.manifest`,
-/// `survey.manifests` and `survey.checksums`, which after a backfill are more than dist/'s.
-/// `shelf` is none where a forge has no release yet.
-pub fn files(job: &Job, survey: &Survey, shelf: Option<&Shelf>) -> Result<Made> {
-    let (config, manifest) = (job.scope.config, &survey.manifest);
+/// What makes the files that vouch for a release.
+pub struct Voucher<'a> {
+    pub scope: &'a Scope<'a>,
+    pub signers: &'a [Signer],
+    pub provenance: bool,
+}
+
+/// The provenance of `manifest`, and signatures of that and of `lists`: the manifests and checksum
+/// files as the destination will have them. `shelf` is none where a forge has no release yet.
+pub fn files<'a>(
+    Voucher { scope, signers, provenance }: Voucher,
+    manifest: &Manifest,
+    lists: impl Iterator<Item = &'a Upload>,
+    shelf: Option<&Shelf>,
+) -> Result<Made> {
     let (mut made, mut signed) = (Made::default(), Vec::new());
-    for file in survey.checksums.iter().chain(survey.manifests.iter().map(|(file, _)| file)) {
+    for file in lists {
         signed.push((file.name.clone(), file.content.to_vec()?));
     }
-    if config.provenance {
+    if provenance {
         let name = provenance::file_name(manifest);
         let holds = |there: &[u8]| provenance::describes(there, manifest);
-        let make = || provenance::statement(manifest, config.repository.as_deref());
+        let make = || provenance::statement(manifest, scope.config.repository.as_deref());
         signed.push((name.clone(), made.settle(shelf, name, holds, make)?));
     }
     for (name, bytes) in &signed {
-        for signer in job.signers {
+        for signer in signers {
             let holds = |there: &[u8]| signer.check(bytes, there).is_ok();
             // A signature may go into a public log, so a dry run makes none.
-            let make = || if job.scope.dry_run { Ok(Vec::new()) } else { signer.sign(name, bytes) };
+            let make = || if scope.dry_run { Ok(Vec::new()) } else { signer.sign(name, bytes) };
             made.settle(shelf, signer.signature_name(name), holds, make)?;
         }
     }

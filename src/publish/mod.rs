@@ -12,6 +12,7 @@ mod packages;
 mod parcel;
 mod platforms;
 mod pointers;
+mod pushed;
 mod report;
 mod site;
 mod survey;
@@ -25,7 +26,7 @@ use rayon::prelude::*;
 
 pub use addition::{Addition, sites};
 pub use platforms::{add_platforms, lacking_platforms};
-pub use report::{Action, Report, Verb};
+pub use report::{Action, Delivered, Report, Verb};
 pub use site::Site;
 pub use withdraw::{abandon, yank};
 
@@ -231,17 +232,14 @@ impl Scope<'_> {
 
     /// The variables of a destination's settings. No version: all versions share one place.
     fn vars(&self) -> Vars {
-        let env: std::collections::BTreeMap<String, String> = ui::environment().collect();
-        Vars::default().with("project", self.project()).with_value("env", env)
+        Vars::default().with("project", self.project()).with_env()
     }
 
     fn hook(&self, entry: &At<PublishEntry>, version: &Version) -> Result<Option<Invocation>> {
         let Some(after) = &entry.after else { return Ok(None) };
         let channel = self.channel.unwrap_or_default();
         let vars = self.vars().with("version", version).with("channel", channel);
-        let argv = after
-            .blame(after.0.iter().map(|word| vars.render(word)).collect::<Result<Vec<_>>>())?;
-        let mut hook = Invocation::new(after.place.dir(), argv);
+        let mut hook = Invocation::new(after.place.dir(), after.render(&vars)?);
         hook.env.insert("CROSSDOCK_VERSION".into(), version.to_string());
         after.blame(hook.command())?;
         Ok(Some(hook))

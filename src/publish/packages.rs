@@ -45,7 +45,7 @@ pub fn after_yank<'a>(
         if !undo && best.is_none_or(|best| best < *version) {
             ui::warn(format_args!(
                 "Homebrew and Scoop still install {version}, since the version to go back to has \
-                 no manifest at {}; edit their files, or release another",
+                 no manifest at {}; edit their files, or release a higher version",
                 site.store.place()
             ));
         }

@@ -33,14 +33,9 @@ impl Parcel {
     pub fn pack(job: &Job, site: &Site) -> Result<Self> {
         let left_out = left_out(job.manifest, site)?;
         let mut manifest = job.manifest.clone();
-        // What is about one archive, as its own checksum is, has a name that starts with that one's.
-        manifest.artifacts.retain(|artifact| {
-            let of = artifact.checksums.as_ref().and_then(|checksums| checksums.of.as_deref());
-            let beside = |name: &&str| {
-                artifact.kind != Kind::Archive && artifact.name.starts_with(&format!("{name}."))
-            };
-            !left_out.contains(of.unwrap_or(&artifact.name)) && !left_out.iter().any(beside)
-        });
+        manifest
+            .artifacts
+            .retain(|file| file.archive_file().is_none_or(|of| !left_out.contains(of)));
         if !takes_main_archive(job, &manifest) {
             manifest.artifacts.retain(|artifact| artifact.kind != Kind::Installer);
         }
@@ -136,7 +131,7 @@ fn takes_main_archive(job: &Job, kept: &Manifest) -> bool {
 }
 
 /// The file names of the archives that `only` passes over.
-fn left_out<'a>(manifest: &'a Manifest, site: &Site) -> Result<BTreeSet<&'a str>> {
+pub fn left_out<'a>(manifest: &'a Manifest, site: &Site) -> Result<BTreeSet<&'a str>> {
     let only = &site.entry.only;
     let archives = || manifest.archives().filter(|_| !only.is_empty());
     let mut names: BTreeSet<&str> = archives().map(|(file, _)| file.name.as_str()).collect();

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::images::{Pushed, reference};
-use super::{Action, Scope, Verb};
+use super::images::{chosen, reference};
+use super::pushed::Pushed;
+use super::{Action, Delivered, Scope, Verb};
 use crate::manifest::Manifest;
 use crate::registry::{Document, Push};
 use crate::target::Target;
@@ -37,25 +38,23 @@ pub fn lacking_platforms(
 
 /// Adds the platforms of the images in `dist` to their version's tags, in each repository that has
 /// that version.
-pub fn add_platforms(
-    scope: &Scope,
-    dist: &Path,
-    built: &Manifest,
-) -> Result<Vec<(String, Vec<Action>)>> {
+pub fn add_platforms(scope: &Scope, dist: &Path, built: &Manifest) -> Result<Vec<Delivered>> {
+    anyhow::ensure!(
+        built.images().next().is_some(),
+        "the tag's release.yaml makes no image for these targets"
+    );
+    let names = Vec::from_iter(built.images().map(|image| &*image.name));
     let mut done = Vec::new();
     for entry in scope.entries()?.into_iter().filter(|entry| entry.registry.is_some()) {
-        for image in built.images() {
+        let taken = chosen(entry, &names)?;
+        for image in built.images().filter(|image| taken.contains(&&*image.name)) {
             let reference = reference(scope, entry.service()?.1, &image.name)?;
             let push = Push::new(reference, dist, &built.version, image, None)?;
             let name = push.repository.name();
             let show = |tag| Action::new(Verb::Show, format!("{name}:{tag}"));
             let actions: Vec<Action> = push.join()?.into_iter().map(show).collect();
-            done.extend((!actions.is_empty()).then_some((name, actions)));
+            done.extend((!actions.is_empty()).then_some(Delivered { destination: name, actions }));
         }
     }
-    anyhow::ensure!(
-        built.images().next().is_some(),
-        "the tag's release.yaml makes no image for these targets"
-    );
     Ok(done)
 }

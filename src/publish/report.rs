@@ -13,13 +13,13 @@ pub struct Report {
     version: Version,
     channel: Option<String>,
     dry_run: bool,
-    destinations: Vec<Outcome>,
+    destinations: Vec<Delivered>,
 }
 
 #[derive(Serialize)]
-struct Outcome {
-    destination: String,
-    actions: Vec<Action>,
+pub struct Delivered {
+    pub destination: String,
+    pub actions: Vec<Action>,
 }
 
 #[derive(Clone, Serialize)]
@@ -63,14 +63,14 @@ impl Report {
     }
 
     pub fn add(&mut self, destination: String, actions: Vec<Action>) {
-        self.destinations.push(Outcome { destination, actions });
+        self.destinations.push(Delivered { destination, actions });
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mode = if self.dry_run { " (dry run)" } else { "" };
-        for Outcome { destination, actions } in &self.destinations {
+        for Delivered { destination, actions } in &self.destinations {
             writeln!(f, "{} {} at {destination}{mode}", self.project, self.version)?;
             let count = |verb| actions.iter().filter(|each| each.action == verb).count();
             // A real run has named each upload already.

@@ -7,12 +7,12 @@ use ureq::http::{HeaderName, HeaderValue};
 
 use super::Scope;
 use crate::config::{PublishEntry, Service};
-use crate::files::{is_inside, normalize};
+use crate::files::{is_inside, normalize, resolve};
 use crate::manifest::Manifest;
 use crate::store::forge::{Brand, Repo};
-use crate::store::login::variable;
 use crate::store::{Folder, Headers, S3, S3Options, Shelf, Store, Web, layout, parse_url};
 use crate::template::Vars;
+use crate::variables::variable;
 use crate::yaml::At;
 
 pub struct Site {
@@ -102,11 +102,7 @@ impl Settings<'_> {
         let (brand, token_variable) = match service {
             Service::Dir => {
                 ensure!(!location.contains("://"), address.error("`dir` takes a path, not a URL"));
-                let location = self.folder(&location);
-                let path = match location.strip_prefix("~/").zip(dirs::home_dir()) {
-                    Some((rest, home)) => home.join(rest),
-                    None => address.place.dir().join(location),
-                };
+                let path = resolve(address.place.dir(), &self.folder(&location));
                 return Ok(Store::Flat(Shelf::new(Folder(normalize(&path)))));
             }
             Service::Http => {

@@ -76,7 +76,7 @@ impl Survey {
         let (mut missing, mut kept, mut checksums) = (Vec::new(), Vec::new(), Vec::new());
         for (look, (_, artifact)) in looks.into_iter().zip(&parcel.files) {
             let (upload, there) = look?;
-            if artifact.checksums.as_ref().is_some_and(|checksums| checksums.of.is_none()) {
+            if artifact.covers_all() {
                 checksums.push(upload.clone());
             }
             if there { kept.push(upload.name) } else { missing.push(upload) }
@@ -131,7 +131,7 @@ fn look(
     let stump = match holding(shelf, name, &upload.content)? {
         Holding::Same => return Ok((upload.clone(), true)),
         Holding::Nothing => true,
-        Holding::Shorter => claimed,
+        Holding::Stump => claimed,
         Holding::Other => false,
     };
     if stump {

@@ -1,7 +1,7 @@
 //! Moving one file to a shelf, and making sure that it arrived.
 
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::HumanBytes;
+use indicatif::DecimalBytes;
 
 use super::parcel::Upload;
 use crate::digest::Digest;
@@ -14,23 +14,28 @@ use crate::ui;
 pub enum Holding {
     Nothing,
     Same,
-    /// Perhaps the stump of an upload that broke off.
-    Shorter,
+    /// The start of ours, from an upload that broke off.
+    Stump,
     Other,
 }
 
-/// Downloads the file only where its size is right and the server gives no digest.
+/// Downloads the file only where it is shorter, or its size is right and the server gives no digest.
 pub fn holding(shelf: &Shelf, name: &str, content: &Content) -> Result<Holding> {
     let Some(entry) = shelf.stat(name)? else { return Ok(Holding::Nothing) };
     let (digest, size) = match (entry.sha256, entry.size) {
-        (digest, Some(size)) if digest.is_some() || size != content.size => (digest, size),
+        (digest, Some(size)) if size > content.size => (digest, size),
+        (Some(digest), Some(size)) if size == content.size => (Some(digest), size),
         _ => match shelf.digest(name)? {
             Some((digest, size)) => (Some(digest), size),
             None => return Ok(Holding::Nothing),
         },
     };
     Ok(match size.cmp(&content.size) {
-        std::cmp::Ordering::Less => Holding::Shorter,
+        std::cmp::Ordering::Less
+            if digest == Some(Digest::of_reader(content.slice(0, size)?)?.0) =>
+        {
+            Holding::Stump
+        }
         std::cmp::Ordering::Equal if digest == Some(content.sha256) => Holding::Same,
         _ => Holding::Other,
     })
@@ -45,7 +50,7 @@ pub fn add(shelf: &Shelf, upload: &Upload) -> Result<()> {
     // Most often our own attempt got there, though its answer was lost.
     match holding(shelf, name, content)? {
         Holding::Same => Ok(()),
-        Holding::Nothing | Holding::Shorter => replace(shelf, upload),
+        Holding::Nothing | Holding::Stump => replace(shelf, upload),
         Holding::Other => {
             bail!("{name} has appeared with other bytes; is another publish running?")
         }
@@ -74,7 +79,10 @@ fn put(shelf: &Shelf, Upload { name, content, life }: &Upload, when: &When) -> R
         shelf.remove(name).with_context(|| format!("{name} arrived damaged"))?;
         bail!("{name} arrived damaged, and was removed again");
     }
-    ui::say("Uploaded", format_args!("{name} ({}) to {}", HumanBytes(content.size), shelf.place()));
+    ui::say(
+        "Uploaded",
+        format_args!("{name} ({}) to {}", DecimalBytes(content.size), shelf.place()),
+    );
     Ok(true)
 }
 

@@ -4,12 +4,13 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::claim::Claim;
+use super::pushed::Pushed;
 use super::site::Site;
-use super::{Action, Report, Scope, Verb, all, images, packages, pointers};
+use super::{Action, Report, Scope, Verb, all, packages, pointers};
 use crate::http::Content;
 use crate::manifest::Manifest;
-use crate::store::forge::Release;
-use crate::store::layout::Record;
+use crate::store::forge::{self, Release};
+use crate::store::layout::{self, Record};
 use crate::store::{Index, Life, Shelf, Store, When, read_manifest};
 use crate::ui;
 use crate::version::Version;
@@ -46,8 +47,7 @@ pub fn yank(scope: &Scope, version: &Version, undo: bool) -> Result<Report> {
             }
             Store::Forge(forge) => {
                 let meant = |r: &Release| {
-                    r.version == *version
-                        || crate::store::layout::without_build(&r.version) == *version
+                    r.version == *version || layout::without_build(&r.version) == *version
                 };
                 let release = forge.releases()?.into_iter().find(|r| !r.draft && meant(r));
                 release.map(|release| Shown::Forge(release.into()))
@@ -55,14 +55,14 @@ pub fn yank(scope: &Scope, version: &Version, undo: bool) -> Result<Report> {
         };
         Ok((shown, scope.hook(&site.entry, version)?))
     })?;
-    let registries = images::Pushed::find(scope, version)?;
+    let registries = Pushed::find(scope, version)?;
     let places = sites.iter().map(|(site, _)| site.store.place());
     ensure!(
         sites.iter().any(|(_, (shown, _))| shown.is_some())
-            || registries.iter().any(images::Pushed::is_shown),
+            || registries.iter().any(Pushed::is_shown),
         "{} {version} is not published at {}; `crossdock adopt` indexes other tools' releases",
         scope.project(),
-        crate::text::join(places.chain(registries.iter().map(images::Pushed::place)), " or ")
+        crate::text::join(places.chain(registries.iter().map(Pushed::place)), " or ")
     );
     let mut report = Report::new(scope, version);
     for (site, (shown, hook)) in &sites {
@@ -78,6 +78,10 @@ pub fn yank(scope: &Scope, version: &Version, undo: bool) -> Result<Report> {
                 })?,
                 (Store::Flat(shelf), Shown::Flat(manifest)) if site.moves_pointers() => {
                     pointers::would_move(site, shelf, manifest, Some(!undo))?
+                }
+                (Store::Forge(forge), Shown::Forge(release)) if site.moves_pointers() => {
+                    let moves = would_move(&forge.releases()?, release, undo);
+                    Vec::from_iter(moves.then(|| forge::LATEST.to_owned()))
                 }
                 _ => Vec::new(),
             };
@@ -97,6 +101,14 @@ pub fn yank(scope: &Scope, version: &Version, undo: bool) -> Result<Report> {
         .context("every destination is done, but Homebrew and Scoop are not")?;
     packages::commit(scope, &due, &mut report)?;
     Ok(report)
+}
+
+/// Whether a forge's latest release changes when `release` is yanked, or with `undo` restored.
+fn would_move(releases: &[Release], release: &Release, undo: bool) -> bool {
+    let leads = release.version.pre.is_empty()
+        && forge::highest(releases).is_none_or(|best| best.version <= release.version);
+    let has_next = releases.iter().any(|other| other.can_be_latest() && other.tag != release.tag);
+    release.yanked() == undo && leads && has_next
 }
 
 fn set_yanked(site: &Site, shown: &Shown, yanked: bool) -> Result<Vec<String>> {
@@ -121,7 +133,7 @@ fn set_yanked(site: &Site, shown: &Shown, yanked: bool) -> Result<Vec<String>> {
         (Store::Forge(forge), Shown::Forge(release)) => {
             forge.set_yanked(release, yanked, site.in_channel)?;
             if site.moves_pointers() && forge.point()? {
-                return Ok(vec!["latest release".to_owned()]);
+                return Ok(vec![forge::LATEST.to_owned()]);
             }
         }
         _ => {}
@@ -166,22 +178,44 @@ fn remains(site: &Site, version: &Version) -> Result<Remains> {
     let Some(shelf) = shelf else { return Ok(Remains::default()) };
     let pending = Record::Pending.name(&site.project, version);
     let claim = Claim::load(&shelf, &pending)?.filter(|_| draft.is_none());
-    let files = claim.map(|claim| claim.files.into_keys().chain([pending]).collect::<Vec<_>>());
-    let files = files.unwrap_or_default();
-    if let Some(stray) = files.iter().find(|name| {
-        matches!(site.store, Store::Flat(_)) && !crate::store::layout::holds_version(name, version)
-    }) {
-        bail!(
-            "the claim of {version} names {stray:?}, which is not of that version; remove the claim"
-        );
-    }
+    let files = match claim {
+        Some(claim) => [still_ours(site, &shelf, claim, version)?, vec![pending]].concat(),
+        None => Vec::new(),
+    };
     Ok(Remains { shelf: Some(shelf), files, draft })
+}
+
+/// The claimed names, but for those that someone else has published under since.
+fn still_ours(site: &Site, shelf: &Shelf, claim: Claim, version: &Version) -> Result<Vec<String>> {
+    // Ours would have been shown under its full name first.
+    let alias = layout::alias(&Record::Manifest.name(&site.project, version), version);
+    let other_build = alias.map(|name| shelf.stat(&name)).transpose()?.flatten().is_some();
+    let mut names = Vec::new();
+    for (name, claimed) in claim.files {
+        ensure!(
+            matches!(site.store, Store::Forge(_)) || layout::holds_version(&name, version),
+            "the claim of {version} names {name:?}, which is not of that version; remove the claim"
+        );
+        let differs = match claimed.filter(|_| !shelf.keeps_stumps()) {
+            Some(claimed) => shelf.digest(&name)?.is_some_and(|(digest, _)| digest != claimed),
+            None => false,
+        };
+        if differs || (other_build && layout::alias(&name, version).is_none()) {
+            ui::warn(format_args!(
+                "{name} stays at {}: this publish did not write it",
+                shelf.place()
+            ));
+        } else {
+            names.push(name);
+        }
+    }
+    Ok(names)
 }
 
 /// Deletes what an unfinished publish uploaded, provided that no user has seen the version.
 pub fn abandon(scope: &Scope, version: &Version) -> Result<Report> {
     // An untagged image needs no deleting: registries collect those themselves.
-    if let Some(shown) = images::Pushed::find(scope, version)?.iter().find(|it| it.is_shown()) {
+    if let Some(shown) = Pushed::find(scope, version)?.iter().find(|it| it.is_shown()) {
         bail!(
             "users have seen {version} at {}; finish it with `crossdock publish`, then `crossdock yank` it",
             shown.place()

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::reference::{DOCKER_HUB, Reference, usual_host};
 use crate::files::shown;
 use crate::process::Invocation;
-use crate::store::login::variable;
+use crate::variables::variable;
 
 /// Has no `Debug`, so that it can't be printed by mistake.
 pub struct Login {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::HumanBytes;
+use indicatif::DecimalBytes;
 use rayon::prelude::*;
 
 use super::{Access, Arrival, Document, Reference, Repository, Tags, blob_path};
@@ -113,7 +113,7 @@ impl Push {
                 Arrival::Uploaded => "Uploaded",
             };
             let (name, digest) = (self.repository.name(), digest.to_string());
-            ui::say(verb, format_args!("blob {digest:.12} ({}) in {name}", HumanBytes(size)));
+            ui::say(verb, format_args!("blob {digest:.12} ({}) in {name}", DecimalBytes(size)));
             Ok(())
         };
         blobs.into_par_iter().try_for_each(|blob| -> Result<()> { push(blob) })?;

@@ -3,8 +3,6 @@
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 use url::Url;
 
@@ -54,7 +52,7 @@ impl State {
 
     fn basic(&self) -> Option<String> {
         let Secret::Password { user, password } = self.secret()? else { return None };
-        Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+        Some(crate::http::basic(&format!("{user}:{password}")))
     }
 }
 

@@ -122,6 +122,10 @@ fn traced(
     }
     let plan = &planned.plan;
     plan.warnings.iter().for_each(ui::warn);
+    let change = planned.facts.git.as_ref().and_then(|git| git.change.as_ref());
+    if let Some(path) = change.filter(|_| plan.identity.tag.is_some()) {
+        ui::warn(format_args!("{path} is not committed, so `publish` will refuse this release"));
+    }
     let installers = installers(&planned)?;
     trace.add("plan", began, serde_json::json!({}));
 

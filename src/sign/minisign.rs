@@ -10,7 +10,7 @@ use minisign::{PublicKey, SecretKey, SignatureBox};
 
 use super::{Purpose, key_file};
 use crate::config::SignEntry;
-use crate::store::login::variable;
+use crate::variables::variable;
 
 const KEY_VARIABLE: &str = "MINISIGN_SECRET_KEY";
 const PASSWORD_VARIABLE: &str = "MINISIGN_PASSWORD";

@@ -4,7 +4,7 @@ mod cosign;
 mod gpg;
 mod minisign;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -14,8 +14,7 @@ use tempfile::TempDir;
 use crate::config::{SignEntry, SignTool};
 use crate::digest::Digest;
 use crate::process::locked;
-use crate::template::Vars;
-use crate::ui;
+use crate::template::{Vars, render};
 use crate::yaml::{At, Short};
 
 /// One entry of `sign:`, with its keys at hand.
@@ -86,8 +85,7 @@ fn open<'a>(
 fn rendered(entry: &SignEntry) -> Result<SignEntry> {
     let mut entry = entry.clone();
     if let Some(key) = &mut entry.key {
-        let env: BTreeMap<String, String> = ui::environment().collect();
-        key.value = key.blame(Vars::default().with_value("env", env).render(key))?;
+        key.value = render(key, &Vars::default().with_env())?;
         // CI systems leave an unknown secret empty, and gpg would then choose any key.
         ensure!(!key.trim().is_empty(), key.error("`key` is empty; set its variable"));
     }
@@ -178,10 +176,7 @@ fn put(dir: &TempDir, name: &str, bytes: impl AsRef<[u8]>) -> Result<String> {
 /// A key's file, from release.yaml's folder or `~`. Its name is never printed, in case the key
 /// itself was written there.
 fn key_file(dir: &Path, written: &str, setting: &str) -> Result<PathBuf> {
-    let path = match written.strip_prefix("~/").zip(dirs::home_dir()) {
-        Some((rest, home)) => home.join(rest),
-        None => dir.join(written),
-    };
+    let path = crate::files::resolve(dir, written);
     ensure!(path.is_file(), "`{setting}` names no file; its path starts at release.yaml's folder");
     Ok(path)
 }

@@ -1,17 +1,17 @@
 //! The checks of release.yaml: how each program is started, and what must come of it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use crate::config::{BinaryCheck, Config, SmokeEntry, covers};
-use crate::error::Problems;
 use crate::manifest::{Binary, Manifest};
 use crate::pattern::glob;
 use crate::process::{self, Invocation};
 use crate::target::Target;
-use crate::template::Vars;
+use crate::template::{Vars, render};
 use crate::text::join;
 use crate::yaml::At;
 
@@ -21,66 +21,30 @@ pub fn timeout(smoke: &SmokeEntry) -> Duration {
     smoke.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0)
 }
 
-/// The variables of a check's templates.
-pub fn vars(manifest: &Manifest, target: &Target) -> Vars {
-    let env: BTreeMap<String, String> = crate::ui::environment().collect();
+/// The variables of the templates, but for those of one sandbox.
+pub(super) fn vars(
+    manifest: &Manifest,
+    url: &str,
+    config: Option<&Config>,
+    target: &Target,
+) -> Vars {
+    let dir = config.map_or(Path::new("."), |config| config.project.place.dir());
+    release_vars(manifest, target).with("base_url", url).with("project_dir", dir.display())
+}
+
+/// Those that mean something on a user's machine too.
+pub fn release_vars(manifest: &Manifest, target: &Target) -> Vars {
     Vars::default()
         .with_target(target, &BTreeMap::new())
         .with("project", &manifest.project)
         .with("version", &manifest.version)
         .with("commit", manifest.commit.as_deref().unwrap_or_default())
         .with_value("snapshot", manifest.snapshot)
-        .with_value("env", env)
-}
-
-pub fn render(template: &At<String>, vars: &Vars) -> Result<String> {
-    template.blame(vars.render(template))
+        .with_env()
 }
 
 pub fn matches(patterns: &[At<String>], name: &str) -> bool {
     patterns.iter().any(|pattern| glob(pattern).is_ok_and(|glob| glob.is_match(name)))
-}
-
-/// Finds the mistakes in `smoke:` before anything is downloaded. `vars` are any target's.
-pub fn validate(config: &Config, vars: &Vars) -> Result<()> {
-    let (smoke, matrix, mut problems) = (&config.smoke, config.matrix(), Problems::default());
-    let (mut selectors, mut globs, mut templates) =
-        (Vec::from_iter(&smoke.gate_targets), Vec::new(), Vec::new());
-    let mut commands =
-        Vec::from_iter(config.targets.iter().filter_map(|entry| entry.runner.as_ref()));
-    for check in &smoke.binaries {
-        selectors.extend(&check.targets);
-        globs.extend(&check.only);
-        templates.extend(check.args.iter().flatten().chain(&check.expect));
-    }
-    for script in &smoke.scripts {
-        selectors.extend(&script.targets);
-        globs.extend(&script.install);
-        templates.extend(
-            script.env.values().chain(script.run.iter().filter_map(|step| step.expect.as_ref())),
-        );
-        commands.extend(script.run.iter().map(|step| &step.command));
-        if script.run.is_empty() {
-            problems.add(script.run.error("a script needs at least one command"));
-        }
-    }
-    // Another target's check, or another machine's smoke test, may have variables that are not set here.
-    let try_out = |template: &str| {
-        if template.contains("env.") { Ok(()) } else { vars.render(template).map(drop) }
-    };
-    let selectors = selectors.into_iter().map(|selector| selector.blame(selector.check(&matrix)));
-    let globs = globs.into_iter().map(|pattern| pattern.blame(glob(pattern)).map(drop));
-    let templates = templates.into_iter().map(|template| template.blame(try_out(template)));
-    let commands = commands
-        .into_iter()
-        .map(|command| command.0.iter().try_for_each(|word| command.blame(try_out(word))));
-    selectors
-        .chain(globs)
-        .chain(templates)
-        .chain(commands)
-        .filter_map(Result::err)
-        .for_each(|error| problems.add(error));
-    problems.check()
 }
 
 /// What must come of a command.

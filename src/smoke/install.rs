@@ -145,15 +145,8 @@ pub fn check_program(path: &Path, binary: &Binary, target: &Target) -> Result<()
     let name = &binary.name;
     ensure!(path.is_file(), "{name} was not installed");
     let found = inspect::read(path).with_context(|| format!("cannot read {name}"))?.found;
-    // A target that the table lacks may have any `machine`, which the release checked.
-    let arches: Vec<&str> = match target.row() {
-        Some(_) if target.arch() == "universal" => vec!["amd64", "arm64"],
-        Some(row) => vec![row.goarch],
-        None => Vec::new(),
-    };
     ensure!(
-        arches.iter().all(|arch| found.arch.split('+').any(|own| own == *arch))
-            && (arches.is_empty() || found.os == target.os()),
+        found.is_for(target),
         "{name} is built for {}/{}, not for {target}",
         found.os,
         found.arch

@@ -1,6 +1,7 @@
 //! Smoke tests: installing a release as a user would, and running what was installed.
 
 pub mod checks;
+mod dll;
 pub mod gate;
 mod image;
 mod install;
@@ -10,13 +11,14 @@ mod sandbox;
 mod serve;
 mod source;
 mod trial;
+mod validate;
 mod wine;
 
 use anyhow::Result;
 
 pub use report::{Report, Status};
 pub use source::Source;
-pub use trial::validate;
+pub use validate::validate;
 
 use crate::config::Config;
 use crate::target::Target;

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-
 use super::wine::Wine;
 use crate::manifest::Binary;
 use crate::process::Invocation;
@@ -23,7 +21,7 @@ pub enum Runner {
 }
 
 /// A runner, or why there is none and what would give one.
-pub type Choice = std::result::Result<Runner, String>;
+pub type Choice = Result<Runner, String>;
 
 /// The hardware's target, which is not crossdock's own when that runs under emulation.
 pub fn machine() -> Target {
@@ -48,10 +46,10 @@ impl Runner {
         target: &Target,
         binaries: &[&Binary],
         configured: Option<Vec<String>>,
-    ) -> Result<Choice> {
+    ) -> Choice {
         let loader = binaries.iter().find_map(|binary| binary.found.interpreter.as_deref());
         let Some(words) = configured else {
-            return Ok(match (Self::direct(target, loader), target.os()) {
+            return match (Self::direct(target, loader), target.os()) {
                 (Ok(runner), _) => Ok(runner),
                 (Err(_), "linux") if cfg!(target_os = "linux") => Self::qemu(target, loader),
                 (Err(_), "windows")
@@ -59,21 +57,29 @@ impl Runner {
                         && target.arch() == "amd64"
                         && Target::host().arch() == "amd64" =>
                 {
-                    Wine::start()?.map(Self::Wine)
+                    Self::wine()
                 }
                 (Err(why), _) => Err(why),
-            });
+            };
         };
-        Ok(match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["none"] => Err("its `runner` is `none`".to_owned()),
-            ["native" | "rosetta"] => Self::direct(target, loader),
+            ["native" | "rosetta" | "emulation"] => Self::direct(target, loader),
             ["qemu"] => Self::qemu(target, loader),
-            ["wine"] => Wine::start()?.map(Self::Wine),
+            ["wine"] => Self::wine(),
             [program, ..] if which::which(program).is_err() => {
                 Err(format!("its `runner`, {program}, is not installed"))
             }
             _ => Ok(Self::Custom(words)),
-        })
+        }
+    }
+
+    fn wine() -> Choice {
+        let wine = Wine::start().map_err(|error| {
+            crate::ui::warn(format_args!("{error:#}"));
+            error.to_string()
+        });
+        wine?.map(Self::Wine).ok_or_else(|| "Wine is not installed".to_owned())
     }
 
     fn direct(target: &Target, loader: Option<&str>) -> Choice {

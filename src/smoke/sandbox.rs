@@ -1,16 +1,15 @@
 //! A clean install root and an empty home folder, and running commands in them.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tempfile::TempDir;
 
 use super::runner::Runner;
-use crate::files;
 use crate::process::Invocation;
 use crate::target::Target;
+use crate::{files, inspect};
 
 /// Ends the name of a program that a script of its old name now starts.
 const WRAPPED: &str = ".crossdock-wrapped";
@@ -124,7 +123,8 @@ impl Sandbox {
         for entry in found {
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
             let is_library = name.ends_with(".so") || name.contains(".so.");
-            if !name.ends_with(WRAPPED) && !is_library && which::which(path).is_ok() && is_elf(path)
+            let is_targets = || inspect::read(path).is_ok_and(|read| read.found.is_for(target));
+            if !name.ends_with(WRAPPED) && !is_library && which::which(path).is_ok() && is_targets()
             {
                 let real = path.with_file_name(format!(".{name}{WRAPPED}"));
                 fs_err::rename(path, &real)?;
@@ -149,12 +149,6 @@ impl Sandbox {
         }
         Ok(dir)
     }
-}
-
-fn is_elf(path: &Path) -> bool {
-    let mut magic = [0; 4];
-    fs_err::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-        && magic == *b"\x7fELF"
 }
 
 fn write_launcher(path: &Path, prefix: &[String], program: &Path) -> Result<()> {

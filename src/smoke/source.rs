@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::serve;
+use crate::config::Config;
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::manifest::{self, Artifact, Manifest};
@@ -54,7 +55,7 @@ impl Source {
     /// `targets` are those that will be asked for; none for all.
     pub fn open(
         from: &str,
-        project: Option<&str>,
+        config: Option<&Config>,
         version: Option<&Version>,
         targets: &[Target],
     ) -> Result<Self> {
@@ -63,8 +64,8 @@ impl Source {
         }
         let store = Store::open(from)?;
         let place = store.place();
-        let project = match project {
-            Some(project) => project.to_owned(),
+        let project = match config {
+            Some(config) => config.project.value.clone(),
             None => match store.projects()?.as_slice() {
                 [only] => only.clone(),
                 [] => {
@@ -104,7 +105,11 @@ impl Source {
             };
             (dir.display().to_string(), serve::start(dir)?)
         };
-        let is_latest = version.is_none() && mirror.is_none();
+        // A lost pointer must fail the test, unless this may be a destination that has none.
+        let may_lack =
+            config.is_some_and(|it| it.publish.iter().any(|to| to.latest == Some(false)));
+        let lacks = may_lack && !matches!(shelf.stat(&layout::latest(&project)), Ok(Some(_)));
+        let is_latest = version.is_none() && mirror.is_none() && !lacks;
         Ok(Self {
             manifest,
             dist: None,
@@ -121,7 +126,9 @@ impl Source {
     fn mirror(published: &Published, targets: &[Target]) -> Result<TempDir> {
         let (dir, manifest) = (tempfile::tempdir()?, &published.manifest);
         let is_needed = |file: &&Artifact| {
-            file.target.as_ref().is_none_or(|target| targets.is_empty() || targets.contains(target))
+            let serves =
+                |own| targets.iter().any(|asked| asked.best_among([own]).is_some() || asked == own);
+            targets.is_empty() || file.target.as_ref().is_none_or(serves)
         };
         for file in layout::files(manifest).filter(is_needed) {
             // A missing file fails the check that needs it.

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::Source;
-use super::checks::{self, Expectation, Output, render};
+use super::checks::{self, Expectation, Output};
 use super::image::Unpacked;
 use super::install::check_program;
 use super::report::{Check, Status, TargetReport};
@@ -14,11 +14,11 @@ use super::runner::{Choice, Runner};
 use super::sandbox::Sandbox;
 use crate::config::{Argv, Config, Script, SmokeEntry, covers};
 use crate::install::{main_archive, renamed};
-use crate::manifest::{Archive, Artifact, Binary, ImagePlatform, Kind, Manifest};
+use crate::manifest::{Archive, Artifact, Binary, ImagePlatform, Kind};
 use crate::process::Invocation;
 use crate::store::layout;
 use crate::target::Target;
-use crate::template::Vars;
+use crate::template::{Vars, render};
 use crate::yaml::At;
 
 pub struct Trial<'a> {
@@ -30,25 +30,13 @@ pub struct Trial<'a> {
     vars: Vars,
 }
 
-fn vars(manifest: &Manifest, url: &str, config: Option<&Config>, target: &Target) -> Vars {
-    let dir = config.map_or(Path::new("."), |config| config.project.place.dir());
-    checks::vars(manifest, target).with("base_url", url).with("project_dir", dir.display())
-}
-
 fn with_sandbox(vars: &Vars, sandbox: &Sandbox) -> Vars {
     vars.with("home", sandbox.home().display()).with("bin", sandbox.bin().display())
 }
 
-/// Finds the mistakes in `smoke:` and in the targets' `runner` keys, without running anything.
-pub fn validate(config: &Config, manifest: &Manifest) -> Result<()> {
-    let vars = vars(manifest, "", Some(config), &Target::host());
-    checks::validate(config, &vars.with("home", "").with("bin", "").with("name", ""))
-}
-
 /// A program's path is relative to release.yaml, though the command runs in the home folder.
 fn render_command(command: &At<Argv>, vars: &Vars) -> Result<Vec<String>> {
-    let mut words: Vec<String> =
-        command.0.iter().map(|word| command.blame(vars.render(word))).collect::<Result<_>>()?;
+    let mut words = command.render(vars)?;
     if let Some(program) = words.first_mut().filter(|program| program.contains('/')) {
         *program = command.place.dir().join(&program).display().to_string();
     }
@@ -64,7 +52,7 @@ impl<'a> Trial<'a> {
             target,
             runner: Err(String::new()),
             smoke,
-            vars: vars(&source.manifest, &source.url, config, target),
+            vars: checks::vars(&source.manifest, &source.url, config, target),
         };
         let entry = config
             .and_then(|config| config.targets.iter().find(|entry| entry.target.target == *target));
@@ -73,7 +61,7 @@ impl<'a> Trial<'a> {
             .map(|command| render_command(command, &trial.vars));
         let binaries: Vec<&Binary> =
             trial.archives().flat_map(|(_, archive)| &archive.binaries).collect();
-        trial.runner = Runner::choose(target, &binaries, configured.transpose()?)?;
+        trial.runner = Runner::choose(target, &binaries, configured.transpose()?);
         Ok(trial)
     }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::dll::forwarding_dll;
 use crate::process::Invocation;
 use crate::{files, ui};
 
@@ -22,11 +23,11 @@ pub struct Wine {
 }
 
 impl Wine {
-    /// The inner error says that Wine is not installed.
-    pub fn start() -> Result<std::result::Result<Self, String>> {
+    /// None where Wine is not installed.
+    pub fn start() -> Result<Option<Self>> {
         let program = which::which("wine").or_else(|_| which::which("wine64"));
         let (Ok(program), Ok(server)) = (program, which::which("wineserver")) else {
-            return Ok(Err("Wine is not installed".to_owned()));
+            return Ok(None);
         };
         let dir = crate::toolchain::user_cache()?;
         let prefix = dir.join("wine");
@@ -56,7 +57,7 @@ impl Wine {
             )?;
         }
         files::write(&ready, "")?;
-        Ok(Ok(wine))
+        Ok(Some(wine))
     }
 
     pub fn env(&self) -> BTreeMap<String, String> {
@@ -112,69 +113,4 @@ impl Drop for Wine {
         // The next boot needs a real profile, and the last one is about to be deleted.
         let _ = self.set_home(&self.prefix.join("profile"));
     }
-}
-
-/// An x86-64 DLL without code, whose one export is another DLL's function.
-fn forwarding_dll(name: &str, export: &str, forward: &str) -> Vec<u8> {
-    const PAGE: u32 = 0x1000;
-    const BLOCK: u32 = 0x200;
-    let mut dll = vec![0; 2 * BLOCK as usize];
-    let mut put = |at: u32, bytes: &[u8]| dll[at as usize..][..bytes.len()].copy_from_slice(bytes);
-    let words =
-        |values: &[u32]| values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>();
-    put(0, b"MZ");
-    put(0x3c, &words(&[0x40]));
-    // The signature; AMD64 and one section; the optional header's size, and "a DLL".
-    put(0x40, &words(&[0x4550, 0x0001_8664, 0, 0, 0, 0x2022_00f0]));
-    // PE32+ with no entry point: base, alignments, versions, sizes, subsystem and flags.
-    put(
-        0x58,
-        &words(&[
-            0x20b,
-            0,
-            BLOCK,
-            0,
-            0,
-            0,
-            0x8000_0000,
-            1,
-            PAGE,
-            BLOCK,
-            6,
-            0,
-            6,
-            0,
-            2 * PAGE,
-            BLOCK,
-            0,
-            0x0160_0003,
-        ]),
-    );
-    // Sixteen data directories, of which the first, the exports, is the whole section.
-    put(0xc4, &words(&[16, PAGE, BLOCK]));
-    put(0x148, b".edata");
-    put(0x150, &words(&[BLOCK, PAGE, BLOCK, BLOCK, 0, 0, 0, 0x4000_0040]));
-    // The export directory, then its tables of addresses, names and ordinals. An address inside
-    // the directory is a forward.
-    put(
-        BLOCK,
-        &words(&[
-            0,
-            0,
-            0,
-            PAGE + 0x40,
-            1,
-            1,
-            1,
-            PAGE + 40,
-            PAGE + 44,
-            PAGE + 48,
-            PAGE + 0xc0,
-            PAGE + 0x80,
-        ]),
-    );
-    for (at, text) in [(0x40, name), (0x80, export), (0xc0, forward)] {
-        put(BLOCK + at, text.as_bytes());
-    }
-    dll
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 
@@ -10,10 +11,14 @@ use super::{Entry, Life, When};
 use crate::digest::Digest;
 use crate::files::{self, TEMP_PREFIX, shown};
 use crate::http::{Content, Download};
+use crate::process::locked;
 
 const LOCK: &str = ".crossdock-lock";
 /// A file that is larger is never changed in place, so it needs no revision.
 const LARGEST_REVISED: u64 = 64 << 20;
+
+/// Our own threads queue here, so that only another crossdock is waited for at the lock.
+static OWN_TURN: Mutex<()> = Mutex::new(());
 
 pub struct Folder(pub PathBuf);
 
@@ -96,6 +101,7 @@ impl Backend for Folder {
                 other => other.map(|_| true).with_context(failed),
             };
         }
+        let _turn = locked(&OWN_TURN);
         let _lock = files::lock(&self.0.join(LOCK), &self.place())?;
         if let When::Unchanged(revision) = when
             && self.open(name)?.and_then(|file| file.revision).as_ref() != Some(revision)

@@ -48,6 +48,12 @@ impl Record {
     }
 }
 
+/// The project whose index or manifest has this name.
+pub fn project_of(name: &str) -> Option<&str> {
+    let mut starts = name.match_indices('-').map(|(at, _)| &name[..at]);
+    starts.find(|start| Record::Manifest.version(start, name).is_some() || index(start) == name)
+}
+
 /// The artifacts that are published as files; images go to registries.
 pub fn files(manifest: &Manifest) -> impl Iterator<Item = &Artifact> {
     manifest.artifacts.iter().filter(|file| !matches!(file.kind, Kind::Image | Kind::ImagePart))

@@ -3,6 +3,7 @@
 //! A [`Store`] holds the versions of projects, and gives a [`Shelf`] with the files of one.
 //! A missing file is `None`; a refused login or a server that is down is an error with a [`Fault`].
 
+mod aws;
 mod folder;
 pub mod forge;
 mod index;
@@ -94,10 +95,7 @@ impl Store {
         let mut projects: Vec<String> = match self {
             Self::Flat(shelf) => {
                 let files = shelf.list("")?.unwrap_or_default();
-                files
-                    .iter()
-                    .filter_map(|f| Some(f.name.strip_suffix("-index.json")?.into()))
-                    .collect()
+                files.iter().filter_map(|f| Some(layout::project_of(&f.name)?.into())).collect()
             }
             Self::Forge(forge) => forge.releases()?.iter().flat_map(|r| r.projects()).collect(),
         };

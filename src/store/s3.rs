@@ -10,7 +10,7 @@ use md5::{Digest as _, Md5};
 use rusty_s3::actions::{CreateMultipartUpload, ListObjectsV2};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 
-use super::login::AwsProfile;
+use super::aws::AwsProfile;
 use super::shelf::Backend;
 use super::web::parse_url;
 use super::{Entry, Headers, Life, When};
@@ -123,7 +123,7 @@ impl S3 {
             return send(Vec::new());
         };
         match (send(vec![condition.clone()]), when) {
-            // Servers say this under 400 as well as 501.
+            // Alibaba OSS says this under 400, and others under 501.
             (Err(error), _) if error.to_string().replace(' ', "").contains("NotImplemented") => {
                 if self.conditional.swap(false, Ordering::Relaxed) {
                     let place = self.place();

@@ -71,6 +71,10 @@ pub trait Backend: Send + Sync {
     fn check(&self) -> Result<()> {
         Ok(())
     }
+    /// Whether an upload that breaks off can leave the start of a file under its name.
+    fn keeps_stumps(&self) -> bool {
+        false
+    }
     /// Clears what a killed upload of this file left out of sight.
     fn sweep(&self, _name: &str) -> Result<()> {
         Ok(())
@@ -92,6 +96,10 @@ impl Shelf {
 
     pub fn check(&self) -> Result<()> {
         retry(|| self.0.check())
+    }
+
+    pub fn keeps_stumps(&self) -> bool {
+        self.0.keeps_stumps()
     }
 
     /// Names can come from a server's own files, so each is checked before it is used.
@@ -170,7 +178,7 @@ impl Shelf {
         self.with(name, || self.0.put(name, content, when, life))
     }
 
-    /// Removes a file, and unfinished uploads of it. A missing file is no error.
+    /// A missing file is no error.
     pub fn remove(&self, name: &str) -> Result<()> {
         self.with(name, || self.0.remove(name))
     }

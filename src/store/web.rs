@@ -116,6 +116,10 @@ impl Backend for Web {
         if reply.status() == 412 { Ok(false) } else { reply.ok().map(|_| true) }
     }
 
+    fn keeps_stumps(&self) -> bool {
+        true
+    }
+
     fn remove(&self, name: &str) -> Result<()> {
         self.request("DELETE", name).send()?.found().map(drop)
     }

@@ -80,6 +80,12 @@ impl Target {
         arches.iter().map(|arch| Self::new(&self.os, arch, None)).collect()
     }
 
+    /// The one of `targets` for this machine: itself, else another flavour or a universal one.
+    pub fn best_among<'a>(&self, targets: impl IntoIterator<Item = &'a Self>) -> Option<&'a Self> {
+        let runs = |own: &&Self| own.with_flavour(None) == *self || own.slices().contains(self);
+        targets.into_iter().filter(runs).min_by_key(|own| *own != self)
+    }
+
     /// The 32-bit ARM version: 7 for `armv7`.
     pub fn arm_version(&self) -> Option<&str> {
         self.arch.strip_prefix("armv")

@@ -8,7 +8,6 @@ use std::str::FromStr;
 
 use anyhow::{Result, bail};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::value::MapAccessDeserializer;
 use serde::de::{IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -98,8 +97,12 @@ impl<T> PerTarget<T> {
         order.by_ref().rev().find_map(|selector| self.0.get(&selector))
     }
 
+    pub fn selectors(&self) -> impl Iterator<Item = &Selector> {
+        self.0.keys()
+    }
+
     pub fn check(&self, matrix: &[Target]) -> Result<()> {
-        self.0.keys().try_for_each(|selector| selector.check(matrix))
+        self.selectors().try_for_each(|selector| selector.check(matrix))
     }
 }
 
@@ -118,8 +121,15 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for PerTarget<T> {
                 Ok([(Selector::Any, T::deserialize(text.into_deserializer())?)].into())
             }
 
-            fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<Self::Value, M::Error> {
-                BTreeMap::deserialize(MapAccessDeserializer::new(map))
+            fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+                let mut values = BTreeMap::new();
+                while let Some((selector, value)) = map.next_entry::<Selector, T>()? {
+                    if values.insert(selector.clone(), value).is_some() {
+                        let twice = format!("two keys mean `{selector}`; keep one");
+                        return Err(serde::de::Error::custom(twice));
+                    }
+                }
+                Ok(values)
             }
         }
 

@@ -13,6 +13,8 @@ use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value};
 
 use crate::error::suggest;
 use crate::target::Target;
+use crate::variables::environment;
+use crate::yaml::At;
 
 /// The steps that one template may take: an instruction is one, and so are `BYTES_PER_STEP` of data.
 const FUEL: u64 = 50_000;
@@ -36,6 +38,15 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja
 });
 
+pub fn is_template(text: &str) -> bool {
+    text.contains("{{") || text.contains("{%")
+}
+
+/// Renders a value of release.yaml, so that an error shows its line.
+pub fn render(template: &At<String>, vars: &Vars) -> Result<String> {
+    template.blame(vars.render(template))
+}
+
 /// The variables that a template can use.
 #[derive(Clone, Default)]
 pub struct Vars {
@@ -53,6 +64,11 @@ impl Vars {
         let mut vars = self.clone();
         vars.values.insert(name, value.into());
         vars
+    }
+
+    /// Adds the environment, as `env`.
+    pub fn with_env(&self) -> Self {
+        self.with_value("env", BTreeMap::from_iter(environment()))
     }
 
     /// Adds `os`, `arch`, `flavour`, `target` and `exe`, with words respelled by `rename`.
@@ -74,7 +90,7 @@ impl Vars {
             self.spent.fetch_add(cost, Relaxed) <= TOTAL_FUEL,
             "the templates together are over the limit of {TOTAL_FUEL} steps; simplify them"
         );
-        if !template.contains("{{") && !template.contains("{%") {
+        if !is_template(template) {
             return Ok(template.to_owned());
         }
         length::check(template)?;

@@ -60,8 +60,12 @@ fn file(dir: &Path, artifact: &Artifact, manifest: &Manifest) -> Result<()> {
         let held = checksums::lines(&limit::DOCUMENT.read_file(&path)?);
         let held: HashSet<_> = held.into_iter().map(key).collect();
         let due = checksums::lines(checksums::text(about, &manifest.artifacts)?.as_bytes());
+        // It may also cover only some archives, as one for each system does.
+        let may_lack = |name: &Option<String>| {
+            manifest.is_adopted() && held.iter().all(|(own, _)| own != name)
+        };
         ensure!(
-            due.into_iter().all(|line| held.contains(&key(line))),
+            due.into_iter().map(key).all(|line| held.contains(&line) || may_lack(&line.0)),
             "it disagrees with the manifest"
         );
     }

@@ -42,8 +42,7 @@ pub fn check(store: &Store, published: &Published, signers: &[Signer]) -> Vec<Pr
     };
     let mut problems: Vec<Problem> = files.par_iter().flat_map_iter(check).flatten().collect();
 
-    let lists =
-        files.iter().filter(|(_, file)| file.checksums.as_ref().is_some_and(|c| c.of.is_none()));
+    let lists = files.iter().filter(|(_, file)| file.covers_all());
     // No manifest lists the provenance, and some servers refuse a name that they don't have.
     let provenance = Some(crate::provenance::file_name(manifest))
         .filter(|name| !signers.is_empty() && matches!(shelf.stat(name), Ok(Some(_))));

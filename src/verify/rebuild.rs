@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::Problem;
-use crate::facts::git::git;
+use crate::archive::read::each_file;
+use crate::digest::Digest;
+use crate::facts::git::{borrow, git};
 use crate::files::slashed;
 use crate::manifest::{Artifact, Binary, Manifest};
 use crate::plan::Request;
@@ -16,13 +18,7 @@ use crate::ui;
 
 /// Returns the files of `manifest` that come out differently. `file` is release.yaml.
 pub fn run(file: &Path, out: &Path, manifest: &Manifest, jobs: usize) -> Result<Vec<Problem>> {
-    let request = Request {
-        version: Some(manifest.version.clone()),
-        snapshot: manifest.snapshot,
-        any_host: true,
-        ..Request::default()
-    };
-    let Planned { facts, plan, .. } = Planned::load(file, out, &request)?;
+    let Planned { facts, plan, .. } = Planned::load(file, out, &Request::like(manifest))?;
     if let Some(commit) = &manifest.commit {
         ensure!(
             plan.identity.commit.as_ref() == Some(commit),
@@ -42,8 +38,7 @@ pub fn run(file: &Path, out: &Path, manifest: &Manifest, jobs: usize) -> Result<
         .chain([file.to_owned()])
         .collect();
     if facts.git.is_some() {
-        let (from, to) = (facts.top.display().to_string(), copy.display().to_string());
-        git(scratch.path(), &["clone", "--quiet", "--shared", "--no-checkout", "--", &from, &to])?;
+        borrow(&facts.top, &copy)?;
         git(&copy, &["reset", "--quiet", manifest.commit.as_deref().unwrap_or("HEAD")])?;
         let listed =
             git(&facts.top, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
@@ -90,7 +85,7 @@ pub fn run(file: &Path, out: &Path, manifest: &Manifest, jobs: usize) -> Result<
     release.env.insert("CROSSDOCK_WORK_DIR".into(), copy.join(".crossdock").display().to_string());
     release.timeout *= 12;
     release.run()?;
-    Ok(compare(manifest, &Manifest::load(&again)?))
+    compare((out, manifest), (&again, &Manifest::load(&again)?))
 }
 
 fn copy_entry(entry: &walkdir::DirEntry, to: &Path) -> Result<()> {
@@ -114,7 +109,23 @@ fn binaries(artifact: &Artifact) -> impl Iterator<Item = &Binary> {
     artifact.archive.iter().flat_map(|archive| &archive.binaries).chain(in_images)
 }
 
-fn compare(first: &Manifest, second: &Manifest) -> Vec<Problem> {
+/// The path, mode and digest of each file in an archive that is no binary.
+fn other_files(dir: &Path, file: &Artifact) -> Result<Vec<(String, u32, Digest)>> {
+    let mut files = Vec::new();
+    let Some(archive) = &file.archive else { return Ok(files) };
+    each_file(&dir.join(&file.name), archive.format, |name, mode, bytes| {
+        if archive.binaries.iter().all(|binary| binary.path != name) {
+            files.push((name.to_owned(), mode, Digest::of_reader(bytes)?.0));
+        }
+        Ok(())
+    })?;
+    Ok(files)
+}
+
+fn compare(
+    (out, first): (&Path, &Manifest),
+    (again, second): (&Path, &Manifest),
+) -> Result<Vec<Problem>> {
     let unhooked = |binary: &Binary| binary.sha256_before_hooks.unwrap_or(binary.sha256);
     // A signature differs every time, so what holds or lists one is compared as it was before.
     let is_hooked =
@@ -141,14 +152,18 @@ fn compare(first: &Manifest, second: &Manifest) -> Vec<Problem> {
             (_, Some((a, _))) => {
                 format!("{} differs; look for a time, path or random value in its build", a.path)
             }
-            _ if is_hooked(artifact)
-                || (any_hooked && artifact.archive.is_none() && artifact.image.is_none()) =>
+            _ if any_hooked && artifact.archive.is_none() && artifact.image.is_none() => continue,
+            (None, _) => "the rebuild did not make it".into(),
+            (Some(other), _) if before_hooks(other) == before_hooks(artifact) => continue,
+            // Where hooks changed both it and its binaries, nothing else is left to compare.
+            (Some(other), _)
+                if is_hooked(artifact)
+                    && (artifact.sha256_before_hooks.is_some()
+                        || other_files(out, artifact)? == other_files(again, other)?) =>
             {
                 continue;
             }
-            (Some(other), _) if before_hooks(other) == before_hooks(artifact) => continue,
             (Some(_), _) => "it differs".into(),
-            (None, _) => "the rebuild did not make it".into(),
         };
         problems.push(Problem { name: artifact.name.clone(), problem });
     }
@@ -157,5 +172,5 @@ fn compare(first: &Manifest, second: &Manifest) -> Vec<Problem> {
         name: artifact.name.clone(),
         problem: "only the rebuild made it".into(),
     }));
-    problems
+    Ok(problems)
 }

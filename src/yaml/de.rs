@@ -51,9 +51,13 @@ pub fn boolean(word: &str) -> Option<bool> {
     }
 }
 
+/// A key in its usual spelling.
+pub fn plain_key(written: &str) -> String {
+    written.trim().to_lowercase().replace('-', "_")
+}
+
 fn spelled_alike(written: &str, name: &str) -> bool {
-    let plain = |text: &str| text.trim().to_lowercase().replace('-', "_");
-    plain(written) == plain(name)
+    plain_key(written) == plain_key(name)
 }
 
 impl Node {

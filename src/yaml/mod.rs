@@ -15,7 +15,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::Deserialize;
 
-pub use de::boolean;
+pub use de::{boolean, plain_key};
 pub use place::Place;
 pub use quote::quote;
 pub use wrappers::{At, Short};

@@ -25,7 +25,7 @@ fn the_users_configuration_features_flags_and_environment_all_apply() {
     let project = package(
         r#"#[cfg(not(all(x, y, feature = "extra")))] compile_error!("a setting was lost");
         fn main() { println!("{} {}", env!("FROM_YAML"), cfg!(debug_assertions)) }"#,
-        "profile: dev, env: {FROM_YAML: all}, overrides: [{targets: linux, features: extra, rustflags: --cfg y, env: {FROM_YAML: '{{ os }}'}}]",
+        "profile: dev, env: {FROM_YAML: all}, overrides: [{targets: linux, features: extra, rustflags: [--cfg y, -C, link-args=-s -s], env: {FROM_YAML: '{{ os }}'}}]",
     );
     project.write(".cargo/config.toml", "[build]\nrustflags = ['--cfg', 'x']\n").release(&[]);
     assert_eq!(project.sh("dist/acme"), "linux true\n");

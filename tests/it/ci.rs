@@ -208,6 +208,7 @@ fn settings_that_would_break_a_workflow_are_refused() {
     for (ci, said) in [
         ("{}", "install:"),
         ("{install: {linux: x}}", "jobs run on windows too"),
+        ("{install: x, setup: {linux/amd64: y}}", "`linux/amd64` is no system"),
         ("{install: x, nightly: daily}", "cron line"),
         ("{install: x, secrets: 'A }}'}", "secret's name"),
         ("{install: x, smoke_on: {windoes: x}}", "did you mean `windows`"),
@@ -218,4 +219,17 @@ fn settings_that_would_break_a_workflow_are_refused() {
         project.write(".cargo/config.toml", "[alias]\nxtask = 'run -p xtask --'\n");
         project.run(&["ci"]).fails(2, &[said]);
     }
+}
+
+#[test]
+fn a_job_gets_its_systems_scripts_and_the_secrets_of_every_setting() {
+    let project = Project::new(
+        "project: acme\ntargets: [linux/amd64]\n\
+         ci: {build_on: linux-build-machine, install: {linux: get-linux, darwin: get-mac}}\n\
+         publish: {s3: b, profile: '{{ env.WHO }}', after: [purge, '{{ env.CDN_TOKEN }}']}\n",
+    );
+    project.run(&["ci", "github"]).ok();
+    let workflow = project.read(RELEASE);
+    assert!(!workflow.contains("get-mac"), "{workflow}");
+    assert!(workflow.contains("secrets.WHO") && workflow.contains("secrets.CDN_TOKEN"));
 }

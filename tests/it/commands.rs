@@ -39,6 +39,32 @@ fn a_command_is_cached_only_by_declared_inputs() {
 }
 
 #[test]
+fn an_overrides_inputs_are_added_to_the_entrys() {
+    let project = project(
+        "binaries: {name: acme, command: 'cp vendor/{{ target }}/acme {{ output }}', inputs: vendor, \
+         overrides: {targets: linux, inputs: .gitignore}}",
+    );
+    project.release(&[]);
+    let ran = project.vendor(&["linux/arm64"], &["acme"], "2.0.0").release(&[]);
+    assert!(ran.contains(&"pack acme for linux/arm64".to_owned()), "{ran:?}");
+}
+
+#[test]
+fn hooks_find_a_name_that_is_a_template_and_keep_namesakes_apart() {
+    let hook = "{command: [sh, -c, 'dirname $CROSSDOCK_PATH >> log'], only: 'acme_{{ major }}', targets: amd64}";
+    let archive =
+        |file| format!("{{name: 'acme_{{{{ major }}}}', name_template: '{file}-{{{{ arch }}}}'}}");
+    let project = project(&format!(
+        "binaries: {{name: 'acme_{{{{ major }}}}', prebuilt: 'vendor/{{{{ target }}}}/acme'}}\n\
+         archives: [{}, {}]\nhooks: {{binary: {hook}, archive: {hook}}}",
+        archive("a"),
+        archive("b")
+    ));
+    project.release(&[]);
+    assert_eq!(project.sh("sort -u log | wc -l"), "3\n");
+}
+
+#[test]
 fn commands_with_one_lock_take_turns() {
     let project = project("binaries: {name: acme, command: ./make, lock: shared}\n");
     project.write_executable("make", "#!/bin/sh\nset -e\nmkdir busy; sleep 0.3; cp vendor/$CROSSDOCK_TARGET/acme \"$CROSSDOCK_OUTPUT\"; rmdir busy\n");
@@ -131,6 +157,16 @@ fn hooks_run_in_order_and_their_changes_are_recorded() {
     assert_eq!(project.sh("git status --porcelain"), "");
     assert_eq!(project.release(&[]), ["pack acme for linux/amd64"]);
     project.run(&["verify", "--rebuild"]).ok();
+}
+
+#[test]
+fn a_rebuild_compares_the_files_beside_a_hooked_binary() {
+    let project = project(&format!(
+        "{PREBUILT}archives: {{files: log}}\nhooks:\n  before: [[sh, -c, 'echo $$ > log']]\n  \
+         binary: [[sh, -c, 'echo $$ >> $CROSSDOCK_PATH']]\n"
+    ));
+    project.tag("v1.0.0").release(&[]);
+    project.run(&["verify", "--rebuild"]).fails(1, &["linux-arm64.tar.gz: it differs"]);
 }
 
 #[test]

@@ -76,6 +76,15 @@ fn mistakes_are_shown_at_their_line_with_the_next_step() {
 }
 
 #[test]
+fn an_archives_own_checksum_is_planned_for_its_target() {
+    let json = plan(&format!("{BASE}checksums: {{per_file: true}}"), &[]).ok().json();
+    let sums =
+        json["artifacts"].as_array().unwrap().iter().filter(|file| file["kind"] == "checksums");
+    let targets: Vec<_> = sums.map(|file| file["target"].as_str()).collect();
+    assert_eq!(targets, [None, Some("linux/amd64"), Some("windows/arm64")]);
+}
+
+#[test]
 fn every_mistake_is_reported_at_once() {
     plan(&format!("{BASE}archives:\n- {{name: a, files: x}}\n- {{name: b, files: y}}\n"), &[])
         .fails(2, &["`x`", "`y`"]);

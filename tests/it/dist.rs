@@ -49,9 +49,23 @@ fn files_that_a_hook_leaves_in_dist_are_packed_without_the_last_release() {
 }
 
 #[test]
+fn another_release_in_the_checkout_is_no_change_and_a_change_is_named() {
+    let project = project();
+    project.release(&["--out", "parts/a"]);
+    assert!(!project.run(&["release"]).ok().stderr.contains("not committed"));
+    assert_eq!(project.manifest()["dirty"], false);
+    project
+        .write("parts/a/mine", "")
+        .run(&["release"])
+        .fails(0, &["parts/a/mine is not committed"]);
+    assert_eq!(project.manifest()["dirty"], true);
+}
+
+#[test]
 fn verify_names_each_file_that_is_missing_or_changed() {
     let project = project();
     project.release(&[]);
+    project.run(&["verify", "--from=dist", "--version=2.0.0"]).fails(2, &["holds acme 1.0.0"]);
     project.sh("rm dist/tool-v1.0.0-linux-arm64.tar.gz; printf x | dd of=dist/acme-v1.0.0-windows-arm64.zip bs=1 seek=1 conv=notrunc");
     project.run(&["verify"]).fails(
         1,

@@ -65,6 +65,7 @@ fn values_and_commands_arrive_as_they_were_typed() {
         (">\n      ./show\n        a\n        b", "[a][b]"),
         ("|\n      ./show\n      -a", "[-a]"),
         (r"./show C:\tools\x.exe a\ b", r"[C:\tools\x.exe][a b]"),
+        (r"./show tools\{{ project }}.exe a\_b c#d", r"[tools\acme.exe][a\_b][c#d]"),
         (r#"./show ';' "a && $B" a|b http://a/?b&c ^a$"#, "[;][a && $B][a|b][http://a/?b&c][^a$]"),
     ] {
         assert_eq!(shown(format!("hooks:\n  before:\n    - {command}")), arguments);
@@ -90,6 +91,10 @@ fn what_would_be_misread_is_refused_with_its_cause() {
         ("hooks: {before: 'make; make all'}", "`;` needs a shell"),
         ("hooks: {before: 'make&&make all'}", "`&&` needs a shell"),
         ("hooks: {before: 'make >log'}", "`>` needs a shell"),
+        ("hooks: {before: 'tell #releases now'}", "`#` needs a shell"),
+        ("hooks: {before: {command: make, timeout: 1h30}}", "`1h30` is not a time limit"),
+        ("archives: {format: {macos: zip, darwin: tgz}}", "two keys mean `darwin`"),
+        ("checksums: {name_template: acme-install.sh}", "an installer and the sha256"),
         ("hooks: {before: 'make 2>&1'}", "`2>` needs a shell"),
         ("hooks: {before: 'make V=$VERSION'}", "`$VERSION` needs a shell"),
         ("hooks: {before: 'make V=$(date)'}", "`$(date)` needs a shell"),

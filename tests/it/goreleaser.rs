@@ -282,3 +282,27 @@ fn one_linker_flag_without_a_counterpart_spares_the_others() {
     assert!(file.contains("ldflags: [\"-X a.T={{ tag }}\"]") && !file.contains("strip"), "{file}");
     assert!(notes.iter().any(|note| note.starts_with("2 builds.ldflags: left out")), "{notes:?}");
 }
+
+#[test]
+fn cgo_may_differ_by_platform_and_a_monorepos_tag_has_no_prefix() {
+    let file = r#"
+project_name: acme
+monorepo: {tag_prefix: sub/}
+builds:
+  - targets: [linux_amd64_v1, darwin_arm64]
+    env: ['CGO_ENABLED={{ if eq .Os "darwin" }}1{{ else }}0{{ end }}']
+archives: [{name_template: "{{ .Tag }}_{{ .Os }}"}]
+dockers: [{image_templates: ["ghcr.io/acme/acme:{{ .Version }}"]}]
+"#;
+    let project = go_project("");
+    project
+        .write("Dockerfile", "FROM scratch\nWORKDIR /app\nCOPY acme .\nENTRYPOINT [\"./acme\"]\n");
+    let (converted, _) = convert(&project, file);
+    let with_cgo: Vec<_> =
+        converted.split("- go:").filter(|entry| entry.contains("cgo: true")).collect();
+    assert!(with_cgo.len() == 1 && with_cgo[0].contains("targets: [darwin"), "{converted}");
+    assert!(
+        converted.contains(r#"{{ "v" ~ version }}_"#) && !converted.contains("./acme"),
+        "{converted}"
+    );
+}

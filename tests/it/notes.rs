@@ -94,3 +94,10 @@ fn a_changelog_gives_its_section_above_the_downloads() {
         "{notes}"
     );
 }
+
+#[test]
+fn a_path_outside_the_repository_is_shown_at_its_line() {
+    let project = project("notes: {paths: [., ../sdk]}\n");
+    project.release(&[]);
+    project.run(&["notes"]).fails(2, &["release.yaml:", "inside the repository"]);
+}

@@ -35,14 +35,25 @@ pub fn each_file(
 ) -> Result<()> {
     let mut checked =
         |name: &str, mode: u32, bytes: &mut dyn Read| visit(&inside(name)?, mode & 0o777, bytes);
+    walk(archive, format, &mut checked).map(drop)
+}
+
+/// The path of an archive's first link, symbolic or hard.
+pub fn first_link(archive: &Path, format: Format) -> Result<Option<String>> {
+    walk(archive, format, &mut |_, _, _| Ok(()))
+}
+
+/// Visits the files, and returns the first link.
+fn walk(archive: &Path, format: Format, visit: &mut Visit) -> Result<Option<String>> {
     let mut file = open(archive)?;
     match format {
-        Format::TarGz => each_in_tar(decompress::gzip(file), &mut checked),
-        Format::TarXz => each_in_tar(decompress::xz(file), &mut checked),
-        Format::TarZst => each_in_tar(decompress::zstd(file)?, &mut checked),
-        Format::Zip => each_in_zip(file, &mut checked),
+        Format::TarGz => each_in_tar(decompress::gzip(file), visit),
+        Format::TarXz => each_in_tar(decompress::xz(file), visit),
+        Format::TarZst => each_in_tar(decompress::zstd(file)?, visit),
+        Format::Zip => each_in_zip(file, visit),
         Format::Binary => {
-            checked(&archive.file_name().unwrap_or_default().to_string_lossy(), 0o755, &mut file)
+            let name = archive.file_name().unwrap_or_default().to_string_lossy();
+            visit(&name, 0o755, &mut file).map(|()| None)
         }
     }
     .with_context(|| format!("in the archive {}", shown(archive)))
@@ -78,7 +89,8 @@ fn inside(name: &str) -> Result<String> {
     Ok(path)
 }
 
-fn each_in_tar(bytes: Box<dyn Read>, visit: &mut Visit) -> Result<()> {
+fn each_in_tar(bytes: Box<dyn Read>, visit: &mut Visit) -> Result<Option<String>> {
+    let mut link = None;
     let rest = tar::each_entry(bytes, &mut Tally::default(), |entry| {
         let kind = entry.header().entry_type();
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
@@ -86,17 +98,19 @@ fn each_in_tar(bytes: Box<dyn Read>, visit: &mut Visit) -> Result<()> {
         if (kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse()) && !name.ends_with('/')
         {
             visit(&name, entry.header().mode()?, entry)?;
+        } else if kind.is_symlink() || kind.is_hard_link() {
+            link.get_or_insert(name);
         }
         Ok(())
     })?;
     // The compression's own checksum comes last.
     std::io::copy(&mut tar::PADDING.guard(rest), &mut std::io::sink())
         .context("cannot read what follows its last entry")?;
-    Ok(())
+    Ok(link)
 }
 
-fn each_in_zip(file: File, visit: &mut Visit) -> Result<()> {
-    let (mut zip, mut tally) = (zip::ZipArchive::new(file)?, Tally::default());
+fn each_in_zip(file: File, visit: &mut Visit) -> Result<Option<String>> {
+    let (mut zip, mut tally, mut link) = (zip::ZipArchive::new(file)?, Tally::default(), None);
     let directory = zip.metadata();
     for index in 0..zip.len() {
         let entry = directory.entry(index)?;
@@ -104,6 +118,9 @@ fn each_in_zip(file: File, visit: &mut Visit) -> Result<()> {
     }
     for index in 0..zip.len() {
         let mut entry = zip.by_index(index)?;
+        if entry.is_symlink() {
+            link.get_or_insert(entry.name()?.into_owned());
+        }
         if !entry.is_file() {
             continue;
         }
@@ -116,5 +133,5 @@ fn each_in_zip(file: File, visit: &mut Visit) -> Result<()> {
         let is_longer = bytes.limit() == 0 && entry.read(&mut [0])? > 0;
         ensure!(!is_longer, "{name} is longer than the {size} bytes that it claims");
     }
-    Ok(())
+    Ok(link)
 }

@@ -176,8 +176,8 @@ fn look(
     if finding.url.is_none() {
         let listed = listed.map_or_else(|| server.versions(plugin, query.project), Ok);
         // The file is missing, whether or not the search for others succeeds.
-        let note =
-            listed.and_then(|listed| explain(server, plugin, &version, listed, &mut finding));
+        let note = listed
+            .and_then(|listed| explain((server, address), plugin, &version, listed, &mut finding));
         notes.extend(note.unwrap_or_else(|error| Some(format!("{error:#}"))));
         // A server that never had this provider says nothing about the one that the stack names.
         let is_stranger = finding.backfill.is_none() && finding.nearest.is_none();
@@ -190,7 +190,7 @@ fn look(
 
 /// Finds the ways out of a gap, and says what is particular about it.
 fn explain(
-    server: &Server,
+    (server, address): (&Server, Address),
     plugin: &Plugin,
     version: &Version,
     mut listed: Vec<(Version, bool)>,
@@ -217,9 +217,15 @@ fn explain(
     let mut twins =
         listed.iter().map(|(other, _)| other).filter(|o| o.cmp_precedence(version).is_eq());
     let mut is_published = listed.iter().any(|(other, _)| other == version);
-    for other in ["linux/amd64", "darwin/amd64", "windows/amd64"] {
-        let plugin = Plugin { name: plugin.name, target: &other.parse()? };
-        is_published = is_published || server.find(&plugin, version)?.is_some();
+    for other in super::usual_targets() {
+        let plugin = Plugin { name: plugin.name, target: &other };
+        let find = |server: &Server| server.find(&plugin, version);
+        is_published = is_published
+            || match address.varies() {
+                // That platform's folder need not exist.
+                true => address.with(&plugin, Some(version), find).is_ok_and(|url| url.is_some()),
+                false => find(server)?.is_some(),
+            };
     }
     if is_published {
         finding.backfill = Some(backfill(version));

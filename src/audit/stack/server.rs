@@ -41,9 +41,9 @@ impl Plugin<'_> {
 }
 
 impl Address<'_> {
-    /// Whether each version has a place of its own.
+    /// Whether plugins, versions or platforms have places of their own.
     pub fn varies(self) -> bool {
-        matches!(self, Self::Given(url) | Self::Followed(url) if url.contains("${VERSION}"))
+        matches!(self, Self::Given(url) | Self::Followed(url) if url.contains("${"))
     }
 
     /// Calls `work` with the store that would hold this version of the plugin.
@@ -117,7 +117,9 @@ impl Server<'_> {
         let name = plugin.file(version);
         let release = self.releases.iter().find(|release| release.version == *version);
         let is_there = match self.source.store {
-            Store::Flat(shelf) => self.source.ask(shelf, &name, Shelf::stat)?.is_some(),
+            Store::Flat(shelf) => {
+                self.source.ask(shelf, &name, Shelf::stat)?.is_some_and(|file| file.size != Some(0))
+            }
             Store::Forge(_) => release.is_some_and(|release| release.files.contains(&name)),
         };
         let url = || self.source.url(release.map(|release| &*release.tag), version, &name);

@@ -19,6 +19,7 @@ use crate::target::zig::NO_SANITIZER;
 use crate::toolchain::zig::{self, Zig};
 use crate::toolchain::{Choice, Rust, Toolchains};
 use crate::ui;
+use crate::variables::environment;
 use history::{History, remove_builds, shows_damage};
 use inputs::{Reported, cargo_home};
 
@@ -43,7 +44,7 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
 
     // Any variable can reach the output through `env!` or a build script, so if one has changed,
     // Cargo is asked. The exceptions are those that change with every commit, if nothing read them.
-    let outer = ui::environment().filter(|(name, _)| !VOLATILE.contains(&name.as_str()));
+    let outer = environment().filter(|(name, _)| !VOLATILE.contains(&name.as_str()));
     let variables: BTreeMap<String, String> = outer.chain(call.env.clone()).collect();
     let key = |unread: &[String]| {
         let key = context.cache.key().with("the command", &call.argv)?;

@@ -10,11 +10,12 @@ use super::{Built, Programs, blobs, sdk_advice};
 use crate::cache::{Record, now};
 use crate::config::Toolchain;
 use crate::digest::Digest;
+use crate::files;
 use crate::plan::{GoBuild, Identity};
 use crate::process::Invocation;
 use crate::run::Context;
 use crate::toolchain::{Choice, Toolchains, zig};
-use crate::{files, ui};
+use crate::variables::environment;
 
 /// Makes `go list` print the packages that import "C".
 const CGO_USERS: &str = "-f={{if and .CgoFiles (not .Standard)}}{{.ImportPath}}{{end}}";
@@ -59,7 +60,7 @@ pub fn run(
         .clone()
         .into_iter()
         .filter(|(name, _)| !Identity::VARIABLES.contains(&name.as_str()));
-    for (name, value) in ui::environment().filter(|(name, _)| is_gos(name)).chain(ours) {
+    for (name, value) in environment().filter(|(name, _)| is_gos(name)).chain(ours) {
         key = key.with(format!("the variable {name}"), &value)?;
     }
     context.cached(key, |key, miss| {

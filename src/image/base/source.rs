@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::HumanBytes;
+use indicatif::DecimalBytes;
 
 use crate::cache::{Blob, Cache};
 use crate::digest::Digest;
@@ -112,7 +112,7 @@ impl<'a> Source<'a> {
                 let (name, hex) = (repository.name(), digest.to_string());
                 ui::say(
                     "Pulling",
-                    format_args!("blob {hex:.12} ({}) from {name}", HumanBytes(size)),
+                    format_args!("blob {hex:.12} ({}) from {name}", DecimalBytes(size)),
                 );
                 repository.fetch_blob(digest, size, Some(path))?;
                 Ok(Blob { path: path.to_owned(), digest, size })

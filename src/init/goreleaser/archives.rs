@@ -1,4 +1,4 @@
-//! `archives` and `checksum`.
+//! `archives`.
 
 use super::builds::{self, Program};
 use super::item::Item;
@@ -180,10 +180,10 @@ impl Source<'_> {
     fn format_by_os(&self, platforms: &[Platform], round: usize) -> Option<Doc> {
         let format = |p: &Platform| Some((*self.formats(p).get(round)?, p.clone()));
         let mut groups = grouped(platforms.iter().filter_map(format));
-        let is_usual = |format: Format, platform: &Platform| {
-            format == if platform.target.os() == "windows" { Format::Zip } else { Format::TarGz }
-        };
-        if groups.iter().all(|(format, own)| own.iter().all(|p| is_usual(*format, p))) {
+        if groups
+            .iter()
+            .all(|(format, own)| own.iter().all(|p| *format == Format::usual(&p.target)))
+        {
             return None;
         }
         groups.sort_by_key(|(_, own)| std::cmp::Reverse(own.len()));
@@ -205,31 +205,4 @@ impl Source<'_> {
         }
         Some(folder).filter(|folder| !folder.is_empty())
     }
-}
-
-pub fn checksums(context: &Context, item: &Item) -> Vec<Map> {
-    if item.get("disable").flag() {
-        item.dropped("crossdock always writes SHA-256 checksums");
-        return Vec::new();
-    }
-    let chosen = item.get("algorithm");
-    let mut algorithm = chosen.text().unwrap_or("sha256").to_lowercase();
-    if !["sha256", "sha512", "blake3"].contains(&&*algorithm) {
-        chosen.changed("becomes sha256; the others are sha512 and blake3");
-        algorithm = "sha256".into();
-    }
-    let split = item.get("split").flag();
-    let (mut scope, mut default) =
-        (context.scope.clone(), "{{ .ProjectName }}_{{ .Version }}_checksums.txt");
-    if split {
-        item.get("split").changed("each file holds the archive's name after the digest");
-        scope = scope.known("Algorithm", &algorithm).later("ArtifactName", "archive");
-        default = "{{ .ArtifactName }}.{{ .Algorithm }}";
-    }
-    vec![
-        Map::default()
-            .maybe("algorithm", (algorithm != "sha256").then_some(&*algorithm))
-            .maybe("name_template", scope.get_or(&item.get("name_template"), default))
-            .maybe("per_file", split.then_some(true)),
-    ]
 }

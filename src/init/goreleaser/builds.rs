@@ -4,12 +4,13 @@ use std::path::Path;
 
 use super::item::Item;
 use super::platform::{self, Platform, grouped, selectors, targets};
-use super::template::{Scope, is_template};
+use super::template::Scope;
 use super::{Context, compile};
 use crate::files::{normalize, slashed};
 use crate::init::doc::Map;
 use crate::init::go_source;
 use crate::target::Target;
+use crate::template::is_template;
 
 /// One program, on the platforms where it is made in one way.
 #[derive(Clone)]
@@ -30,8 +31,7 @@ pub struct Program<'a> {
 pub fn read<'a>(context: &Context, root: &Item<'a>) -> Vec<Program<'a>> {
     let mut programs: Vec<Program> = Vec::new();
     for build in root.either("builds", "build").items_or_default() {
-        if build.get("skip").flag() {
-            build.accept();
+        if build.is_off("skip") {
             continue;
         }
         for mut program in of_build(context, &build) {
@@ -84,9 +84,14 @@ fn of_build<'a>(context: &Context, build: &Item<'a>) -> Vec<Program<'a>> {
             let source = binary.text().unwrap_or(&default_name);
             let path = binary.keep(context.scope.convert_for(&binary, source, platform));
             let special = overrides.iter().position(|rule| platform.matches(rule));
-            ((path.unwrap_or(default_name.clone()), special, platform.env()), platform.clone())
+            // `cgo` is no template, so platforms that differ in it need entries of their own.
+            let owners = [build].into_iter().chain(special.map(|index| &overrides[index]));
+            let env =
+                super::read_env(&mut context.scope.on(std::slice::from_ref(platform)), owners);
+            let cgo = env.into_iter().rfind(|(name, _)| name == "CGO_ENABLED");
+            ((path.unwrap_or(default_name.clone()), special, platform.env(), cgo), platform.clone())
         };
-        for ((path, special, variant), platforms) in grouped(platforms.iter().map(key)) {
+        for ((path, special, variant, _), platforms) in grouped(platforms.iter().map(key)) {
             let (folder, name) = path.rsplit_once('/').unwrap_or(("", &path));
             let name = name.to_owned();
             let scope = context.scope.on(&platforms);

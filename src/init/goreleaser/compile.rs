@@ -6,6 +6,7 @@ use super::item::Item;
 use super::template::Scope;
 use crate::init::doc::Map;
 use crate::init::go_source::{Program, package_path};
+use crate::template::is_template;
 
 /// What GoReleaser sets where a build has no `ldflags`.
 const DEFAULT_VARIABLES: [(&str, &str); 4] = [
@@ -140,7 +141,10 @@ impl<'a> Job<'a> {
             stamp.is_none()
         });
 
-        let cgo = self.scope.env.iter().rfind(|(name, _)| name == "CGO_ENABLED");
+        let cgo = self.scope.env.iter().chain(&self.env).rfind(|(name, _)| name == "CGO_ENABLED");
+        if cgo.is_some_and(|(_, value)| is_template(value)) {
+            self.build.changed("CGO_ENABLED is a template, and is taken as 1; check `cgo`");
+        }
         let unasked = program.needs_cgo().filter(|_| cgo.is_none());
         let cgo = cgo.is_some_and(|(_, value)| value != "0") || unasked.is_some();
         if let Some(import) = unasked {

@@ -18,15 +18,6 @@ pub fn convert(context: &Context, root: &Item, archives: &[Archive]) -> Vec<Map>
     entries
 }
 
-/// Whether `key` switches the entry off, in which case nothing in it matters.
-pub fn is_off(item: &Item, key: &str) -> bool {
-    let off = item.get(key).flag();
-    if off {
-        item.accept();
-    }
-    off
-}
-
 /// The names of the archives that an entry's `ids` choose; none where that is all of them.
 pub fn chosen(item: &Item, archives: &[Archive]) -> Vec<String> {
     let ids = item.get("ids").texts();
@@ -82,7 +73,7 @@ fn folder(scope: &Scope, item: &Item, default: &str) -> Option<String> {
 
 fn release(context: &Context, root: &Item, archives: &[Archive]) -> Option<Map> {
     let (item, scope) = (root.get("release"), &context.scope);
-    if is_off(&item, "disable") {
+    if item.is_off("disable") {
         return None;
     }
     let server = |forge: &str| root.get(&format!("{forge}_urls")).get("api");
@@ -140,7 +131,7 @@ fn release(context: &Context, root: &Item, archives: &[Archive]) -> Option<Map> 
 }
 
 fn blob(scope: &Scope, item: &Item, archives: &[Archive]) -> Option<Map> {
-    if is_off(item, "disable") {
+    if item.is_off("disable") {
         return None;
     }
     let mut endpoint = lasting(scope, &item.get("endpoint"));
@@ -178,7 +169,7 @@ fn blob(scope: &Scope, item: &Item, archives: &[Archive]) -> Option<Map> {
 }
 
 fn upload(scope: &Scope, item: &Item, kind: &str, archives: &[Archive]) -> Option<Map> {
-    if is_off(item, "skip") {
+    if item.is_off("skip") {
         return None;
     }
     if item.get("method").text().is_some_and(|method| !method.eq_ignore_ascii_case("put")) {

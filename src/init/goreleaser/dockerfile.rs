@@ -2,10 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::config::BIN_DIR;
 use crate::init::doc::Map;
-
-/// Where our images have their programs.
-pub const BIN: &str = "/usr/local/bin";
 
 #[derive(Default)]
 pub struct Recipe {
@@ -37,15 +35,14 @@ pub fn read(text: &str, programs: &[&str]) -> Result<Recipe> {
     }
     ensure!(!recipe.base.is_empty(), "it has no FROM");
     ensure!(!recipe.binaries.is_empty(), "it copies none of the programs");
-    for word in recipe.entrypoint.iter_mut().chain(&mut recipe.cmd) {
-        let is_word = |(from, _): &&(String, String)| {
-            from == word || from.strip_prefix('/') == word.strip_prefix("./")
-        };
-        if let Some((_, to)) = recipe.moved.iter().find(is_word) {
-            word.clone_from(to);
-        }
-    }
-    Ok(recipe)
+    let moved = |word: &String| {
+        let path = word.contains('/').then(|| recipe.absolute(word));
+        let found = recipe.moved.iter().find(|(from, _)| Some(from) == path.as_ref());
+        found.map_or(word, |(_, to)| to).clone()
+    };
+    let [entrypoint, cmd] =
+        [&recipe.entrypoint, &recipe.cmd].map(|words| words.iter().map(moved).collect());
+    Ok(Recipe { entrypoint, cmd, ..recipe })
 }
 
 impl Recipe {
@@ -122,7 +119,7 @@ impl Recipe {
                 .push((source.into(), if into_folder { folder + "/" } else { folder }));
         }
         let from = if into_folder { format!("{folder}/{name}") } else { folder };
-        let to = format!("{BIN}/{name}");
+        let to = format!("/{BIN_DIR}/{name}");
         if from != to {
             self.remarks.push(format!("{from} is now {to}"));
         }

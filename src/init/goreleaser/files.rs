@@ -5,9 +5,10 @@ use std::path::Path;
 use super::builds::tidy;
 use super::compile::read_time;
 use super::item::Item;
-use super::template::{Scope, is_template};
+use super::template::Scope;
+use crate::facts::search::walk;
 use crate::init::doc::{Doc, Map};
-use crate::pattern::{glob, is_glob};
+use crate::template::is_template;
 
 const DEFAULTS: [&str; 6] =
     ["CHANGELOG*", "LICENSE*", "README*", "changelog*", "license*", "readme*"];
@@ -83,13 +84,7 @@ pub fn read_info(info: &Item, fixed: Option<u32>) -> Option<u32> {
     mode
 }
 
-/// Whether a path or glob matches anything below `dir` today.
+/// Whether a path or glob matches any file below `dir` today.
 fn exists(dir: &Path, src: &str) -> bool {
-    let parts: Vec<&str> = src.split('/').collect();
-    let (fixed, wild) = parts.split_at(parts.iter().take_while(|part| !is_glob(part)).count());
-    let base = dir.join(fixed.join("/"));
-    let Ok(matcher) = glob(&wild.join("/")) else { return false };
-    let depth = if src.contains("**") { usize::MAX } else { wild.len() };
-    let mut below = walkdir::WalkDir::new(&base).max_depth(depth).into_iter().flatten();
-    below.any(|entry| entry.path().strip_prefix(&base).is_ok_and(|path| matcher.is_match(path)))
+    walk(dir, src, &|_| false).is_ok_and(|(_, files)| !files.is_empty())
 }

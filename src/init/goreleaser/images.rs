@@ -4,13 +4,13 @@ use anyhow::{Context as _, Result};
 
 use super::Context;
 use super::builds::{self, Program};
-use super::destinations::is_off;
 use super::dockerfile::{self, Recipe};
 use super::item::Item;
 use super::platform::{Platform, selectors};
-use super::template::{Scope, is_template};
+use super::template::Scope;
 use crate::init::doc::Map;
 use crate::target::Target;
+use crate::template::is_template;
 
 /// The tags that `publish` pushes, but for those of single processors.
 const TAGS: [&str; 4] = ["{{ version }}", "{{ major }}.{{ minor }}", "{{ major }}", "latest"];
@@ -45,10 +45,10 @@ pub fn convert<'a>(
     for item in root.get("dockers").items() {
         images.docker(&item, &manifests).unwrap_or_else(|error| item.dropped(error));
     }
-    for item in root.get("dockers_v2").items().iter().filter(|item| !is_off(item, "disable")) {
+    for item in root.get("dockers_v2").items().iter().filter(|item| !item.is_off("disable")) {
         images.docker_v2(item).unwrap_or_else(|error| item.dropped(error));
     }
-    for item in root.get("kos").items().iter().filter(|item| !is_off(item, "disable")) {
+    for item in root.get("kos").items().iter().filter(|item| !item.is_off("disable")) {
         images.ko(item).unwrap_or_else(|error| item.dropped(error));
     }
     if images.all.is_empty() {
@@ -196,7 +196,7 @@ impl Images<'_> {
         recipe.remarks.iter().for_each(|remark| item.changed(remark));
         let file =
             |(src, dst): &(String, String)| Map::default().with("src", &**src).with("dst", &**dst);
-        let usual = [format!("{}/{}", dockerfile::BIN, recipe.binaries[0])];
+        let usual = [format!("/{}/{}", crate::config::BIN_DIR, recipe.binaries[0])];
         let is_usual = recipe.entrypoint == usual || recipe.entrypoint.is_empty();
         // With only CMD, an image has no entry point; ours has one, and CMD holds its arguments.
         let (entrypoint, cmd) =

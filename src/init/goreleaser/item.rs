@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use crate::init::Note;
-use crate::yaml::{Node, Value};
+use crate::yaml::{Node, Value, plain_key};
 
 /// Why a key that no converter reads has no counterpart, where that needs saying.
 #[rustfmt::skip]
@@ -94,8 +94,7 @@ impl<'a> Item<'a> {
     }
 
     pub fn get(&self, key: &str) -> Self {
-        let alike = |name: &str| name.trim().to_lowercase().replace('-', "_") == key;
-        let found = self.pairs().into_iter().find(|(name, _)| alike(name));
+        let found = self.pairs().into_iter().find(|(name, _)| plain_key(name) == key);
         found.map_or_else(|| self.child(key, None, self.line), |(_, item)| item)
     }
 
@@ -143,6 +142,15 @@ impl<'a> Item<'a> {
             self.changed("taken as false; crossdock has no condition here");
             false
         })
+    }
+
+    /// Whether `key` switches the entry off, in which case nothing in it matters.
+    pub fn is_off(&self, key: &str) -> bool {
+        let off = self.get(key).flag();
+        if off {
+            self.accept();
+        }
+        off
     }
 
     /// Accounts for a value that asks for what crossdock does anyway.

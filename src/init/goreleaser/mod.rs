@@ -59,6 +59,10 @@ pub fn convert(file: &Path, dir: &Path) -> Result<Draft> {
     if let Some(module) = go_source::module_path(dir) {
         scope = scope.known("ModulePath", &module);
     }
+    // There, only `.PrefixedTag` is the whole git tag.
+    if root.get("monorepo").get("tag_prefix").is_set() {
+        scope = scope.later("Tag", "\"v\" ~ version");
+    }
     let mut env = read_env(&mut scope, [&root]);
     // It becomes each build's `cgo`.
     env.retain(|(name, _)| name != "CGO_ENABLED");
@@ -94,7 +98,7 @@ pub fn convert(file: &Path, dir: &Path) -> Result<Draft> {
         .with("binaries", builds::entries(&programs, &matrix))
         .with("hooks", hooks::convert(&context, &root, &programs, &matrix))
         .with("archives", archives.iter().map(|archive| archive.entry.clone()).collect::<Vec<_>>())
-        .with("checksums", archives::checksums(&context, &root.get("checksum")))
+        .with("checksums", supply::checksums(scope, &root.get("checksum")))
         .with("images", images)
         .maybe("sbom", supply::sboms(&root).then_some(true))
         .with("sign", supply::signs(scope, &root))

@@ -1,7 +1,7 @@
 //! `brews` and `scoops`.
 
 use super::archives::Archive;
-use super::destinations::{chosen, is_off, variable};
+use super::destinations::{chosen, variable};
 use super::item::Item;
 use super::template::Scope;
 use crate::init::doc::Map;
@@ -13,7 +13,7 @@ pub fn convert(scope: &Scope, list: &Item, project: &str, archives: &[Archive]) 
 
 fn package(scope: &Scope, item: &Item, project: &str, archives: &[Archive]) -> Option<Map> {
     // `auto` skips prereleases, as crossdock does.
-    if item.get("skip_upload").text() != Some("auto") && is_off(item, "skip_upload") {
+    if item.get("skip_upload").text() != Some("auto") && item.is_off("skip_upload") {
         return None;
     }
     let names = ["repository", "tap", "bucket"].map(|key| item.get(key));

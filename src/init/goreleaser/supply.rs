@@ -1,12 +1,39 @@
-//! `signs`, `sboms` and `changelog`.
+//! `checksum`, `signs`, `sboms` and `changelog`.
 
 use anyhow::Context;
 
-use super::destinations::is_off;
 use super::item::Item;
 use super::template::Scope;
 use crate::init::doc::Map;
 use crate::template::Vars;
+
+/// The entries of `checksums:`.
+pub fn checksums(scope: &Scope, item: &Item) -> Vec<Map> {
+    if item.get("disable").flag() {
+        item.dropped("crossdock always writes SHA-256 checksums");
+        return Vec::new();
+    }
+    let chosen = item.get("algorithm");
+    let mut algorithm = chosen.text().unwrap_or("sha256").to_lowercase();
+    if !["sha256", "sha512", "blake3"].contains(&&*algorithm) {
+        chosen.changed("becomes sha256; the others are sha512 and blake3");
+        algorithm = "sha256".into();
+    }
+    let split = item.get("split").flag();
+    let (mut scope, mut default) =
+        (scope.clone(), "{{ .ProjectName }}_{{ .Version }}_checksums.txt");
+    if split {
+        item.get("split").changed("each file holds the archive's name after the digest");
+        scope = scope.known("Algorithm", &algorithm).later("ArtifactName", "archive");
+        default = "{{ .ArtifactName }}.{{ .Algorithm }}";
+    }
+    vec![
+        Map::default()
+            .maybe("algorithm", (algorithm != "sha256").then_some(&*algorithm))
+            .maybe("name_template", scope.get_or(&item.get("name_template"), default))
+            .maybe("per_file", split.then_some(true)),
+    ]
+}
 
 /// The entries of `sign:`.
 pub fn signs(scope: &Scope, root: &Item) -> Vec<Map> {
@@ -64,7 +91,7 @@ fn sign(scope: &Scope, item: &Item) -> Option<Map> {
 /// Whether the file asks for SBOMs.
 pub fn sboms(root: &Item) -> bool {
     let wanted: Vec<Item> =
-        root.get("sboms").items().into_iter().filter(|item| !is_off(item, "disable")).collect();
+        root.get("sboms").items().into_iter().filter(|item| !item.is_off("disable")).collect();
     for item in &wanted {
         item.changed("now one CycloneDX file per archive, which crossdock writes and names itself");
         item.accept();
@@ -84,7 +111,7 @@ pub fn notes(scope: &Scope, root: &Item) -> Map {
         item.keep(usable).map(|_| text)
     };
     let mut exclude = Vec::new();
-    if is_off(&item, "disable") || is_off(&item, "skip") {
+    if item.is_off("disable") || item.is_off("skip") {
         exclude.push("*".to_owned());
     } else {
         if item.get("use").text() != Some("git") {

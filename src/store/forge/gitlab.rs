@@ -17,8 +17,9 @@ use super::{Announcement, Forge, Release, Repo, highest};
 use crate::http::{Cause, Content, Fault, Request, encode, retry};
 use crate::process::locked;
 use crate::store::layout::Record;
-use crate::store::login::{tool_settings, variable};
+use crate::store::login::tool_settings;
 use crate::store::{Entry, MOST_RACES, Shelf};
+use crate::variables::variable;
 use crate::version::Version;
 
 const SECOND: SignedDuration = SignedDuration::from_secs(1);
@@ -156,13 +157,12 @@ impl Forge for GitLab {
 
     fn show(&self, release: &Release, announcement: &Announcement, latest: bool) -> Result<()> {
         let Announcement { version, tag, commit, body, .. } = announcement;
-        let pending = Record::Pending.name("", version);
+        let [pending, manifest] =
+            [Record::Pending, Record::Manifest].map(|it| it.name("", version));
         let mut files = self.package(version, None).list()?;
         files.retain(|file| !file.entry.name.ends_with(&pending));
         // The manifest says that the rest is there, so it is linked last.
-        files.sort_by_key(|file| {
-            (file.entry.name.ends_with("-manifest.json"), file.entry.name.clone())
-        });
+        files.sort_by_key(|file| (file.entry.name.ends_with(&manifest), file.entry.name.clone()));
         files.dedup_by_key(|file| file.entry.name.clone());
         if release.draft {
             let links: Vec<Value> = files.iter().map(link).collect();

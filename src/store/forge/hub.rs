@@ -16,9 +16,10 @@ use super::hub_assets::{AssetJson, Files};
 use super::{Announcement, Brand, Forge, Release, Repo, highest};
 use crate::http::{encode_path, retry};
 use crate::process::locked;
-use crate::store::login::{tool_settings, variable};
+use crate::store::login::tool_settings;
 use crate::store::{MOST_RACES, Shelf};
 use crate::ui;
+use crate::variables::variable;
 
 /// Ends the body of each release that crossdock makes, unseen.
 const MARK: &str = "<!-- published by crossdock -->";
@@ -32,7 +33,7 @@ const LONGEST_BODY: usize = 125_000;
 
 pub struct Hub {
     repo: Repo,
-    /// Releases as our own edits left them, since GitHub's list may lag behind those.
+    /// Releases as our own edits left them, since GitHub's list may lag behind any change.
     edited: Mutex<BTreeMap<u64, Release>>,
     warned: Once,
 }
@@ -146,7 +147,7 @@ impl Forge for Hub {
             self.repo.get("")?.context("there is no such repository, or the token can't see it")?;
         ensure!(repo["archived"] != true, "the repository is archived");
         ensure!(repo["empty"] != true, "the repository has no commit to tag; push one");
-        // GitHub's answer is not to be trusted for an app's token, as in Actions.
+        // GitHub leaves this out, or says false, for an app's token, as in Actions.
         ensure!(
             self.is_github() || repo["permissions"]["push"] != false,
             "the token may not write to the repository"
@@ -230,7 +231,14 @@ impl Forge for Hub {
                 return Ok(Some(release));
             }
             let reply = self.repo.request("POST", "/releases").send_json(&draft)?;
-            if reply.status() == 409 { find() } else { Ok(self.release(reply.ok()?.json()?)) }
+            match reply.status() {
+                409 => find(),
+                403 | 404 if self.is_github() => Err(reply.error().context(match commit {
+                    Some(_) => "give the token `contents: write`, or push the tag first",
+                    None => "give the token `contents: write`",
+                })),
+                _ => Ok(self.release(reply.ok()?.json()?)),
+            }
         })?;
         let made = made.with_context(|| format!("the forge did not make the release {tag}"))?;
         // Another publisher may have made a draft of the same tag meanwhile; the older one stays.
@@ -248,12 +256,24 @@ impl Forge for Hub {
             return Ok(());
         }
         let unstable = announcement.prerelease;
-        let change = if self.is_github() {
+        let mut change = if self.is_github() {
             json!({"draft": false, "prerelease": unstable, "make_latest": "false"})
         } else {
             json!({"draft": false, "prerelease": unstable || !latest})
         };
-        self.edit(release, change)
+        // Someone else's draft may name a branch, which has moved on.
+        if let Some(commit) = announcement.commit.as_deref().filter(|_| !release.ours) {
+            change["target_commitish"] = commit.into();
+        }
+        self.edit(release, change)?;
+        // An attempt whose answer was lost may have made a draft that the list did not show yet.
+        let is_stray = |other: &&Release| {
+            other.version == release.version && other.draft && other.ours && other.files.is_empty()
+        };
+        if self.is_github() {
+            self.releases()?.iter().filter(is_stray).try_for_each(|stray| self.discard(stray))?;
+        }
+        Ok(())
     }
 
     fn point(&self) -> Result<bool> {
@@ -296,6 +316,10 @@ impl Forge for Hub {
     }
 
     fn discard(&self, release: &Release) -> Result<()> {
-        self.repo.delete(&format!("/releases/{}", release.id))
+        let path = format!("/releases/{}", release.id);
+        // The list may still call it a draft.
+        let is_shown = self.repo.get::<ReleaseJson>(&path)?.is_some_and(|now| !now.draft);
+        ensure!(!is_shown, "users have seen {}; take it back with `crossdock yank`", release.tag);
+        self.repo.delete(&path)
     }
 }

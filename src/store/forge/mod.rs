@@ -12,9 +12,11 @@ pub use repo::{Repo, open_url};
 
 use super::Shelf;
 use super::layout::Record;
-use super::login::variable;
+use crate::variables::variable;
 use crate::version::Version;
 
+/// What reports call a forge's one pointer.
+pub const LATEST: &str = "latest release";
 /// Ends the title of a yanked release. A frozen release takes no new file, but a new title.
 const YANKED: &str = " (yanked)";
 

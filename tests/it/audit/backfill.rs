@@ -194,3 +194,37 @@ fn todays_configuration_builds_a_tag_whose_own_cannot() {
     project.sh("cmp ../{built/1.0.0,site}/acme-v1.0.0-darwin-arm64.tar.gz");
     project.run(&["audit", "--deep"]).ok();
 }
+
+#[test]
+fn a_mirror_gets_whole_versions_and_is_audited_on_its_own() {
+    let archives = "sbom: true\narchives: [{}, {name: secret}]\n";
+    let project = history(&["1.0.0", "1.1.0"], &format!("{archives}{SITE}"));
+    project.run(&["backfill", "--version=1.1.0", "--current-config", "--publish"]).ok();
+    assert!(project.path("../site/acme-v1.1.0-linux-arm64.tar.gz.cdx.json").is_file());
+    let copy = |more: &str| {
+        let to = format!("{archives}publish: [{{dir: ../site}}, {{name: m, dir: ../m, {more}}}]\n");
+        project.write("release.yaml", config(&ALL, &["acme"], &to)).sh("mkdir -p ../m");
+        project.run(&["backfill", "--from=../site", "--to=m", "--publish", "--json"])
+    };
+    copy("only: acme").fails(1, &["its `only` leaves out"]);
+    assert_eq!(project.sh("ls ../m"), "");
+    let audit = project
+        .run(&["audit", "--version=1.1.0", "--json"])
+        .fails(1, &["1.1.0 of acme is missing at"]);
+    assert_eq!(audit.json()["ok"], false);
+
+    assert_eq!(outcomes(&copy("").ok()), ["1.1.0 published", "1.0.0 published"]);
+    project.run(&["audit", "--from=../m", "--deep"]).ok();
+    project.run(&["verify", "--from=../m"]).ok();
+}
+
+#[test]
+fn host_means_the_flavour_that_the_project_has() {
+    let project = Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", SITE);
+    project.write("release.yaml", config(&["linux/amd64-musl"], &["acme"], SITE));
+    project.sh("mv vendor/linux-amd64{,-musl}");
+    project.tag("v1.0.1").release(&[]);
+    for line in ["publish", "audit --target=host", "backfill --target=host"] {
+        project.run(&Vec::from_iter(line.split(' '))).ok();
+    }
+}

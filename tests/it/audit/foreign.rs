@@ -122,3 +122,43 @@ fn a_version_with_a_build_part_gains_the_name_without_it() {
     project.sh("cmp ../site/acme-v1.0.0{+b7,}-linux-amd64.tar.gz");
     assert_eq!(rows(&project.run(&["audit", "--json"]).ok()), ["1.0.0+b7 present"]);
 }
+
+#[test]
+#[ignore = "needs minisign"]
+fn an_adopted_version_verifies_and_keeps_its_style_of_checksums() {
+    let project = project();
+    project.sh(
+        "minisign -G -W -p ../key.pub -s ../key
+        cd ../site; rm *_checksums.txt
+        for os in Linux Darwin; do sha256sum *1.1.0_$os*.gz > acme_1.1.0_${os}_checksums.txt; done",
+    );
+    let sign = "sign: {with: minisign, key: ../key, public_key: ../key.pub}\n";
+    project.write("release.yaml", project.read("release.yaml") + sign);
+    project.run(&["adopt", "--version=1.1.0"]).ok();
+    project.run(&["verify", "--from=../site"]).ok();
+    project.run(&["backfill", "--version=1.1.0", "--publish"]).ok();
+    project.sh("cd ../site; sha256sum -c *arm64.tar.gz.sha256");
+
+    project.write("../site/acme_1.1.0_Linux_x86_64.tar.gz.sha256", "0".repeat(64));
+    let audit = project.run(&["audit", "--version=1.1.0", "--json"]).fails(1, &[]);
+    assert_eq!(rows(&audit), ["1.1.0 wrong present present present"]);
+}
+
+#[test]
+fn a_program_may_have_the_version_in_its_name_but_no_link_beside_it() {
+    let named = config(&ALL, &["acme"], SITE).replace("name: acme", "name: 'acme_v{{ version }}'");
+    let project = Project::new(&named);
+    project
+        .vendor(&ALL, &["acme"], "1.0.0")
+        .tag("v1.0.0")
+        .sh("mkdir ../site ../in; cp vendor/linux-amd64/acme ../in/acme_v1.0.0");
+    let backfill = |more: &str| {
+        project.sh(&format!(
+            "cd ../in; {more} tar -czf ../site/acme_1.0.0_linux_amd64.tar.gz *; rm -f ls"
+        ));
+        project.run(&["backfill", "--target=linux/arm64", "--out=../built"])
+    };
+    backfill("ln -s acme_v1.0.0 ls;").fails(1, &["holds the link \"ls\""]);
+    backfill("").ok();
+    assert_eq!(project.sh("tar -tf ../built/1.0.0/*arm64.tar.gz"), "acme_v1.0.0\n");
+}

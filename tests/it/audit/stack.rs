@@ -157,3 +157,16 @@ fn an_export_is_read_as_shells_save_it_or_refused_with_the_cause() {
     audit(export(&[("aws", "soon", "")]).as_bytes()).fails(2, &["providers:aws", "no version"]);
     audit(export(&[("../aws", "1.0.0", "")]).as_bytes()).fails(2, &["no provider's name"]);
 }
+
+#[test]
+fn a_server_may_have_a_folder_for_each_name_and_platform() {
+    let dir = tempfile::tempdir().unwrap();
+    let script = "mkdir -p aws/{linux,darwin}; cd aws; echo x > linux/pulumi-resource-aws-v1.0.0-linux-amd64.tar.gz
+        touch darwin/pulumi-resource-aws-v1.0.0-darwin-arm64.tar.gz";
+    crate::support::sh(dir.path(), script);
+    let stack = export(&[("aws", "1.0.0", ""), ("gcp", "1.0.0", "")]);
+    let found = audit(dir.path(), stack, &["--from=${NAME}/${OS}"]).fails(1, &[]).json();
+    let [aws, gcp] = [0, 1].map(|at| &found["providers"][at]);
+    assert_eq!([text(&aws["state"]), text(&gcp["state"])], ["missing", "unchecked"]);
+    assert!(text(&aws["backfill"]).contains("--version 1.0.0"));
+}

@@ -4,7 +4,7 @@ use std::fs;
 
 use super::shop::{SIX, Shop};
 use crate::support::base_image::{self, Layer};
-use crate::support::tree;
+use crate::support::{Project, tree};
 
 const SETTINGS: &str = "sbom: true\nimages: [{binaries: [acme], tarball: true}]\nchecksums: [blake3, {algorithm: sha512, per_file: true}]";
 
@@ -31,6 +31,16 @@ fn any_split_merges_to_the_same_bytes() {
     shop.crossdock("release --only acme").ok();
     shop.crossdock("merge dist ../part-1-2").ok();
     assert_eq!(tree(&shop.path("dist")), whole);
+}
+
+#[test]
+fn a_checkout_without_the_tag_merges_names_that_hold_it() {
+    let more = "archives: {name_template: 'acme-{{ tag }}-{{ arch }}'}\n";
+    let project = Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", more);
+    project
+        .sh("git tag 1.0.0; git tag -d v1.0.0; $CROSSDOCK release --out ../part; git tag -d 1.0.0");
+    project.run(&["merge", "../part"]).ok();
+    assert_eq!(tree(&project.path("dist")), tree(&project.path("../part")));
 }
 
 #[test]

@@ -287,6 +287,16 @@ fn the_default_url_is_the_first_public_destinations() {
             "publish: [{dir: a, url: 'http://127.0.0.1:9/', rename: {acme-latest-version: top}}]",
             "='http://127.0.0.1:9'\nLATEST_FILE='top'",
         ),
+        (
+            "1.0.3",
+            "installers: {base_url: 'http://127.0.0.1:9'}\npublish: {dir: a, rename: {acme-latest-version: top}}",
+            "LATEST_FILE='top'",
+        ),
+        (
+            "1.0.4",
+            "publish: [{dir: a, url: 'http://127.0.0.1:9/a', latest: false}, {dir: b, url: 'http://127.0.0.1:9/b'}]",
+            "='http://127.0.0.1:9/b'",
+        ),
         ("1.0.2", "publish: [{dir: a, url: 'http://me:secret@127.0.0.1:9'}]", "BASE_URL=''"),
     ] {
         shop.configure(settings);

@@ -206,3 +206,39 @@ fn a_forges_release_installs_and_is_tested() {
     let report = project.run(&["smoke", "--json", "--from", &from]).ok().json();
     assert_eq!((report["version"].as_str(), statuses(&report)), (Some("1.1.0"), vec!["ran"]));
 }
+
+#[test]
+fn a_destination_without_pointers_is_tested_by_its_highest_version() {
+    let shop = Shop::new(HOST, "publish: {dir: ../site, latest: false}");
+    shop.publish("1.0.0");
+    assert_eq!(statuses(&shop.crossdock("smoke --from ../site --json").ok().json()), ["ran"]);
+}
+
+#[test]
+fn a_runner_that_cannot_work_stops_no_other_target() {
+    let targets = ["linux/amd64", "windows/amd64"];
+    let project = Project::prebuilt(&targets, &["acme"], "1.0.0", "");
+    project.release(&[]);
+    for name in ["wine", "wineserver"] {
+        project.write_executable(&format!("../bin/{name}"), "#!/bin/sh\nexit 1\n");
+    }
+    let report =
+        project.sh("PATH=$PWD/../bin:$PATH CROSSDOCK_CACHE_DIR=../cache $CROSSDOCK smoke --json");
+    let report: Value = serde_json::from_str(&report).unwrap();
+    assert_eq!(statuses(&report), ["ran", "inspected"]);
+    assert_eq!(report["targets"][1]["reason"], "Wine does not start");
+
+    let runner = "{target: linux/amd64, runner: [env, 'A={{ home }}']}";
+    project.write("release.yaml", project.read("release.yaml").replace("linux/amd64", runner));
+    project.run(&["plan"]).fails(2, &["no template variable `home`"]);
+}
+
+#[test]
+#[ignore = "needs qemu-aarch64"]
+fn under_qemu_this_machines_programs_run_as_they_are() {
+    let scripts =
+        "smoke: {scripts: {name: own, run: [[cp, /bin/true, t], ['{{ home }}/t'], acme]}}";
+    let project = Project::prebuilt(&["linux/arm64"], &["acme"], "1.0.0", scripts);
+    project.release(&[]);
+    project.run(&["smoke", "--require", "linux/arm64"]).ok();
+}

@@ -36,7 +36,7 @@ fn yaml_has_a_size_a_depth_and_a_number_of_values() {
             format!("x-a: &a {}\nx-b: [{}]", "a".repeat(1 << 20), "*a,".repeat(9999)),
             "16 MiB of text",
         ),
-        ("extends: release.yaml".to_owned(), "more than 8 files"),
+        ("extends: release.yaml".to_owned(), "more than 8 other files"),
         ("extends: /dev/zero".to_owned(), "limit of 4 MiB"),
         (format!("archives: [{{files: ['{}']}}]", "*a".repeat(300_000)), "limit of 4096 bytes"),
     ]);

@@ -52,6 +52,14 @@ fn init_follows_imports_to_cgo_and_to_the_version() {
 }
 
 #[test]
+fn init_takes_no_flag_for_a_version_and_no_longer_tag_for_js() {
+    let project = module();
+    let main = "//go:build jsoniter || !nojson\n\npackage main\nvar version bool\nfunc main() { println(version) }\n";
+    project.write("main.go", main).run(&["init"]).ok();
+    assert!(!project.read("release.yaml").contains("stamp"));
+}
+
+#[test]
 #[ignore = "needs Go"]
 fn a_version_from_build_information_follows_the_tag() {
     let project = module();
@@ -104,6 +112,12 @@ fn packages_are_looked_for_as_each_target_builds_them() {
     project.write("arm/main_arm64.go", EMPTY);
     project.write("pro/main.go", format!("//go:build pro\n\n{EMPTY}"));
     configure(&project, "linux/amd64", "{go: ./pro}").run(&["plan"]).fails(2, &["`tags`"]);
+    configure(&project, "linux/amd64", "{go: ./pro, tags: a, flags: -tags=pro}")
+        .run(&["plan"])
+        .fails(2, &["move these to `tags`"]);
+    configure(&project, "{target: linux/amd64, env: {GOFLAGS: -tags=pro}}", "{go: ./pro}")
+        .run(&["plan"])
+        .ok();
     for entry in [
         "{go: ./arm}",
         "{go: ./pro, flags: -tags=pro}",

@@ -7,8 +7,10 @@ use super::promises;
 use super::publisher::Publisher;
 use crate::support::daemon::{isolated, printed};
 use crate::support::loopback::sha256;
+use crate::support::loopback::{Response, Server};
 use crate::support::proxy::Proxy;
 use crate::support::web;
+use crate::support::{Project, run};
 
 fn sums_pass(publisher: &Publisher, dir: &str, name: &str) -> usize {
     printed(isolated("sha256sum", &publisher.path(dir)).args(["-c", name])).lines().count()
@@ -81,6 +83,46 @@ fn a_destination_takes_only_its_archives() {
     publisher.send_to(&["{dir: out/cli, only: acme}"]);
     publisher.ok("1.0.0", "publish");
     assert!(publisher.path("out/cli/acme-install.sh").exists());
+}
+
+#[test]
+fn an_archive_keeps_its_companions_though_a_namesake_is_left_out() {
+    let more = "sbom: true\nchecksums: {per_file: true}\npublish: {dir: ../site, only: acme}\n\
+        archives: [{}, {name: bare, format: binary, name_template: 'acme-v{{ version }}-{{ target }}'}]";
+    let project = Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", more);
+    project.release(&[]);
+    assert!(!project.run(&["publish"]).ok().stderr.contains("Waiting"));
+    assert_eq!(
+        project.sh("cd ../site; ls acme-v* | cut -d- -f4"),
+        "amd64.tar.gz\namd64.tar.gz.cdx.json\namd64.tar.gz.sha256\n"
+    );
+}
+
+/// Leaves the claim of a publish of `version`, and none of its files.
+fn break_off(publisher: &Publisher, version: &str) {
+    let empty = Server::start(|_| Response::new(404, ""));
+    publisher.send_to(&[&format!("{{dir: site, url: '{}'}}", empty.url)]);
+    run(publisher.command(version, "publish").env("CROSSDOCK_RETRIES", "0"))
+        .fails(1, &["upload stopped"]);
+    publisher.send_to(&["{dir: site}"]);
+    publisher.sh("cd site; rm $(ls | grep -v pending.json)");
+}
+
+#[test]
+fn what_was_published_since_under_a_claimed_name_is_neither_replaced_nor_deleted() {
+    let publisher = Publisher::to(&["{dir: site}"]);
+    break_off(&publisher, "1.0.0");
+    publisher.write("site/acme-v1.0.0-linux-amd64.zip", "another tool's");
+    publisher.fails("1.0.0", "publish", 1, "is there with other bytes");
+    publisher.ok("1.0.0", "publish --abandon");
+    assert_eq!(publisher.names("site"), ["acme-v1.0.0-linux-amd64.zip"]);
+
+    break_off(&publisher, "2.0.0+abc");
+    publisher.sh("git tag -d v2.0.0+abc");
+    publisher.ok("2.0.0", "publish");
+    publisher.ok("2.0.0+abc", "publish --abandon");
+    publisher.ok("2.0.0", "verify --from site");
+    assert!(!publisher.names("site").concat().contains("abc"));
 }
 
 #[test]

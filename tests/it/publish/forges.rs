@@ -144,7 +144,7 @@ fn a_gitlab_job_publishes_with_its_own_token() {
     // It may delete nothing, so a damaged file of an unfinished publish is covered by a new one.
     publisher.send_to(&[&format!("{{gitlab: acme/tools/app, endpoint: '{}'}}", proxy.url)]);
     proxy.set(|request, upstream| match request.path().ends_with(".zip") {
-        true => upstream.pass_with(request, b"stump"),
+        true => upstream.pass_with(request, &request.body[..100]),
         false => upstream.pass(request),
     });
     publisher.fails("1.1.0", "publish", 1, "arrived damaged");

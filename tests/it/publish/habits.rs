@@ -46,6 +46,44 @@ fn github_with_a_list_that_lags_and_a_repository_that_was_renamed() {
     publisher.ok("1.0.0", "publish");
     reader.whole("1.0.0").unwrap();
     assert_eq!(reader.latest().unwrap(), "1.0.0");
+    publisher.fails("1.0.0", "publish --abandon", 1, "users have seen v1.0.0");
+    reader.whole("1.0.0").unwrap();
+}
+
+#[test]
+fn a_draft_whose_answer_was_lost_does_not_stay() {
+    let github = GitHub::start();
+    let Place { publisher, .. } = &Place::github(&github.url);
+    github.state.lock().unwrap().loses_answer = true;
+    publisher.ok("1.0.0", "publish");
+    let releases = github.state.lock().unwrap().releases.clone();
+    assert!(releases.len() == 1 && releases[0]["draft"] == false, "{releases:?}");
+}
+
+#[test]
+fn a_tag_goes_on_the_released_commit_or_the_reason_is_given() {
+    let github = GitHub::start();
+    let Place { publisher, .. } = &Place::github(&github.url);
+    let commit = commit(publisher, "1.0.0");
+    github.state.lock().unwrap().commits = vec![(commit.clone(), commit.clone())];
+    github.state.lock().unwrap().workflows_differ = true;
+    publisher.fails("1.0.0", "publish", 1, "or push the tag first");
+
+    github.state.lock().unwrap().workflows_differ = false;
+    let draft = json!({"tag_name": "v1.0.0", "draft": true, "target_commitish": "main"});
+    let url = format!("{}/api/v3/repos/acme/app/releases", github.url);
+    let login = format!("Bearer {}", github::TOKEN);
+    call("POST", &url, &[("authorization", &login)], draft.to_string().as_bytes());
+    publisher.ok("1.0.0", "publish");
+    assert_eq!(github.state.lock().unwrap().releases[0]["target_commitish"], commit);
+
+    github.state.lock().unwrap().commits = vec![("tags/v1.1.0".into(), "f".repeat(40))];
+    let said = run(&mut publisher.command("1.1.0", "publish")).ok().stderr;
+    assert!(said.contains("its tag v1.1.0 is at ffff"), "{said}");
+    for (version, moves) in [("1.1.0", true), ("1.0.0", false)] {
+        let planned = publisher.ok(version, &format!("yank {version} --dry-run"));
+        assert_eq!(planned.contains("latest release"), moves, "{planned}");
+    }
 }
 
 #[test]

@@ -24,6 +24,9 @@ pub struct State {
     pub most_listed: Option<usize>,
     /// The list of releases shows each as it was made, whatever was edited since.
     pub lagging: Option<Vec<Value>>,
+    /// The next draft is made but answered with 502, and is not listed until a release is shown.
+    pub loses_answer: bool,
+    unlisted: Option<u64>,
     /// The token is a workflow's, and commits have other workflows than the default branch.
     pub workflows_differ: bool,
     /// What each `tags/NAME`, branch or commit id names.
@@ -149,11 +152,13 @@ impl State {
                     let old = self.lagging.iter().flatten().find(|old| old["id"] == release["id"]);
                     self.view(old.unwrap_or(release), request)
                 };
-                Response::page(request, visible().map(view).collect())
+                let listed = visible().filter(|release| release["id"].as_u64() != self.unlisted);
+                Response::page(request, listed.map(view).collect())
             }
             ("GET", "v3", ["releases", "latest"]) => {
                 found(visible().find(|r| r["id"].as_u64() == self.latest))
             }
+            ("GET", "v3", ["releases", id]) => found(visible().find(|r| is(r, id))),
             ("GET", "v3", ["releases", "tags", tag]) => {
                 found(visible().find(|r| r["tag_name"] == *tag && r["draft"] == false))
             }
@@ -173,16 +178,23 @@ impl State {
                     return refuse(422, "body is too long (maximum is 125000 characters)");
                 }
                 if self.workflows_differ && new["target_commitish"].is_string() {
-                    return refuse(403, "Resource not accessible by integration");
+                    return refuse(404, "Not Found");
                 }
                 self.last_id += 1;
                 self.releases
                     .push(json!({"id": self.last_id, "draft": false, "prerelease": false}));
                 let response = self.edit(&self.last_id.to_string(), request, true);
                 self.lagging.iter_mut().for_each(|old| old.extend(self.releases.last().cloned()));
+                if std::mem::take(&mut self.loses_answer) {
+                    self.unlisted = Some(self.last_id);
+                    return refuse(502, "Bad Gateway");
+                }
                 response
             }
-            ("PATCH", "v3", ["releases", id]) => self.edit(id, request, false),
+            ("PATCH", "v3", ["releases", id]) => {
+                self.unlisted = None;
+                self.edit(id, request, false)
+            }
             ("DELETE", "v3", ["releases", "assets", id]) => {
                 self.assets.retain(|asset| !is(&asset.json, id));
                 Response::new(204, "")

@@ -17,6 +17,7 @@ use anyhow::Result;
 use super::item::Item;
 use super::platform::Platform;
 use crate::target::Target;
+use crate::template::is_template;
 use eval::Run;
 use parse::{Part, parse};
 use value::Val;
@@ -116,10 +117,6 @@ impl Scope {
         }
         Ok(converted)
     }
-}
-
-pub fn is_template(text: &str) -> bool {
-    text.contains("{{") || text.contains("{%")
 }
 
 /// A template with the given result for each target: a rule, and the fewest exceptions to it.
