@@ -1,5 +1,7 @@
 //! The steps that make binaries: a file for each way of making one.
 
+mod apple_sdk;
+mod apple_stubs;
 pub mod cargo;
 pub mod command;
 pub mod go;
@@ -18,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use crate::cache::{Blob, Record, Seen, changed_since};
 use crate::digest::Digest;
 use crate::files::shown;
-use crate::target::Target;
+use apple_sdk::sdk_advice;
 
 /// A binary that has been made, and not yet checked.
 #[derive(Clone, Serialize, Deserialize)]
@@ -78,29 +80,4 @@ impl Inputs {
         }
         Ok(Record { time: began, ..record })
     }
-}
-
-/// The advice for a darwin build that failed for want of Apple's SDK, if this is one.
-fn sdk_advice(output: &str, target: &Target) -> Option<String> {
-    // zig has only the commoner of the system's headers.
-    let headers = ["sys/", "mach/", "mach-o/", "CommonCrypto/", "IOKit/", "Security/", "libproc.h"];
-    let is_header = |line: &str| {
-        let name = line.split_once("fatal error: '").map_or("", |(_, name)| name);
-        name.ends_with("' file not found") && headers.iter().any(|start| name.starts_with(start))
-    };
-    let missing = [
-        "unable to find framework",
-        "undefined symbol: _CF",
-        "undefined symbol: _Sec",
-        "undefined symbol: _res_9_",
-        "unable to find dynamic system library 'objc'",
-        "CoreFoundation/CoreFoundation.h",
-    ];
-    let is_sign = |line: &&str| is_header(line) || missing.iter().any(|sign| line.contains(sign));
-    let line = output.lines().find(is_sign).filter(|_| target.os() == "darwin")?;
-    Some(format!(
-        "this program needs Apple's SDK: {:.200}\nset SDKROOT, or the target's `sdk`, to a MacOSX.sdk folder, \
-         build it on a Mac with `toolchain: host`, or leave out what needs it with `overrides` for darwin",
-        line.trim().trim_start_matches("= note: ").trim_start_matches("error: ")
-    ))
 }

@@ -14,8 +14,11 @@ use clap::Parser;
 
 use crate::target::zig::AVX_512;
 use crate::toolchain::zig::FIXED_TIME;
+use crate::variables::variable;
 use crate::version::OsVersion;
 
+/// Names a folder of stand-ins for Apple's libraries.
+pub const STUBS_VARIABLE: &str = "CROSSDOCK_APPLE_STUBS";
 const REMAP_VARIABLE: &str = "CROSSDOCK_REMAP";
 
 #[derive(Parser)]
@@ -69,14 +72,19 @@ fn set_variable(name: &str, value: &str) {
 
 fn zig(mut tool: Zig) -> Result<()> {
     set_variable("SOURCE_DATE_EPOCH", FIXED_TIME);
-    if let Zig::Cc { args } | Zig::Cxx { args } = &mut tool
-        && args.iter().any(|arg| arg == "-c")
-    {
+    let (Zig::Cc { args } | Zig::Cxx { args }) = &mut tool else { return tool.execute() };
+    if args.iter().any(|arg| arg == "-c") {
         let remaps = env::var(REMAP_VARIABLE).unwrap_or_default();
         args.extend(remaps.lines().map(|remap| format!("-ffile-prefix-map={remap}")));
         if args.windows(2).any(|pair| pair[0] == "-target" && pair[1].starts_with("x86_64-")) {
             args.insert(0, AVX_512.into());
         }
+    } else if let Ok(stubs) = env::var(STUBS_VARIABLE)
+        // On a Mac, rustc finds the SDK and names it here.
+        && variable(&["SDKROOT"]).is_none()
+        && args.iter().any(|arg| arg == "-lobjc" || arg.starts_with('@'))
+    {
+        args.extend([format!("-L{stubs}"), format!("-F{stubs}")]);
     }
     tool.execute()
 }

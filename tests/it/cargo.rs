@@ -121,6 +121,26 @@ fn a_framework_without_an_sdk_gets_a_short_error() {
 }
 
 #[test]
+fn objective_c_needs_an_sdk_only_where_it_is_called() {
+    let release = |body: &str| {
+        let main = format!(
+            r#"#![allow(unused)]
+            #[link(name = "objc")] #[link(name = "Foundation", kind = "framework")]
+            unsafe extern "C" {{ fn objc_autoreleasePoolPush(); }}
+            fn main() {{ {body} }}"#
+        );
+        let project = package(&main, "");
+        let run = project.write("release.yaml", config("darwin/arm64", "")).run(&["release"]);
+        (project, run)
+    };
+    let (project, run) = release("");
+    run.ok();
+    assert!(project.read("dist/manifest.json").contains("/usr/lib/libobjc.A.dylib"));
+    project.run(&["verify", "--rebuild"]).ok();
+    release("unsafe { objc_autoreleasePoolPush() }").1.fails(1, &["SDKROOT", "_objc_autorelease"]);
+}
+
+#[test]
 fn a_system_header_that_only_the_sdk_has_gets_the_same_advice() {
     let project = package("fn main() {}", "");
     project.write("release.yaml", config("darwin/arm64", "")).write(

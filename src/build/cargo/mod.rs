@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result, anyhow};
 use cargo_metadata::Message;
 
-use super::{Built, Programs, blobs, sdk_advice, shim};
+use super::{Built, Programs, apple_stubs, blobs, sdk_advice, shim};
 use crate::cache::{Key, Record, now};
 use crate::config::Toolchain;
 use crate::plan::{CargoBuild, Identity};
@@ -40,7 +40,11 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
     let zig = site.tools.zig.as_ref().filter(|_| build.platform.toolchain == Toolchain::Zig);
     let workspace = crate::digest::Digest::of(crate::files::slashed(&build.workspace)).to_string();
     let target_dir = context.cache.dir.join("cargo").join(format!("{workspace:.8}-{}", site.lane));
-    let call = invocation(build, site, rust, zig, &target_dir)?;
+    let mut call = invocation(build, site, rust, zig, &target_dir)?;
+    let takes_stubs = zig.is_some() && build.platform.target.os() == "darwin";
+    let stubs = takes_stubs.then(|| context.cache.dir.join("apple-stubs"));
+    call.env
+        .extend(stubs.iter().map(|dir| (shim::STUBS_VARIABLE.into(), dir.display().to_string())));
 
     // Any variable can reach the output through `env!` or a build script, so if one has changed,
     // Cargo is asked. The exceptions are those that change with every commit, if nothing read them.
@@ -61,6 +65,7 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
             .iter()
             .try_fold(Key::default(), |env, (name, value)| env.with(name, value))?;
         let _slot = context.budget.slot()?;
+        stubs.iter().try_for_each(|dir| apple_stubs::for_rust(dir))?;
         let history_id =
             format!("cargo {} {} {}", target_dir.display(), build.triple, build.profile);
         let history = context.cache.read::<History>(&history_id);

@@ -7,12 +7,14 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use crate::build::apple_stubs;
 use crate::files;
 use crate::plan::APPLE_CC;
 use crate::process::{Invocation, locked};
 use crate::target::zig::AVX_512;
 use crate::toolchain::Go;
 use crate::toolchain::zig::{FIXED_TIME, Zig};
+use crate::variables::variable;
 
 const FLAGS_VARIABLE: &str = "CROSSDOCK_CC_FLAGS";
 
@@ -28,14 +30,14 @@ pub fn prepare(
         (work.join("cgo"), Vec::from_iter(zig.program().parent().map(Path::to_owned)));
     if is_darwin {
         install_compiler(&own)?;
-        let sdk = call.env.get("SDKROOT").cloned().or_else(|| std::env::var("SDKROOT").ok());
+        let sdk = call.env.get("SDKROOT").cloned().or_else(|| variable(&["SDKROOT"]));
         let flags = match sdk {
             Some(sdk) => format!(
                 "-F{sdk}/System/Library/Frameworks\n-L{sdk}/usr/lib\n-idirafter\n{sdk}/usr/include"
             ),
             None => {
                 let stubs = own.join(&go.version);
-                super::apple_stubs::write(go.setting("GOROOT").as_ref(), &stubs)?;
+                apple_stubs::for_go(go.setting("GOROOT").as_ref(), &stubs)?;
                 format!("-F{0}\n-L{0}", stubs.display())
             }
         };

@@ -1,6 +1,5 @@
 //! Runs `go build` for one module and target, unless nothing that it read has changed.
 
-mod apple_stubs;
 pub(super) mod cgo;
 mod inputs;
 
