@@ -80,6 +80,11 @@ pub fn reset_dir(dir: &Path) -> Result<()> {
     Ok(fs_err::create_dir_all(dir)?)
 }
 
+/// The names in a path with slashes, without empty ones and `.`.
+pub fn parts(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    path.split('/').filter(|part| !matches!(*part, "" | "."))
+}
+
 /// Whether a `/`-separated name stays inside the folder that it is joined to, on every host.
 pub fn is_inside(name: &str) -> bool {
     !name.contains(['\\', ':'])

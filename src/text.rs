@@ -1,4 +1,4 @@
-//! Small helpers for text: joining, counting, tables, and types that are stored as strings.
+//! Small helpers for text: quoting, joining, counting, tables, and types that are stored as strings.
 
 use std::fmt::Display;
 
@@ -21,6 +21,10 @@ macro_rules! as_string {
     };
 }
 pub(crate) use as_string;
+
+pub fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
 
 pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)

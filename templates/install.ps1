@@ -181,7 +181,7 @@ param(
             # A bare program is published under a longer name than its own.
             $program = $artifact.archive.binaries[0]
             Assert-Word "program's name" $program.name
-            $program.path = "$($program.name).exe"
+            $program.path = $program.name + $(if ($artifact.target -like 'windows/*') { '.exe' })
             Move-File $download (Join-Path $to $program.path)
         } else {
             # Git's tar, which may come first on PATH, reads C: as a host's name.
@@ -215,7 +215,7 @@ param(
         foreach ($path in $paths) {
             $place = if ($path.StartsWith($above)) { $path.Substring($above.Length) } else { $path }
             if ($path.StartsWith($beside)) { $place = 'bin/' + $path.Substring($beside.Length) }
-            elseif (-not $place.Contains('/')) { $place = $share + $place }
+            elseif (-not $path.StartsWith($above) -or -not $place.Contains('/')) { $place = $share + $place }
             if ($place -cmatch '^bin/(README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|docs?/|man/|completions/)') { $place = $share + $place.Substring(4) }
             $layout[$place] = Join-Path $folder $path
         }

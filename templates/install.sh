@@ -410,8 +410,8 @@ arrange() {
             place=share/$name/${place#bin/} ;;
         esac
         mkdir -p "../new/${place%/*}"
-        mv "./$path" "../new/$place"
-        printf '%s\n' "$place"
+        [ -e "../new/$place" ] || [ -L "../new/$place" ] || printf '%s\n' "$place"
+        mv -f "./$path" "../new/$place"
     done <../found >../list
     mkdir -p "../new/share/$name"
     cp ../list "../new/$receipt"

@@ -10,7 +10,7 @@ use super::held::{File, Held};
 use super::subject::Subject;
 use super::unpack::{self, Member, Nature};
 use crate::digest::Digest;
-use crate::dist::checksums;
+use crate::dist::digests::more_digests;
 use crate::manifest::{self, Algorithm, Archive, Artifact, Binary, Kind, Manifest};
 use crate::store::layout;
 
@@ -87,7 +87,7 @@ fn describe(held: &Held, file: &File, algorithms: &[Algorithm]) -> Result<Artifa
             found: (**found).clone(),
         });
     }
-    let (sha512, blake3) = checksums::more_digests(&path, algorithms)?;
+    let (sha512, blake3) = more_digests(&path, algorithms)?;
     Ok(Artifact {
         target: Some(file.target.clone()),
         archive: Some(Archive { name: file.archive.clone(), format: file.format, binaries }),

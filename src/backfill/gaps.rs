@@ -39,6 +39,17 @@ impl Stop<'_> {
     pub fn is_copy(&self) -> bool {
         self.origin.place() != self.site.store.place()
     }
+
+    fn is_due(&self) -> bool {
+        if !self.is_copy() {
+            return !self.wanted.is_empty();
+        }
+        let takes_copies =
+            matches!(self.site.store, Store::Flat(_)) && self.site.entry.only.is_empty();
+        // In a copy, a yanked version would stand again.
+        !self.held.lead.yanked
+            && (!self.wanted.is_empty() || (takes_copies && !self.held.is_empty()))
+    }
 }
 
 impl Work<'_> {
@@ -134,11 +145,7 @@ pub fn find<'a>(job: &'a Job) -> Result<(Vec<Work<'a>>, Vec<Outcome>)> {
             work.images = publish::lacking_platforms(job.scope, &version, job.targets)?;
         }
         outcomes.extend(leave_out(job, &mut work));
-        // In a copy, a yanked version would stand again.
-        let is_worth_copying = |held: &Held| !held.is_empty() && !held.lead.yanked;
-        work.stops.retain(|stop| {
-            !stop.wanted.is_empty() || (stop.is_copy() && is_worth_copying(&stop.held))
-        });
+        work.stops.retain(Stop::is_due);
         due.extend((work.needs_build() || !work.stops.is_empty()).then_some(work));
     }
     Ok((due, outcomes))

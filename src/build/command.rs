@@ -77,7 +77,7 @@ pub fn hook(context: &Context, hooks: &Hooked, built: &Built, out: &Path) -> Res
     let key = context.cache.key().with("the binary", &(built.blob.digest, &built.toolchain))?;
     context.cached(add_to_key(key, context, &hooks.commands, out)?, |key, _| {
         clear_for(&hooks.path)?;
-        fs_err::copy(&built.blob.path, &hooks.path)?;
+        files::write_with(&hooks.path, |out| built.blob.copy_to(out))?;
         files::set_mode(&hooks.path, 0o755)?;
         let blob = run_on(context, &hooks.commands, &hooks.path)?;
         let before_hooks = Some(built.blob.digest).filter(|before| *before != blob.digest);

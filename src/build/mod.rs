@@ -53,7 +53,7 @@ struct Inputs {
 }
 
 impl Inputs {
-    /// Adds a folder and the folders below it; with `files`, their files too.
+    /// Adds `dir` and the folders below it; with `files`, their files too, or `dir` if it is a file.
     fn add_tree(&mut self, dir: &Path, files: bool) {
         let entries = walkdir::WalkDir::new(dir).follow_links(true).into_iter();
         for entry in

@@ -26,10 +26,7 @@ pub fn run(context: &Context, prebuilt: &Prebuilt) -> Result<Programs> {
         }
         Source::Url(url) => {
             let pin = prebuilt.sha256.context("a URL needs a sha256")?;
-            context
-                .cache
-                .stored(&format!("{pin}.download"), |path| Ok((download(url, pin, path)?, ())))?
-                .0
+            context.cache.by_digest(pin, |path| download(url, pin, path))?
         }
     };
     let blob = match &prebuilt.extract {

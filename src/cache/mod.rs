@@ -7,7 +7,6 @@ mod seen;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,13 +14,12 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use seen::{Blob, Seen, changed_since, now};
+pub use seen::{Blob, Seen, Since, changed_since, now};
 
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::files::{self, shown};
 use crate::process::locked;
-use seen::Since;
 
 const DEFAULT_LIMIT_MB: u64 = 4096;
 
@@ -86,7 +84,6 @@ pub struct Cache {
     limit: u64,
     used: Mutex<HashSet<PathBuf>>,
     turns: Mutex<BTreeMap<String, Arc<Mutex<()>>>>,
-    grew: AtomicBool,
     _lock: std::fs::File,
 }
 
@@ -126,7 +123,6 @@ impl Cache {
             limit,
             used: Mutex::default(),
             turns: Mutex::default(),
-            grew: false.into(),
             _lock: lock,
         })
     }
@@ -201,22 +197,38 @@ impl Cache {
         seen.blob()
     }
 
-    /// A file that is named after its content, such as a download, made by `make` unless it is
-    /// there and whole. These files are what the size limit bounds.
-    pub fn stored<T>(
+    /// A file that is named after what it is made from, made by `make` unless it is there and
+    /// whole. These files are what the size limit bounds.
+    pub fn stored<T: Serialize + DeserializeOwned>(
         &self,
         name: &str,
         make: impl FnOnce(&Path) -> Result<(Blob, T)>,
-    ) -> Result<(Blob, T)>
-    where
-        T: Serialize + DeserializeOwned,
-    {
+    ) -> Result<(Blob, T)> {
+        self.stored_under(name, self.key(), make)
+    }
+
+    /// The same for a file whose digest is known, and so serves every version of crossdock.
+    pub fn by_digest(
+        &self,
+        digest: Digest,
+        fetch: impl FnOnce(&Path) -> Result<Blob>,
+    ) -> Result<Blob> {
+        let make = |path: &Path| Ok((fetch(path)?, ()));
+        Ok(self.stored_under(&format!("blob-{digest}"), Key::default(), make)?.0)
+    }
+
+    fn stored_under<T: Serialize + DeserializeOwned>(
+        &self,
+        name: &str,
+        key: Key,
+        make: impl FnOnce(&Path) -> Result<(Blob, T)>,
+    ) -> Result<(Blob, T)> {
         let path = self.dir.join("store").join(name);
         // The first to ask makes it, and the rest wait.
         let turn = locked(&self.turns).entry(name.to_owned()).or_default().clone();
         let _turn = locked(&turn);
         let first_use = locked(&self.used).insert(path.clone());
-        if let Ok(found) = self.lookup(name, &self.key())? {
+        if let Ok(found) = self.lookup(name, &key)? {
             if first_use {
                 let record = std::fs::File::options().write(true).open(self.record_path(name))?;
                 record.set_modified(std::time::SystemTime::now())?;
@@ -224,14 +236,13 @@ impl Cache {
             return Ok(found);
         }
         let made = make(&path)?;
-        self.grew.store(true, Ordering::Relaxed);
-        self.write(name, &Record::new(self.key(), &made)?.wrote([&made.0])?)?;
+        self.write(name, &Record::new(key, &made)?.wrote([&made.0])?)?;
         Ok(made)
     }
 
     /// Removes what killed runs left, and the stored files used longest ago, down to the limit.
     pub fn trim(&self) -> Result<()> {
-        if !self.grew.load(Ordering::Relaxed) {
+        if !self.dir.join("store").exists() {
             return Ok(());
         }
         let (mut stored, used) = (Vec::new(), locked(&self.used));

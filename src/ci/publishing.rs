@@ -91,11 +91,12 @@ impl Publishing {
     }
 }
 
-/// GitHub sets the other `GITHUB_` variables itself, and has no secrets of those names.
+/// The runner's own variables are none: a secret that does not exist would blank them.
 fn is_secret_name(name: &str) -> bool {
     let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let own = name.starts_with("GITHUB_") && name != "GITHUB_TOKEN";
-    plain && !own && !name.is_empty()
+    let own = ["GITHUB_", "RUNNER_", "ACTIONS_"].iter().any(|start| name.starts_with(start))
+        || ["CI", "HOME", "PATH", "PWD", "TMPDIR", "USER"].contains(&name);
+    plain && (!own || name == "GITHUB_TOKEN") && !name.is_empty()
 }
 
 fn login(entry: &PublishEntry, kind: Kind, address: &str) -> Vec<String> {

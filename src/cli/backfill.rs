@@ -81,7 +81,11 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         current_config: args.current_config,
         current_toolchain: args.current_toolchain,
         signers: &if args.publish { sign::signers(&config.sign)? } else { Vec::new() },
-        options: &Options { install: !args.no_install, ..Options::new(common.jobs()) },
+        options: &Options {
+            install: !args.no_install,
+            wants_clean_tree: false,
+            ..Options::new(common.jobs())
+        },
         transfers: &common.transfers()?,
     })?;
     common.print(&report)?;

@@ -5,6 +5,7 @@
 //! run knows what it may remove, even after a crash.
 
 pub mod checksums;
+pub mod digests;
 
 use std::cell::LazyCell;
 use std::collections::HashSet;

@@ -30,10 +30,11 @@ pub fn top(path: &Path) -> Option<&Path> {
     path.ancestors().find(|dir| dir.join(".git").exists())
 }
 
-/// Makes a clone at the absolute path `to`, with no files yet, that borrows the objects of `top`.
+/// Makes a clone at `to`, with no files yet, that borrows the objects of `top`. Both are absolute.
 pub fn borrow(top: &Path, to: &Path) -> Result<()> {
-    let to = to.display().to_string();
-    git(top, &["clone", "--quiet", "--shared", "--no-checkout", "--", ".", &to]).map(drop)
+    // Not `.`: relative submodules are resolved against this text.
+    let (from, to) = (top.display().to_string(), to.display().to_string());
+    git(top, &["clone", "--quiet", "--shared", "--no-checkout", "--", &from, &to]).map(drop)
 }
 
 /// Runs git in `dir` and returns what it printed.

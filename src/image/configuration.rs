@@ -10,7 +10,7 @@ use crate::plan::Layer;
 
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const STANDARD: &str = "org.opencontainers.image.";
-/// What a container takes over from its base. A health check or command is of the base's program.
+/// What a container always takes over from its base. The rest is about the base's own program.
 const INHERITED: [&str; 5] = ["User", "WorkingDir", "ExposedPorts", "Volumes", "StopSignal"];
 
 /// The image's own labels, and those that name its base.

@@ -4,7 +4,7 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::{DOCKER, OCI, blobs_folder, descriptor, folder, put_json};
+use super::{DOCKER, LAYOUT, OCI, TAG, blobs_folder, descriptor, folder, put_json};
 use crate::digest::Digest;
 use crate::dist::Dist;
 use crate::manifest::{Artifact, Image, ImagePlatform, Kind};
@@ -44,7 +44,7 @@ pub fn write_index(
     let index = put_json(dist, name, None, &index)?;
 
     let mut tagged = descriptor(media_type, &index);
-    tagged["annotations"] = json!({ "org.opencontainers.image.ref.name": tag });
+    tagged["annotations"] = json!({ TAG: tag });
     let top = serde_json::to_vec(
         &json!({ "schemaVersion": 2, "mediaType": OCI.index, "manifests": [tagged] }),
     )?;
@@ -55,11 +55,7 @@ pub fn write_index(
             image: Some(image),
             ..dist.put(&format!("{}/index.json", folder(name)), Kind::Image, &top)?
         },
-        dist.put(
-            &format!("{}/oci-layout", folder(name)),
-            Kind::ImagePart,
-            br#"{"imageLayoutVersion":"1.0.0"}"#,
-        )?,
+        dist.put(&format!("{}/oci-layout", folder(name)), Kind::ImagePart, LAYOUT)?,
         index,
     ])
 }

@@ -20,8 +20,13 @@ pub use tarball::write_tarball;
 use crate::config::MediaTypes;
 use crate::dist::Dist;
 use crate::manifest::{Artifact, ImagePlatform, Kind};
-use crate::registry::{OCI_INDEX, OCI_MANIFEST};
+use crate::registry::{BLOBS, OCI_INDEX, OCI_MANIFEST};
 use crate::target::Target;
+
+/// The annotation that names an image in a layout.
+const TAG: &str = "org.opencontainers.image.ref.name";
+/// The text of a layout's `oci-layout` file.
+const LAYOUT: &[u8] = br#"{"imageLayoutVersion":"1.0.0"}"#;
 
 /// One platform of an image, and its files.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,7 +41,7 @@ pub fn folder(image: &str) -> String {
 }
 
 fn blobs_folder(image: &str) -> String {
-    format!("{}/blobs/sha256", folder(image))
+    format!("{}/{BLOBS}", folder(image))
 }
 
 struct Family {

@@ -5,14 +5,14 @@
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
-use super::{OCI, Part, folder};
+use super::{LAYOUT, OCI, Part, TAG, folder};
 use crate::archive::{Member, write_tar};
 use crate::cache::{Blob, Record};
 use crate::digest::Digest;
 use crate::dist::Dist;
 use crate::manifest::{Artifact, Kind};
 use crate::plan::Tarball;
-use crate::registry::{Descriptor, Document, blob_path};
+use crate::registry::{BLOBS, Descriptor, Document, blob_path};
 use crate::run::Context;
 
 pub fn write_tarball(
@@ -27,7 +27,7 @@ pub fn write_tarball(
     context.cached(key, |key, _| {
         let layout = dist.dir.join(folder(&tarball.image));
         let manifest = Document::in_layout(&layout, digest)?;
-        let name = |blob: &Descriptor| format!("blobs/sha256/{}", blob.digest);
+        let name = |blob: &Descriptor| format!("{BLOBS}/{}", blob.digest);
         let tagged = format!("{}:{}", tarball.image, tarball.tag);
         let classic = json!([{
             "Config": name(manifest.config.as_ref().context("an image has no config")?),
@@ -40,27 +40,24 @@ pub fn write_tarball(
             "size": manifest.bytes.len(),
             "annotations": {
                 "io.containerd.image.name": format!("docker.io/library/{tagged}"),
-                "org.opencontainers.image.ref.name": tarball.tag,
+                TAG: tarball.tag,
             },
         }]});
         let file =
             |path: String, blob| Member { path, mode: 0o644, owner: (0, 0), blob: Some(blob) };
         let text = |name: &str, json: Value| -> Result<Member> {
             let bytes = serde_json::to_vec(&json)?;
-            let write = |path: &_| Ok((Blob::write(path, |out| Ok(out.write_all(&bytes)?))?, ()));
-            Ok(file(
-                name.into(),
-                context.cache.stored(&format!("blob-{}", Digest::of(&bytes)), write)?.0,
-            ))
+            let write = |path: &_| Blob::write(path, |out| Ok(out.write_all(&bytes)?));
+            Ok(file(name.into(), context.cache.by_digest(Digest::of(&bytes), write)?))
         };
         let mut members = vec![
             text("index.json", index)?,
             text("manifest.json", classic)?,
-            text("oci-layout", json!({ "imageLayoutVersion": "1.0.0" }))?,
+            text("oci-layout", serde_json::from_slice(LAYOUT)?)?,
         ];
         members.extend(part.artifacts.iter().map(|&Artifact { sha256: digest, size, .. }| {
             file(
-                format!("blobs/sha256/{digest}"),
+                format!("{BLOBS}/{digest}"),
                 Blob { path: blob_path(&layout, digest), digest, size },
             )
         }));

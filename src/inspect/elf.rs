@@ -34,8 +34,16 @@ pub fn read<'d, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'d>>(data: R) -
     let mut reading = common(&file, data, "elf", os)?;
     reading.found.interpreter = interpreter.map(|path| String::from_utf8_lossy(path).into());
 
-    // The loader goes by the table of needed versions, whatever the symbols say.
+    // Many shared libraries have an entry point too. A static program loads nothing.
+    ensure!(interpreter.is_some() || reading.found.libraries.is_empty(), Library);
     let sections = file.elf_section_table();
+    ensure!(
+        interpreter.is_none() || sections.dynamic(endian, data)?.is_some(),
+        "it is linked dynamically and has no section headers, so what it loads can't be checked; \
+         strip only its symbols"
+    );
+
+    // The loader goes by the table of needed versions, whatever the symbols say.
     let mut newest = None;
     if let Some((needs, link)) = sections.gnu_verneed(endian, data)? {
         let strings = sections.strings(endian, data, link)?;

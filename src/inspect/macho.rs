@@ -40,6 +40,7 @@ pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<Re
         }
         Reading {
             repeated: all.repeated.or(next.repeated),
+            intel_macos: all.intel_macos.max(next.intel_macos),
             bad_signature: all.bad_signature.or(next.bad_signature),
             ..all
         }
@@ -89,6 +90,7 @@ pub fn read<'d, R: ReadRef<'d>>(path: &Path, data: R, start: u64) -> Result<Read
         reading.found.macos =
             Some(OsVersion(oldest.major().into(), oldest.minor().into(), oldest.update().into()));
     }
+    reading.intel_macos = reading.found.macos.filter(|_| reading.found.arch != "arm64");
     Ok(reading)
 }
 

@@ -21,6 +21,7 @@ use crate::files::shown;
 use crate::manifest::{Binary, Found};
 use crate::plan::Expect;
 use crate::run::Context;
+use crate::version::OsVersion;
 
 /// A binary that passed.
 #[derive(Clone, Serialize, Deserialize)]
@@ -37,6 +38,8 @@ pub struct Reading {
     newest_symbol: String,
     /// The first library that is loaded twice.
     repeated: Option<String>,
+    /// The oldest macOS that its code for Intel runs on.
+    intel_macos: Option<OsVersion>,
     /// Why macOS would reject its signature.
     bad_signature: Option<&'static str>,
 }

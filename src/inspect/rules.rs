@@ -72,13 +72,8 @@ pub fn check(reading: &Reading, expect: &Expect) -> Result<()> {
         ),
         _ => {}
     }
-    if let Some((needed, floor)) = found.macos.zip(platform.macos) {
-        // Apple silicon began with macOS 11.
-        let floor = if found.arch.contains("arm64") {
-            floor.max(crate::version::OsVersion(11, 0, 0))
-        } else {
-            floor
-        };
+    let halves = [reading.intel_macos.zip(platform.macos), found.macos.zip(platform.arm_macos())];
+    for (needed, floor) in halves.into_iter().flatten() {
         ensure!(
             needed <= floor,
             "it needs macOS {needed}, and must run on {floor}; set `macos: \"{needed}\"`, or use an older compiler"

@@ -21,7 +21,12 @@ pub fn check(path: &Path, found: &Found, expect: &Expect) -> Result<bool> {
     if !expect.stamps.is_empty() {
         // Go's linker gives each variable that it sets a copy of the text with a NUL after it.
         // Strings in Go source and in the module list have none.
-        let wanted = expect.stamps.len() * found.arch.split('+').count();
+        let mut variables = expect.stamps.len();
+        for value in &expect.longer_stamps {
+            let ends = |_: &[u8], after: &[u8]| after.starts_with(b"\0");
+            variables += count(fs_err::File::open(path)?, value, 1, ends)?.min(1);
+        }
+        let wanted = variables * found.arch.split('+').count();
         let is_stamp = |before: &[u8], after: &[u8]| {
             after.starts_with(b"\0") && !before.ends_with(b"go") && !is_others(before)
         };
@@ -33,10 +38,18 @@ pub fn check(path: &Path, found: &Found, expect: &Expect) -> Result<bool> {
         );
         return Ok(true);
     }
-    let confirmed = count(file, &version, 1, stands_alone)? > 0;
-    if let Some(own) =
-        expect.cargo_version.as_ref().filter(|_| expect.must_hold_version && !confirmed)
-    {
+    // 1.2.0 is a piece of 1.2.0-rc.1, and of 11.2.0.
+    let cargos = expect.cargo_version.as_ref().filter(|_| expect.must_hold_version);
+    let text = cargos.map(ToString::to_string).unwrap_or_default();
+    let is_cargos = |before: &[u8], after: &[u8]| {
+        text.split_once(&version).is_some_and(|(head, tail)| {
+            before.ends_with(head.as_bytes()) && tail.bytes().zip(after).all(|(a, b)| a == *b)
+        })
+    };
+    let is_own =
+        |before: &[u8], after: &[u8]| stands_alone(before, after) && !is_cargos(before, after);
+    let confirmed = count(file, &version, 1, is_own)? > 0;
+    if let Some(own) = cargos.filter(|_| !confirmed) {
         bail!(
             "its Cargo version is {own}, the release is {version}, and the program doesn't hold that; \
              update Cargo.toml, read option_env!(\"CROSSDOCK_VERSION\"), or set `own_version: true` if this is meant"

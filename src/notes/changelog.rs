@@ -70,12 +70,16 @@ pub fn section(changelog: &str, version: &Version) -> Option<String> {
     let index = titled(version).or_else(|| upcoming().filter(|_| !version.pre.is_empty()))?;
     let own = &headings[index];
     // Some generators give a patch release a smaller heading than the minor one above it.
-    let is_older = |title: &str| {
-        let first = title.split_whitespace().next().and_then(version_in);
-        first.is_some_and(|other| version_in(own.title).is_none_or(|own| other < own))
+    let is_another_release = |title: &str| {
+        let Some(other) = title.split_whitespace().next().and_then(version_in) else {
+            return false;
+        };
+        version_in(own.title)
+            .is_none_or(|own| other != own && (other.major, other.minor) <= (own.major, own.minor))
     };
-    let next =
-        headings[index + 1..].iter().find(|next| next.level <= own.level || is_older(next.title));
+    let next = headings[index + 1..]
+        .iter()
+        .find(|next| next.level <= own.level || is_another_release(next.title));
     let body = lines.get(own.lines.1..next.map_or(lines.len(), |next| next.lines.0))?;
 
     // Link definitions stand at the end of the file, whichever section uses them.
@@ -111,6 +115,8 @@ mod tests {
         let own = "```\n[a]: b\n```\n### 2.0.0 migration\n[security]: tokens are masked";
         let log = format!("## 1.0.0\n{own}\n\n[1.0.0]: https://c\n");
         assert_eq!(section(&log, &Version::new(1, 0, 0)).unwrap(), own);
+        let rising = "## 1.0.0\nfirst\n### 1.0.1\nlater";
+        assert_eq!(section(rising, &Version::new(1, 0, 0)).unwrap(), "first");
     }
 
     #[test]

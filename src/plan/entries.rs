@@ -20,10 +20,7 @@ const LONGEST_NAME: usize = 255;
 /// Joins paths with `/`, without empty and `.` parts.
 pub(super) fn join(parts: &[&str]) -> String {
     crate::text::join(
-        parts
-            .iter()
-            .flat_map(|part| part.split(['/', '\\']))
-            .filter(|part| !matches!(*part, "" | ".")),
+        parts.iter().flat_map(|part| part.split('\\')).flat_map(crate::files::parts),
         "/",
     )
 }

@@ -80,7 +80,7 @@ impl Planner<'_> {
             };
             let oldest = match platform.libc {
                 Libc::Glibc(floor) => Some(floor),
-                _ => platform.macos,
+                _ => platform.oldest_macos(),
             };
             let suffix = oldest.map_or(String::new(), |version| format!(".{version}"));
             // By bare name: the compiler's path would go into Go's build ID.

@@ -58,6 +58,16 @@ impl Platform {
         }
     }
 
+    /// `macos` for Apple silicon, which began with macOS 11.
+    pub fn arm_macos(&self) -> Option<OsVersion> {
+        self.macos.map(|oldest| oldest.max(OsVersion(11, 0, 0)))
+    }
+
+    /// What to tell a compiler. zig links for no system that never existed.
+    pub fn oldest_macos(&self) -> Option<OsVersion> {
+        if self.machines == ["arm64"] { self.arm_macos() } else { self.macos }
+    }
+
     pub fn is_msvc(&self) -> bool {
         self.triple.as_ref().is_some_and(|triple| triple.ends_with("-msvc"))
     }

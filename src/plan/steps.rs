@@ -78,7 +78,7 @@ pub struct GoBuild {
 }
 
 /// A user's command, and what it says that it reads.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct UserCommand {
     pub call: Invocation,
     /// None where nothing was declared, and it must always run.
@@ -91,7 +91,6 @@ pub struct CommandBuild {
     pub output: PathBuf,
 }
 
-#[derive(Serialize)]
 pub struct Prebuilt {
     pub name: String,
     pub source: Source,
@@ -101,7 +100,6 @@ pub struct Prebuilt {
     pub output: PathBuf,
 }
 
-#[derive(Serialize)]
 pub enum Source {
     Path(PathBuf),
     Url(String),
@@ -114,7 +112,6 @@ pub struct Universal {
 }
 
 /// Commands that may change the file at `path`.
-#[derive(Serialize)]
 pub struct Hooked {
     pub commands: Vec<UserCommand>,
     pub path: PathBuf,
@@ -140,6 +137,8 @@ pub struct Expect {
     pub version: Version,
     /// Go variables that must hold the version.
     pub stamps: Vec<String>,
+    /// The values of the entry's own `-X` flags that end in the version, and so look like stamps.
+    pub longer_stamps: Vec<String>,
     pub cargo_version: Option<Version>,
     /// Its Cargo version is another, so it must hold the release's.
     pub must_hold_version: bool,
@@ -222,7 +221,7 @@ pub struct About {
     pub license: Option<String>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct ImageSettings {
     pub entrypoint: Vec<String>,
     pub cmd: Vec<String>,

@@ -1,32 +1,29 @@
 //! A command as data, and the errors that say how to repeat it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{DEFAULT_TIMEOUT, Finished, run};
 use crate::files::shown;
-use crate::text::join;
+use crate::text::{join, shell_quoted};
 
 /// Of an answer that is read whole, such as `go list`'s.
 const LONGEST_ANSWER: usize = 256 << 20;
 
 /// A command as data, so that it can be planned, hashed and shown.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Invocation {
     pub argv: Vec<String>,
     pub dir: PathBuf,
     pub env: BTreeMap<String, String>,
-    #[serde(skip, default = "default_timeout")]
+    #[serde(skip)]
     pub timeout: Duration,
-}
-
-fn default_timeout() -> Duration {
-    DEFAULT_TIMEOUT
 }
 
 impl Invocation {
@@ -35,10 +32,14 @@ impl Invocation {
         Self { argv, dir: dir.to_owned(), env: BTreeMap::new(), timeout: DEFAULT_TIMEOUT }
     }
 
+    /// The PATH that the command gets.
+    pub fn path(&self) -> Option<OsString> {
+        self.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"))
+    }
+
     pub fn command(&self) -> Result<Command> {
         let (program, args) = self.argv.split_first().context("the command is empty")?;
-        let path = self.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
-        let program = which::which_in(program, path, &self.dir).map_err(|_| {
+        let program = which::which_in(program, self.path(), &self.dir).map_err(|_| {
             anyhow!("cannot run `{program}`: it is not installed, not on PATH or not executable")
         })?;
         let mut command = Command::new(program);
@@ -94,9 +95,5 @@ impl Invocation {
 fn quote(word: &str) -> String {
     let word = crate::ui::redact(word);
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=./:,+@".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
+    if !word.is_empty() && word.chars().all(is_plain) { word } else { shell_quoted(&word) }
 }

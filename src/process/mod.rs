@@ -1,4 +1,4 @@
-//! Running child processes: bounded output, time limits, and none that outlives crossdock.
+//! Running child processes: bounded output, time limits, and an end when crossdock is stopped.
 
 mod group;
 mod invocation;

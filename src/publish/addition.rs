@@ -17,6 +17,7 @@ use super::transfer::{self, Holding, holding};
 use super::{Action, Scope, Verb};
 use crate::digest::Digest;
 use crate::dist::checksums;
+use crate::dist::digests::more_digests;
 use crate::http::Content;
 use crate::manifest::{Artifact, Checksums, Kind, Manifest};
 use crate::sign::Signer;
@@ -94,8 +95,15 @@ impl Addition<'_> {
         let fetched = listed.into_par_iter().map(fetch).collect::<Result<Vec<_>>>()?;
         let files: Vec<_> = fetched.into_iter().flatten().collect();
         let uploads = self.uploads(manifest, dir.path(), &files)?;
+        let mut lists = Vec::new();
+        for list in files.iter().filter(|file| file.covers_all() && !is_in_place) {
+            let alias = layout::alias(&self.site.store.name(manifest, list), &manifest.version);
+            if let Some((alias, about)) = alias.zip(list.checksums.as_ref()) {
+                lists.push(grown(&shelf, &alias, about, manifest, true)?);
+            }
+        }
         // A claim would hide a version that is there without a manifest, also from a rerun.
-        self.write(&shelf, manifest, (uploads, !is_in_place), Vec::new(), When::Absent)
+        self.write(&shelf, manifest, (uploads, !is_in_place), lists, When::Absent)
     }
 
     /// Adds `files`, which are in `dir`, to the published version. `built` is their manifest.
@@ -122,8 +130,7 @@ impl Addition<'_> {
             }
             let mut file = file.clone();
             if file.kind == Kind::Archive {
-                (file.sha512, file.blake3) =
-                    checksums::more_digests(&dir.join(&file.name), &algorithms)?;
+                (file.sha512, file.blake3) = more_digests(&dir.join(&file.name), &algorithms)?;
                 let target =
                     file.target.clone().filter(|target| !manifest.targets.contains(target));
                 manifest.targets.extend(target);
@@ -181,8 +188,8 @@ impl Addition<'_> {
         let Manifest { project, version, .. } = manifest;
         let pending = Record::Pending.name(project, version);
         let earlier = Claim::load(shelf, &pending)?;
-        let (mut missing, unsigned) = (Vec::new(), self.unsigned(shelf, manifest, &uploads)?);
-        for upload in uploads {
+        let mut missing = Vec::new();
+        for upload in uploads.iter().cloned() {
             let is_ours =
                 earlier.as_ref().is_some_and(|claim| claim.files.contains_key(&upload.name));
             match holding(shelf, &upload.name, &upload.content)? {
@@ -201,8 +208,9 @@ impl Addition<'_> {
         let copy = |name| Upload { name, content: content.clone(), life: Life::Changing };
         let alias = layout::alias(&name, version).map(|alias| (copy(alias), When::Always));
         let manifests: Vec<Rewrite> = alias.into_iter().chain([(copy(name), when)]).collect();
-        let signed = lists.iter().chain(&manifests).map(|(file, _)| file).chain(&unsigned);
-        let vouching = self.vouch(shelf, manifest, signed.collect())?;
+        let signed = lists.iter().chain(&manifests).map(|(file, _)| file);
+        let mut vouching = self.vouch(shelf, manifest, signed.collect())?;
+        vouching.extend(self.first_signatures(shelf, manifest, &uploads)?);
 
         let mut changed = Vec::new();
         for rewrite in lists.into_iter().chain(vouching).chain(manifests) {
@@ -251,24 +259,26 @@ impl Addition<'_> {
         Index::update(shelf, &manifest.project, |index| index.add(manifest))
     }
 
-    /// The checksum files among `uploads` that have no signature. Another tool's is not replaced.
-    fn unsigned(
+    /// Those that the checksum files among `uploads` lack. Another tool's is not replaced.
+    fn first_signatures(
         &self,
         shelf: &Shelf,
         manifest: &Manifest,
         uploads: &[Upload],
-    ) -> Result<Vec<Upload>> {
+    ) -> Result<Vec<Rewrite>> {
         let lists = manifest.artifacts.iter().filter(|file| file.covers_all());
         let names = Vec::from_iter(lists.map(|list| self.site.store.name(manifest, list)));
-        let mut unsigned = Vec::new();
+        let mut signatures = Vec::new();
         for list in uploads.iter().filter(|upload| names.contains(&upload.name)) {
-            let signatures =
-                self.signers.iter().map(|by| shelf.stat(&by.signature_name(&list.name)));
-            if signatures.collect::<Result<Vec<_>>>()?.iter().all(Option::is_none) {
-                unsigned.push(list.clone());
+            for signers in self.signers.chunks(1) {
+                if shelf.stat(&signers[0].signature_name(&list.name))?.is_none() {
+                    let voucher = Voucher { scope: self.scope, signers, provenance: false };
+                    let made = made::files(voucher, manifest, [list].into_iter(), None)?;
+                    signatures.extend(made.fresh.into_iter().map(|file| (file, When::Always)));
+                }
             }
         }
-        Ok(unsigned)
+        Ok(signatures)
     }
 
     /// New signatures and provenance. Fails rather than leave a signature that no longer holds.

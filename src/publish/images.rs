@@ -29,15 +29,20 @@ pub fn chosen<'a>(entry: &At<PublishEntry>, images: &[&'a str]) -> Result<Vec<&'
         !images.is_empty(),
         entry.error("there is no image to push; add `images:` and release")
     );
-    let mut patterns = Vec::new();
     for only in &entry.only {
         let pattern = only.blame(glob(only))?;
         ensure!(
             images.iter().any(|name| pattern.is_match(name)),
             only.error(format_args!("no image `{only}`; {}", suggest(only, images)))
         );
-        patterns.push(pattern);
     }
+    matching(entry, images)
+}
+
+/// The same, where a pattern may match nothing: an older version had fewer images.
+pub fn matching<'a>(entry: &PublishEntry, images: &[&'a str]) -> Result<Vec<&'a str>> {
+    let patterns = entry.only.iter().map(|only| only.blame(glob(only)));
+    let patterns = patterns.collect::<Result<Vec<_>>>()?;
     let taken = |name: &&str| patterns.is_empty() || patterns.iter().any(|p| p.is_match(name));
     Ok(images.iter().copied().filter(taken).collect())
 }

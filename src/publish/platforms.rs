@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::images::{chosen, reference};
+use super::images::{matching, reference};
 use super::pushed::Pushed;
 use super::{Action, Delivered, Scope, Verb};
 use crate::manifest::Manifest;
@@ -46,7 +46,7 @@ pub fn add_platforms(scope: &Scope, dist: &Path, built: &Manifest) -> Result<Vec
     let names = Vec::from_iter(built.images().map(|image| &*image.name));
     let mut done = Vec::new();
     for entry in scope.entries()?.into_iter().filter(|entry| entry.registry.is_some()) {
-        let taken = chosen(entry, &names)?;
+        let taken = matching(entry, &names)?;
         for image in built.images().filter(|image| taken.contains(&&*image.name)) {
             let reference = reference(scope, entry.service()?.1, &image.name)?;
             let push = Push::new(reference, dist, &built.version, image, None)?;

@@ -169,7 +169,9 @@ fn remains(site: &Site, version: &Version) -> Result<Remains> {
         }
         Store::Forge(forge) => {
             match forge.releases()?.into_iter().find(|r| r.version == *version) {
-                Some(release) if !release.draft => return refuse(),
+                Some(release) if !release.draft || forge.was_just_shown(&release)? => {
+                    return refuse();
+                }
                 Some(draft) => (Some(forge.shelf(&draft)), draft.ours.then_some(draft)),
                 None => (forge.staging(version), None),
             }
@@ -197,7 +199,11 @@ fn still_ours(site: &Site, shelf: &Shelf, claim: Claim, version: &Version) -> Re
             "the claim of {version} names {name:?}, which is not of that version; remove the claim"
         );
         let differs = match claimed.filter(|_| !shelf.keeps_stumps()) {
-            Some(claimed) => shelf.digest(&name)?.is_some_and(|(digest, _)| digest != claimed),
+            Some(claimed) => match shelf.stat(&name)?.map(|entry| entry.sha256) {
+                None => false,
+                Some(Some(digest)) => digest != claimed,
+                Some(None) => shelf.digest(&name)?.is_some_and(|(digest, _)| digest != claimed),
+            },
             None => false,
         };
         if differs || (other_build && layout::alias(&name, version).is_none()) {

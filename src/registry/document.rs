@@ -51,9 +51,11 @@ fn prefixed<S: serde::Serializer>(digest: &Digest, serializer: S) -> Result<S::O
     serializer.collect_str(&format_args!("sha256:{digest}"))
 }
 
-/// Where an OCI layout keeps a blob.
+/// Where an OCI layout keeps its blobs.
+pub const BLOBS: &str = "blobs/sha256";
+
 pub fn blob_path(layout: &Path, digest: Digest) -> PathBuf {
-    layout.join("blobs").join("sha256").join(digest.to_string())
+    layout.join(BLOBS).join(digest.to_string())
 }
 
 impl Document {

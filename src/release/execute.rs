@@ -165,7 +165,7 @@ impl Execution<'_> {
                 let site = build::cargo::Site {
                     tools: self.tools,
                     top: &facts.top,
-                    lane: self.sharing.lane(step),
+                    folder: self.sharing.cargo_folder(step),
                 };
                 Output::Programs(build::cargo::run(context, cargo, &site)?)
             }

@@ -30,7 +30,7 @@ pub fn installers(Planned { config, plan, .. }: &Planned) -> Result<Vec<(String,
     Installer::ALL.into_iter().filter(|_| !names.is_empty()).map(render).collect()
 }
 
-/// The files whose names are known beforehand.
+/// The plan's files whose names are known beforehand.
 pub fn planned_files(plan: &Plan) -> Vec<String> {
     let archives = plan.archives().map(|archive| archive.file.clone());
     let images =

@@ -57,11 +57,20 @@ pub struct Options {
     /// Say why each step runs.
     pub explain: bool,
     pub trace: Option<PathBuf>,
+    /// The result is for `publish`, which refuses uncommitted changes.
+    pub wants_clean_tree: bool,
 }
 
 impl Options {
     pub fn new(jobs: usize) -> Self {
-        Self { jobs, keep_going: false, install: true, explain: false, trace: None }
+        Self {
+            jobs,
+            keep_going: false,
+            install: true,
+            explain: false,
+            trace: None,
+            wants_clean_tree: true,
+        }
     }
 }
 
@@ -92,8 +101,8 @@ pub fn run_with(
 ) -> Result<Released> {
     let trace = Trace::new();
     let released = traced(config, file, out, request, options, &trace);
-    options.trace.iter().try_for_each(|path| trace.write(path))?;
-    released
+    let written = options.trace.iter().try_for_each(|path| trace.write(path));
+    released.and_then(|released| written.map(|()| released))
 }
 
 fn traced(
@@ -123,7 +132,7 @@ fn traced(
     let plan = &planned.plan;
     plan.warnings.iter().for_each(ui::warn);
     let change = planned.facts.git.as_ref().and_then(|git| git.change.as_ref());
-    if let Some(path) = change.filter(|_| plan.identity.tag.is_some()) {
+    if let Some(path) = change.filter(|_| options.wants_clean_tree && plan.identity.tag.is_some()) {
         ui::warn(format_args!("{path} is not committed, so `publish` will refuse this release"));
     }
     let installers = installers(&planned)?;
@@ -139,13 +148,13 @@ fn traced(
     trace.add("find the toolchains", began, serde_json::json!({}));
 
     let dist_id = format!("dist {}", out.display());
-    let dist = Dist::open(
-        out,
-        &planned_files(plan),
-        &cache.read::<Vec<Artifact>>(&dist_id).unwrap_or_default(),
-    )?;
-    let (mut artifacts, steps) =
-        execute::all(&planned, &tools, &bases, &cache, &dist, options, trace)?;
+    let mut names = planned_files(plan);
+    names.extend(installers.iter().map(|(name, _)| name.clone()));
+    let dist = Dist::open(out, &names, &cache.read::<Vec<Artifact>>(&dist_id).unwrap_or_default())?;
+    let executed = execute::all(&planned, &tools, &bases, &cache, &dist, options, trace);
+    let trimmed = cache.trim();
+    let (mut artifacts, steps) = executed?;
+    trimmed?;
 
     let began = Instant::now();
     artifacts.extend(write_checksums(plan, &artifacts, &dist)?);
@@ -155,7 +164,6 @@ fn traced(
     let manifest = describe(plan, artifacts);
     cache.write(&dist_id, &manifest.artifacts)?;
     dist.finish(&manifest)?;
-    cache.trim()?;
     trace.add("write the manifest", began, serde_json::json!({}));
     Ok(Released { manifest, steps })
 }

@@ -8,7 +8,7 @@ use super::execute::Execution;
 use crate::archive::{self, Packer};
 use crate::build::{Built, command};
 use crate::cache::{Blob, Record};
-use crate::dist::checksums::MoreDigests;
+use crate::dist::digests::MoreDigests;
 use crate::manifest::{self, Algorithm, Artifact, Binary, Format, Kind};
 use crate::plan::{Archive, Content, Plan, Work};
 use crate::run::Context;

@@ -32,9 +32,7 @@ pub fn tree_call(build: &CargoBuild) -> Result<Invocation> {
     call.argv.extend(["--format=\t{p}\t{l}\t".into(), format!("--target={}", build.triple)]);
     let mut args = build.call.argv.iter();
     while let Some(arg) = args.next() {
-        if SWITCHES.contains(&&**arg)
-            || WITH_VALUE.iter().any(|flag| arg.starts_with(flag) && !arg.starts_with("--profile"))
-        {
+        if SWITCHES.contains(&&**arg) || WITH_VALUE.iter().any(|flag| arg.starts_with(flag)) {
             call.argv.push(arg.clone());
             call.argv.extend(WITH_VALUE.contains(&&**arg).then(|| args.next().cloned()).flatten());
         }

@@ -11,9 +11,10 @@ use std::sync::Mutex;
 use anyhow::{Context as _, Result};
 
 use crate::archive::Member;
+use crate::archive::read::each_file;
 use crate::cache::{Blob, Record};
 use crate::dist::Dist;
-use crate::manifest::{Artifact, Binary, Kind};
+use crate::manifest::{Artifact, Binary, Format, Kind};
 use crate::plan::{CargoBuild, Libc, Plan, Sbom, StepId, Work};
 use crate::process::locked;
 use crate::run::Context;
@@ -30,6 +31,23 @@ fn cargo_build(plan: &Plan, step: StepId) -> Result<&CargoBuild> {
         anyhow::bail!("a step is no Cargo build")
     };
     Ok(build)
+}
+
+/// A program's bytes. Only one that an archive hook changed has to be unpacked.
+fn packed(binary: &Binary, members: &[Member], archive: &Artifact, dist: &Dist) -> Result<Vec<u8>> {
+    let mut blobs = members.iter().filter_map(|member| member.blob.as_ref());
+    if let Some(blob) = blobs.find(|blob| blob.digest == binary.sha256) {
+        return Ok(fs_err::read(&blob.path)?);
+    }
+    let format = archive.archive.as_ref().context("an SBOM is of no archive")?.format;
+    let mut program = Vec::new();
+    each_file(&dist.dir.join(&archive.name), format, |path, _, bytes| {
+        if path == binary.path || format == Format::Binary {
+            bytes.read_to_end(&mut program)?;
+        }
+        Ok(())
+    })?;
+    Ok(program)
 }
 
 impl Writer {
@@ -60,10 +78,7 @@ impl Writer {
                 let linked = match sbom.crates.get(&binary.path) {
                     Some(builds) => Some(self.crates(plan, builds, binary)?),
                     None => {
-                        let member = members.iter().find(|member| member.path == binary.path);
-                        let blob = member.and_then(|member| member.blob.as_ref());
-                        let program =
-                            fs_err::read(&blob.context("a program was not packed")?.path)?;
+                        let program = packed(binary, members, archive, dist)?;
                         go::read(&program).or_else(|| cargo::recorded(&program))
                     }
                 };

@@ -14,6 +14,7 @@ use crate::digest::Digest;
 use crate::files::{self, normalize};
 use crate::limit::DOCUMENT;
 use crate::manifest::Binary;
+use crate::registry::blob_path;
 use crate::target::Target;
 
 pub struct Unpacked {
@@ -25,7 +26,7 @@ impl Unpacked {
     /// Unpacks the image whose manifest has `digest`, from an OCI layout into `root`.
     pub fn new(layout: &Path, digest: Digest, root: PathBuf) -> Result<Self> {
         let blob = |digest: Digest| {
-            let path = layout.join("blobs/sha256").join(digest.to_string());
+            let path = blob_path(layout, digest);
             ensure!(Digest::of_file(&path)?.0 == digest, "{} is corrupt", files::shown(&path));
             Ok(path)
         };

@@ -8,7 +8,7 @@ use crate::error::Problems;
 use crate::manifest::Manifest;
 use crate::pattern::glob;
 use crate::target::Target;
-use crate::template::Vars;
+use crate::template::{Vars, is_template};
 
 pub fn validate(config: &Config, manifest: &Manifest) -> Result<()> {
     let (smoke, matrix, mut problems) = (&config.smoke, config.matrix(), Problems::default());
@@ -39,7 +39,10 @@ pub fn validate(config: &Config, manifest: &Manifest) -> Result<()> {
         if template.contains("env.") { Ok(()) } else { vars.render(template).map(drop) }
     };
     let selectors = selectors.into_iter().map(|selector| selector.blame(selector.check(&matrix)));
-    let globs = globs.into_iter().map(|pattern| pattern.blame(glob(pattern)).map(drop));
+    let globs = globs.into_iter().map(|pattern| match is_template(pattern) {
+        true => Err(pattern.error("this is a glob and no template; write `*` for what varies")),
+        false => pattern.blame(glob(pattern)).map(drop),
+    });
     let templates =
         templates.into_iter().map(|template| template.blame(try_out(template, &inside)));
     let commands = commands.into_iter().map(|(command, vars)| {

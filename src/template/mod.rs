@@ -31,7 +31,7 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.set_fuel(Some(FUEL));
     // One that holds itself overflows the stack when it is printed.
     jinja.remove_global("namespace");
-    jinja.add_filter("sh", quote::sh);
+    jinja.add_filter("sh", crate::text::shell_quoted);
     jinja.add_filter("powershell", quote::powershell);
     jinja.add_filter("ruby", quote::ruby);
     jinja.add_filter("json", quote::json);

@@ -1,8 +1,4 @@
-//! Text as a string literal of each language that crossdock writes.
-
-pub fn sh(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
+//! Text as a string literal of each language that crossdock writes, but for the shell.
 
 /// In ASCII alone. Windows PowerShell reads a script in the system's code page, where the second
 /// byte of `Ñ` is a curly quote, and those end a string too.

@@ -118,7 +118,7 @@ impl Rust {
         }
         let triples = join(&self.without_std, ", ");
         ui::warn(format_args!(
-            "no standard library could be had for {triples}; building it from source"
+            "no standard library is installed for {triples}; building it from source"
         ));
         Ok(())
     }

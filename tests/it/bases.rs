@@ -207,6 +207,11 @@ fn a_base_must_have_all_that_a_binary_loads() {
     release(with("lib/libc.so.6", "GLIBC_2.4\0GLIBC_2.17\0"))
         .fails(1, &["needs glibc", "has 2.17"]);
     release(vec![Layer::glibc(arch)]).ok();
+
+    let files = "'oci:base', files: [{src: 'ld-*', dst: opt}]";
+    project.write("release.yaml", project.read("release.yaml").replace("'oci:base'", files));
+    project.sh("touch ld-linux-{x86-64.so.2,aarch64.so.1}");
+    release(vec![]).fails(1, &["has no /lib", "ld-linux"]);
 }
 
 #[test]

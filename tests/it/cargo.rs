@@ -74,6 +74,9 @@ fn a_binary_with_only_another_version_is_refused() {
     let project = package(r#"fn main() { println!("{}", env!("CARGO_PKG_VERSION")) }"#, "");
     project.commit("untagged").release(&[]);
     project.tag("v1.2.0").run(&["release"]).fails(1, &["1.1.0", "1.2.0", "own_version"]);
+    project.sh("sed -i s/1.1.0/1.2.0-rc.1/ Cargo.*");
+    project.run(&["release"]).fails(1, &["1.2.0-rc.1", "own_version"]);
+    project.sh("git checkout -q .");
     project.write("release.yaml", config("linux/amd64", "own_version: true")).release(&[]);
     assert!(project.read("dist/manifest.json").contains("\"version_confirmed\": false"));
     project

@@ -226,10 +226,10 @@ fn a_job_gets_its_systems_scripts_and_the_secrets_of_every_setting() {
     let project = Project::new(
         "project: acme\ntargets: [linux/amd64]\n\
          ci: {build_on: linux-build-machine, install: {linux: get-linux, darwin: get-mac}}\n\
-         publish: {s3: b, profile: '{{ env.WHO }}', after: [purge, '{{ env.CDN_TOKEN }}']}\n",
+         publish: {s3: b, profile: '{{ env.WHO }}', after: [purge, '{{ env.CDN_TOKEN }}', '{{ env.HOME }}']}\n",
     );
     project.run(&["ci", "github"]).ok();
     let workflow = project.read(RELEASE);
-    assert!(!workflow.contains("get-mac"), "{workflow}");
+    assert!(!workflow.contains("get-mac") && !workflow.contains("secrets.HOME"), "{workflow}");
     assert!(workflow.contains("secrets.WHO") && workflow.contains("secrets.CDN_TOKEN"));
 }

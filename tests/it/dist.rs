@@ -103,6 +103,21 @@ fn the_cache_stays_within_its_limit() {
             .sh("CROSSDOCK_CACHE_LIMIT_MB=0 $CROSSDOCK release --target linux/amd64");
     }
     assert_eq!(tree(&project.path(".crossdock/store")).len(), 1);
+
+    // Also when nothing is added, and the release fails.
+    project.release(&[]);
+    let hook = "hooks: {binary: [{command: 'false'}]}";
+    project.write("release.yaml", project.read("release.yaml") + hook);
+    project.sh("! CROSSDOCK_CACHE_LIMIT_MB=0 $CROSSDOCK release");
+    assert_eq!(tree(&project.path(".crossdock/store")).len(), 0);
+    project.run(&["release", "--trace=release.yaml/trace"]).fails(1, &["false"]);
+}
+
+#[test]
+fn a_file_in_an_installers_way_stops_the_release_at_once() {
+    let project = project();
+    project.write("dist/acme-install.sh", "mine").run(&["release"]).fails(2, &["acme-install.sh"]);
+    assert_eq!(project.sh("ls -A dist"), "acme-install.sh\n");
 }
 
 #[test]

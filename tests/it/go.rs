@@ -50,6 +50,16 @@ fn a_stamp_that_does_not_take_fails_the_release() {
             .run(&["release", "--version", "1.4.0"])
             .fails(1, &["stamp did not take"]);
     }
+
+    // Nor does another variable whose value ends in the version.
+    let release = |stamp: &str| {
+        let flags = "-X main.agent=acme/{{ version }} -X 'main.absent=the {{ version }}'";
+        module(&format!("- {{go: ., stamp: {stamp}, ldflags: \"{flags}\"}}\n"))
+            .write("main.go", MAIN.replace("(version)", "(version, agent)") + "var agent string\n")
+            .run(&["release", "--version", "1.4.0"])
+    };
+    release("main.verison").fails(1, &["stamp did not take"]);
+    release("main.version").ok();
 }
 
 #[test]

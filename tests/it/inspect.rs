@@ -70,6 +70,13 @@ fn the_c_library_must_suit_the_target() {
         .find(|artifact| artifact["kind"] == "archive")
         .unwrap();
     assert_eq!(found["archive"]["binaries"][0]["glibc"], "2.34");
+    // As `sstrip` leaves it: the header names no sections.
+    let mut bare = dynamic.clone();
+    bare[0x28..0x30].fill(0);
+    bare[0x3c..0x40].fill(0);
+    release(host, bare, "", "").fails(1, &["no section headers"]);
+    let library = from_cc("cc -shared -Wl,-e,main,--no-as-needed a.c");
+    release(host, library, "", "").fails(1, &["a library"]);
     release(&format!("{host}-musl"), dynamic.clone(), "", "").fails(1, &["needs glibc"]);
     release(host, dynamic, "", "glibc: 2.34\nimages: [{base: scratch}]")
         .fails(1, &["scratch", "static"]);
@@ -110,6 +117,22 @@ fn a_universal_binary_has_a_number_of_slices() {
     };
     release("darwin/amd64", fat(16), "", "").ok();
     release("darwin/amd64", fat(17), "", "").fails(1, &["limit of 16 processors"]);
+}
+
+#[test]
+fn the_intel_half_of_a_universal_binary_must_run_on_the_oldest_macos() {
+    let project = Project::new("");
+    let release = |macos: &str, entry: &str| {
+        let config = format!("project: acme\ntargets: darwin/universal\nmacos: '{macos}'\n");
+        project.write("release.yaml", format!("{config}binaries: [{{name: acme, {entry}}}]"));
+        project.run(&["release"])
+    };
+    project.write("Cargo.toml", "[package]\nname = 'acme'\nversion = '1.0.0'\nedition = '2024'\n");
+    project.write("src/main.rs", "fn main() {}");
+    release("11.0", "cargo: acme").ok();
+    project.sh("tar -xf dist/*.tar.gz");
+    release("10.13", "prebuilt: acme").fails(1, &["needs macOS 11.0, and must run on 10.13"]);
+    release("10.13", "cargo: acme").ok();
 }
 
 #[test]

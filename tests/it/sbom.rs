@@ -118,6 +118,11 @@ fn a_go_program_lists_what_its_linker_recorded() {
         packages(&serde_json::from_str(&read).unwrap(), "artifacts", "pkg:golang/"),
         expected
     );
+
+    project.write("other", crate::support::program(&format!("linux/{arch}"), "1.4.0"));
+    let hook = "hooks: {archive: [{command: 'cp other {{ path }}'}]}";
+    project.write("release.yaml", project.read("release.yaml") + hook).release(&[]);
+    assert_eq!(packages(&sbom(&project, &file), "components", "pkg:golang/"), BTreeSet::new());
 }
 
 #[test]

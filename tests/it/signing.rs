@@ -33,7 +33,8 @@ fn publish_and_verify(project: &Project, ending: &str, env: &[(&str, &str)], ver
     let verify = || {
         SIGNED.map(|name| project.sh(&format!("export HOME=$PWD; file=site/{name}; {verifier}")))
     };
-    crossdock(project, &["publish"], env).ok();
+    let first = crossdock(project, &["publish"], env).ok();
+    assert!(!first.stderr.contains("Waiting"), "its own uploads took it for another run");
     verify();
     let site = tree(&project.path("site"));
     crossdock(project, &["publish"], env).ok();

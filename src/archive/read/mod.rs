@@ -79,8 +79,7 @@ pub fn each_in_layer(
 
 /// `name` without empty and `.` parts, unless it leads outside on some system.
 fn inside(name: &str) -> Result<String> {
-    let parts = name.split('/').filter(|part| !matches!(*part, "" | "."));
-    let path = crate::text::join(parts, "/");
+    let path = crate::text::join(crate::files::parts(name), "/");
     // Windows drops spaces from the end of a name.
     let climbs = path.split(['/', '\\']).any(|part| part.trim_end_matches(' ') == "..");
     let has_root = name.starts_with('/') || matches!(path.as_bytes(), [b'\\', ..] | [_, b':', ..]);

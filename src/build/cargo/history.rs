@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::cache::Key;
+use crate::cache::{Key, Record, Seen, Since};
 use crate::plan::CargoBuild;
 use crate::process::{self, Invocation};
 
@@ -16,9 +17,29 @@ pub struct History {
     pub packages: BTreeSet<String>,
     /// The compiled build scripts of those packages.
     pub scripts: BTreeSet<PathBuf>,
+    /// What any of the builds read, and when the last to read it began. A step's own record knows
+    /// only of its last run, which `--only` may have narrowed.
+    #[serde(default)]
+    inputs: Vec<(Seen, Duration)>,
 }
 
 impl History {
+    pub fn note_inputs(&mut self, record: &Record) {
+        let again: BTreeSet<&PathBuf> = record.inputs.iter().map(|seen| &seen.path).collect();
+        self.inputs.retain(|(seen, _)| !again.contains(&seen.path));
+        self.inputs.extend(record.inputs.iter().map(|seen| (seen.clone(), record.time)));
+    }
+
+    /// Whether an input has new content and an old time, which Cargo would not notice.
+    pub fn has_hidden_change(&self) -> Result<bool> {
+        for (seen, began) in &self.inputs {
+            if matches!(seen.since()?, Since::Changed(Some(modified)) if modified < *began) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Whether a variable that we set has changed, and a build script reads it. A script that
     /// doesn't declare such a variable would keep its old output: last release's version, say.
     pub fn depends_on_change(&self, env: &Key, ours: &BTreeMap<String, String>) -> bool {

@@ -31,15 +31,16 @@ pub struct Site<'a> {
     pub tools: &'a Toolchains,
     /// The top of the repository, which is kept out of binaries.
     pub top: &'a Path,
-    /// Builds in one lane share a target folder, so build scripts and macros compile once.
-    pub lane: usize,
+    /// The number of its target folder. Builds that share one compile scripts and macros once.
+    pub folder: usize,
 }
 
 pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Programs> {
     let rust = &site.tools.rust[&Choice::of(&build.call)];
     let zig = site.tools.zig.as_ref().filter(|_| build.platform.toolchain == Toolchain::Zig);
     let workspace = crate::digest::Digest::of(crate::files::slashed(&build.workspace)).to_string();
-    let target_dir = context.cache.dir.join("cargo").join(format!("{workspace:.8}-{}", site.lane));
+    let target_dir =
+        context.cache.dir.join("cargo").join(format!("{workspace:.8}-{}", site.folder));
     let mut call = invocation(build, site, rust, zig, &target_dir)?;
     let takes_stubs = zig.is_some() && build.platform.target.os() == "darwin";
     let stubs = takes_stubs.then(|| context.cache.dir.join("apple-stubs"));
@@ -74,7 +75,8 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
             remove_builds(&target_dir.join(&build.triple), &build.profile)?;
         }
         let mut history = history.unwrap_or_default();
-        if miss.hidden || history.depends_on_change(&env, &call.env) {
+        if miss.hidden || history.has_hidden_change()? || history.depends_on_change(&env, &call.env)
+        {
             history.clean(build, &target_dir)?;
         }
         context.forget_outputs(miss)?;
@@ -112,7 +114,10 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         let unread = reported.unread(&Identity::VARIABLES, &target_dir, &build.triple);
         context.cache.write(&unread_id, &unread)?;
         let record = Record::new(key(&unread)?, &programs)?.wrote(blobs(&programs))?;
-        reported.inputs(build).record(record, began, &context.cache.dir)
+        let record = reported.inputs(build).record(record, began, &context.cache.dir)?;
+        history.note_inputs(&record);
+        context.cache.write(&history_id, &history)?;
+        Ok(record)
     })
 }
 

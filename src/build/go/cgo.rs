@@ -56,8 +56,7 @@ pub fn prepare(
             call.env.get("CGO_CPPFLAGS").map_or(go.setting("CGO_CPPFLAGS"), String::as_str);
         call.env.insert("CGO_CPPFLAGS".into(), format!("{AVX_512} {theirs}"));
     }
-    let path = call.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
-    folders.extend(std::env::split_paths(&path.unwrap_or_default()));
+    folders.extend(std::env::split_paths(&call.path().unwrap_or_default()));
     call.env.insert("PATH".into(), std::env::join_paths(folders)?.to_string_lossy().into());
     call.env.insert("SOURCE_DATE_EPOCH".into(), FIXED_TIME.into());
     call.env.extend(zig.env());

@@ -37,8 +37,10 @@ impl Base {
         let is_brought = |file: &str| {
             members.iter().any(|member| member.path.rsplit('/').next() == file.rsplit('/').next())
         };
+        let loader = self.tree.place_of(interpreter.trim_start_matches('/'));
         ensure!(
-            self.tree.get(interpreter).is_some() || is_brought(interpreter),
+            self.tree.get(interpreter).is_some()
+                || members.iter().any(|member| self.tree.place_of(&member.path) == loader),
             "`{name}` is linked dynamically, and {base} has no {interpreter} to run it; use a \
              static build, or choose a base that has its C library"
         );

@@ -10,11 +10,10 @@ use crate::cache::{Blob, Cache};
 use crate::digest::Digest;
 use crate::error::suggest;
 use crate::files::shown;
+use crate::image::TAG;
 use crate::plan::Origin;
 use crate::registry::{Access, Descriptor, Document, Repository, blob_path};
 use crate::ui;
-
-const TAG: &str = "org.opencontainers.image.ref.name";
 
 pub struct Source<'a> {
     cache: &'a Cache,
@@ -26,15 +25,6 @@ pub struct Source<'a> {
 enum Place<'a> {
     Registry(Box<Repository>),
     Layout(&'a Path),
-}
-
-/// Fetches into the cache only what is not there whole.
-fn cached(
-    cache: &Cache,
-    digest: Digest,
-    fetch: impl FnOnce(&Path) -> Result<Blob>,
-) -> Result<Blob> {
-    Ok(cache.stored(&format!("blob-{digest}"), |path| Ok((fetch(path)?, ())))?.0)
 }
 
 fn tagged(layout: &Path, tag: Option<&str>) -> Result<Digest> {
@@ -74,7 +64,7 @@ impl Place<'_> {
                         .with_context(|| format!("{} lacks sha256:{digest}", repository.name()))?;
                     Blob::write(path, |out| Ok(out.write_all(&found.bytes)?))
                 };
-                Document::load(&cached(cache, digest, fetch)?.path)
+                Document::load(&cache.by_digest(digest, fetch)?.path)
             }
         }
     }
@@ -107,7 +97,7 @@ impl<'a> Source<'a> {
     }
 
     pub fn blob(&self, &Descriptor { digest, size, .. }: &Descriptor) -> Result<Blob> {
-        cached(self.cache, digest, |path| match &self.place {
+        self.cache.by_digest(digest, |path| match &self.place {
             Place::Registry(repository) => {
                 let (name, hex) = (repository.name(), digest.to_string());
                 ui::say(

@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::archive::read::{Tally, each_in_layer};
+use crate::files::parts;
 use crate::limit::{DOCUMENT, LONGEST_PATH};
 use crate::version::OsVersion;
 
@@ -34,10 +35,6 @@ pub struct Folder {
     pub mode: u32,
     pub uid: u64,
     pub gid: u64,
-}
-
-fn parts(path: &str) -> impl DoubleEndedIterator<Item = &str> {
-    path.split('/').filter(|part| !matches!(*part, "" | "."))
 }
 
 fn newest_symbols(library: &[u8]) -> Option<OsVersion> {

@@ -104,8 +104,7 @@ impl Recipe {
 
     fn absolute(&self, path: &str) -> String {
         let from = self.workdir.as_deref().filter(|_| !path.starts_with('/')).unwrap_or_default();
-        let parts =
-            from.split('/').chain(path.split('/')).filter(|part| !matches!(*part, "" | "."));
+        let parts = crate::files::parts(from).chain(crate::files::parts(path));
         format!("/{}", crate::text::join(parts, "/"))
     }
 

@@ -21,7 +21,8 @@ pub struct Asset {
 }
 
 pub trait Assets: Send + Sync {
-    /// Whether an upload hides an older file of its name.
+    /// Whether an upload hides an older file of its name. Not every token may delete there, so a
+    /// broken upload may stay.
     const NEWEST_WINS: bool = false;
 
     fn place(&self) -> String;
@@ -59,6 +60,10 @@ impl<A: Assets> Attached<A> {
 impl<A: Assets> Backend for Attached<A> {
     fn place(&self) -> String {
         self.api.place()
+    }
+
+    fn keeps_stumps(&self) -> bool {
+        A::NEWEST_WINS
     }
 
     fn stat(&self, name: &str) -> Result<Option<Entry>> {

@@ -315,11 +315,12 @@ impl Forge for Hub {
         self.edit(release, change)
     }
 
+    fn was_just_shown(&self, release: &Release) -> Result<bool> {
+        let now = self.repo.get::<ReleaseJson>(&format!("/releases/{}", release.id))?;
+        Ok(now.is_some_and(|now| !now.draft))
+    }
+
     fn discard(&self, release: &Release) -> Result<()> {
-        let path = format!("/releases/{}", release.id);
-        // The list may still call it a draft.
-        let is_shown = self.repo.get::<ReleaseJson>(&path)?.is_some_and(|now| !now.draft);
-        ensure!(!is_shown, "users have seen {}; take it back with `crossdock yank`", release.tag);
-        self.repo.delete(&path)
+        self.repo.delete(&format!("/releases/{}", release.id))
     }
 }

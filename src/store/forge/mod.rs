@@ -147,6 +147,10 @@ pub trait Forge: Send + Sync {
     /// Makes the highest stable release the forge's latest. False if it was.
     fn point(&self) -> Result<bool>;
     fn set_yanked(&self, release: &Release, yanked: bool, in_channel: bool) -> Result<()>;
+    /// Whether a release that the list still calls a draft is none by now.
+    fn was_just_shown(&self, _release: &Release) -> Result<bool> {
+        Ok(false)
+    }
     /// Deletes a draft and its files.
     fn discard(&self, release: &Release) -> Result<()>;
 }

@@ -228,3 +228,43 @@ fn host_means_the_flavour_that_the_project_has() {
         project.run(&Vec::from_iter(line.split(' '))).ok();
     }
 }
+
+#[test]
+fn a_copy_has_every_name_and_no_yanked_version() {
+    let project = history(&["1.0.0", "1.1.0+b7"], SITE);
+    project.run(&["yank", "1.0.0"]).ok();
+    let copy = |more: &str, flag: &str| {
+        let to = format!(
+            "archives: [{{}}]\npublish: [{{dir: ../site}}, {{name: m, dir: ../m, {more}}}]\n"
+        );
+        project.write("release.yaml", config(&ALL, &["acme"], &to)).sh("mkdir -p ../m");
+        project.run(&["backfill", "--from=../site", "--to=m", "--publish", flag]).ok();
+        project.sh("ls ../m")
+    };
+    assert_eq!(copy("", "--version=1.0.0"), "");
+    assert_eq!(copy("only: acme", "--target=linux/amd64"), "");
+    copy("", "--target=linux/amd64");
+    project.sh(
+        "cmp ../{site,m}/acme-1.1.0-checksums.txt; cmp ../{site,m}/acme-1.1.0+b7-checksums.txt",
+    );
+}
+
+#[test]
+fn a_tag_may_have_a_submodule_and_a_hook_that_leaves_files() {
+    let hook = format!("hooks: {{before: [test -f lib/file, touch made]}}\n{SITE}");
+    let project = Project::new(&config(&OLD, &["acme"], &hook));
+    project.sh("git init -q ../lib; cd ../lib; touch file; git add .; git commit -qm one");
+    project.sh("git -c protocol.file.allow=always submodule -q add ../lib lib");
+    project.vendor(&ALL, &["acme"], "1.0.0").sh("echo made > .git/info/exclude");
+    project.tag("v1.0.0").release(&[]);
+    project.run(&["publish"]).ok();
+    project.write("release.yaml", config(&ALL, &["acme"], &hook));
+    let env = [
+        ("GIT_CONFIG_COUNT", "1"),
+        ("GIT_CONFIG_KEY_0", "protocol.file.allow"),
+        ("GIT_CONFIG_VALUE_0", "always"),
+    ];
+    let backfill = with_env(&project, &["backfill", "--publish", "--json"], &env).ok();
+    assert_eq!(outcomes(&backfill), ["1.0.0 published"]);
+    assert!(!backfill.stderr.contains("will refuse"), "{}", backfill.stderr);
+}

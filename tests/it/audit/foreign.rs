@@ -162,3 +162,19 @@ fn a_program_may_have_the_version_in_its_name_but_no_link_beside_it() {
     backfill("").ok();
     assert_eq!(project.sh("tar -tf ../built/1.0.0/*arm64.tar.gz"), "acme_v1.0.0\n");
 }
+
+#[test]
+#[ignore = "needs minisign and cosign"]
+fn adopting_adds_the_signatures_that_are_missing_and_keeps_the_other() {
+    let project = project();
+    project
+        .sh("cd ..; minisign -G -W -p key.pub -s key; COSIGN_PASSWORD=p cosign generate-key-pair
+         minisign -S -s key -m site/acme_1.1.0_checksums.txt");
+    let theirs = project.read("../site/acme_1.1.0_checksums.txt.minisig");
+    let sign = "sign: [{with: minisign, key: ../key, public_key: ../key.pub}, \
+                {with: cosign, key: ../cosign.key, public_key: ../cosign.pub}]\n";
+    project.write("release.yaml", project.read("release.yaml") + sign);
+    project.sh("COSIGN_PASSWORD=p $CROSSDOCK adopt --version=1.1.0");
+    project.run(&["verify", "--from=../site"]).ok();
+    assert_eq!(project.read("../site/acme_1.1.0_checksums.txt.minisig"), theirs);
+}

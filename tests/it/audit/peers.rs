@@ -40,9 +40,13 @@ fn a_forge() {
 #[ignore = "needs docker-registry and crane"]
 fn an_image_gains_a_platform_only_when_asked() {
     let registry = Registry::start(Kind::Open);
-    let more =
-        format!("images: [{{}}]\npublish: [{{dir: ../site}}, {{registry: '{}'}}]\n", registry.host);
-    let project = history(&["1.0.0"], &more);
+    let more = |images: &str, only: &str| {
+        let to = format!("{{registry: '{}', only: [{only}]}}", registry.host);
+        format!("images: [{images}]\npublish: [{{dir: ../site}}, {to}]\n")
+    };
+    let project = history(&["1.0.0"], &more("{}", "acme"));
+    let today = project.read("release.yaml");
+    project.write("release.yaml", config(&ALL, &["acme"], &more("{}, {name: new}", "acme, new")));
     let digest = |tag| registry.digest("acme", tag).unwrap();
     let first = digest("1.0.0");
     project.run(&["backfill", "--publish"]).ok();
@@ -58,7 +62,7 @@ fn an_image_gains_a_platform_only_when_asked() {
     assert!(
         project.run(&["backfill", "--publish", "--images"]).ok().stdout.contains("nothing to do")
     );
-    project.run(&["publish"]).ok();
+    project.write("release.yaml", today).run(&["publish"]).ok();
     assert_eq!(digest("1.0.0"), grown);
 }
 

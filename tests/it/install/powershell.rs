@@ -65,4 +65,10 @@ fn it_installs_upgrades_and_refuses() {
     shop.publish("3.0.0");
     install("-Target windows/x64").ok();
     has("3.0.0", "windows/amd64");
+
+    let files = "[{src: README.md, dst: docs/guide.md}]";
+    shop.configure(&format!("archives: [{{binaries: [acme], bin_dir: usr/bin, files: {files}}}]"));
+    shop.publish("4.0.0");
+    install("-Silent").ok();
+    assert!(root("share/acme/docs/guide.md").is_file());
 }

@@ -111,6 +111,17 @@ fn every_shell_and_downloader_installs_and_refuses_a_corrupt_archive() {
 }
 
 #[test]
+#[ignore = "needs curl"]
+fn two_files_may_be_for_one_place() {
+    let files = "[README.md, {src: README.md, dst: bin/README.md}]";
+    let shop = Shop::new("linux/amd64", &format!("archives: [{{bin_dir: bin, files: {files}}}]"));
+    shop.publish("1.0.0");
+    let machine = Machine::new(&shop);
+    machine.install("").ok();
+    assert!(machine.root("share/acme/README.md").is_file());
+}
+
+#[test]
 #[ignore = "needs shellcheck"]
 fn shellcheck_is_clean() {
     let shop = Shop::new("linux/amd64", "");

@@ -112,6 +112,8 @@ fn each_program_must_report_the_version_unless_told_otherwise() {
     shop.configure("smoke: {binaries: [{expect: '{{ verison }}', targets: [linx]}]}");
     shop.crossdock("smoke").fails(2, &["did you mean `version`"]).says("did you mean `linux`");
     shop.crossdock("plan").fails(2, &["did you mean `version`"]);
+    shop.configure("smoke: {binaries: [{only: 'acme_v{{ version }}'}]}");
+    shop.crossdock("plan").fails(2, &["a glob and no template"]);
     shop.configure("smoke: {binaries: [{args: ['{{ env.ONLY_WHERE_SMOKE_RUNS }}']}]}");
     shop.crossdock("plan").ok().says("acme-install.sh\nacme-install.ps1\n");
     shop.crossdock("smoke").fails(1, &["ONLY_WHERE_SMOKE_RUNS is not set"]);

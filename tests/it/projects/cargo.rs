@@ -125,3 +125,30 @@ fn vendored_crates_build_offline_and_leave_no_path() {
     assert_eq!(project.sh("dist/acme"), "./vendor/dep/src/lib.rs");
     assert_eq!(project.release(&[]), [""; 0]);
 }
+
+const EACH: &str = "project: acme\ntargets: linux/amd64\n\
+                    archives: {each: '*', format: binary, name_template: '{{ name }}'}\n";
+
+#[test]
+fn one_bin_may_be_released_with_two_sets_of_features() {
+    let project = package(r#"fn main() { print!("{} ", cfg!(feature = "extra")) }"#, "");
+    let entries = "binaries: [{cargo: acme}, {cargo: acme, name: more, features: extra}]";
+    project.write("release.yaml", format!("{EACH}{entries}")).release(&["-j1"]);
+    assert_eq!(project.sh("dist/acme; dist/more"), "false true ");
+    assert_eq!(project.release(&[]), [""; 0]);
+    project.release(&["--only=more"]);
+    project.release(&[]);
+    assert_eq!(project.sh("dist/acme; dist/more"), "false true ");
+}
+
+#[test]
+fn an_edit_with_an_old_time_is_noticed_after_a_narrower_run() {
+    let project = package("fn main() {}", "");
+    let write =
+        |word: &str| project.write("src/bin/b.rs", format!("fn main() {{ print!({word:?}) }}"));
+    write("old").write("release.yaml", EACH).release(&[]);
+    project.release(&["--only=acme"]);
+    write("new").sh("touch -d 2020-01-01 src/bin/b.rs");
+    project.release(&[]);
+    assert_eq!(project.sh("dist/b"), "new");
+}

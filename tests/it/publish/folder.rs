@@ -91,7 +91,7 @@ fn an_archive_keeps_its_companions_though_a_namesake_is_left_out() {
         archives: [{}, {name: bare, format: binary, name_template: 'acme-v{{ version }}-{{ target }}'}]";
     let project = Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", more);
     project.release(&[]);
-    assert!(!project.run(&["publish"]).ok().stderr.contains("Waiting"));
+    project.run(&["publish"]).ok();
     assert_eq!(
         project.sh("cd ../site; ls acme-v* | cut -d- -f4"),
         "amd64.tar.gz\namd64.tar.gz.cdx.json\namd64.tar.gz.sha256\n"

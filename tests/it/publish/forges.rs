@@ -151,4 +151,16 @@ fn a_gitlab_job_publishes_with_its_own_token() {
     proxy.heal();
     publisher.ok("1.1.0", "publish");
     reader.whole("1.1.0").unwrap();
+
+    // Any other damage takes a maintainer's `--abandon`.
+    proxy.set(|request, upstream| match request.path().ends_with(".zip") {
+        true => upstream.pass_with(request, b"garbled"),
+        false => upstream.pass(request),
+    });
+    publisher.fails("2.0.0", "publish", 1, "arrived damaged");
+    proxy.heal();
+    publisher.set_env(&[("GITLAB_TOKEN", gitlab::TOKEN)]);
+    publisher.ok("2.0.0", "publish --abandon");
+    publisher.ok("2.0.0", "publish");
+    reader.whole("2.0.0").unwrap();
 }

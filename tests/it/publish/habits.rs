@@ -46,7 +46,8 @@ fn github_with_a_list_that_lags_and_a_repository_that_was_renamed() {
     publisher.ok("1.0.0", "publish");
     reader.whole("1.0.0").unwrap();
     assert_eq!(reader.latest().unwrap(), "1.0.0");
-    publisher.fails("1.0.0", "publish --abandon", 1, "users have seen v1.0.0");
+    publisher.fails("1.0.0", "publish --abandon --dry-run", 1, "users have seen 1.0.0");
+    publisher.fails("1.0.0", "publish --abandon", 1, "users have seen 1.0.0");
     reader.whole("1.0.0").unwrap();
 }
 

@@ -18,9 +18,9 @@ impl Bench<'_> {
         let (sh, workload) = (self.sh, Workload::standard(language));
         let parent = self.checkouts(name, &workload, ALL)?;
         let at = (&workload, parent.as_path());
-        self.case(&format!("{name}: cold"), at, ALL, 1, |_, _| Ok(()))?;
-        self.case(&format!("{name}: nothing changed"), at, ALL, self.runs, |_, _| Ok(()))?;
-        self.case(&format!("{name}: one provider changed"), at, ALL, self.runs, |_, round| {
+        self.case(&format!("{name}: cold"), at, ALL, 1, |_| Ok(()))?;
+        self.case(&format!("{name}: nothing changed"), at, ALL, self.runs, |_| Ok(()))?;
+        self.case(&format!("{name}: one provider changed"), at, ALL, self.runs, |round| {
             let file = format!("cmd/{}/schema.json", workload.providers[0]);
             Ok(sh.write_file(
                 &file,
@@ -45,7 +45,7 @@ impl Bench<'_> {
             }
             Tool::Crossdock.run(sh, &workload, &parent)?;
         }
-        self.case(&format!("{name}: new commit and version"), at, BOTH, self.runs, |_, round| {
+        self.case(&format!("{name}: new commit and version"), at, BOTH, self.runs, |round| {
             commit(sh, &format!("v1.4.{}", round + 1))
         })
     }
@@ -67,7 +67,7 @@ impl Bench<'_> {
         cmd!(self.sh, "cp -a {warm} {cold}").quiet().run()?;
         // With all of its own state gone, crossdock links, inspects and compresses, as GoReleaser does.
         let name = "two 90 MB providers: linked and packed";
-        self.case(name, (&workload, &parent), BOTH, self.runs, |_, _| self.forget())?;
+        self.case(name, (&workload, &parent), BOTH, self.runs, |_| self.forget())?;
 
         let dist = Tool::GoReleaser.dir(&parent).join("dist");
         let built = |name: &String| dist.join(format!("{name}_linux_amd64_v1")).join(name);
@@ -121,7 +121,7 @@ impl Bench<'_> {
             sh.write_file(".gitignore", "/dist\n/p*\n")?;
             start_repository(sh)?;
         }
-        self.case(name, (workload, &parent), BOTH, self.runs, |_, _| self.forget())
+        self.case(name, (workload, &parent), BOTH, self.runs, |_| self.forget())
     }
 
     /// Prebuilt programs, so that the time is crossdock's own; each is a little different.
@@ -158,7 +158,7 @@ impl Bench<'_> {
             sh.write_file(dir.join("release.yaml"), file)?;
             for (state, runs) in [("first run", 1), ("nothing changed", self.runs)] {
                 let name = format!("{count} providers, {} archives: {state}", count * SIX.len());
-                self.case(&name, (&workload, &parent), &[Tool::Crossdock], runs, |_, _| Ok(()))?;
+                self.case(&name, (&workload, &parent), &[Tool::Crossdock], runs, |_| Ok(()))?;
             }
             sh.remove_path(&parent)?;
         }
@@ -172,6 +172,6 @@ impl Bench<'_> {
         cmd!(sh, "ln -s {zig} {cache}").quiet().run()?;
         let _ours = sh.push_env("CROSSDOCK_CACHE_DIR", cache);
         let _theirs = sh.push_env("ZIG_GLOBAL_CACHE_DIR", parent.join("zig-cache"));
-        self.case("Rust: new machine", (&workload, &parent), BOTH, 1, |_, _| Ok(()))
+        self.case("Rust: new machine", (&workload, &parent), BOTH, 1, |_| Ok(()))
     }
 }

@@ -137,13 +137,13 @@ impl Bench<'_> {
         (workload, parent): (&Workload, &Path),
         tools: &[Tool],
         runs: usize,
-        change: impl Fn(Tool, usize) -> Result<()>,
+        change: impl Fn(usize) -> Result<()>,
     ) -> Result<()> {
         let mut all: BTreeMap<Tool, Vec<Measure>> = BTreeMap::new();
         for round in 0..runs {
             for &tool in tools {
                 let _here = self.sh.push_dir(tool.dir(parent));
-                change(tool, round)?;
+                change(round)?;
                 all.entry(tool).or_default().push(tool.run(self.sh, workload, parent)?);
             }
         }
