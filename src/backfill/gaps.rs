@@ -146,6 +146,11 @@ pub fn find<'a>(job: &'a Job) -> Result<(Vec<Work<'a>>, Vec<Outcome>)> {
         }
         outcomes.extend(leave_out(job, &mut work));
         work.stops.retain(Stop::is_due);
+        if !job.sites.is_empty() && work.stops.is_empty() && !work.wanted.is_empty() {
+            let targets = std::mem::take(&mut work.wanted).into_keys().collect();
+            let reason = Some("it is yanked, and would stand again in a copy".into());
+            outcomes.push(Outcome { reason, ..Outcome::new(&version, State::Skipped, targets) });
+        }
         due.extend((work.needs_build() || !work.stops.is_empty()).then_some(work));
     }
     Ok((due, outcomes))

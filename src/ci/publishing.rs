@@ -94,7 +94,9 @@ impl Publishing {
 /// The runner's own variables are none: a secret that does not exist would blank them.
 fn is_secret_name(name: &str) -> bool {
     let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let own = ["GITHUB_", "RUNNER_", "ACTIONS_"].iter().any(|start| name.starts_with(start))
+    let own = ["GITHUB_", "ACTIONS_ID_TOKEN_"].iter().any(|start| name.starts_with(start))
+        || ["RUNNER_ARCH", "RUNNER_NAME", "RUNNER_OS", "RUNNER_TEMP", "RUNNER_TOOL_CACHE"]
+            .contains(&name)
         || ["CI", "HOME", "PATH", "PWD", "TMPDIR", "USER"].contains(&name);
     plain && (!own || name == "GITHUB_TOKEN") && !name.is_empty()
 }

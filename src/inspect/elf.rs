@@ -37,11 +37,7 @@ pub fn read<'d, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'d>>(data: R) -
     // Many shared libraries have an entry point too. A static program loads nothing.
     ensure!(interpreter.is_some() || reading.found.libraries.is_empty(), Library);
     let sections = file.elf_section_table();
-    ensure!(
-        interpreter.is_none() || sections.dynamic(endian, data)?.is_some(),
-        "it is linked dynamically and has no section headers, so what it loads can't be checked; \
-         strip only its symbols"
-    );
+    reading.hides_needs = interpreter.is_some() && sections.dynamic(endian, data)?.is_none();
 
     // The loader goes by the table of needed versions, whatever the symbols say.
     let mut newest = None;

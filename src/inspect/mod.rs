@@ -36,6 +36,8 @@ pub struct Reading {
     pub found: Found,
     /// A symbol that needs `found.glibc`.
     newest_symbol: String,
+    /// It is linked dynamically, and has no section headers to say against what.
+    hides_needs: bool,
     /// The first library that is loaded twice.
     repeated: Option<String>,
     /// The oldest macOS that its code for Intel runs on.

@@ -58,6 +58,11 @@ pub fn check(reading: &Reading, expect: &Expect) -> Result<()> {
         platform.machines.join("+")
     );
 
+    ensure!(
+        !reading.hides_needs,
+        "it is linked dynamically and has no section headers, so what it loads can't be checked; \
+         strip only its symbols"
+    );
     let uses_musl = found.interpreter.as_ref().map(|interpreter| interpreter.contains("musl"));
     match (platform.libc, uses_musl, found.glibc) {
         (Libc::Musl, Some(false), _) => {

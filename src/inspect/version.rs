@@ -21,15 +21,20 @@ pub fn check(path: &Path, found: &Found, expect: &Expect) -> Result<bool> {
     if !expect.stamps.is_empty() {
         // Go's linker gives each variable that it sets a copy of the text with a NUL after it.
         // Strings in Go source and in the module list have none.
-        let mut variables = expect.stamps.len();
-        for value in &expect.longer_stamps {
-            let ends = |_: &[u8], after: &[u8]| after.starts_with(b"\0");
-            variables += count(fs_err::File::open(path)?, value, 1, ends)?.min(1);
-        }
-        let wanted = variables * found.arch.split('+').count();
         let is_stamp = |before: &[u8], after: &[u8]| {
             after.starts_with(b"\0") && !before.ends_with(b"go") && !is_others(before)
         };
+        // Other variables pass for stamps too, so each that is surely there asks for one more.
+        let (longer, mut variables) = (&expect.longer_stamps, expect.stamps.len());
+        for value in longer {
+            let is_tail = longer.iter().any(|other| other != value && other.ends_with(value));
+            let head = value.strip_suffix(&version).unwrap_or(value).as_bytes();
+            if !is_tail && is_stamp(head, b"\0") {
+                let ends = |_: &[u8], after: &[u8]| after.starts_with(b"\0");
+                variables += count(fs_err::File::open(path)?, value, 1, ends)?.min(1);
+            }
+        }
+        let wanted = variables * found.arch.split('+').count();
         ensure!(
             count(file, &version, wanted, is_stamp)? >= wanted,
             "its stamp did not take, so it would report the wrong version; check that {} is a string variable \

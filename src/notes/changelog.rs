@@ -74,8 +74,10 @@ pub fn section(changelog: &str, version: &Version) -> Option<String> {
         let Some(other) = title.split_whitespace().next().and_then(version_in) else {
             return false;
         };
-        version_in(own.title)
-            .is_none_or(|own| other != own && (other.major, other.minor) <= (own.major, own.minor))
+        let is_patch_of = |own: &Version| {
+            (other.major, other.minor) == (own.major, own.minor) && other.patch > own.patch
+        };
+        version_in(own.title).is_none_or(|own| other < own || is_patch_of(&own))
     };
     let next = headings[index + 1..]
         .iter()
@@ -117,6 +119,8 @@ mod tests {
         assert_eq!(section(&log, &Version::new(1, 0, 0)).unwrap(), own);
         let rising = "## 1.0.0\nfirst\n### 1.0.1\nlater";
         assert_eq!(section(rising, &Version::new(1, 0, 0)).unwrap(), "first");
+        let early = section("## 1.0.0-rc.1\n### 1.0.0 migration", &"1.0.0-rc.1".parse().unwrap());
+        assert_eq!(early.unwrap(), "### 1.0.0 migration");
     }
 
     #[test]

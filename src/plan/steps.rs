@@ -1,6 +1,6 @@
 //! The steps that a plan is made of. Each holds all that running it needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -138,7 +138,7 @@ pub struct Expect {
     /// Go variables that must hold the version.
     pub stamps: Vec<String>,
     /// The values of the entry's own `-X` flags that end in the version, and so look like stamps.
-    pub longer_stamps: Vec<String>,
+    pub longer_stamps: BTreeSet<String>,
     pub cargo_version: Option<Version>,
     /// Its Cargo version is another, so it must hold the release's.
     pub must_hold_version: bool,

@@ -165,7 +165,7 @@ impl Execution<'_> {
                 let site = build::cargo::Site {
                     tools: self.tools,
                     top: &facts.top,
-                    folder: self.sharing.cargo_folder(step),
+                    lane: self.sharing.lane(step),
                 };
                 Output::Programs(build::cargo::run(context, cargo, &site)?)
             }

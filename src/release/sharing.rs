@@ -1,6 +1,6 @@
 //! How a plan's steps share the machine: what runs side by side, and what starts first.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::Planned;
 use crate::manifest::Format;
@@ -19,8 +19,6 @@ pub struct Sharing<'a> {
     planned: &'a Planned,
     /// Cargo's target folders. Calls that share one would only queue on its lock.
     lanes: usize,
-    /// Each Cargo step's folder, by its label.
-    folders: HashMap<&'a str, usize>,
     /// Go calls for one platform. Those that run together each compile what they have in common.
     go_at_once: usize,
     /// Each Go call's share of the jobs; Go doesn't speak the jobserver protocol.
@@ -41,35 +39,10 @@ impl<'a> Sharing<'a> {
         let per_platform = jobs.div_ceil(go_calls.len().max(1));
         let most_calls = go_calls.into_values().max().unwrap_or(1);
         let go_at_once = (per_platform / PROCESSORS_PER_CALL).clamp(1, most_calls);
-        let go_jobs = per_platform.div_ceil(go_at_once);
-        let mut sharing = Self { planned, lanes, folders: HashMap::new(), go_at_once, go_jobs };
-        sharing.assign_folders();
-        sharing
+        Self { planned, lanes, go_at_once, go_jobs: per_platform.div_ceil(go_at_once) }
     }
 
-    /// A step gets its lane's folder, unless another writes a program to the same path there:
-    /// the same bin with other features, say.
-    fn assign_folders(&mut self) {
-        let mut taken = HashSet::new();
-        for step in &self.planned.plan.steps {
-            let Work::Cargo(build) = &step.work else { continue };
-            let paths = |folder| {
-                build.bins.iter().map(move |bin| (&build.workspace, folder, &build.triple, bin))
-            };
-            let mut folder = self.lane(step);
-            while paths(folder).any(|path| taken.contains(&path)) {
-                folder += self.lanes;
-            }
-            taken.extend(paths(folder));
-            self.folders.insert(&step.label, folder);
-        }
-    }
-
-    pub fn cargo_folder(&self, step: &Step) -> usize {
-        self.folders[&*step.label]
-    }
-
-    fn lane(&self, step: &Step) -> usize {
+    pub fn lane(&self, step: &Step) -> usize {
         let mut matrix = self.planned.config.targets.iter();
         let place = matrix.position(|entry| Some(&entry.target.target) == step.target.as_ref());
         place.unwrap_or(0) % self.lanes

@@ -53,7 +53,8 @@ fn a_stamp_that_does_not_take_fails_the_release() {
 
     // Nor does another variable whose value ends in the version.
     let release = |stamp: &str| {
-        let flags = "-X main.agent=acme/{{ version }} -X 'main.absent=the {{ version }}'";
+        let flags = "-X main.agent=acme/{{ version }} -X 'main.absent=the {{ version }}' \
+                     -X main.same=acme/{{ version }} -X main.tail=/{{ version }}";
         module(&format!("- {{go: ., stamp: {stamp}, ldflags: \"{flags}\"}}\n"))
             .write("main.go", MAIN.replace("(version)", "(version, agent)") + "var agent string\n")
             .run(&["release", "--version", "1.4.0"])

@@ -21,6 +21,9 @@ pub struct History {
     /// only of its last run, which `--only` may have narrowed.
     #[serde(default)]
     inputs: Vec<(Seen, Duration)>,
+    /// Each bin's program as Cargo left it. A build that may rewrite one takes it out first.
+    #[serde(default)]
+    pub programs: BTreeMap<String, Seen>,
 }
 
 impl History {
@@ -30,8 +33,14 @@ impl History {
         self.inputs.extend(record.inputs.iter().map(|seen| (seen.clone(), record.time)));
     }
 
-    /// Whether an input has new content and an old time, which Cargo would not notice.
-    pub fn has_hidden_change(&self) -> Result<bool> {
+    /// What Cargo would not notice: one of `bins` is damaged, or an input has new content and an
+    /// old time.
+    pub fn has_hidden_change(&self, bins: &[String]) -> Result<bool> {
+        for program in bins.iter().filter_map(|bin| self.programs.get(bin)) {
+            if matches!(program.since()?, Since::Changed(Some(_))) {
+                return Ok(true);
+            }
+        }
         for (seen, began) in &self.inputs {
             if matches!(seen.since()?, Since::Changed(Some(modified)) if modified < *began) {
                 return Ok(true);

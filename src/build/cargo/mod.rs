@@ -10,8 +10,9 @@ use anyhow::{Context as _, Result, anyhow};
 use cargo_metadata::Message;
 
 use super::{Built, Programs, apple_stubs, blobs, sdk_advice, shim};
-use crate::cache::{Key, Record, now};
+use crate::cache::{Blob, Key, Record, Seen, now};
 use crate::config::Toolchain;
+use crate::digest::Digest;
 use crate::plan::{CargoBuild, Identity};
 use crate::process::{self, Invocation};
 use crate::run::Context;
@@ -31,16 +32,15 @@ pub struct Site<'a> {
     pub tools: &'a Toolchains,
     /// The top of the repository, which is kept out of binaries.
     pub top: &'a Path,
-    /// The number of its target folder. Builds that share one compile scripts and macros once.
-    pub folder: usize,
+    /// Builds in one lane share a target folder, so build scripts and macros compile once.
+    pub lane: usize,
 }
 
 pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Programs> {
     let rust = &site.tools.rust[&Choice::of(&build.call)];
     let zig = site.tools.zig.as_ref().filter(|_| build.platform.toolchain == Toolchain::Zig);
-    let workspace = crate::digest::Digest::of(crate::files::slashed(&build.workspace)).to_string();
-    let target_dir =
-        context.cache.dir.join("cargo").join(format!("{workspace:.8}-{}", site.folder));
+    let workspace = Digest::of(crate::files::slashed(&build.workspace)).to_string();
+    let target_dir = context.cache.dir.join("cargo").join(format!("{workspace:.8}-{}", site.lane));
     let mut call = invocation(build, site, rust, zig, &target_dir)?;
     let takes_stubs = zig.is_some() && build.platform.target.os() == "darwin";
     let stubs = takes_stubs.then(|| context.cache.dir.join("apple-stubs"));
@@ -75,11 +75,14 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
             remove_builds(&target_dir.join(&build.triple), &build.profile)?;
         }
         let mut history = history.unwrap_or_default();
-        if miss.hidden || history.has_hidden_change()? || history.depends_on_change(&env, &call.env)
+        if miss.hidden
+            || history.has_hidden_change(&build.bins)?
+            || history.depends_on_change(&env, &call.env)
         {
             history.clean(build, &target_dir)?;
         }
         context.forget_outputs(miss)?;
+        history.programs.retain(|bin, _| !build.bins.contains(bin));
         history.env = env;
         context.cache.write(&history_id, &history)?;
 
@@ -108,7 +111,9 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
                 .executables
                 .get(bin)
                 .with_context(|| format!("cargo made no program named `{bin}`"))?;
-            Ok((bin.clone(), Built::new(context.cache.blob(path)?, &toolchain)))
+            let made = context.cache.blob(path)?;
+            history.programs.insert(bin.clone(), Seen::written(&made)?);
+            Ok((bin.clone(), Built::new(keep(context, &made)?, &toolchain)))
         };
         let programs: Programs = build.bins.iter().map(program).collect::<Result<_>>()?;
         let unread = reported.unread(&Identity::VARIABLES, &target_dir, &build.triple);
@@ -119,6 +124,18 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         context.cache.write(&history_id, &history)?;
         Ok(record)
     })
+}
+
+/// A copy of a program that is this step's alone. In Cargo's folder, another step may clean it
+/// away, or overwrite it with the same bin built with other features.
+fn keep(context: &Context, made: &Blob) -> Result<Blob> {
+    let step = format!("{:.16}", Digest::of(&context.id).to_string());
+    let name = made.path.file_name().context("cargo named no file")?;
+    let path = context.cache.dir.join("programs").join(step).join(name);
+    if !context.cache.blob(&path).is_ok_and(|kept| kept.digest == made.digest) {
+        crate::files::write_with(&path, |out| made.copy_to(out))?;
+    }
+    Ok(Blob { path, ..made.clone() })
 }
 
 fn invocation(

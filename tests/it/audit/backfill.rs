@@ -238,11 +238,15 @@ fn a_copy_has_every_name_and_no_yanked_version() {
             "archives: [{{}}]\npublish: [{{dir: ../site}}, {{name: m, dir: ../m, {more}}}]\n"
         );
         project.write("release.yaml", config(&ALL, &["acme"], &to)).sh("mkdir -p ../m");
-        project.run(&["backfill", "--from=../site", "--to=m", "--publish", flag]).ok();
-        project.sh("ls ../m")
+        outcomes(
+            &project
+                .run(&["backfill", "--from=../site", "--to=m", "--publish", "--json", flag])
+                .ok(),
+        )
     };
-    assert_eq!(copy("", "--version=1.0.0"), "");
-    assert_eq!(copy("only: acme", "--target=linux/amd64"), "");
+    assert_eq!(copy("", "--version=1.0.0"), ["1.0.0 skipped"]);
+    assert_eq!(copy("only: acme", "--target=linux/amd64"), [""; 0]);
+    assert_eq!(project.sh("ls ../m"), "");
     copy("", "--target=linux/amd64");
     project.sh(
         "cmp ../{site,m}/acme-1.1.0-checksums.txt; cmp ../{site,m}/acme-1.1.0+b7-checksums.txt",

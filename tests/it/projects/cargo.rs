@@ -152,3 +152,18 @@ fn an_edit_with_an_old_time_is_noticed_after_a_narrower_run() {
     project.release(&[]);
     assert_eq!(project.sh("dist/b"), "new");
 }
+
+#[test]
+fn a_clean_for_one_entry_leaves_anothers_program_and_damage_is_never_shipped() {
+    let project = package(r#"fn main() { print!("a") }"#, "");
+    let write =
+        |word: &str| project.write("src/bin/b.rs", format!("fn main() {{ print!({word:?}) }}"));
+    write("old").write("release.yaml", format!("{EACH}binaries: [{{cargo: acme}}, {{cargo: b}}]"));
+    project.release(&["--version=1.1.0"]);
+    write("new").sh("touch -d 2020-01-01 src/bin/b.rs; mv dist clean");
+    project.release(&["--version=1.1.0", "-j1"]);
+    assert_eq!(project.sh("dist/acme; dist/b; cp dist/b clean"), "anew");
+
+    project.sh("for b in .crossdock/cargo/*/*/release/b; do printf x >> $b; done
+         ASK_CARGO=again $CROSSDOCK release --version=1.1.0; cmp dist/b clean/b");
+}
