@@ -40,7 +40,7 @@ pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<Re
         }
         Reading {
             repeated: all.repeated.or(next.repeated),
-            intel_macos: all.intel_macos.max(next.intel_macos),
+            macos: [0, 1].map(|half| all.macos[half].max(next.macos[half])),
             bad_signature: all.bad_signature.or(next.bad_signature),
             ..all
         }
@@ -90,7 +90,7 @@ pub fn read<'d, R: ReadRef<'d>>(path: &Path, data: R, start: u64) -> Result<Read
         reading.found.macos =
             Some(OsVersion(oldest.major().into(), oldest.minor().into(), oldest.update().into()));
     }
-    reading.intel_macos = reading.found.macos.filter(|_| reading.found.arch != "arm64");
+    reading.macos[usize::from(reading.found.arch == "arm64")] = reading.found.macos;
     Ok(reading)
 }
 

@@ -40,8 +40,8 @@ pub struct Reading {
     hides_needs: bool,
     /// The first library that is loaded twice.
     repeated: Option<String>,
-    /// The oldest macOS that its code for Intel runs on.
-    intel_macos: Option<OsVersion>,
+    /// The oldest macOS that its code runs on, for Intel and for Apple silicon.
+    macos: [Option<OsVersion>; 2],
     /// Why macOS would reject its signature.
     bad_signature: Option<&'static str>,
 }

@@ -77,8 +77,9 @@ pub fn check(reading: &Reading, expect: &Expect) -> Result<()> {
         ),
         _ => {}
     }
-    let halves = [reading.intel_macos.zip(platform.macos), found.macos.zip(platform.arm_macos())];
-    for (needed, floor) in halves.into_iter().flatten() {
+    for (needed, floor) in
+        reading.macos.iter().zip(expect.macos).filter_map(|(needed, floor)| needed.zip(floor))
+    {
         ensure!(
             needed <= floor,
             "it needs macOS {needed}, and must run on {floor}; set `macos: \"{needed}\"`, or use an older compiler"

@@ -99,6 +99,7 @@ impl<'a> Planner<'a> {
             .map(|value| value.trim_matches([' ', '"', '\'']).to_owned())
             .filter(|value| value.ends_with(&version) && *value != version);
         Ok(Expect {
+            macos: self.macos_floors(order),
             longer_stamps: longer_stamps.collect(),
             name: order.name.to_owned(),
             platform: order.platform.clone(),

@@ -24,7 +24,11 @@ impl Planner<'_> {
         let step = match self.state.calls.get(&shared) {
             Some(step) => *step,
             None => {
-                let work = Work::Cargo(self.cargo_build(order, workspace)?);
+                let build = self.cargo_build(order, workspace)?;
+                if build.rustflags.iter().any(|flag| flag.contains("+crt-static")) {
+                    self.state.warnings.extend(platform.static_glibc_warning());
+                }
+                let work = Work::Cargo(build);
                 self.add(
                     format!("cargo build for {}", platform.id()),
                     Some(&platform.serves),

@@ -18,6 +18,7 @@ impl Planner<'_> {
     pub(super) fn go(&mut self, order: &Order, package: &Package) -> Result<Made> {
         let platform = order.platform;
         let (call, name) = (self.go_call(order, package)?, package.go_name().to_owned());
+        self.state.warnings.extend(doubts(order, &call));
         // Go writes each program under its own name for it, so two of one name need two calls.
         for attempt in 0.. {
             let shared = Digest::of_value(&("go", &call, platform.id(), attempt))?;
@@ -91,16 +92,7 @@ impl Planner<'_> {
             }
         }
 
-        let mut ldflags =
-            if entry.strip == Some(false) { Vec::new() } else { vec!["-s -w".to_owned()] };
-        // Otherwise zig writes a PDB, whose digest covers paths and goes into the program.
-        if cgo
-            && platform.toolchain == Toolchain::Zig
-            && target.os() == "windows"
-            && !ldflags.is_empty()
-        {
-            ldflags.push("-extldflags=-s".into());
-        }
+        let mut ldflags = own_ldflags(order);
         ldflags.extend(render_flags(&entry.ldflags, vars)?);
         for written in &entry.stamp {
             let stamp = render(written, vars)?;
@@ -130,4 +122,46 @@ impl Planner<'_> {
         call.argv.extend(render_flags(&entry.flags, vars)?);
         Ok(call)
     }
+}
+
+fn links_with_zig(order: &Order) -> bool {
+    order.entry.cgo == Some(true) && order.platform.toolchain == Toolchain::Zig
+}
+
+/// The linker's flags that come before the entry's.
+fn own_ldflags(order: &Order) -> Vec<String> {
+    let (strips, zig) = (order.entry.strip != Some(false), links_with_zig(order));
+    let mut flags = match (strips, order.platform.target.os()) {
+        // Otherwise zig writes a PDB, whose digest covers paths and goes into the program.
+        (true, "windows") if zig => vec!["-s -w", "-extldflags=-s"],
+        (true, _) => vec!["-s -w"],
+        // For debug information Go would run this machine's `dsymutil` and `strip`.
+        (false, "darwin") if zig => vec!["-w"],
+        (false, _) => Vec::new(),
+    };
+    // Where only Go's own packages use C, Go links by itself, and expects a shared C library.
+    flags.extend((zig && order.platform.libc == Libc::Musl).then_some("-linkmode=external"));
+    flags.into_iter().map(String::from).collect()
+}
+
+/// Warnings of settings that won't do what they seem to.
+fn doubts(order: &Order, call: &Invocation) -> Vec<String> {
+    let (platform, mut doubts) = (order.platform, Vec::new());
+    let has = |text: &str| call.argv.iter().any(|arg| arg.contains(text));
+    let goflags = call.env.get("GOFLAGS").map_or("", String::as_str);
+    for (flag, key) in [("-ldflags", "ldflags"), ("-tags", "tags"), ("-buildvcs=true", "flags")] {
+        let is_replaced = if key == "flags" { !has(flag) } else { has(&format!("{flag}=")) };
+        if goflags.contains(flag) && is_replaced {
+            doubts.push(format!(
+                "the {flag} in GOFLAGS has no effect; move it to the entry's `{key}`"
+            ));
+        }
+    }
+    if links_with_zig(order) && has("-static") {
+        doubts.extend(platform.static_glibc_warning());
+    }
+    if platform.libc == Libc::Musl && order.entry.cgo != Some(true) && has("-buildmode=pie") {
+        doubts.push("Go's own PIE needs glibc's loader; for musl, add `cgo: true`".into());
+    }
+    doubts
 }

@@ -80,7 +80,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// One Linux target for each processor; of two flavours the musl one, which is static.
+    /// One Linux target for each processor; of several the musl one, which is static, else the plain one.
     fn image_platforms<'p>(&self, entry: &At<ImageEntry>) -> Result<Vec<&'p Platform>>
     where
         Self: 'p,
@@ -89,7 +89,9 @@ impl Planner<'_> {
         for platform in self.scope.platforms {
             if platform.target.os() == "linux" && covers(&entry.targets, &platform.target) {
                 let chosen = by_arch.entry(platform.target.arch()).or_insert(platform);
-                if platform.libc == Libc::Musl {
+                let rank =
+                    |one: &Platform| (one.libc == Libc::Musl, one.target.flavour().is_none());
+                if rank(platform) > rank(chosen) {
                     *chosen = platform;
                 }
             }

@@ -59,13 +59,21 @@ impl Platform {
     }
 
     /// `macos` for Apple silicon, which began with macOS 11.
-    pub fn arm_macos(&self) -> Option<OsVersion> {
+    pub(super) fn arm_macos(&self) -> Option<OsVersion> {
         self.macos.map(|oldest| oldest.max(OsVersion(11, 0, 0)))
     }
 
     /// What to tell a compiler. zig links for no system that never existed.
-    pub fn oldest_macos(&self) -> Option<OsVersion> {
+    pub(super) fn oldest_macos(&self) -> Option<OsVersion> {
         if self.machines == ["arm64"] { self.arm_macos() } else { self.macos }
+    }
+
+    /// For a build that asks to be linked statically.
+    pub(super) fn static_glibc_warning(&self) -> Option<String> {
+        let target = &self.target;
+        (self.toolchain == Toolchain::Zig && matches!(self.libc, Libc::Glibc(_))).then(|| {
+            format!("zig can't link glibc statically for {target}; use musl, or `toolchain: host`")
+        })
     }
 
     pub fn is_msvc(&self) -> bool {

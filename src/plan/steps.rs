@@ -13,7 +13,7 @@ use crate::manifest::{Algorithm, Format};
 use crate::process::Invocation;
 use crate::registry::Reference;
 use crate::target::Target;
-use crate::version::Version;
+use crate::version::{OsVersion, Version};
 
 /// An index into `Plan::steps`. A step needs only earlier ones.
 pub type StepId = usize;
@@ -132,6 +132,8 @@ pub struct Inspect {
 pub struct Expect {
     pub name: String,
     pub platform: Platform,
+    /// The oldest macOS that it must run on, with Intel and with Apple silicon.
+    pub macos: [Option<OsVersion>; 2],
     /// Globs of the libraries that it may load beyond the system's.
     pub libraries: Vec<String>,
     pub version: Version,

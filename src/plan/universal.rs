@@ -6,7 +6,10 @@ use anyhow::{Context, Result};
 
 use super::builds::Order;
 use super::programs::Recipe;
-use super::{Made, Planner, Universal, Work, render};
+use super::{Made, Planner, Platform, Universal, Work, render};
+use crate::config::any_matches;
+use crate::target::Target;
+use crate::version::OsVersion;
 
 impl<'a> Planner<'a> {
     /// A command or file is taken as universal already where it is given for that target by name,
@@ -32,12 +35,31 @@ impl<'a> Planner<'a> {
         matches!(order.recipe, Recipe::Command | Recipe::Prebuilt) && (by_name || one_file)
     }
 
+    /// A half that is a target of its own is built once, with that target's settings.
+    fn listed_half(&self, order: &Order, half: &Target) -> Option<&'a Platform> {
+        let listed = self.scope.platforms.iter().find(|platform| platform.target == *half);
+        listed.filter(|_| self.scope.catalog.maker(order.name, half).is_some())
+    }
+
+    /// The oldest macOS that the program must run on, with Intel and with Apple silicon.
+    pub(super) fn macos_floors(&self, order: &Order) -> [Option<OsVersion>; 2] {
+        let mut floors = [order.platform.macos, order.platform.arm_macos()];
+        for (floor, half) in floors.iter_mut().zip(order.platform.target.slices()) {
+            *floor = self.listed_half(order, &half).and_then(Platform::oldest_macos).or(*floor);
+        }
+        floors
+    }
+
     pub(super) fn universal(&mut self, order: &Order<'a, '_>) -> Result<Made> {
         let mut slices = Vec::new();
         for target in order.platform.target.slices() {
-            // A slice that is a target of its own is built once, with that target's settings.
-            let listed = self.scope.platforms.iter().find(|platform| platform.target == target);
-            let listed = listed.filter(|_| self.scope.catalog.maker(order.name, &target).is_some());
+            let listed = self.listed_half(order, &target);
+            if listed.is_none() && any_matches(&order.entry.absent, &target) {
+                return Err(order.entry.error(format_args!(
+                    "`{}` is absent on {target}, which is half of {1}; add {1} to `absent`",
+                    order.name, order.platform.target
+                )));
+            }
             let platform = listed
                 .cloned()
                 .or_else(|| order.platform.as_target(target))

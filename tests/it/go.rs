@@ -112,6 +112,39 @@ fn cgo_goes_through_zig_and_is_reproducible() {
 }
 
 #[test]
+#[ignore = "needs Go"]
+fn cgo_links_for_musl_where_only_gos_own_packages_use_c() {
+    let project = module("- {go: ., cgo: true}\n");
+    project.write("release.yaml", project.read("release.yaml").replace("amd64", "amd64-musl"));
+    let main = "package main\nimport \"os/user\"\nfunc main() { u, _ := user.LookupId(\"0\"); println(u.Username) }\n";
+    project.write("main.go", main).release(&[]);
+    assert_eq!(project.sh("dist/acme 2>&1"), "root\n");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn settings_that_would_be_lost_get_a_warning() {
+    for (flavour, settings, warning) in [
+        ("", "env: {GOFLAGS: -ldflags=-X=a.b=c}", Some("move it to the entry's `ldflags`")),
+        ("", "tags: a, env: {GOFLAGS: -tags=b}", Some("move it to the entry's `tags`")),
+        ("", "env: {GOFLAGS: -buildvcs=true}", Some("move it to the entry's `flags`")),
+        ("", "env: {GOFLAGS: -tags=b}, flags: -buildmode=pie", None),
+        ("", "cgo: true, ldflags: -extldflags=-static", Some("can't link glibc statically")),
+        ("-musl", "cgo: true, ldflags: -extldflags=-static", None),
+        ("-musl", "flags: -buildmode=pie", Some("add `cgo: true`")),
+    ] {
+        let project = module(&format!("- {{go: ., {settings}}}\n"));
+        let config = project.read("release.yaml").replace("amd64", &format!("amd64{flavour}"));
+        let plan = project.write("release.yaml", config).write("main.go", MAIN).run(&["plan"]).ok();
+        let said = plan.stderr;
+        assert!(
+            warning.map_or(!said.contains("warning"), |text| said.contains(text)),
+            "{settings}: {said}"
+        );
+    }
+}
+
+#[test]
 #[ignore = "needs Go, and 3 minutes"]
 fn slow_cgo_builds_for_windows() {
     assert_eq!(with_cgo("windows/amd64").manifest()["complete"], true);
@@ -120,5 +153,8 @@ fn slow_cgo_builds_for_windows() {
 #[test]
 #[ignore = "needs Go, and a minute"]
 fn slow_cgo_builds_for_darwin_without_an_sdk() {
-    assert!(with_cgo("darwin/arm64").read("dist/manifest.json").contains("ad-hoc"));
+    let project = with_cgo("darwin/arm64");
+    assert!(project.read("dist/manifest.json").contains("ad-hoc"));
+    let unstripped = project.read("release.yaml").replace("cgo:", "strip: false, cgo:");
+    project.write("release.yaml", unstripped).release(&[]);
 }

@@ -133,6 +133,13 @@ fn the_intel_half_of_a_universal_binary_must_run_on_the_oldest_macos() {
     project.sh("tar -xf dist/*.tar.gz");
     release("10.13", "prebuilt: acme").fails(1, &["needs macOS 11.0, and must run on 10.13"]);
     release("10.13", "cargo: acme").ok();
+
+    // A half that is a target has its own floor.
+    let halves = "[darwin/universal, {target: darwin/arm64, macos: 14}]";
+    let config = project.read("release.yaml").replace("darwin/universal", halves);
+    project.write("release.yaml", &config).release(&[]);
+    project.write("release.yaml", config.replace("cargo:", "absent: darwin/arm64, cargo:"));
+    project.run(&["plan"]).fails(2, &["add darwin/universal to `absent`"]);
 }
 
 #[test]

@@ -13,16 +13,16 @@ use crate::process::{self, Invocation};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
+    /// The C toolchain and its oldest system. A script that runs the compiler declares neither.
+    pub system: Key,
     pub env: Key,
     pub packages: BTreeSet<String>,
     /// The compiled build scripts of those packages.
     pub scripts: BTreeSet<PathBuf>,
     /// What any of the builds read, and when the last to read it began. A step's own record knows
     /// only of its last run, which `--only` may have narrowed.
-    #[serde(default)]
     inputs: Vec<(Seen, Duration)>,
     /// Each bin's program as Cargo left it. A build that may rewrite one takes it out first.
-    #[serde(default)]
     pub programs: BTreeMap<String, Seen>,
 }
 

@@ -13,7 +13,7 @@ use super::{Built, Programs, apple_stubs, blobs, sdk_advice, shim};
 use crate::cache::{Blob, Key, Record, Seen, now};
 use crate::config::Toolchain;
 use crate::digest::Digest;
-use crate::plan::{CargoBuild, Identity};
+use crate::plan::{CargoBuild, Identity, Platform};
 use crate::process::{self, Invocation};
 use crate::run::Context;
 use crate::target::zig::NO_SANITIZER;
@@ -69,7 +69,9 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         stubs.iter().try_for_each(|dir| apple_stubs::for_rust(dir))?;
         let history_id =
             format!("cargo {} {} {}", target_dir.display(), build.triple, build.profile);
-        let history = context.cache.read::<History>(&history_id);
+        let Platform { libc, macos, toolchain, .. } = &build.platform;
+        let system = Key::default().with("the system", &(libc, macos, toolchain))?;
+        let history = context.cache.read::<History>(&history_id).filter(|old| old.system == system);
         // Nothing vouches for what lies there, and Cargo would take it as it is.
         if history.is_none() {
             remove_builds(&target_dir.join(&build.triple), &build.profile)?;
@@ -83,7 +85,7 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         }
         context.forget_outputs(miss)?;
         history.programs.retain(|bin, _| !build.bins.contains(bin));
-        history.env = env;
+        (history.system, history.env) = (system, env);
         context.cache.write(&history_id, &history)?;
 
         let (began, mut reported) = (now(), Reported::default());

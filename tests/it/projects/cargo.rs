@@ -167,3 +167,33 @@ fn a_clean_for_one_entry_leaves_anothers_program_and_damage_is_never_shipped() {
     project.sh("for b in .crossdock/cargo/*/*/release/b; do printf x >> $b; done
          ASK_CARGO=again $CROSSDOCK release --version=1.1.0; cmp dist/b clean/b");
 }
+
+#[test]
+fn a_script_that_runs_the_c_compiler_itself_follows_the_floor() {
+    let project = package("fn main() {}", "rustflags: -Ctarget-feature=+crt-static");
+    assert!(project.run(&["plan"]).ok().stderr.contains("can't link glibc statically"));
+    project.write("f.c", "#include <features.h>\nminor __GLIBC_MINOR__\n").write(
+        "build.rs",
+        r#"fn main() {
+            let cc = std::env::var("CC_aarch64_unknown_linux_gnu").unwrap();
+            let out = std::process::Command::new(cc).args(["-E", "-P", "f.c"]).output().unwrap();
+            let text = String::from_utf8(out.stdout).unwrap();
+            println!("cargo:rerun-if-changed=f.c\ncargo:rustc-env=SAID={}", text.trim());
+        }"#,
+    );
+    project.write("src/main.rs", r#"fn main() { print!(env!("SAID")) }"#);
+    for minor in [28, 17] {
+        let config = EACH.replace("amd64", "arm64") + &format!("glibc: '2.{minor}'");
+        project.write("release.yaml", config).release(&[]);
+        assert_eq!(project.sh("grep -ao 'minor [0-9][0-9]' dist/acme"), format!("minor {minor}\n"));
+    }
+}
+
+#[test]
+fn an_image_takes_the_plain_target_before_a_flavour() {
+    let project = package("fn main() {}", "");
+    let tuned = "{target: linux/amd64-v3, triple: x86_64-unknown-linux-gnu, goarch: amd64}";
+    let config = format!("project: acme\ntargets: [{tuned}, linux/amd64]\nimages: [{{}}]");
+    let plan = project.write("release.yaml", config).run(&["plan", "--json"]).ok().stdout;
+    assert!(plan.contains("linux/amd64 as linux/amd64-musl") && !plan.contains("v3 as"), "{plan}");
+}
