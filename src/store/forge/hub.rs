@@ -321,6 +321,11 @@ impl Forge for Hub {
     }
 
     fn discard(&self, release: &Release) -> Result<()> {
+        ensure!(
+            !self.was_just_shown(release)?,
+            "users have seen {}; take it back with `crossdock yank`",
+            release.tag
+        );
         self.repo.delete(&format!("/releases/{}", release.id))
     }
 }
