@@ -16,33 +16,11 @@ const OTHERS: [&str; 7] =
 
 /// Returns whether the version was confirmed, or refuses the binary.
 pub fn check(path: &Path, found: &Found, expect: &Expect) -> Result<bool> {
-    let version = expect.version.to_string();
-    let file = fs_err::File::open(path)?;
     if !expect.stamps.is_empty() {
-        // Go's linker gives each variable that it sets a copy of the text with a NUL after it.
-        // Strings in Go source and in the module list have none.
-        let is_stamp = |before: &[u8], after: &[u8]| {
-            after.starts_with(b"\0") && !before.ends_with(b"go") && !is_others(before)
-        };
-        // Other variables pass for stamps too, so each that is surely there asks for one more.
-        let (longer, mut variables) = (&expect.longer_stamps, expect.stamps.len());
-        for value in longer {
-            let is_tail = longer.iter().any(|other| other != value && other.ends_with(value));
-            let head = value.strip_suffix(&version).unwrap_or(value).as_bytes();
-            if !is_tail && is_stamp(head, b"\0") {
-                let ends = |_: &[u8], after: &[u8]| after.starts_with(b"\0");
-                variables += count(fs_err::File::open(path)?, value, 1, ends)?.min(1);
-            }
-        }
-        let wanted = variables * found.arch.split('+').count();
-        ensure!(
-            count(file, &version, wanted, is_stamp)? >= wanted,
-            "its stamp did not take, so it would report the wrong version; check that {} is a string variable \
-             that this program uses, with its package's full import path (or `main`)",
-            expect.stamps.join(" and ")
-        );
+        check_stamps(path, found, expect)?;
         return Ok(true);
     }
+    let (version, file) = (expect.version.to_string(), fs_err::File::open(path)?);
     // 1.2.0 is a piece of 1.2.0-rc.1, and of 11.2.0.
     let cargos = expect.cargo_version.as_ref().filter(|_| expect.must_hold_version);
     let text = cargos.map(ToString::to_string).unwrap_or_default();
@@ -61,6 +39,33 @@ pub fn check(path: &Path, found: &Found, expect: &Expect) -> Result<bool> {
         );
     }
     Ok(confirmed)
+}
+
+fn check_stamps(path: &Path, found: &Found, expect: &Expect) -> Result<()> {
+    let (version, file) = (expect.version.to_string(), fs_err::File::open(path)?);
+    // Go's linker gives each variable that it sets a copy of the text with a NUL after it.
+    // Strings in Go source and in the module list have none.
+    let is_stamp = |before: &[u8], after: &[u8]| {
+        after.starts_with(b"\0") && !before.ends_with(b"go") && !is_others(before)
+    };
+    // Other variables pass for stamps too, so each that is surely there asks for one more.
+    let (longer, mut variables) = (&expect.longer_stamps, expect.stamps.len());
+    for value in longer {
+        let is_tail = longer.iter().any(|other| other != value && other.ends_with(value));
+        let head = value.strip_suffix(&version).unwrap_or(value).as_bytes();
+        if !is_tail && is_stamp(head, b"\0") {
+            let ends = |_: &[u8], after: &[u8]| after.starts_with(b"\0");
+            variables += count(fs_err::File::open(path)?, value, 1, ends)?.min(1);
+        }
+    }
+    let wanted = variables * found.arch.split('+').count();
+    ensure!(
+        count(file, &version, wanted, is_stamp)? >= wanted,
+        "its stamp did not take, so it would report the wrong version; check that {} is a string variable \
+         that this program uses, with its package's full import path (or `main`)",
+        expect.stamps.join(" and ")
+    );
+    Ok(())
 }
 
 fn is_others(before: &[u8]) -> bool {

@@ -73,7 +73,7 @@ impl Planner<'_> {
         if cgo {
             self.check_host(platform)?;
         }
-        if cgo && platform.toolchain == Toolchain::Zig {
+        if links_with_zig(order) {
             let Some(zig) = &platform.zig else {
                 return Err(platform.place.error(format_args!(
                     "cgo needs zig's name for {target}; add `zig: ARCH-OS-ABI`"
@@ -149,8 +149,11 @@ fn doubts(order: &Order, call: &Invocation) -> Vec<String> {
     let (platform, mut doubts) = (order.platform, Vec::new());
     let has = |text: &str| call.argv.iter().any(|arg| arg.contains(text));
     let goflags = call.env.get("GOFLAGS").map_or("", String::as_str);
-    for (flag, key) in [("-ldflags", "ldflags"), ("-tags", "tags"), ("-buildvcs=true", "flags")] {
-        let is_replaced = if key == "flags" { !has(flag) } else { has(&format!("{flag}=")) };
+    for (flag, key, is_replaced) in [
+        ("-ldflags", "ldflags", has("-ldflags=")),
+        ("-tags", "tags", has("-tags=")),
+        ("-buildvcs=true", "flags", !has("-buildvcs=true")),
+    ] {
         if goflags.contains(flag) && is_replaced {
             doubts.push(format!(
                 "the {flag} in GOFLAGS has no effect; move it to the entry's `{key}`"

@@ -1,5 +1,6 @@
 //! What a running task has at hand: the cache, the job budget and its line of progress.
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::Result;
@@ -7,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Budget, Progress, Shown};
 use crate::cache::{Cache, Key, Miss, Record};
+use crate::digest::Digest;
 
 pub struct Context<'a> {
     pub cache: &'a Cache,
@@ -45,6 +47,11 @@ impl Context<'_> {
         let record = make(key, miss)?;
         self.cache.write(&self.id, &record)?;
         Ok(serde_json::from_value(record.value)?)
+    }
+
+    /// A folder that is this step's alone, below `parent` in the work folder.
+    pub fn own_dir(&self, parent: &str) -> PathBuf {
+        self.cache.dir.join(parent).join(format!("{:.16}", Digest::of(&self.id).to_string()))
     }
 
     /// Call before a compiler rewrites its outputs, so that if it is stopped they don't look damaged.

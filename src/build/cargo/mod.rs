@@ -131,9 +131,8 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
 /// A copy of a program that is this step's alone. In Cargo's folder, another step may clean it
 /// away, or overwrite it with the same bin built with other features.
 fn keep(context: &Context, made: &Blob) -> Result<Blob> {
-    let step = format!("{:.16}", Digest::of(&context.id).to_string());
     let name = made.path.file_name().context("cargo named no file")?;
-    let path = context.cache.dir.join("programs").join(step).join(name);
+    let path = context.own_dir("programs").join(name);
     if !context.cache.blob(&path).is_ok_and(|kept| kept.digest == made.digest) {
         crate::files::write_with(&path, |out| made.copy_to(out))?;
     }

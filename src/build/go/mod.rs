@@ -8,7 +8,6 @@ use anyhow::{Result, anyhow};
 use super::{Built, Programs, blobs, sdk_advice};
 use crate::cache::{Record, now};
 use crate::config::Toolchain;
-use crate::digest::Digest;
 use crate::files;
 use crate::plan::{GoBuild, Identity};
 use crate::process::Invocation;
@@ -65,11 +64,7 @@ pub fn run(
     context.cached(key, |key, miss| {
         let _slot = context.budget.slot()?;
         // Go leaves a program that is up to date alone, so the folder is kept from run to run.
-        let out = context
-            .cache
-            .dir
-            .join("go")
-            .join(format!("{:.16}", Digest::of(&context.id).to_string()));
+        let out = context.own_dir("go");
         if miss.hidden || miss.previous.as_ref().is_none_or(|previous| previous.outputs.is_empty())
         {
             files::reset_dir(&out)?;
