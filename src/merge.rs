@@ -13,7 +13,7 @@ use crate::digest::Digest;
 use crate::dist::Dist;
 use crate::files::{self, shown};
 use crate::manifest::{Artifact, Format, ImagePlatform, Kind, Manifest};
-use crate::plan::{Plan, Request, Work};
+use crate::plan::{Archive, Plan, Request, SymbolsArchive, Work};
 use crate::release::{self, Planned};
 use crate::target::Target;
 use crate::{image, text};
@@ -203,8 +203,8 @@ fn check_bases(platforms: &Platforms) -> Result<()> {
 
 fn check_whole(plan: &Plan, files: &Files, platforms: &Platforms) -> Result<()> {
     let missing = |work: &Work| match work {
-        Work::Archive(archive) => {
-            (!files.contains_key(archive.file.as_str())).then(|| archive.file.clone())
+        Work::Archive(Archive { file, .. }) | Work::Symbols(SymbolsArchive { file, .. }) => {
+            (!files.contains_key(file.as_str())).then(|| file.clone())
         }
         Work::Layer(layer) => {
             let (name, target) = (layer.image.as_str(), &layer.platform.target);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::manifest::Format;
-use crate::target::Target;
+use crate::target::{Target, customary};
 use crate::version::{self, Version};
 
 const SEPARATORS: [char; 3] = ['-', '_', '.'];
@@ -80,7 +80,7 @@ pub fn respell(name: &str, target: &Target, others: &[&str]) -> Option<String> {
     let (os, joint, _) = match words(&name[span.clone()]) {
         Some(words) => words,
         None => {
-            let triple = target.row().map(|row| row.triple).filter(|triple| !triple.is_empty());
+            let triple = target.row().map(|row| customary(row.triple)).filter(|triple| !triple.is_empty());
             return Some(format!("{}{}", &name[..span.start], triple?));
         }
     };

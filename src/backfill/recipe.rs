@@ -72,9 +72,10 @@ pub fn imitate(
             is_for_all || !hook.only.is_empty()
         });
     }
-    // SBOMs for only some platforms would mislead.
-    let mut published = held.manifest.iter().flat_map(|manifest| &manifest.artifacts);
-    config.sbom = published.any(|file| file.kind == Kind::Sbom);
+    // SBOMs or symbols for only some platforms would mislead.
+    let published = || held.manifest.iter().flat_map(|manifest| &manifest.artifacts);
+    config.sbom = published().any(|file| file.kind == Kind::Sbom);
+    config.symbols = published().any(|file| file.kind == Kind::Symbols);
     config.checksums.clear();
     let beside = held.sums.iter().filter_map(|sums| {
         let ending = sums.name.strip_prefix(sums.about.of.as_deref()?)?;

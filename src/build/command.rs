@@ -74,14 +74,14 @@ pub fn build(context: &Context, build: &CommandBuild, out: &Path) -> Result<Prog
 
 /// Runs hooks on a copy of `built`, so that the compiler's own file stays as it was.
 pub fn hook(context: &Context, hooks: &Hooked, built: &Built, out: &Path) -> Result<Built> {
-    let key = context.cache.key().with("the binary", &(built.blob.digest, &built.toolchain))?;
+    let key = context.cache.key().with("the binary", built)?;
     context.cached(add_to_key(key, context, &hooks.commands, out)?, |key, _| {
         clear_for(&hooks.path)?;
         files::write_with(&hooks.path, |out| built.blob.copy_to(out))?;
         files::set_mode(&hooks.path, 0o755)?;
         let blob = run_on(context, &hooks.commands, &hooks.path)?;
         let before_hooks = Some(built.blob.digest).filter(|before| *before != blob.digest);
-        let hooked = Built { blob, before_hooks, toolchain: built.toolchain.clone() };
+        let hooked = Built { blob, before_hooks, ..built.clone() };
         Ok(mark_undeclared(Record::new(key, &hooked)?.wrote([&hooked.blob])?, &hooks.commands))
     })
 }

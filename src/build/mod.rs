@@ -1,12 +1,12 @@
 //! The steps that make binaries: a file for each way of making one.
 
-mod apple_sdk;
-mod apple_stubs;
+mod apple;
 pub mod cargo;
 pub mod command;
 pub mod go;
 pub mod prebuilt;
 pub mod shim;
+mod symbols;
 pub mod universal;
 mod zig_cache;
 
@@ -20,7 +20,6 @@ use serde::{Deserialize, Serialize};
 use crate::cache::{Blob, Record, Seen, changed_since};
 use crate::digest::Digest;
 use crate::files::shown;
-use apple_sdk::sdk_advice;
 
 /// A binary that has been made, and not yet checked.
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,19 +28,24 @@ pub struct Built {
     pub toolchain: String,
     /// Its digest before a hook changed it.
     pub before_hooks: Option<Digest>,
+    /// The settings of the build that raise the processor that it needs.
+    pub cpu: Vec<String>,
+    /// What was split off it, for `symbols: true`.
+    pub symbols: Option<Blob>,
 }
 
 /// What a build step made, by name.
 pub type Programs = BTreeMap<String, Built>;
 
 impl Built {
-    fn new(blob: Blob, toolchain: &str) -> Self {
-        Self { blob, toolchain: toolchain.to_owned(), before_hooks: None }
+    pub fn new(blob: Blob, toolchain: &str) -> Self {
+        let toolchain = toolchain.to_owned();
+        Self { blob, toolchain, before_hooks: None, cpu: Vec::new(), symbols: None }
     }
 }
 
 fn blobs(programs: &Programs) -> impl Iterator<Item = &Blob> {
-    programs.values().map(|built| &built.blob)
+    programs.values().flat_map(|built| built.symbols.iter().chain([&built.blob]))
 }
 
 /// The paths that a compiler says it read.

@@ -3,10 +3,11 @@
 //! The format is a big-endian table followed by the programs, unchanged, so their signatures hold.
 
 use std::io::Read;
+use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::{Built, Programs};
+use super::{Built, Programs, blobs};
 use crate::cache::{Blob, Record};
 use crate::files::{self, shown};
 use crate::plan::Universal;
@@ -18,12 +19,25 @@ const THIN_MAGIC: u32 = 0xfeed_facf;
 const ALIGN_BITS: u32 = 14;
 
 pub fn run(context: &Context, universal: &Universal, slices: &[&Built]) -> Result<Programs> {
-    let digests: Vec<_> =
-        slices.iter().map(|slice| (slice.blob.digest, &slice.toolchain)).collect();
-    context.cached(context.cache.key().with("a slice", &digests)?, |key, _| {
+    context.cached(context.cache.key().with("a slice", &slices)?, |key, _| {
+        let blob = merge(&universal.output, slices.iter().map(|slice| &slice.blob).collect())?;
+        files::set_mode(&blob.path, 0o755)?;
+        let symbols: Vec<&Blob> = slices.iter().flat_map(|slice| &slice.symbols).collect();
+        let path = universal.output.with_file_name(format!("{}.debug", universal.name));
+        let built = Built {
+            cpu: slices.iter().flat_map(|slice| slice.cpu.clone()).collect(),
+            symbols: (!symbols.is_empty()).then(|| merge(&path, symbols)).transpose()?,
+            ..Built::new(blob, slices.first().map_or("", |slice| &slice.toolchain))
+        };
+        let programs = Programs::from([(universal.name.clone(), built)]);
+        Record::new(key, &programs)?.wrote(blobs(&programs))
+    })
+}
+
+fn merge(path: &Path, slices: Vec<&Blob>) -> Result<Blob> {
         let mut table = vec![FAT_MAGIC, slices.len() as u32];
         let (mut offsets, mut end) = (Vec::new(), 1u64);
-        for Built { blob, .. } in slices {
+        for blob in &slices {
             let mut header = [0; 12];
             let read = fs_err::File::open(&blob.path)?.read_exact(&mut header);
             let [magic, cpu, subtype] =
@@ -41,18 +55,14 @@ pub fn run(context: &Context, universal: &Universal, slices: &[&Built]) -> Resul
             table.extend([cpu, subtype, offset as u32, blob.size as u32, ALIGN_BITS]);
             offsets.push(offset);
         }
-        let blob = Blob::write(&universal.output, |out| {
+        Blob::write(path, |out| {
             table.iter().try_for_each(|word| out.write_all(&word.to_be_bytes()))?;
             let mut at = 4 * table.len() as u64;
             for (slice, offset) in slices.iter().zip(offsets) {
                 std::io::copy(&mut std::io::repeat(0).take(offset - at), out)?;
-                slice.blob.copy_to(out)?;
-                at = offset + slice.blob.size;
+                slice.copy_to(out)?;
+                at = offset + slice.size;
             }
             Ok(())
-        })?;
-        files::set_mode(&blob.path, 0o755)?;
-        let built = Built::new(blob.clone(), slices.first().map_or("", |slice| &slice.toolchain));
-        Record::new(key, &Programs::from([(universal.name.clone(), built)]))?.wrote([&blob])
-    })
+        })
 }

@@ -98,7 +98,10 @@ fn files(plan: &Plan, installers: impl Iterator<Item = String>) -> Vec<File<'_>>
         name: name.clone(),
         kind,
         target: step.target.as_ref(),
-        contents: Vec::new(),
+        contents: match &step.work {
+            Work::Symbols(symbols) => symbols.entries.keys().cloned().collect(),
+            _ => Vec::new(),
+        },
     });
     let installers = installers.map(|name| File {
         name,

@@ -24,7 +24,7 @@ pub fn run(common: &Common) -> anyhow::Result<()> {
     let mut rows =
         vec![["target", "Rust triple", "GOARCH", "oldest glibc"].map(String::from).to_vec()];
     rows.extend(TABLE.iter().map(|row| {
-        let triple = known(row.triple).unwrap_or("(amd64 and arm64, merged)");
+        let triple = if row.goarch.is_empty() { "(amd64 and arm64, merged)" } else { row.triple };
         let glibc = row.glibc.map(String::from).unwrap_or_default();
         vec![row.name.into(), triple.into(), row.goarch.into(), glibc]
     }));

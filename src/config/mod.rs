@@ -73,6 +73,9 @@ pub struct Config {
     /// The oldest macOS that darwin binaries must run on. Default: the compiler's.
     #[serde(default)]
     pub macos: Option<OsVersion>,
+    /// Symbols that darwin programs import and that crossdock can't place, by Apple's library.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub apple_symbols: BTreeMap<String, At<Vec<String>>>,
     /// Environment variables for every build and hook.
     #[serde(default)]
     pub env: Env,
@@ -106,6 +109,9 @@ pub struct Config {
     /// Whether each archive gets a CycloneDX SBOM. Default: false.
     #[serde(default)]
     pub sbom: bool,
+    /// Whether each archive gets another, with its programs' debug symbols. Default: false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub symbols: bool,
     /// Where `publish` uploads to.
     // Not in the configuration's digest: a new destination changes no byte of a release.
     #[serde(default, skip_serializing)]

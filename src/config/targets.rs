@@ -34,7 +34,7 @@ pub struct TargetEntry {
     /// The oldest macOS for this target.
     #[serde(default)]
     pub macos: Option<OsVersion>,
-    /// The folder of an Apple SDK, for programs that link frameworks.
+    /// The folder of an Apple SDK, for C and Objective-C that need its headers.
     #[serde(default)]
     pub sdk: Option<At<String>>,
     /// Environment variables for this target's builds.

@@ -2,15 +2,15 @@
 
 use anyhow::{Context, Result};
 
-use crate::manifest::{Artifact, Checksums, Kind};
+use crate::manifest::{Artifact, Checksums};
 
-/// The text of a checksum file over the archives among `artifacts`, sorted by name.
+/// The text of a checksum file over the archives and symbols among `artifacts`, sorted by name.
 pub fn text<'a>(
     checksums: &Checksums,
     artifacts: impl IntoIterator<Item = &'a Artifact>,
 ) -> Result<String> {
     let is_covered = |artifact: &&Artifact| {
-        artifact.kind == Kind::Archive
+        artifact.kind.is_summed()
             && checksums.of.as_ref().is_none_or(|of| *of == artifact.name)
     };
     let mut covered: Vec<&Artifact> = artifacts.into_iter().filter(is_covered).collect();

@@ -24,6 +24,7 @@ pub struct Workspace {
 
 pub struct Package {
     pub version: Version,
+    pub rust_version: Option<Version>,
     /// The folder of its Cargo.toml.
     pub dir: PathBuf,
     /// Whether a plain `cargo build` builds it, in the folder that was asked about.
@@ -67,6 +68,7 @@ pub fn read(dir: &Path) -> Result<Workspace> {
         }));
         let facts = Package {
             version: package.version,
+            rust_version: package.rust_version,
             dir: package.manifest_path.parent().map_or(root.clone(), Into::into),
             is_default: defaults.is_missing() || defaults.contains(&package.id),
             is_private: package.publish.is_some_and(|registries| registries.is_empty()),

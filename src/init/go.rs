@@ -12,9 +12,10 @@ use crate::files::slashed;
 
 /// Folders whose programs serve the project's developers.
 const CHORES: &str = "example examples internal tools tool scripts script hack test tests e2e \
-                      docs doc gen samples bench benchmarks contrib";
+                      docs doc gen samples bench benches benchmarks contrib fixtures";
 
-pub fn find(dir: &Path) -> Found {
+/// `is_alone` where the project has no Cargo program.
+pub fn find(dir: &Path, is_alone: bool) -> Found {
     let mut found = Found::default();
     let relative = |path: &Path, to: &Path| slashed(path.strip_prefix(to).unwrap_or(path));
     let below = |main: &Path, names: &str| {
@@ -29,7 +30,7 @@ pub fn find(dir: &Path) -> Found {
         stray || below(main, CHORES) || program_name(main).starts_with("gen-")
     };
     let (mut chores, mut wanted): (Vec<_>, Vec<_>) = mains.into_iter().partition(is_chore);
-    if wanted.is_empty() {
+    if wanted.is_empty() && is_alone {
         std::mem::swap(&mut chores, &mut wanted);
     }
     let leave =

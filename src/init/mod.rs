@@ -2,6 +2,7 @@
 
 mod cargo;
 mod doc;
+mod documents;
 mod go;
 mod go_source;
 pub mod goreleaser;
@@ -90,7 +91,8 @@ struct Found {
 
 /// A project of the Cargo bins and Go programs in `dir` and below.
 pub fn from_sources(dir: &Path) -> Result<Draft> {
-    let (cargo, go) = (cargo::find(dir)?, go::find(dir));
+    let cargo = cargo::find(dir)?;
+    let go = go::find(dir, cargo.programs.is_empty());
     let programs = [cargo.programs, go.programs].concat();
     if programs.is_empty() && !go_source::main_packages(dir).is_empty() {
         return Err(usage(format!(
@@ -113,11 +115,12 @@ pub fn from_sources(dir: &Path) -> Result<Draft> {
     for (key, value) in cargo.about {
         config = config.maybe(key, value);
     }
+    let (files, unfinished) = documents::find(dir);
     let config = config
         .with("targets", TARGETS.to_vec())
         .with("binaries", [cargo.entries, go.entries].concat())
-        .with("archives", archives(dir, &programs));
-    Ok(Draft { config, notes: cargo.notes.into_iter().chain(go.notes).collect() })
+        .with("archives", archives(files, &programs));
+    Ok(Draft { config, notes: cargo.notes.into_iter().chain(go.notes).chain(unfinished).collect() })
 }
 
 /// How the project's tags start, where the latest is like `acme-v1.4.0` or, in the folder `cli`,
@@ -138,12 +141,7 @@ fn tag_prefix(dir: &Path, names: [Option<&String>; 2]) -> Option<String> {
 }
 
 /// One archive with the usual documents; Pulumi's plugins get one each, as its client expects.
-fn archives(dir: &Path, programs: &[String]) -> Vec<Map> {
-    let names = std::fs::read_dir(dir).into_iter().flatten().flatten();
-    let mut files: Vec<String> = names.filter_map(|e| e.file_name().into_string().ok()).collect();
-    let starts = ["README", "LICENSE", "LICENCE", "UNLICENSE", "COPYING", "COPYRIGHT", "NOTICE"];
-    files.retain(|name| starts.iter().any(|start| name.to_uppercase().starts_with(start)));
-    files.sort();
+fn archives(files: Vec<String>, programs: &[String]) -> Vec<Map> {
     let (plugins, others): (Vec<&str>, Vec<&str>) =
         programs.iter().map(String::as_str).partition(|name| name.starts_with("pulumi-resource-"));
     let mut entries = Vec::new();

@@ -18,6 +18,7 @@ pub fn read<'d, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'d>>(data: R) -
         elf::ELFOSABI_FREEBSD => "freebsd",
         elf::ELFOSABI_NETBSD => "netbsd",
         elf::ELFOSABI_OPENBSD => "openbsd",
+        elf::ELFOSABI_SOLARIS => "solaris",
         _ => "linux",
     };
     let mut interpreter = None;
@@ -25,11 +26,16 @@ pub fn read<'d, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'d>>(data: R) -
         interpreter = segment.interpreter(endian, data)?.or(interpreter);
         let Ok(Some(mut notes)) = segment.notes(endian, data) else { continue };
         while let Ok(Some(note)) = notes.next() {
-            let marked = ["freebsd", "netbsd", "openbsd", "android"].into_iter();
+            let marked = ["freebsd", "netbsd", "openbsd", "dragonfly", "android"].into_iter();
             os = { marked }
                 .find(|name| name.as_bytes().eq_ignore_ascii_case(note.name()))
                 .unwrap_or(os);
         }
+    }
+    match interpreter {
+        Some(path) if path.starts_with(b"/system/bin/linker") => os = "android",
+        Some(path) if path.ends_with(b"/amd64/ld.so.1") => os = "solaris",
+        _ => {}
     }
     let mut reading = common(&file, data, "elf", os)?;
     reading.found.interpreter = interpreter.map(|path| String::from_utf8_lossy(path).into());

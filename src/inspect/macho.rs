@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use object::read::macho::{CodeSignature, FatArch, MachOFatFile32, MachOFile64};
 use object::{BigEndian, Endianness, Object, ObjectKind, ReadCache, ReadRef, macho};
 
-use super::{Library, Reading, common};
+use super::{CUT_SHORT, Library, Reading, common};
 use crate::digest::Digest;
 use crate::manifest::Signature;
 use crate::version::OsVersion;
@@ -17,10 +17,7 @@ const MOST_SLICES: usize = 16;
 pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<Reading> {
     let slice = |arch: &macho::FatArch32| {
         let (offset, size) = arch.file_range();
-        ensure!(
-            offset + size <= cache.len().unwrap_or(0),
-            "it is cut short; build or download it again"
-        );
+        ensure!(offset + size <= cache.len().unwrap_or(0), CUT_SHORT);
         read(path, cache.range(offset, size), offset)
     };
     let arches = MachOFatFile32::parse(cache)?.arches();
@@ -39,6 +36,7 @@ pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<Re
             all.found.os = next.found.os;
         }
         Reading {
+            go_settings: [all.go_settings, next.go_settings].concat(),
             repeated: all.repeated.or(next.repeated),
             macos: [0, 1].map(|half| all.macos[half].max(next.macos[half])),
             bad_signature: all.bad_signature.or(next.bad_signature),
@@ -90,6 +88,8 @@ pub fn read<'d, R: ReadRef<'d>>(path: &Path, data: R, start: u64) -> Result<Read
         reading.found.macos =
             Some(OsVersion(oldest.major().into(), oldest.minor().into(), oldest.update().into()));
     }
+    // Go's linker has not always written its true minimum, and a C linker doesn't know it.
+    reading.found.macos = reading.found.macos.max(reading.go_macos);
     reading.macos[usize::from(reading.found.arch == "arm64")] = reading.found.macos;
     Ok(reading)
 }

@@ -5,13 +5,16 @@
 mod elf;
 #[cfg(test)]
 mod fuzz;
+pub mod go;
 mod macho;
+mod others;
 mod rules;
 mod version;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 use object::{Architecture, FileKind, Object, ObjectKind, ObjectSegment, ReadCache, ReadRef};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +25,8 @@ use crate::manifest::{Binary, Found};
 use crate::plan::Expect;
 use crate::run::Context;
 use crate::version::OsVersion;
+
+const CUT_SHORT: &str = "it is cut short; build or download it again";
 
 /// A binary that passed.
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,6 +49,10 @@ pub struct Reading {
     macos: [Option<OsVersion>; 2],
     /// Why macOS would reject its signature.
     bad_signature: Option<&'static str>,
+    /// The oldest macOS that the Go which built it runs on.
+    go_macos: Option<OsVersion>,
+    /// Go's settings, such as `GOAMD64=v3`.
+    go_settings: Vec<String>,
 }
 
 /// The refusal of machine code that is whole, and no program.
@@ -60,7 +69,7 @@ pub fn run(context: &Context, built: &Built, expect: &Expect) -> Result<Inspecte
     let key = context
         .cache
         .key()
-        .with("the binary", &(built.blob.digest, &built.toolchain, built.before_hooks))?;
+        .with("the binary", &(built.blob.digest, &built.toolchain, built.before_hooks, &built.cpu))?;
     let binary = context.cached(key.with("the version or the target", expect)?, |key, _| {
         let _slot = context.budget.slot()?;
         Record::new(key, &check(built, expect)?)
@@ -72,8 +81,10 @@ pub fn run(context: &Context, built: &Built, expect: &Expect) -> Result<Inspecte
 pub fn check(built: &Built, expect: &Expect) -> Result<Binary> {
     let path = &built.blob.path;
     let examine = || -> Result<(Found, bool)> {
-        let reading = read(path)?;
+        let mut reading = read(path)?;
         rules::check(&reading, expect)?;
+        let levels = rules::go_levels(&reading, expect)?.into_iter().chain(built.cpu.clone());
+        reading.found.cpu = Vec::from_iter(BTreeSet::from_iter(levels));
         let confirmed = version::check(path, &reading.found, expect)?;
         Ok((reading.found, confirmed))
     };
@@ -104,9 +115,10 @@ pub fn read(path: &Path) -> Result<Reading> {
             ensure!(file.kind() == ObjectKind::Executable, Library);
             common(&file, &cache, "pe", "windows")
         }
-        _ => bail!(
-            "it is not an ELF, Mach-O or PE program; a script belongs under an archive's `files`"
-        ),
+        Ok(FileKind::Xcoff32 | FileKind::Xcoff64) => others::xcoff(&cache),
+        _ => others::plan9_or_wasm(&cache).context(
+            "it is not an ELF, Mach-O or PE program; a script belongs under an archive's `files`",
+        )?,
     }
 }
 
@@ -122,7 +134,7 @@ fn common<'d>(
         .segments()
         .map(|segment| segment.file_range())
         .all(|(at, length)| at.saturating_add(length) <= size || length == 0);
-    ensure!(is_whole, "it is cut short; build or download it again");
+    ensure!(is_whole, CUT_SHORT);
     let mut libraries = Vec::new();
     for library in file.import_libraries()? {
         libraries.push(String::from_utf8_lossy(library?.name()).into_owned());
@@ -131,7 +143,11 @@ fn common<'d>(
     let repeated = libraries.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0].clone());
     libraries.dedup();
     let arch = machine(file.architecture(), file.is_little_endian());
+    let (go, lines) = go::build_info_in(file, data).unwrap_or_default();
+    let settings = lines.lines().filter_map(|line| line.strip_prefix("build\t"));
     Ok(Reading {
+        go_macos: crate::target::go::oldest_macos(go),
+        go_settings: settings.map(Into::into).collect(),
         found: Found { format: format.into(), os: os.into(), arch, libraries, ..Found::default() },
         repeated,
         ..Reading::default()

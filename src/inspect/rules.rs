@@ -5,9 +5,10 @@ use anyhow::{Result, bail, ensure};
 use super::Reading;
 use crate::pattern::glob;
 use crate::plan::{Expect, Libc};
+use crate::target::cpu;
 
 /// The starts of the names of the libraries that every Linux or BSD system has.
-const SYSTEM_ELF: [&str; 17] = [
+const SYSTEM_ELF: &[&str] = &[
     "libc.so",
     "libc.musl",
     "libm.so",
@@ -27,6 +28,13 @@ const SYSTEM_ELF: [&str; 17] = [
     "libkvm.so",
 ];
 
+/// Those of single systems.
+const OWN_ELF: [(&str, &str); 3] = [
+    ("illumos", "libsocket.so libsendfile.so libnsl.so libxnet.so libumem.so liblgrp.so libssp.so"),
+    ("solaris", "libsocket.so libsendfile.so libnsl.so libxnet.so"),
+    ("android", "liblog.so libandroid.so"),
+];
+
 /// The starts of the names of the DLLs that come with a compiler, and not with Windows.
 const TOOLCHAIN_DLLS: [&str; 9] = [
     "lib",
@@ -43,14 +51,10 @@ const TOOLCHAIN_DLLS: [&str; 9] = [
 pub fn check(reading: &Reading, expect: &Expect) -> Result<()> {
     let (found, platform) = (&reading.found, &expect.platform);
     let target = &platform.target;
-    // Systems that don't mark their ELF files look like Linux.
-    let is_unmarked = found.os == "linux"
-        && target.row().is_none()
-        && !["darwin", "windows", "freebsd"].contains(&target.os());
     let has_machines =
         platform.machines.iter().all(|machine| found.arch.split('+').any(|own| own == machine));
     ensure!(
-        (found.os == target.os() || is_unmarked) && has_machines,
+        found.suits_system_of(target) && has_machines,
         "it is a program for {}/{}, and the target is {target}; supply one for {}/{}",
         found.os,
         found.arch,
@@ -103,7 +107,11 @@ pub fn check(reading: &Reading, expect: &Expect) -> Result<()> {
     for library in &found.libraries {
         let name = library.to_lowercase();
         let is_system = match found.format.as_str() {
-            "elf" => SYSTEM_ELF.iter().any(|start| name.starts_with(start)),
+            "elf" => {
+                let own = OWN_ELF.iter().filter(|(os, _)| *os == target.os());
+                let own = own.flat_map(|(_, starts)| starts.split(' '));
+                own.chain(SYSTEM_ELF.iter().copied()).any(|start| name.starts_with(start))
+            }
             "pe" => !TOOLCHAIN_DLLS.iter().any(|start| name.starts_with(start)),
             _ => name.starts_with("/usr/lib/") || name.starts_with("/system/library/"),
         };
@@ -114,4 +122,24 @@ pub fn check(reading: &Reading, expect: &Expect) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// The levels above the lowest that Go built it for, each of which release.yaml must ask for.
+pub fn go_levels(reading: &Reading, expect: &Expect) -> Result<Vec<String>> {
+    let (platform, mut raised) = (&expect.platform, Vec::new());
+    let levels = platform.machines.iter().filter_map(|arch| cpu::go_level(&platform.target, arch));
+    for (variable, lowest) in levels {
+        for setting in &reading.go_settings {
+            let level = setting.strip_prefix(variable).and_then(|rest| rest.strip_prefix('='));
+            let Some(level) = level.filter(|level| cpu::is_above(level, &lowest)) else { continue };
+            ensure!(
+                expect.go_levels.get(variable).is_some_and(|asked| asked == level),
+                "it was built with {setting}, and would crash on older {} machines; build it with \
+                 {variable}={lowest}, or if that is meant, give the target `env: {{{variable}: \"{level}\"}}`",
+                platform.serves
+            );
+            raised.push(setting.clone());
+        }
+    }
+    Ok(raised)
 }

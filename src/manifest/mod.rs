@@ -69,6 +69,9 @@ pub struct Artifact {
     pub checksums: Option<Checksums>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<Image>,
+    /// For symbols: the archive that holds their programs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symbols_of: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +90,15 @@ pub enum Kind {
     ImageTarball,
     /// The CycloneDX document of the archive whose name starts its own.
     Sbom,
+    /// What maps the addresses in one archive's programs to source lines.
+    Symbols,
+}
+
+impl Kind {
+    /// Whether it is a download that never changes, and that checksum files list.
+    pub fn is_summed(self) -> bool {
+        matches!(self, Self::Archive | Self::Symbols)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -156,7 +168,7 @@ pub struct Binary {
 /// What reading a binary showed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Found {
-    /// `elf`, `mach-o` or `pe`.
+    /// `elf`, `mach-o`, `pe`, `xcoff`, `plan9` or `wasm`.
     pub format: String,
     pub os: String,
     /// The processor as Go names it; `amd64+arm64` for a universal binary.
@@ -174,6 +186,9 @@ pub struct Found {
     pub macos: Option<OsVersion>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
+    /// The settings by which it needs more than its target's plainest processor.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cpu: Vec<String>,
 }
 
 /// A Mach-O code signature whose page hashes match the file.
@@ -186,6 +201,15 @@ pub enum Signature {
 }
 
 impl Found {
+    pub fn suits_system_of(&self, target: &Target) -> bool {
+        match (self.os.as_str(), target.os()) {
+            ("solaris", "illumos") => true,
+            // Systems that don't mark their ELF files look like Linux.
+            ("linux", os) => ["linux", "dragonfly"].contains(&os) || target.row().is_none() && !["darwin", "windows", "freebsd"].contains(&os),
+            (own, os) => own == os,
+        }
+    }
+
     /// Of a target that the table lacks, nothing is known to compare with.
     pub fn is_for(&self, target: &Target) -> bool {
         let has = |target: &Target| {
@@ -193,7 +217,7 @@ impl Found {
             goarch.is_empty() || self.arch.split('+').any(|arch| arch == goarch)
         };
         target.row().is_none()
-            || (self.os == target.os() && has(target) && target.slices().iter().all(has))
+            || (self.suits_system_of(target) && has(target) && target.slices().iter().all(has))
     }
 }
 
@@ -211,6 +235,7 @@ impl Artifact {
             archive: None,
             checksums: None,
             image: None,
+            symbols_of: None,
         }
     }
 
@@ -225,6 +250,7 @@ impl Artifact {
             Kind::Archive => Some(&self.name),
             Kind::Checksums => self.checksums.as_ref()?.of.as_deref(),
             Kind::Sbom => self.name.strip_suffix(SBOM_ENDING),
+            Kind::Symbols => self.symbols_of.as_deref(),
             _ => None,
         }
     }

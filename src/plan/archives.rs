@@ -132,7 +132,7 @@ impl Planner<'_> {
         } else {
             "universal-apple-darwin".to_owned()
         };
-        let vars = vars.with("triple", platform.triple.as_ref().unwrap_or(&made_up));
+        let vars = vars.with("triple", platform.named_triple.as_ref().unwrap_or(&made_up));
         let written = entry.format.as_ref().and_then(|format| format.get(target));
         let format = written.copied().unwrap_or(Format::usual(target));
         let stem = match &entry.name_template {
@@ -152,6 +152,8 @@ impl Planner<'_> {
             .names
             .claim(&file, format!("`{name}` for {target}"))
             .map_err(|error| name_place.error(error))?;
+        let symbols = self.claim_symbols((stem, &file), &present, platform);
+        let symbols = symbols.map_err(|error| name_place.error(error))?;
         if !self.wants(&[name, &file], target) {
             return Ok(());
         }
@@ -203,6 +205,9 @@ impl Planner<'_> {
         });
         let step = self.add(label, Some(target), needs, work);
         self.state.steps[step].locks = locks.unwrap_or_default();
+        if let Some(file) = symbols {
+            self.symbols(file, step, platform);
+        }
         Ok(())
     }
 }

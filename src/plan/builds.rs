@@ -10,6 +10,7 @@ use crate::config::{BinaryEntry, Toolchain};
 use crate::facts::entry_dir;
 use crate::pattern::glob;
 use crate::process::{DEFAULT_TIMEOUT, Invocation};
+use crate::target::cpu::go_level;
 use crate::template::Vars;
 use crate::yaml::At;
 
@@ -104,6 +105,7 @@ impl<'a> Planner<'a> {
             name: order.name.to_owned(),
             platform: order.platform.clone(),
             libraries: order.entry.libraries.iter().map(|library| library.value.clone()).collect(),
+            go_levels: self.go_levels(order)?,
             version: identity.version.clone(),
             stamps: render_all(&order.entry.stamp, &order.vars)?,
             must_hold_version: differs
@@ -111,6 +113,23 @@ impl<'a> Planner<'a> {
                 && order.entry.own_version != Some(true),
             cargo_version,
         })
+    }
+
+    /// For a universal binary, the settings of its halves count too.
+    fn go_levels(&self, order: &Order) -> Result<BTreeMap<String, String>> {
+        let halves = order.platform.target.slices();
+        let halves = halves.iter().filter_map(|half| self.platform_of_half(order, half.clone()));
+        let mut levels = BTreeMap::new();
+        for platform in halves.chain([order.platform.clone()]) {
+            let Some(order) = self.order(order.name, &platform) else { continue };
+            let layers = [&self.scope.config.env, &platform.env, &order.entry.env];
+            for (name, _) in platform.machines.iter().filter_map(|arch| go_level(&platform.target, arch)) {
+                if let Some(level) = layers.iter().rev().find_map(|env| env.get(name)) {
+                    levels.insert(name.to_owned(), super::render(level, &order.vars)?);
+                }
+            }
+        }
+        Ok(levels)
     }
 
     pub(super) fn made(&mut self, order: &Order<'a, '_>) -> Result<Made> {
@@ -154,6 +173,14 @@ impl<'a> Planner<'a> {
     /// Refuses a C toolchain that only another system has, rather than swap in another.
     pub(super) fn check_host(&self, platform: &Platform) -> Result<()> {
         let (target, host) = (&platform.serves, &self.scope.facts.host);
+        // Rust has its own linker for WebAssembly.
+        let lacks_zig = platform.zig.is_none() && target.row().is_some() && target.arch() != "wasm";
+        if lacks_zig && platform.toolchain == Toolchain::Zig {
+            return Err(platform.place.error(format_args!(
+                "zig can't link Rust or cgo for {target}; give it `toolchain: host` and build it where there is a \
+                 C compiler for it, or add `absent: [{target}]` to the entry"
+            )));
+        }
         let needs = match target.os() {
             _ if self.scope.request.any_host || host.os() == target.os() => return Ok(()),
             "windows" if platform.is_msvc() => "MSVC, which only Windows has",

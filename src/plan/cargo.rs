@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::builds::Order;
 use super::programs::Recipe;
-use super::{CargoBuild, Made, Planner, Work, render, render_flags};
+use super::{CargoBuild, Made, Planner, Platform, Work, render, render_flags};
 use crate::config::BinaryEntry;
 use crate::digest::Digest;
 use crate::error::suggest;
@@ -38,20 +38,23 @@ impl Planner<'_> {
             }
         };
         self.state.calls.insert(shared, step);
+        let file = self.splits(order).then(|| format!("{}{}", order.name, platform.target.exe()));
         if let Work::Cargo(build) = &mut self.state.steps[step].work {
             build.bins.push(bin.name.clone());
+            build.split.extend(file.map(|file| (bin.name.clone(), file)));
         }
         Ok(Made { step, name: bin.name.clone() })
     }
 
     fn cargo_build(&self, order: &Order, workspace: &Workspace) -> Result<CargoBuild> {
         let Order { platform, entry, .. } = order;
-        self.check_host(platform)?;
         let Some(triple) = platform.triple.clone() else {
-            return Err(platform
-                .place
-                .error(format_args!("Cargo needs a `triple` for {}; add it", platform.target)));
+            return Err(platform.place.error(format_args!(
+                "Cargo needs a `triple` for {0}; add it, or `absent: [{0}]` to the entry",
+                platform.target
+            )));
         };
+        self.check_host(platform)?;
         // The call serves all of the entry's bins, so `name` is no variable here.
         let vars = self.vars.with_target(&platform.target, &Default::default());
         let bins =
@@ -84,10 +87,12 @@ impl Planner<'_> {
         );
         let variable = |name: &str| call.env.get(name).or(self.scope.facts.env.get(name));
         let is_on = |key| workspace.profiles.is_on(&profile, key, variable);
-        let symbols = Symbols::decide(entry.strip, is_on("debug"), is_on("strip"));
-        call.argv.extend(
-            symbols.strip.map(|what| format!("--config=profile.{profile}.strip=\"{what}\"")),
-        );
+        let symbols = if self.splits(order) {
+            Symbols::to_split(platform, is_on("debug"))
+        } else {
+            Symbols::decide(entry.strip, is_on("debug"), is_on("strip"))
+        };
+        call.argv.extend(symbols.settings.iter().map(|it| format!("--config=profile.{profile}.{it}")));
         call.argv.extend(render_flags(&entry.flags, &vars)?);
         let mut rustflags = render_flags(&entry.rustflags, &vars)?;
         // rustc strips a Mach-O only after the link, and by then the paths of the object files are
@@ -95,11 +100,16 @@ impl Planner<'_> {
         if platform.target.os() == "darwin" && !symbols.has_debug_info {
             rustflags.push("-Clink-arg=-Wl,-S".into());
         }
+        let needs = |package: &&str| Some((workspace.packages[*package].rust_version.clone()?, (*package).to_owned()));
+        let is_ignored = call.argv.iter().any(|arg| arg == "--ignore-rust-version");
         Ok(CargoBuild {
+            rust_version: if is_ignored { None } else { packages.iter().filter_map(needs).max() },
             platform: (*platform).clone(),
             workspace: workspace.root.clone(),
             workspace_digest: workspace.digest,
             bins: Vec::new(),
+            loads_libraries: !entry.libraries.is_empty(),
+            split: Default::default(),
             rustflags: rustflags.iter().flat_map(|item| split_flags(item)).collect(),
             triple,
             call,
@@ -110,22 +120,34 @@ impl Planner<'_> {
 
 /// What becomes of a build's symbols.
 struct Symbols {
-    /// The value that replaces the profile's `strip`.
-    strip: Option<&'static str>,
+    /// Those that replace the profile's own.
+    settings: Vec<&'static str>,
     has_debug_info: bool,
 }
 
 impl Symbols {
+    /// The program is linked with what names functions and lines, and is stripped afterwards.
+    fn to_split(platform: &Platform, debug: Option<bool>) -> Self {
+        let place = match platform.target.os() {
+            "darwin" | "ios" => r#"split-debuginfo="unpacked""#,
+            _ if platform.is_msvc() => r#"split-debuginfo="packed""#,
+            _ => r#"split-debuginfo="off""#,
+        };
+        let mut settings = vec![r#"strip="none""#, place];
+        settings.extend((debug != Some(true)).then_some("debug=1"));
+        Self { settings, has_debug_info: true }
+    }
+
     /// The entry's `strip` comes first, then the profile's `debug` and `strip`; else they go.
     fn decide(asked: Option<bool>, debug: Option<bool>, strip: Option<bool>) -> Self {
         let debug = debug == Some(true);
         match (asked, debug, strip) {
             (Some(true), ..) | (None, false, None) => {
-                Self { strip: Some("symbols"), has_debug_info: false }
+                Self { settings: vec![r#"strip="symbols""#], has_debug_info: false }
             }
             // Cargo's own default is `debuginfo`, which zig's linker takes to mean all symbols.
-            (Some(false), ..) => Self { strip: Some("none"), has_debug_info: debug },
-            _ => Self { strip: None, has_debug_info: debug && strip != Some(true) },
+            (Some(false), ..) => Self { settings: vec![r#"strip="none""#], has_debug_info: debug },
+            _ => Self { settings: Vec::new(), has_debug_info: debug && strip != Some(true) },
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::digest::Digest;
 use crate::facts::go::Package;
 use crate::files::slashed;
 use crate::process::Invocation;
-use crate::target::zig::NO_SANITIZER;
+use crate::target::cpu::{go_level, is_above};
 use crate::yaml::At;
 
 impl Planner<'_> {
@@ -32,6 +32,7 @@ impl Planner<'_> {
                     platform: platform.clone(),
                     call: call.clone(),
                     cgo,
+                    with_symbols: self.splits(order).then(|| with_symbols(order)),
                     packages: BTreeMap::new(),
                 };
                 let step = self.add(label, Some(&platform.serves), Vec::new(), Work::Go(build));
@@ -61,8 +62,16 @@ impl Planner<'_> {
         call.env.insert("CGO_ENABLED".into(), u8::from(cgo).to_string());
         call.env.insert("GOOS".into(), target.os().into());
         call.env.extend(platform.goarch.clone().map(|arch| ("GOARCH".into(), arch)));
-        if let Some(version) = target.arm_version() {
-            call.env.entry("GOARM".into()).or_insert(version.into());
+        // Said outright, since `go env -w` and some distributions' Go have other defaults.
+        if let Some((name, lowest)) = platform.goarch.as_ref().and_then(|arch| go_level(target, arch)) {
+            let outer = self.scope.facts.env.get(name).filter(|_| !call.env.contains_key(name));
+            if let Some(level) = outer.filter(|level| is_above(level, &lowest)) {
+                return Err(entry.error(format_args!(
+                    "{name}={level}, from the environment, makes programs that crash on older {target} machines\n\
+                     unset it, or if it is meant, add `env: {{{name}: \"{level}\"}}` here"
+                )));
+            }
+            call.env.entry(name.into()).or_insert(lowest);
         }
         if cgo && platform.is_msvc() {
             return Err(platform.place.error(format_args!(
@@ -73,23 +82,10 @@ impl Planner<'_> {
         if cgo {
             self.check_host(platform)?;
         }
-        if links_with_zig(order) {
-            let Some(zig) = &platform.zig else {
-                return Err(platform.place.error(format_args!(
-                    "cgo needs zig's name for {target}; add `zig: ARCH-OS-ABI`"
-                )));
-            };
-            let oldest = match platform.libc {
-                Libc::Glibc(floor) => Some(floor),
-                _ => platform.oldest_macos(),
-            };
-            let suffix = oldest.map_or(String::new(), |version| format!(".{version}"));
-            // By bare name: the compiler's path would go into Go's build ID.
-            let program = if target.os() == "darwin" { super::APPLE_CC } else { "zig" };
-            let flags = format!("-target {zig}{suffix} {NO_SANITIZER}");
-            for (variable, driver) in [("CC", "cc"), ("CXX", "c++")] {
-                call.env.entry(variable.into()).or_insert(format!("{program} {driver} {flags}"));
-            }
+        if links_with_zig(order) && platform.zig.is_none() {
+            return Err(platform
+                .place
+                .error(format_args!("cgo needs zig's name for {target}; add `zig: ARCH-OS-ABI`")));
         }
 
         let mut ldflags = own_ldflags(order);
@@ -132,8 +128,6 @@ fn links_with_zig(order: &Order) -> bool {
 fn own_ldflags(order: &Order) -> Vec<String> {
     let (strips, zig) = (order.entry.strip != Some(false), links_with_zig(order));
     let mut flags = match (strips, order.platform.target.os()) {
-        // Otherwise zig writes a PDB, whose digest covers paths and goes into the program.
-        (true, "windows") if zig => vec!["-s -w", "-extldflags=-s"],
         (true, _) => vec!["-s -w"],
         // For debug information Go would run this machine's `dsymutil` and `strip`.
         (false, "darwin") if zig => vec!["-w"],
@@ -142,6 +136,12 @@ fn own_ldflags(order: &Order) -> Vec<String> {
     // Where only Go's own packages use C, Go links by itself, and expects a shared C library.
     flags.extend((zig && order.platform.libc == Libc::Musl).then_some("-linkmode=external"));
     flags.into_iter().map(String::from).collect()
+}
+
+/// Undoes any `-s` and `-w` before it.
+fn with_symbols(order: &Order) -> String {
+    let has_dwarf = !links_with_zig(order) || order.platform.target.os() != "darwin";
+    format!(" -s=false -w={} -compressdwarf=false", !has_dwarf)
 }
 
 /// Warnings of settings that won't do what they seem to.

@@ -21,6 +21,7 @@ mod programs;
 mod render;
 mod sboms;
 mod steps;
+mod symbols;
 mod universal;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -32,6 +33,7 @@ pub use identity::Identity;
 pub use names::check as check_name;
 pub use platforms::{Libc, Platform};
 pub use steps::*;
+pub use symbols::pdb_name;
 
 use crate::config::{Config, Env, Selectors};
 use crate::digest::Digest;
@@ -177,10 +179,11 @@ impl Plan {
         })
     }
 
-    /// The files that are made from one archive or image platform: SBOMs and tarballs.
+    /// The files that are made from one archive or image platform: SBOMs, symbols and tarballs.
     pub fn companions(&self) -> impl Iterator<Item = (&Step, &String, Kind)> {
         self.steps.iter().filter_map(|step| match &step.work {
             Work::Sbom(sbom) => Some((step, &sbom.file, Kind::Sbom)),
+            Work::Symbols(symbols) => Some((step, &symbols.file, Kind::Symbols)),
             Work::Tarball(tarball) => Some((step, &tarball.file, Kind::ImageTarball)),
             _ => None,
         })

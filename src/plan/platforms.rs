@@ -1,6 +1,6 @@
 //! The matrix: each target with its settings laid over its row of the table.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use crate::config::{Config, Env, TargetEntry, Toolchain};
 use crate::error::{Problems, suggest, usage};
-use crate::target::{Target, TargetName, suggest_known};
+use crate::target::{Target, TargetName, customary, suggest_known};
+use crate::target::apple::library_path;
 use crate::version::OsVersion;
 use crate::yaml::{At, Place, Short};
 
@@ -24,6 +25,9 @@ pub struct Platform {
     /// image or a slice of a universal binary.
     pub serves: Target,
     pub triple: Option<String>,
+    /// The triple as file names and `--target` have it.
+    #[serde(skip)]
+    pub named_triple: Option<String>,
     pub goarch: Option<String>,
     pub zig: Option<String>,
     /// The processors that inspection expects, as Go names them.
@@ -33,6 +37,9 @@ pub struct Platform {
     pub toolchain: Toolchain,
     #[serde(skip)]
     pub sdk: Option<PathBuf>,
+    /// For darwin: `apple_symbols`, by each library's path on a Mac.
+    #[serde(skip)]
+    pub apple_symbols: BTreeMap<String, BTreeSet<String>>,
     #[serde(skip)]
     pub env: Env,
     #[serde(skip)]
@@ -64,7 +71,7 @@ impl Platform {
     }
 
     /// What to tell a compiler. zig links for no system that never existed.
-    pub(super) fn oldest_macos(&self) -> Option<OsVersion> {
+    pub fn oldest_macos(&self) -> Option<OsVersion> {
         if self.machines == ["arm64"] { self.arm_macos() } else { self.macos }
     }
 
@@ -139,13 +146,14 @@ fn platform(config: &Config, entry: &At<Short<TargetEntry>>) -> Result<Platform>
         )));
     }
     let meant = written_triple.as_ref().and_then(|triple| triple.parse::<Target>().ok());
-    if let Some(meant) =
-        meant.filter(|meant| row.is_some() && meant.row().is_some() && *meant != target)
-    {
+    // Plain `arm` says no version, so the triple may.
+    let fits = |meant: &Target| {
+        *meant == target || (target.arch() == "arm" && meant.arm_version().is_some() && meant.os() == target.os())
+    };
+    if let Some(meant) = meant.filter(|meant| row.is_some() && meant.row().is_some() && !fits(meant)) {
         return Err(entry
             .error(format_args!("that triple means {meant}, not {target}; change one of them")));
     }
-    let triple = written_triple.or_else(|| known(row?.triple));
     let is_msvc = entry.is_msvc();
     let toolchain =
         entry.toolchain.unwrap_or(if is_msvc { Toolchain::Host } else { Toolchain::Zig });
@@ -154,6 +162,9 @@ fn platform(config: &Config, entry: &At<Short<TargetEntry>>) -> Result<Platform>
             "zig can't link for MSVC; remove `toolchain`, and build this target on Windows",
         ));
     }
+    let named_triple = written_triple.clone().or_else(|| known(customary(row?.triple)));
+    let usual = row.filter(|_| toolchain == Toolchain::Zig).and_then(|row| known(row.triple));
+    let triple = written_triple.or(usual).or(named_triple.clone());
     let own_arch = if target.arm_version().is_some() { "arm" } else { target.arch() };
     let goarch = entry.goarch.clone().or_else(|| known(row.map_or(own_arch, |row| row.goarch)));
     let slices = target.slices().iter().map(|slice| slice.arch().to_owned()).collect();
@@ -174,14 +185,42 @@ fn platform(config: &Config, entry: &At<Short<TargetEntry>>) -> Result<Platform>
             .map_or(slices, |machine| vec![machine.to_lowercase()]),
         macos: entry.macos.or(config.macos).filter(|_| target.os() == "darwin"),
         sdk: entry.sdk.as_ref().map(|sdk| sdk.place.dir().join(&sdk.value)),
+        apple_symbols: if target.os() == "darwin" { apple_symbols(config)? } else { BTreeMap::new() },
         env: entry.env.clone(),
         place: entry.place.clone(),
         target,
         triple,
+        named_triple,
         goarch,
         libc,
         toolchain,
     })
+}
+
+fn apple_symbols(config: &Config) -> Result<BTreeMap<String, BTreeSet<String>>> {
+    let mut by_path = BTreeMap::<_, BTreeSet<_>>::new();
+    for (library, symbols) in &config.apple_symbols {
+        let is_plain = |text: &str, more: &str| {
+            !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
+        };
+        let path = library_path(library).filter(|path| is_plain(path, "/._+-")).ok_or_else(|| {
+            symbols.error(format_args!(
+                "`{library}` is no library that crossdock knows macOS to have; correct it, or write its \
+                 whole path, like /System/Library/PrivateFrameworks/NAME.framework/Versions/A/NAME"
+            ))
+        })?;
+        for symbol in &symbols.value {
+            if !is_plain(symbol, "_$.") {
+                return Err(symbols.error(format_args!("{symbol:?} is no symbol's name; list them as in [a, b]")));
+            }
+            if by_path.iter().any(|(other, own)| *other != path && own.contains(symbol)) {
+                return Err(symbols.error(format_args!("{symbol} is under two libraries; keep one")));
+            }
+            by_path.entry(path.clone()).or_default().insert(symbol.clone());
+        }
+        by_path.entry(path).or_default();
+    }
+    Ok(by_path)
 }
 
 fn glibc(
@@ -228,6 +267,7 @@ pub(super) fn select(
             if let Some((asked, own)) =
                 name.triple.zip(found.and_then(|platform| platform.triple.as_ref()))
                 && asked != *own
+                && found.is_some_and(|platform| platform.named_triple.as_ref() != Some(&asked))
             {
                 anyhow::bail!(
                     "release.yaml builds {} as {own}, not {asked}; set its `triple` there",

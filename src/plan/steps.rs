@@ -44,6 +44,7 @@ pub enum Work {
     Image(Image),
     Tarball(Tarball),
     Sbom(Sbom),
+    Symbols(SymbolsArchive),
 }
 
 /// One of the programs that a step makes, by the name that step gives it.
@@ -63,16 +64,24 @@ pub struct CargoBuild {
     pub profile: String,
     pub bins: Vec<String>,
     pub rustflags: Vec<String>,
+    /// The entry lists `libraries`, so it may link those of this machine.
+    pub loads_libraries: bool,
+    /// The highest `rust-version` of its packages, and which has it.
+    pub rust_version: Option<(Version, String)>,
+    /// The bins whose symbols are split off, each with the file name that it ships under.
+    pub split: BTreeMap<String, String>,
 }
 
-/// The name of the program that is zig, with Apple's SDK added, to cgo.
-pub const APPLE_CC: &str = "crossdock-cc";
+/// The name under which crossdock is cgo's C compiler.
+pub const CGO_CC: &str = "crossdock-cc";
 
 pub struct GoBuild {
     pub platform: Platform,
     /// The flags after `go build`, without the packages and the output.
     pub call: Invocation,
     pub cgo: bool,
+    /// What to add to `-ldflags` to link the same programs with their symbols, if those are wanted.
+    pub with_symbols: Option<String>,
     /// Import paths, by Go's name for the program.
     pub packages: BTreeMap<String, String>,
 }
@@ -136,6 +145,8 @@ pub struct Expect {
     pub macos: [Option<OsVersion>; 2],
     /// Globs of the libraries that it may load beyond the system's.
     pub libraries: Vec<String>,
+    /// What release.yaml sets GOAMD64 and its like to.
+    pub go_levels: BTreeMap<String, String>,
     pub version: Version,
     /// Go variables that must hold the version.
     pub stamps: Vec<String>,
@@ -172,6 +183,16 @@ pub struct Archive {
     pub format: Format,
     pub entries: Vec<Entry>,
     pub hooks: Option<Hooked>,
+}
+
+/// The symbols of an archive's programs.
+pub struct SymbolsArchive {
+    pub file: String,
+    /// That archive's file.
+    pub of: String,
+    pub target: Target,
+    /// The programs, by the path of their symbols.
+    pub entries: BTreeMap<String, Made>,
 }
 
 /// What one platform of an image adds to its base.

@@ -41,6 +41,10 @@ impl<'a> Planner<'a> {
         listed.filter(|_| self.scope.catalog.maker(order.name, half).is_some())
     }
 
+    pub(super) fn platform_of_half(&self, order: &Order, half: Target) -> Option<Platform> {
+        self.listed_half(order, &half).cloned().or_else(|| order.platform.as_target(half))
+    }
+
     /// The oldest macOS that the program must run on, with Intel and with Apple silicon.
     pub(super) fn macos_floors(&self, order: &Order) -> [Option<OsVersion>; 2] {
         let mut floors = [order.platform.macos, order.platform.arm_macos()];
@@ -60,10 +64,7 @@ impl<'a> Planner<'a> {
                     order.name, order.platform.target
                 )));
             }
-            let platform = listed
-                .cloned()
-                .or_else(|| order.platform.as_target(target))
-                .context("unknown slice")?;
+            let platform = self.platform_of_half(order, target).context("unknown slice")?;
             let slice = self.order(order.name, &platform).context("no maker for a slice")?;
             slices.push(self.made(&slice)?);
         }

@@ -75,7 +75,7 @@ impl Addition<'_> {
         );
         let fetch = |artifact: &Artifact| -> Result<Option<Artifact>> {
             let has_alias = layout::alias(&artifact.name, &manifest.version).is_some();
-            let is_needed = artifact.covers_all() || (artifact.kind == Kind::Archive && has_alias);
+            let is_needed = artifact.covers_all() || (artifact.kind.is_summed() && has_alias);
             if is_in_place && !is_needed {
                 return Ok(None);
             }
@@ -129,7 +129,7 @@ impl Addition<'_> {
                 continue;
             }
             let mut file = file.clone();
-            if file.kind == Kind::Archive {
+            if file.kind.is_summed() {
                 (file.sha512, file.blake3) = more_digests(&dir.join(&file.name), &algorithms)?;
                 let target =
                     file.target.clone().filter(|target| !manifest.targets.contains(target));
@@ -167,7 +167,7 @@ impl Addition<'_> {
             );
             let content = Content::file(dir.join(&file.name), (file.sha256, file.size));
             let alias =
-                layout::alias(&name, &manifest.version).filter(|_| file.kind == Kind::Archive);
+                layout::alias(&name, &manifest.version).filter(|_| file.kind.is_summed());
             let life = if file.kind == Kind::Checksums { Life::Changing } else { Life::Fixed };
             let upload = |name| Upload { name, content: content.clone(), life };
             uploads.extend([name].into_iter().chain(alias).map(upload));
@@ -325,7 +325,7 @@ fn grown(
     let mut lines: Vec<String> = old.lines().map(str::to_owned).collect();
     let named = |line: &String| checksums::lines(line.as_bytes()).pop().map(|(name, _)| name);
     let was_sorted = lines.is_sorted_by_key(named);
-    for (archive, _) in manifest.archives() {
+    for archive in manifest.artifacts.iter().filter(|file| file.kind.is_summed()) {
         let Some(digest) = archive.digest(about.algorithm) else { continue };
         let file = layout::alias(&archive.name, &manifest.version).filter(|_| alias);
         let file = file.unwrap_or_else(|| archive.name.clone());

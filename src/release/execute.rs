@@ -123,7 +123,7 @@ impl Execution<'_> {
         Ok(&self.outputs[step].get().context("a step ran before one that it needs")?.0)
     }
 
-    fn built(&self, made: &Made) -> Result<&Built> {
+    pub(super) fn built(&self, made: &Made) -> Result<&Built> {
         let Output::Programs(programs) = self.output(made.step)? else {
             bail!("a step made no programs")
         };
@@ -202,6 +202,7 @@ impl Execution<'_> {
             Work::Archive(archive) => {
                 Output::Artifacts(vec![pack::archive(self, context, archive)?])
             }
+            Work::Symbols(symbols) => Output::Artifacts(vec![pack::symbols(self, context, symbols)?]),
             Work::Layer(layer) => {
                 let (members, binaries) = self.members(context, &layer.entries)?;
                 Output::Part(image::write_platform(

@@ -1,17 +1,18 @@
-//! The step that writes one archive, with its hooks.
+//! The steps that write one archive, with its hooks, and the archive of its symbols.
 
 use std::io::Write;
 
 use anyhow::{Context as _, Result, bail};
 
 use super::execute::Execution;
-use crate::archive::{self, Packer};
+use crate::archive::{self, Member, Packer};
 use crate::build::{Built, command};
 use crate::cache::{Blob, Record};
 use crate::dist::digests::MoreDigests;
 use crate::manifest::{self, Algorithm, Artifact, Binary, Format, Kind};
-use crate::plan::{Archive, Content, Plan, Work};
+use crate::plan::{Archive, Content, Plan, SymbolsArchive, Work};
 use crate::run::Context;
+use crate::target::Target;
 use crate::{files, inspect};
 
 pub(super) fn archive(
@@ -36,9 +37,10 @@ pub(super) fn archive(
         .with("what inspection found", &binaries)?;
     key = command::add_to_key(archive::add_to_key(key, &members)?, context, commands, &dist.dir)?;
     let artifact = context.cached(key, |key, _| {
+        let file = (&*archive.file, Kind::Archive, &archive.target);
         let pack = |out: &mut dyn Write| packer.write(archive.format, &members, out);
         let (blob, mut artifact) = match &archive.hooks {
-            None => write(execution, archive, pack)?,
+            None => write(execution, file, pack)?,
             Some(hooks) => {
                 command::clear_for(&hooks.path)?;
                 let before = Blob::write(&hooks.path, pack)?;
@@ -48,7 +50,7 @@ pub(super) fn archive(
                     inspect_again(plan, archive, &after, &mut binaries)
                         .context("after its hooks")?;
                 }
-                let (blob, artifact) = write(execution, archive, |out| after.copy_to(out))?;
+                let (blob, artifact) = write(execution, file, |out| after.copy_to(out))?;
                 command::clear_for(&hooks.path)?;
                 (
                     blob,
@@ -70,24 +72,47 @@ pub(super) fn archive(
     Ok(artifact)
 }
 
-/// Streams the archive into dist/, hashing it on the way.
+pub(super) fn symbols(
+    execution: &Execution,
+    context: &Context,
+    symbols: &SymbolsArchive,
+) -> Result<Artifact> {
+    let member = |(path, program): (&String, _)| {
+        let blob = execution.built(program)?.symbols.clone().context("a build kept no symbols")?;
+        Ok(Member { path: path.clone(), mode: 0o644, owner: (0, 0), blob: Some(blob) })
+    };
+    let members: Vec<Member> = symbols.entries.iter().map(member).collect::<Result<_>>()?;
+    let time = execution.planned.plan.identity.timestamp;
+    let packer = Packer { cache: context.cache, budget: context.budget, time };
+    let path = execution.dist.claim(&symbols.file)?;
+    let key = context.cache.key().with("its name", &(&path, &symbols.of))?;
+    let key = key.with("the commit's time", &time)?.with("the checksums", &execution.algorithms)?;
+    context.cached(archive::add_to_key(key, &members)?, |key, _| {
+        let file = (&*symbols.file, Kind::Symbols, &symbols.target);
+        let (blob, artifact) = write(execution, file, |out| packer.write(Format::TarGz, &members, out))?;
+        let artifact = Artifact { symbols_of: Some(symbols.of.clone()), ..artifact };
+        Record::new(key, &artifact)?.wrote([&blob])
+    })
+}
+
+/// Streams a file into dist/, hashing it on the way.
 fn write(
     execution: &Execution,
-    archive: &Archive,
+    (name, kind, target): (&str, Kind, &Target),
     fill: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<(Blob, Artifact)> {
     let mut digests = (None, None);
-    let blob = Blob::write(&execution.dist.dir.join(&archive.file), |out| {
+    let blob = Blob::write(&execution.dist.dir.join(name), |out| {
         let mut out = MoreDigests::new(out, &execution.algorithms);
         fill(&mut out)?;
         digests = out.finish();
         Ok(())
     })?;
-    let artifact = Artifact::new(&archive.file, Kind::Archive, (blob.digest, blob.size));
+    let artifact = Artifact::new(name, kind, (blob.digest, blob.size));
     Ok((
         blob,
         Artifact {
-            target: Some(archive.target.clone()),
+            target: Some(target.clone()),
             sha512: digests.0,
             blake3: digests.1,
             ..artifact
@@ -127,7 +152,7 @@ fn inspect_again(
         let blob = Blob::write(&copy, |out| Ok(std::io::copy(reader, out).map(drop)?))?;
         if blob.digest != binary.sha256 {
             let before_hooks = binary.sha256_before_hooks.or(Some(binary.sha256));
-            let built = Built { blob, toolchain: binary.toolchain.clone(), before_hooks };
+            let built = Built { before_hooks, cpu: binary.found.cpu.clone(), ..Built::new(blob, &binary.toolchain) };
             *binary = Binary { path: path.to_owned(), ..inspect::check(&built, expect)? };
         }
         Ok(())

@@ -56,7 +56,7 @@ impl<'a> Sharing<'a> {
             Work::Archive(archive) if archive.format == Format::TarXz => {
                 (50, Some(("xz".into(), XZ_AT_ONCE)))
             }
-            Work::Archive(_) | Work::Layer(_) => {
+            Work::Archive(_) | Work::Layer(_) | Work::Symbols(_) => {
                 (10 + step.needs.len() as u64, Some(("pack".into(), PACKING_AT_ONCE)))
             }
             Work::Hook(_) => (100, None),

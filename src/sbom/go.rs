@@ -1,36 +1,11 @@
-//! The modules that Go's linker recorded in a program, as `go version -m` reads them.
+//! The modules that Go's linker recorded in a program.
 
 use super::linked::Linked;
-
-const MAGIC: &[u8] = b"\xff Go buildinf:";
-const HEADER: usize = 32;
-/// Set since Go 1.18: the strings follow the header, instead of being pointed to.
-const INLINE: u8 = 2;
-/// The length of the marks around the module list.
-const MARK: usize = 16;
-
-/// A string after its length as a varint, and the rest.
-fn counted(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    let width = bytes.iter().take(4).position(|byte| byte & 0x80 == 0)? + 1;
-    let length =
-        bytes[..width].iter().rev().fold(0, |sum, byte| sum << 7 | usize::from(byte & 0x7f));
-    bytes[width..].split_at_checked(length)
-}
-
-fn build_info(header: &[u8]) -> Option<(&str, &str)> {
-    header.get(MAGIC.len() + 1).filter(|flags| **flags & INLINE != 0)?;
-    let (version, rest) = counted(header.get(HEADER..)?)?;
-    let (modules, _) = counted(rest)?;
-    let modules = modules.get(MARK..modules.len().saturating_sub(MARK)).unwrap_or_default();
-    let version = str::from_utf8(version).ok().filter(|version| version.contains("go1"))?;
-    Some((version, str::from_utf8(modules).ok()?))
-}
+use crate::inspect::go::build_info;
 
 /// None unless Go built it.
 pub fn read(program: &[u8]) -> Option<Linked> {
-    // A program that reads build information holds the magic bytes as data too.
-    let mut starts = memchr::memmem::find_iter(program, MAGIC).filter(|start| start % 16 == 0);
-    let (go, lines) = starts.find_map(|start| build_info(&program[start..]))?;
+    let (go, lines) = build_info(program)?;
     let mut modules: Vec<(&str, Option<&str>)> = Vec::new();
     for line in lines.lines() {
         let fields: Vec<&str> = line.split('\t').collect();
@@ -53,6 +28,7 @@ pub fn read(program: &[u8]) -> Option<Linked> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::inspect::go::{INLINE, MAGIC, MARK};
 
     #[test]
     fn fuzz_build_information_is_read_or_passed_over() {

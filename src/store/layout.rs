@@ -65,7 +65,7 @@ pub fn holds_version(name: &str, version: &Version) -> bool {
 
 /// Whether a file's own name follows the highest version, as an installer's does.
 pub fn is_pointer(manifest: &Manifest, artifact: &Artifact) -> bool {
-    !matches!(artifact.kind, Kind::Archive | Kind::Checksums)
+    !artifact.kind.is_summed() && artifact.kind != Kind::Checksums
         && !holds_version(&artifact.name, &manifest.version)
 }
 
@@ -73,7 +73,7 @@ pub fn is_pointer(manifest: &Manifest, artifact: &Artifact) -> bool {
 /// 1.4.0's own copy of `acme-install.sh` is `acme-1.4.0-install.sh`.
 pub fn versioned(manifest: &Manifest, artifact: &Artifact) -> String {
     let (Manifest { project, version, .. }, name) = (manifest, &artifact.name);
-    if artifact.kind == Kind::Archive || holds_version(name, version) {
+    if artifact.kind.is_summed() || holds_version(name, version) {
         return name.clone();
     }
     format!("{project}-{version}-{}", name.strip_prefix(&format!("{project}-")).unwrap_or(name))

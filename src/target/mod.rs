@@ -1,7 +1,10 @@
 //! Targets: their names as people write them, and what is known about each.
 
+pub mod apple;
+pub mod cpu;
 #[cfg(test)]
 mod fuzz;
+pub mod go;
 mod selector;
 mod table;
 pub mod zig;
@@ -65,7 +68,11 @@ impl Target {
 
     /// The ending of a program's file name.
     pub fn exe(&self) -> &'static str {
-        if self.os == "windows" { ".exe" } else { "" }
+        match (self.os(), self.arch()) {
+            ("windows", _) => ".exe",
+            (_, "wasm") => ".wasm",
+            _ => "",
+        }
     }
 
     pub fn row(&self) -> Option<&'static Row> {
@@ -86,9 +93,13 @@ impl Target {
         targets.into_iter().filter(runs).min_by_key(|own| *own != self)
     }
 
-    /// The 32-bit ARM version: 7 for `armv7`.
+    /// The 32-bit ARM version: 7 for `armv7`. Plain `arm` is the oldest that its system runs on.
     pub fn arm_version(&self) -> Option<&str> {
-        self.arch.strip_prefix("armv")
+        match (self.os(), self.arch()) {
+            ("linux" | "freebsd" | "netbsd", "arm") => Some("6"),
+            (_, "arm") => Some("7"),
+            (_, arch) => arch.strip_prefix("armv"),
+        }
     }
 }
 
@@ -191,8 +202,20 @@ impl fmt::Display for TargetName {
 
 crate::text::as_string!(TargetName);
 
+/// The name by which downloads, and users with MinGW, know the triple of a row.
+///
+/// windows/amd64 is built as `gnullvm`, whose standard library lets the linker drop unused code and
+/// so gives a third of the size. To whoever runs the program, the two are the same.
+pub fn customary(triple: &str) -> &str {
+    if triple == "x86_64-pc-windows-gnullvm" { "x86_64-pc-windows-gnu" } else { triple }
+}
+
+/// Advice keeps the processor where it can, since a build for another would be of no use.
 pub fn suggest_known(written: &str) -> String {
-    suggest(written, TABLE.iter().map(|row| row.name))
+    let names = || TABLE.iter().map(|row| row.name);
+    let arch = written.split_once('/').map_or(String::new(), |(_, arch)| canonical(arch));
+    let same = Vec::from_iter(names().filter(|name| name.split('/').nth(1) == Some(&arch)));
+    if same.is_empty() { suggest(written, names()) } else { suggest(written, same) }
 }
 
 #[cfg(test)]
@@ -228,8 +251,9 @@ mod tests {
     #[test]
     fn every_row_reads_back_by_name_and_triple() {
         for row in TABLE {
-            for written in [row.name, row.triple].into_iter().filter(|text| !text.is_empty()) {
-                assert_eq!(written.parse::<Target>().unwrap().to_string(), row.name);
+            assert_eq!(row.name.parse::<Target>().unwrap().to_string(), row.name);
+            if !row.triple.is_empty() {
+                assert_eq!(row.triple.parse::<Target>().unwrap().row().unwrap().triple, row.triple);
             }
         }
     }

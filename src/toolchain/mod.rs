@@ -1,5 +1,6 @@
 //! The compilers that a plan needs: finding them, and installing what is missing.
 
+pub mod cpu;
 mod go;
 mod rust;
 pub mod zig;
@@ -14,9 +15,12 @@ pub use go::Go;
 pub use rust::Rust;
 
 use crate::config::Toolchain;
-use crate::plan::{Plan, Work};
+use crate::plan::{CargoBuild, Plan, Work};
 use crate::process::Invocation;
 use crate::ui;
+
+/// The tool that gathers the debug information of a darwin program.
+pub const DSYMUTIL: &str = "dsymutil";
 
 /// Something that the plan needs, and whether this machine has it.
 #[derive(Serialize)]
@@ -54,8 +58,8 @@ pub struct Toolchains {
     pub rust: BTreeMap<Choice, Rust>,
     pub go: BTreeMap<Choice, Go>,
     pub zig: Option<zig::Zig>,
-    /// Programs of commands and hooks that are not on PATH.
-    missing_programs: BTreeSet<String>,
+    /// Programs that are not on PATH, each with what it is for.
+    missing_programs: BTreeMap<String, &'static str>,
 }
 
 /// The folder for what all projects share: zig and its runtimes.
@@ -98,6 +102,7 @@ impl Toolchains {
                         go.insert(choice.clone(), Go::probe(&choice)?);
                     }
                     go::check_target(build)?;
+                    cpu::of_go(build, &go[&choice])?;
                     needs_zig |= build.cgo && build.platform.toolchain == Toolchain::Zig;
                 }
                 _ => calls.extend(step.work.user_commands().iter().map(|command| &command.call)),
@@ -111,19 +116,41 @@ impl Toolchains {
         let rust = triples
             .into_iter()
             .map(|(choice, triples)| Ok((choice.clone(), Rust::probe(choice, triples)?)));
-        Ok(Self {
+        let mut tools = Self {
             rust: rust.collect::<Result<_>>()?,
             zig: needs_zig.then(zig::Zig::locate).transpose()?,
-            missing_programs: missing.map(|call| call.argv[0].clone()).collect(),
+            missing_programs: missing.map(|call| (call.argv[0].clone(), "a command in release.yaml")).collect(),
             go,
-        })
+        };
+        for step in &plan.steps {
+            if let Work::Cargo(build) = &step.work {
+                tools.check_cargo(build)?;
+            }
+        }
+        Ok(tools)
+    }
+
+    /// What would otherwise show only after compiling.
+    fn check_cargo(&mut self, build: &CargoBuild) -> Result<()> {
+        let rust = &self.rust[&Choice::of(&build.call)];
+        rust.check_version(build)?;
+        cpu::of_cargo(build)?;
+        if !build.split.is_empty() && !build.platform.is_msvc() {
+            let is_apples = ["darwin", "ios"].contains(&build.platform.target.os());
+            for tool in [rust.objcopy()].into_iter().chain(is_apples.then(|| DSYMUTIL.into())) {
+                if (Invocation { argv: vec![tool.clone()], ..build.call.clone() }).command().is_err() {
+                    self.missing_programs.insert(tool, "`symbols`, from LLVM (Debian's llvm package)");
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn needs(&self) -> Vec<Need> {
         let found =
             |what: &String| Need { what: what.clone(), present: true, fix: None, automatic: false };
-        let missing = |program: &String| Need {
-            what: format!("`{program}`, for a command in release.yaml"),
+        let missing = |(program, purpose): (&String, &&str)| Need {
+            what: format!("`{program}`, for {purpose}"),
             present: false,
             fix: None,
             automatic: false,
@@ -142,8 +169,8 @@ impl Toolchains {
 
     /// Installs what is missing, or with `allowed` false says how to.
     pub fn install(&mut self, allowed: bool) -> Result<()> {
-        if let Some(program) = self.missing_programs.first() {
-            bail!("release.yaml runs `{program}`, which is not on PATH; install it");
+        if let Some((program, purpose)) = self.missing_programs.first_key_value() {
+            bail!("`{program}` is not on PATH; install it, for {purpose}");
         }
         let (rust, zig) = rayon::join(
             || Vec::from_iter(self.rust.values_mut().map(|rust| rust.install(allowed))),

@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use super::{Choice, Need};
 use crate::error::{suggest, usage};
 use crate::text::join;
-use crate::ui;
+use crate::plan::CargoBuild;
+use crate::{ui, version};
 
 pub struct Rust {
     choice: Choice,
@@ -47,6 +48,21 @@ impl Rust {
         Ok(rust)
     }
 
+    /// Refuses a build whose packages ask for a newer compiler.
+    pub(super) fn check_version(&self, build: &CargoBuild) -> Result<()> {
+        let Some((needed, package)) = &build.rust_version else { return Ok(()) };
+        // Cargo takes a nightly for the release that it leads to.
+        let own = version::parse(self.field("release")).map(|own| version::base(&own));
+        if own.is_ok_and(|own| own < *needed) {
+            return Err(usage(format!(
+                "{package} needs Rust {needed} (its `rust-version`), and this is {}; run `rustup update`, \
+                 or name a newer one in rust-toolchain.toml",
+                self.version
+            )));
+        }
+        Ok(())
+    }
+
     fn look_for_std(&mut self) {
         let rustlib = self.sysroot.join("lib").join("rustlib");
         let has_std = |triple: &str| {
@@ -68,6 +84,19 @@ impl Rust {
         ["lib", "rustlib", "src", "rust"]
             .iter()
             .fold(self.sysroot.clone(), |path, part| path.join(part))
+    }
+
+    /// LLVM's objcopy: rustc's own copy, which it has had since 1.84, or else the machine's.
+    pub fn objcopy(&self) -> String {
+        let tools = self.sysroot.join("lib").join("rustlib").join(self.field("host")).join("bin");
+        let own = tools.join("rust-objcopy").with_extension(std::env::consts::EXE_EXTENSION);
+        if own.is_file() { own.display().to_string() } else { "llvm-objcopy".into() }
+    }
+
+    /// What rustc's own tools need to find its LLVM, as rustup would set it.
+    pub fn tools_env(&self) -> Option<(String, String)> {
+        let name = if cfg!(target_os = "macos") { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+        cfg!(unix).then(|| (name.into(), self.sysroot.join("lib").display().to_string()))
     }
 
     /// After `install`: whether the standard library has to be built from its source.

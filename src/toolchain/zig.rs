@@ -24,7 +24,7 @@ impl Zig {
         Ok(Self { cache: user_cache()? })
     }
 
-    fn home(&self) -> PathBuf {
+    pub fn home(&self) -> PathBuf {
         self.cache.join(format!("zig-{VERSION}"))
     }
 

@@ -15,6 +15,9 @@ use crate::process::{self, Invocation};
 pub struct History {
     /// The C toolchain and its oldest system. A script that runs the compiler declares neither.
     pub system: Key,
+    /// crossdock itself and its settings, which Cargo doesn't link again for.
+    #[serde(default)]
+    pub linker: Key,
     pub env: Key,
     pub packages: BTreeSet<String>,
     /// The compiled build scripts of those packages.

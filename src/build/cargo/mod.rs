@@ -2,14 +2,17 @@
 
 mod history;
 mod inputs;
+mod origin;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 use cargo_metadata::Message;
 
-use super::{Built, Programs, apple_stubs, blobs, sdk_advice, shim};
+use super::shim::{self, Settings};
+use super::{Built, Programs, apple, blobs, symbols};
 use crate::cache::{Blob, Key, Record, Seen, now};
 use crate::config::Toolchain;
 use crate::digest::Digest;
@@ -18,9 +21,9 @@ use crate::process::{self, Invocation};
 use crate::run::Context;
 use crate::target::zig::NO_SANITIZER;
 use crate::toolchain::zig::{self, Zig};
-use crate::toolchain::{Choice, Rust, Toolchains};
+use crate::toolchain::{Choice, Rust, Toolchains, cpu};
 use crate::ui;
-use crate::variables::environment;
+use crate::variables::{environment, variable};
 use history::{History, remove_builds, shows_damage};
 use inputs::{Reported, cargo_home};
 
@@ -41,11 +44,21 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
     let zig = site.tools.zig.as_ref().filter(|_| build.platform.toolchain == Toolchain::Zig);
     let workspace = Digest::of(crate::files::slashed(&build.workspace)).to_string();
     let target_dir = context.cache.dir.join("cargo").join(format!("{workspace:.8}-{}", site.lane));
-    let mut call = invocation(build, site, rust, zig, &target_dir)?;
-    let takes_stubs = zig.is_some() && build.platform.target.os() == "darwin";
-    let stubs = takes_stubs.then(|| context.cache.dir.join("apple-stubs"));
-    call.env
-        .extend(stubs.iter().map(|dir| (shim::STUBS_VARIABLE.into(), dir.display().to_string())));
+    let messages = context.own_dir("messages");
+    let remaps = remaps(site, rust, &target_dir);
+    let mut call = invocation(build, rust, zig, (&target_dir, &messages), &remaps)?;
+    let settings = zig.map(|zig| {
+        let mut settings = Settings::new(&call, &build.platform, zig, &context.cache.dir, remaps);
+        settings.apple.cargo_messages = Some(messages.clone());
+        settings
+    });
+    if let Some(settings) = &settings {
+        settings.give_to(&mut call)?;
+        let is_host = build.triple == rust.field("host");
+        if is_host && !build.loads_libraries && variable(&["PKG_CONFIG"]).is_none() {
+            call.env.entry("PKG_CONFIG".into()).or_insert(settings.pkg_config().display().to_string());
+        }
+    }
 
     // Any variable can reach the output through `env!` or a build script, so if one has changed,
     // Cargo is asked. The exceptions are those that change with every commit, if nothing read them.
@@ -55,6 +68,7 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         let key = context.cache.key().with("the command", &call.argv)?;
         let key = key
             .with("the Rust toolchain", &rust.identity)?
+            .with("the symbols", &build.split)?
             .with("the Cargo workspace", &build.workspace_digest)?;
         let mut read = variables.iter().filter(|(name, _)| !unread.contains(name));
         read.try_fold(key, |key, (name, value)| key.with(format!("the variable {name}"), value))
@@ -66,7 +80,7 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
             .iter()
             .try_fold(Key::default(), |env, (name, value)| env.with(name, value))?;
         let _slot = context.budget.slot()?;
-        stubs.iter().try_for_each(|dir| apple_stubs::for_rust(dir))?;
+        settings.iter().try_for_each(Settings::install)?;
         let history_id =
             format!("cargo {} {} {}", target_dir.display(), build.triple, build.profile);
         let Platform { libc, macos, toolchain, .. } = &build.platform;
@@ -77,7 +91,9 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
             remove_builds(&target_dir.join(&build.triple), &build.profile)?;
         }
         let mut history = history.unwrap_or_default();
+        let linker = context.cache.key().with("apple_symbols", &build.platform.apple_symbols)?;
         if miss.hidden
+            || history.linker != linker
             || history.has_hidden_change(&build.bins)?
             || history.depends_on_change(&env, &call.env)
         {
@@ -85,20 +101,20 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         }
         context.forget_outputs(miss)?;
         history.programs.retain(|bin, _| !build.bins.contains(bin));
-        (history.system, history.env) = (system, env);
+        (history.system, history.linker, history.env) = (system, linker, env);
         context.cache.write(&history_id, &history)?;
 
         let (began, mut reported) = (now(), Reported::default());
         let mut compiled = super::zig_cache::mending(&call, || {
             reported = Reported::default();
-            compile(context, build, &call, &mut reported)
+            compile(context, build, &call, &messages, &mut reported)
         });
         if compiled.as_ref().is_err_and(|error| shows_damage(&error.to_string())) {
             ui::warn("Cargo's files in the work folder are damaged; building them again");
             remove_builds(&target_dir.join(&build.triple), &build.profile)?;
             remove_builds(&target_dir, &build.profile)?;
             reported = Reported::default();
-            compiled = compile(context, build, &call, &mut reported);
+            compiled = compile(context, build, &call, &messages, &mut reported);
         }
         history.packages.extend(reported.local_packages.keys().cloned());
         history.scripts.extend(reported.local_scripts.iter().cloned());
@@ -108,6 +124,7 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         let mut toolchain = rust.version.clone();
         toolchain.extend(rust.builds_std(&build.triple).then_some(", std from source"));
         toolchain.extend(zig.map(|_| format!(", zig {}", zig::VERSION)));
+        let cpu = cpu::of_cargo(build)?;
         let program = |bin: &String| {
             let path = reported
                 .executables
@@ -115,7 +132,15 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
                 .with_context(|| format!("cargo made no program named `{bin}`"))?;
             let made = context.cache.blob(path)?;
             history.programs.insert(bin.clone(), Seen::written(&made)?);
-            Ok((bin.clone(), Built::new(keep(context, &made)?, &toolchain)))
+            let (blob, symbols) = match build.split.get(bin) {
+                Some(file) => {
+                    let dir = context.own_dir("programs");
+                    let (blob, symbols) = symbols::cargo::split(build, rust, path, file, &dir)?;
+                    (blob, Some(symbols))
+                }
+                None => (keep(context, &made)?, None),
+            };
+            Ok((bin.clone(), Built { symbols, cpu: cpu.clone(), ..Built::new(blob, &toolchain) }))
         };
         let programs: Programs = build.bins.iter().map(program).collect::<Result<_>>()?;
         let unread = reported.unread(&Identity::VARIABLES, &target_dir, &build.triple);
@@ -139,28 +164,31 @@ fn keep(context: &Context, made: &Blob) -> Result<Blob> {
     Ok(Blob { path, ..made.clone() })
 }
 
-fn invocation(
-    build: &CargoBuild,
-    site: &Site,
-    rust: &Rust,
-    zig: Option<&Zig>,
-    target_dir: &Path,
-) -> Result<Invocation> {
-    // Where two match, the later counts, so folders come before those that may lie inside them.
-    let mut remaps = vec![
+/// This machine's folders, and what programs call them.
+fn remaps(site: &Site, rust: &Rust, target_dir: &Path) -> BTreeMap<PathBuf, String> {
+    let mut remaps = BTreeMap::from([
         (site.top.to_owned(), ".".to_owned()),
         (rust.source_dir(), format!("/rustc/{}", rust.field("commit-hash"))),
         (target_dir.to_owned(), "/target".to_owned()),
-    ];
+    ]);
     remaps.extend(cargo_home().map(|home| (home, "/cargo".to_owned())));
-    remaps.sort_by_key(|(from, _)| from.as_os_str().len());
+    remaps
+}
+
+fn invocation(
+    build: &CargoBuild,
+    rust: &Rust,
+    zig: Option<&Zig>,
+    (target_dir, messages): (&Path, &Path),
+    remaps: &BTreeMap<PathBuf, String>,
+) -> Result<Invocation> {
     let mut rustflags = build.rustflags.clone();
     match build.platform.target.os() {
         "windows" if build.platform.is_msvc() => rustflags.push("-Clink-arg=/Brepro".into()),
         "windows" if zig.is_none() => rustflags.push("-Clink-arg=-Wl,--no-insert-timestamp".into()),
         _ => {}
     }
-    if zig.is_some() {
+    if zig.is_some() && build.platform.target.arch() != "wasm" {
         rustflags.insert(0, format!("-Clink-arg={NO_SANITIZER}"));
     }
     // A standard library from source comes without musl's start files, so zig must add its own.
@@ -176,7 +204,8 @@ fn invocation(
         },
         profile: build.profile.clone(),
         target_dir: target_dir.to_owned(),
-        remap: remaps.iter().map(|(from, to)| format!("{}={to}", from.display())).collect(),
+        messages: messages.to_owned(),
+        remap: shim::remap_flags(remaps),
         rustflag: rustflags,
         args: build
             .call
@@ -199,28 +228,25 @@ fn compile(
     context: &Context,
     build: &CargoBuild,
     call: &Invocation,
+    messages: &Path,
     reported: &mut Reported,
 ) -> Result<()> {
     let mut command = call.command()?;
-    command.arg("--message-format=json-render-diagnostics").env("CARGO_TERM_COLOR", "never");
+    command.env("CARGO_TERM_COLOR", "never");
     context.budget.share_with(&mut command);
-    let mut finished = process::run(command, call.timeout, &mut |line| {
-        let Ok(message) = serde_json::from_str::<Message>(line) else { return false };
-        if let Message::CompilerArtifact(artifact) = &message {
-            context.detail(&artifact.target.name);
+    crate::files::write(messages, "")?;
+    let finished = process::run(command, call.timeout, &mut |line| {
+        let (verb, rest) = line.trim_start().split_once(' ').unwrap_or_default();
+        if verb == "Compiling" {
+            context.detail(rest.split(' ').next().unwrap_or_default());
         }
-        reported.add(message);
-        true
+        ["Compiling", "Downloaded", "Downloading", "Blocking", "Waiting"].contains(&verb)
     })?;
-    let is_progress = |line: &str| {
-        ["Compiling ", "Downloaded ", "Downloading ", "Blocking ", "Waiting "]
-            .iter()
-            .any(|verb| line.trim_start().starts_with(verb))
-    };
-    finished.output =
-        finished.output.split_inclusive('\n').filter(|line| !is_progress(line)).collect();
-    let advice = sdk_advice(&finished.output, &build.platform.target);
-    call.check_as("cargo", finished)
-        .map(drop)
-        .map_err(|error| advice.map_or(error, |advice| anyhow!(advice)))
+    for message in Message::parse_stream(BufReader::new(fs_err::File::open(messages)?)) {
+        reported.add(message?);
+    }
+    call.check_as("cargo", finished).map(drop).map_err(|error| {
+        let origin = |package: &str| origin::of(package, build);
+        apple::advice(&error.to_string(), &build.platform.target, origin).unwrap_or(error)
+    })
 }

@@ -1,18 +1,20 @@
 //! Runs `go build` for one module and target, unless nothing that it read has changed.
 
-pub(super) mod cgo;
+mod cgo;
 mod inputs;
+
+use std::path::Path;
 
 use anyhow::{Result, anyhow};
 
-use super::{Built, Programs, blobs, sdk_advice};
+use super::{Built, Programs, apple, blobs, symbols};
 use crate::cache::{Record, now};
 use crate::config::Toolchain;
 use crate::files;
 use crate::plan::{GoBuild, Identity};
 use crate::process::Invocation;
 use crate::run::Context;
-use crate::toolchain::{Choice, Toolchains, zig};
+use crate::toolchain::{Choice, Toolchains, cpu, zig};
 use crate::variables::environment;
 
 /// Makes `go list` print the packages that import "C".
@@ -27,24 +29,20 @@ pub fn run(
 ) -> Result<Programs> {
     let go = &tools.go[&Choice::of(&build.call)];
     let (mut call, mut toolchain) = (build.call.clone(), go.version.clone());
-    if let Some(zig) =
-        tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig)
-    {
-        cgo::prepare(
-            &mut call,
-            go,
-            zig,
-            build.platform.target.os() == "darwin",
-            &context.cache.dir,
-        )?;
-        toolchain += &format!(", zig {}", zig::VERSION);
+    let zig = tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig);
+    let settings = zig.map(|zig| cgo::prepare(&mut call, build, (go, zig), &context.cache.dir)).transpose()?;
+    toolchain.extend(zig.map(|_| format!(", zig {}", zig::VERSION)));
+    // Go 1.22 and 1.23 write a GNU build id only when asked, and later ones by themselves.
+    if build.platform.target.os() == "linux" && ["go1.22", "go1.23"].iter().any(|it| go.version.starts_with(it)) {
+        call.argv.iter_mut().for_each(|arg| *arg = arg.replacen("-ldflags=", "-ldflags=-B gobuildid ", 1));
     }
 
     let mut key = context
         .cache
         .key()
         .with("the command", &call.argv)?
-        .with("the packages", &build.packages)?;
+        .with("the packages", &build.packages)?
+        .with("the symbols", &build.with_symbols)?;
     key = key.with("the Go toolchain", &(&toolchain, &go.settings))?;
     // Go code can't read variables at build time, so only Go's own count.
     let is_gos = |name: &str| {
@@ -63,10 +61,12 @@ pub fn run(
     }
     context.cached(key, |key, miss| {
         let _slot = context.budget.slot()?;
-        // Go leaves a program that is up to date alone, so the folder is kept from run to run.
+        settings.iter().try_for_each(|settings| settings.install())?;
+        // Go leaves a program that is up to date alone, so the folder is kept from run to run. But
+        // it knows nothing of what crossdock tells the C linker.
         let out = context.own_dir("go");
-        if miss.hidden || miss.previous.as_ref().is_none_or(|previous| previous.outputs.is_empty())
-        {
+        let is_unfinished = miss.previous.as_ref().is_none_or(|previous| previous.outputs.is_empty());
+        if miss.hidden || is_unfinished || settings.is_some() {
             files::reset_dir(&out)?;
         }
         context.forget_outputs(miss)?;
@@ -77,20 +77,31 @@ pub fn run(
             Invocation { argv: argv.collect(), ..call.clone() }
         };
         let began = now();
-        let output = format!("-o={}{}", out.display(), std::path::MAIN_SEPARATOR);
-        let compile = go_command(&["build", &format!("-p={parallel}"), &output]);
+        let build_into = |dir: &Path| {
+            let output = format!("-o={}{}", dir.display(), std::path::MAIN_SEPARATOR);
+            go_command(&["build", &format!("-p={parallel}"), &output])
+        };
+        let compile = build_into(&out);
         super::zig_cache::mending(&compile, || compile.run()).map_err(|error| {
             let said = error.to_string();
             let list = go_command(&["list", "-e", "-deps", CGO_USERS]);
-            let advice = || Some(format!("{said}\n{}", excluded_files_advice(&said, build, list)?));
-            sdk_advice(&said, &build.platform.target)
-                .or_else(advice)
-                .map_or(error, |advice| anyhow!(advice))
+            let advice = || Some(anyhow!("{said}\n{}", excluded_files_advice(&said, build, list)?));
+            apple::advice(&said, &build.platform.target, |_| None).or_else(advice).unwrap_or(error)
         })?;
+        let twins = context.own_dir("go-symbols");
+        if let Some(flags) = &build.with_symbols {
+            files::reset_dir(&twins)?;
+            let mut link = build_into(&twins);
+            link.argv.iter_mut().filter(|arg| arg.starts_with("-ldflags=")).for_each(|arg| *arg += flags);
+            link.run()?;
+        }
+        let cpu = cpu::of_go(build, go)?;
         let program = |name: &String| {
-            let blob =
-                context.cache.blob(&out.join(format!("{name}{}", build.platform.target.exe())))?;
-            Ok((name.clone(), Built::new(blob, &toolchain)))
+            let file = if build.platform.target.os() == "windows" { format!("{name}.exe") } else { name.clone() };
+            let (path, twin) = (out.join(&file), twins.join(&file));
+            let symbols = build.with_symbols.as_ref().map(|_| symbols::go::keep(&path, &twin)).transpose()?;
+            let built = Built::new(context.cache.blob(&path)?, &toolchain);
+            Ok((name.clone(), Built { symbols, cpu: cpu.clone(), ..built }))
         };
         let programs: Programs = build.packages.keys().map(program).collect::<Result<_>>()?;
         let record = Record::new(key, &programs)?.wrote(blobs(&programs))?;

@@ -1,25 +1,21 @@
-//! What crossdock's executable does when it is run as a part of a Cargo build.
+//! `crossdock __cargo`: sets up one target's environment and becomes Cargo.
 //!
-//! As `crossdock __cargo` it sets up one target's environment and becomes Cargo. That is a process
-//! of its own because cargo-zigbuild reads and changes the working directory's and the process's
-//! state. As `crossdock zig cc`, `ar`, `lib` and `dlltool` it is the linker and C tools of that build.
+//! It is a process of its own because cargo-zigbuild reads and changes the working directory's and
+//! the process's state.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
-use cargo_zigbuild::{Build, Zig};
+use cargo_zigbuild::Build;
 use clap::Parser;
 
-use crate::target::zig::AVX_512;
-use crate::toolchain::zig::FIXED_TIME;
-use crate::variables::variable;
+use super::{Settings, set_variable};
 use crate::version::OsVersion;
 
-/// Names a folder of stand-ins for Apple's libraries.
-pub const STUBS_VARIABLE: &str = "CROSSDOCK_APPLE_STUBS";
-const REMAP_VARIABLE: &str = "CROSSDOCK_REMAP";
+const OLDEST_MACOS: &str = "MACOSX_DEPLOYMENT_TARGET";
+const JEMALLOC_PAGE: &str = "JEMALLOC_SYS_WITH_LG_PAGE";
 
 #[derive(Parser)]
 pub struct CargoCall {
@@ -33,6 +29,9 @@ pub struct CargoCall {
     pub profile: String,
     #[arg(long)]
     pub target_dir: PathBuf,
+    /// The file for Cargo's JSON, where the linker can read it. The rest goes to standard output.
+    #[arg(long)]
+    pub messages: PathBuf,
     /// `FROM=TO`, for paths in the output.
     #[arg(long)]
     pub remap: Vec<String>,
@@ -42,53 +41,6 @@ pub struct CargoCall {
     pub args: Vec<String>,
 }
 
-#[derive(Parser)]
-struct ZigCall {
-    #[command(subcommand)]
-    tool: Zig,
-}
-
-/// Does the shim's work if this process is one. Call it before any thread starts.
-pub fn intercept() -> Option<Result<()>> {
-    let mut words = env::args_os().map(|word| word.to_string_lossy().into_owned());
-    let program = Path::new(&words.next()?).file_stem()?.to_string_lossy().to_lowercase();
-    let args: Vec<String> = words.collect();
-    Some(match (program.as_str(), args.first().map(String::as_str)) {
-        (crate::plan::APPLE_CC, _) => super::go::cgo::be_compiler(&args),
-        ("ar", _) => zig(Zig::Ar { args }),
-        ("lib", _) => zig(Zig::Lib { args }),
-        (name, _) if name.ends_with("dlltool") => zig(Zig::Dlltool { args }),
-        ("install_name_tool", _) => cargo_zigbuild::macos::install_name_tool::execute(args),
-        (_, Some("zig")) => zig(ZigCall::parse_from(args).tool),
-        (_, Some("__cargo")) => CargoCall::parse_from(args).become_cargo(),
-        _ => return None,
-    })
-}
-
-fn set_variable(name: &str, value: &str) {
-    // SAFETY: `intercept` runs before any other thread exists.
-    unsafe { env::set_var(name, value) };
-}
-
-fn zig(mut tool: Zig) -> Result<()> {
-    set_variable("SOURCE_DATE_EPOCH", FIXED_TIME);
-    let (Zig::Cc { args } | Zig::Cxx { args }) = &mut tool else { return tool.execute() };
-    if args.iter().any(|arg| arg == "-c") {
-        let remaps = env::var(REMAP_VARIABLE).unwrap_or_default();
-        args.extend(remaps.lines().map(|remap| format!("-ffile-prefix-map={remap}")));
-        if args.windows(2).any(|pair| pair[0] == "-target" && pair[1].starts_with("x86_64-")) {
-            args.insert(0, AVX_512.into());
-        }
-    } else if let Ok(stubs) = env::var(STUBS_VARIABLE)
-        // On a Mac, rustc finds the SDK and names it here.
-        && variable(&["SDKROOT"]).is_none()
-        && args.iter().any(|arg| arg == "-lobjc" || arg.starts_with('@'))
-    {
-        args.extend([format!("-L{stubs}"), format!("-F{stubs}")]);
-    }
-    tool.execute()
-}
-
 impl CargoCall {
     pub fn argv(&self) -> Result<Vec<String>> {
         let mut argv = vec![env::current_exe()?.display().to_string(), "__cargo".into()];
@@ -96,15 +48,16 @@ impl CargoCall {
         argv.extend(self.zig.then(|| "--zig".into()));
         argv.extend(self.glibc.map(|floor| format!("--glibc={floor}")));
         argv.push(format!("--target-dir={}", self.target_dir.display()));
+        argv.push(format!("--messages={}", self.messages.display()));
         argv.extend(self.remap.iter().map(|remap| format!("--remap={remap}")));
         argv.extend(self.rustflag.iter().map(|flag| format!("--rustflag={flag}")));
         Ok(argv.into_iter().chain(["--".into()]).chain(self.args.iter().cloned()).collect())
     }
 
-    fn become_cargo(self) -> Result<()> {
+    pub(super) fn become_cargo(self) -> Result<()> {
+        let config = cargo_config2::Config::load()?;
         // The variable replaces every other source of flags, so it starts with what they give.
-        let mut flags =
-            cargo_config2::Config::load()?.rustflags(&*self.triple)?.unwrap_or_default();
+        let mut flags = config.rustflags(&*self.triple)?.unwrap_or_default();
         flags.flags.extend(self.rustflag.iter().cloned());
         // Rust links musl statically on most processors, and crossdock on all, unless told otherwise.
         if self.triple.contains("musl")
@@ -113,9 +66,9 @@ impl CargoCall {
             flags.push("-Ctarget-feature=+crt-static");
         }
         flags.flags.extend(self.remap.iter().map(|remap| format!("--remap-path-prefix={remap}")));
-        set_variable("CARGO_ENCODED_RUSTFLAGS", &flags.encode()?);
-        set_variable(REMAP_VARIABLE, &self.remap.join("\n"));
-        set_variable("CARGO_BUILD_BUILD_DIR", &self.target_dir.display().to_string());
+        set_variable("CARGO_ENCODED_RUSTFLAGS", flags.encode()?);
+        set_variable("CARGO_BUILD_BUILD_DIR", &self.target_dir);
+        self.suit_the_system(&config)?;
 
         let mut build =
             Build { disable_zig_linker: !self.zig, enable_zig_ar: true, ..Build::default() };
@@ -135,11 +88,40 @@ impl CargoCall {
             build.build_command()?
         };
         self.keep_host_linker(&mut cargo, flags)?;
-        cargo.args(&self.args);
+        cargo.args(&self.args).arg("--message-format=json-render-diagnostics");
+        self.messages.parent().iter().try_for_each(fs_err::create_dir_all)?;
+        cargo.stdout(fs_err::File::create(&self.messages)?.into_file()).stderr(std::io::stdout());
         #[cfg(unix)]
         return Err(std::os::unix::process::CommandExt::exec(&mut cargo).into());
         #[cfg(not(unix))]
-        std::process::exit(cargo.status()?.code().unwrap_or(1));
+        super::exit_as(cargo.status()?);
+    }
+
+    /// Sets what a build on the target's own system would find out by itself.
+    fn suit_the_system(&self, config: &cargo_config2::Config) -> Result<()> {
+        let value = |name: &str| {
+            let own = config.env.get(name);
+            let forced = own.filter(|own| own.force).map(|own| own.value.clone());
+            forced.or_else(|| env::var_os(name)).or(own.map(|own| own.value.clone()))
+        };
+        if let Some(bits) = page_bits(&self.triple).filter(|_| value(JEMALLOC_PAGE).is_none()) {
+            set_variable(JEMALLOC_PAGE, bits);
+        }
+        if self.zig && self.triple.ends_with("-apple-darwin") {
+            // zig's own default is far newer than rustc's, and rustc raises one that is too old.
+            let mut rustc = Command::from(config.rustc());
+            rustc.args(["--print=deployment-target", "--target", &self.triple]);
+            rustc.envs(value(OLDEST_MACOS).map(|asked| (OLDEST_MACOS, asked)));
+            if let Some((_, oldest)) = String::from_utf8_lossy(&rustc.output()?.stdout).split_once('=') {
+                set_variable(OLDEST_MACOS, oldest.trim());
+            }
+        }
+        if let Some(settings) = Settings::given()?.filter(|_| self.triple.contains("-windows-")) {
+            let path = env::var_os("PATH").unwrap_or_default();
+            let folders = [settings.windows_tools()].into_iter().chain(env::split_paths(&path));
+            set_variable("PATH", env::join_paths(folders)?);
+        }
+        Ok(())
     }
 
     /// When the target is the host, cargo-zigbuild keeps zig away from build scripts with an
@@ -160,5 +142,16 @@ impl CargoCall {
             .env_remove("CARGO_UNSTABLE_TARGET_APPLIES_TO_HOST")
             .env_remove("CARGO_TARGET_APPLIES_TO_HOST");
         Ok(())
+    }
+}
+
+/// The largest page that the target's kernels use, as a power of two, where that is over 4 kB.
+/// jemalloc aborts on a larger one than it was built for.
+fn page_bits(triple: &str) -> Option<&'static str> {
+    let varies = ["aarch64", "powerpc64", "loongarch64", "mips"];
+    match triple {
+        "aarch64-apple-darwin" => Some("14"),
+        _ if triple.contains("-linux-") && varies.iter().any(|cpu| triple.starts_with(cpu)) => Some("16"),
+        _ => None,
     }
 }

@@ -1,0 +1,27 @@
+//! pkg-config for a target that is also the machine's own, which crates don't know to be a cross build.
+//!
+//! They would take this machine's zlib or libgit2, which users may lack and whose headers zig can't
+//! see. Finding none, most build their own copy, as they do for every other target.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::exit_as;
+use crate::variables::variable;
+
+pub const NAME: &str = "crossdock-pkg-config";
+
+pub fn run(args: Vec<String>) -> Result<()> {
+    let real = which::which("pkg-config").or_else(|_| which::which("pkgconf"));
+    let mut command = Command::new(real.context("pkg-config is not installed")?);
+    // What build scripts and macros link runs here, and is built outside the target's folder.
+    let [work, triple, out] =
+        ["CARGO_BUILD_BUILD_DIR", "TARGET", "OUT_DIR"].map(|name| variable(&[name]).unwrap_or_default());
+    let is_shipped = Path::new(&out).starts_with(Path::new(&work).join(triple));
+    if is_shipped && variable(&["PKG_CONFIG_LIBDIR"]).is_none() {
+        command.env("PKG_CONFIG_LIBDIR", "");
+    }
+    exit_as(command.args(args).status()?)
+}

@@ -1,0 +1,86 @@
+//! Splits a program that Cargo linked with its debug information.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use object::read::macho::MachOFile64;
+use object::{Endianness, macho};
+
+use super::set_id;
+use crate::cache::Blob;
+use crate::digest::Digest;
+use crate::plan::CargoBuild;
+use crate::process::Invocation;
+use crate::toolchain::{DSYMUTIL, Rust};
+
+/// Writes the stripped program and its symbols in `dir`. `file` is the name that it ships under.
+pub fn split(
+    build: &CargoBuild,
+    rust: &Rust,
+    linked: &Path,
+    file: &str,
+    dir: &Path,
+) -> Result<(Blob, Blob)> {
+    fs_err::create_dir_all(dir)?;
+    let scratch = tempfile::tempdir_in(dir)?;
+    let run = |program: &str, args: &[&str]| {
+        let argv = [program].into_iter().chain(args.iter().copied());
+        let mut env = build.call.env.clone();
+        env.extend(rust.tools_env().filter(|_| program != DSYMUTIL));
+        Invocation { env, ..Invocation::new(scratch.path(), argv) }.run().map(drop)
+    };
+    let (objcopy, from) = (rust.objcopy(), linked.display().to_string());
+    // With `./`, a name that starts with `-` is no flag.
+    let (stripped, debug) = (format!("./{file}"), format!("./{file}.debug"));
+    let (program, symbols) = if build.platform.is_msvc() {
+        (linked.to_owned(), linked.with_file_name(pdb_name(linked)))
+    } else if ["darwin", "ios"].contains(&build.platform.target.os()) {
+        run(DSYMUTIL, &["--flat", "-o", &debug, &from])?;
+        run(&objcopy, &["--strip-all", &from, &stripped])?;
+        let files = [&stripped, &debug].map(|name| scratch.path().join(name));
+        give_uuid_of_code(&files)?;
+        // This signs it again.
+        run(&objcopy, &[&stripped])?;
+        files.into()
+    } else {
+        run(&objcopy, &["--only-keep-debug", &from, &debug])?;
+        // `--strip-all` would also drop sections such as cargo-auditable's.
+        let link = format!("--add-gnu-debuglink={debug}");
+        run(&objcopy, &["--strip-all-gnu", &link, &from, &stripped])?;
+        (scratch.path().join(stripped), scratch.path().join(debug))
+    };
+    let keep = |from: PathBuf, name: &str| {
+        Blob::write(&dir.join(name), |out| {
+            Ok(std::io::copy(&mut fs_err::File::open(from)?, out).map(drop)?)
+        })
+    };
+    Ok((keep(program, file)?, keep(symbols, &format!("{file}.debug"))?))
+}
+
+fn pdb_name(program: &Path) -> String {
+    crate::plan::pdb_name(&program.file_stem().unwrap_or_default().to_string_lossy())
+}
+
+/// The linker's UUID covers the paths and times of the object files. This gives the stripped
+/// program, which comes first, and its symbols one that only the code decides.
+fn give_uuid_of_code(files: &[PathBuf; 2]) -> Result<()> {
+    let mut program = fs_err::read(&files[0])?;
+    set_id(&mut program, &[0; 16])?;
+    let file = MachOFile64::<Endianness>::parse(&*program)?;
+    let (mut commands, mut signed) = (file.macho_load_commands()?, program.len());
+    while let Some(command) = commands.next()? {
+        if command.cmd() == macho::LC_CODE_SIGNATURE {
+            let place = command.data::<macho::LinkeditDataCommand<Endianness>>()?;
+            signed = signed.min(place.dataoff.get(file.endian()) as usize);
+        }
+    }
+    let mut uuid = Digest::of(&program[..signed]).bytes()[..16].to_vec();
+    // The marks of a UUID that is made from a digest.
+    (uuid[6], uuid[8]) = (uuid[6] & 0x0f | 0x30, uuid[8] & 0x3f | 0x80);
+    for path in files {
+        let mut bytes = fs_err::read(path)?;
+        set_id(&mut bytes, &uuid)?;
+        fs_err::write(path, bytes)?;
+    }
+    Ok(())
+}

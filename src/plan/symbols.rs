@@ -1,0 +1,78 @@
+//! For `symbols: true`: beside each archive, one with the symbols of its programs.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::builds::Order;
+use super::programs::Recipe;
+use super::{Content, Entry, Libc, Planner, Platform, SymbolsArchive, Work};
+
+const ENDING: &str = ".symbols.tar.gz";
+
+/// The name by which a program from MSVC's linker looks for its symbols.
+pub fn pdb_name(bin: &str) -> String {
+    format!("{}.pdb", bin.replace('-', "_"))
+}
+
+impl Planner<'_> {
+    /// Whether a program is stripped, with its symbols kept apart.
+    pub(super) fn splits(&self, order: &Order) -> bool {
+        let Order { platform, entry, recipe, .. } = order;
+        let target = &platform.target;
+        let is_only_in_images = platform.libc == Libc::Musl && *target != platform.serves;
+        let has_format = !["aix", "plan9"].contains(&target.os()) && target.arch() != "wasm";
+        self.scope.config.symbols
+            && matches!(recipe, Recipe::Cargo(..) | Recipe::Go(_))
+            && entry.strip != Some(false)
+            && has_format
+            && !is_only_in_images
+    }
+
+    /// Takes the name of the symbols of the archive `file`, if any of `programs` will have some.
+    pub(super) fn claim_symbols(
+        &mut self,
+        (stem, file): (&str, &str),
+        programs: &[&&String],
+        platform: &Platform,
+    ) -> Result<Option<String>> {
+        let mut orders = programs.iter().filter_map(|name| self.order(name, platform));
+        if !self.scope.config.symbols || !orders.any(|order| self.splits(&order)) {
+            return Ok(None);
+        }
+        // The same archive may be released in two formats.
+        let usual = format!("{stem}{ENDING}");
+        let name = if self.state.names.has(&usual) { format!("{file}{ENDING}") } else { usual };
+        self.state.names.claim(&name, format!("the symbols of {file}"))?;
+        Ok(Some(name))
+    }
+
+    /// Each program's symbols get the place that debuggers look in, once both archives are unpacked
+    /// in one folder.
+    pub(super) fn symbols(&mut self, file: String, archive: usize, platform: &Platform) {
+        let Work::Archive(archive) = &self.state.steps[archive].work else { return };
+        let mut entries = BTreeMap::new();
+        for Entry { path, content, .. } in &archive.entries {
+            let Content::Binary { name, inspected } = content else { continue };
+            let Work::Inspect(inspect) = &self.state.steps[*inspected].work else { continue };
+            let Some(order) = self.order(name, platform).filter(|order| self.splits(order)) else {
+                continue;
+            };
+            let own = path.rsplit('/').next().unwrap_or(path);
+            let folder = path.strip_suffix(own).unwrap_or_default();
+            let path = match (order.recipe, platform.target.os()) {
+                (_, "darwin" | "ios") => format!("{path}.dSYM/Contents/Resources/DWARF/{own}"),
+                (Recipe::Cargo(_, bin), _) if platform.is_msvc() => {
+                    format!("{folder}{}", pdb_name(&bin.name))
+                }
+                _ => format!("{folder}{name}{}.debug", platform.target.exe()),
+            };
+            entries.insert(path, inspect.program.clone());
+        }
+        let label = format!("pack the symbols of {} for {}", archive.name, archive.target);
+        let (of, target) = (archive.file.clone(), archive.target.clone());
+        let needs = entries.values().map(|program| program.step).collect();
+        let work = Work::Symbols(SymbolsArchive { file, of, target: target.clone(), entries });
+        self.add(label, Some(&target), needs, work);
+    }
+}
