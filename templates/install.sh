@@ -110,6 +110,14 @@ detect() {
         esac
     else
         os=$(uname -s | tr '[:upper:]' '[:lower:]') arch=$(uname -m)
+        case $os-$arch in
+        # These name the kind of board, and not its processor.
+        netbsd-evb* | freebsd-arm) arch=$(uname -p) ;;
+        aix-*) arch=ppc64 ;;
+        sunos-*) if [ "$(uname -o)" = illumos ]; then os=illumos; else os=solaris; fi ;;
+        # The kernel doesn't say its byte order. The sixth byte of any program does.
+        linux-mips | linux-mips64) [ "$(od -An -tu1 -j5 -N1 /bin/sh | tr -d ' ')" != 1 ] || arch=${arch}le ;;
+        esac
     fi
     case $os in
     macos) os=darwin ;;
@@ -118,11 +126,13 @@ detect() {
     *_nt*) os=windows ;;
     esac
     case $arch in
-    x86_64 | x64) arch=amd64 ;;
+    x86_64 | x64 | i86pc) arch=amd64 ;;
     aarch64) arch=arm64 ;;
     i?86 | x86) arch=386 ;;
-    armv7* | armv8l) arch=armv7 ;;
-    armv6*) arch=armv6 ;;
+    armv7* | earmv7* | armv8l) arch=armv7 ;;
+    armv6* | earmv6*) arch=armv6 ;;
+    armv5*) arch=armv5 ;;
+    powerpc64) arch=ppc64 ;;
     loongarch64) arch=loong64 ;;
     esac
     if [ -n "$target" ]; then
@@ -313,6 +323,16 @@ choose_archive() {
     darwin) try darwin/universal ;;
     *) false ;;
     esac && return
+    # 32-bit ARM runs the programs of its older versions.
+    case $arch in
+    armv7) older='armv6 arm armv5' ;;
+    armv6) older='arm armv5' ;;
+    *) older='' ;;
+    esac
+    for kind in $older; do
+        try "$os/$kind" && return
+        try "$os/$kind-musl" && return
+    done
     lacking="$name $version has no build for $platform$reason"
     case $target:$platform in
     :darwin/arm64) emulator=Rosetta && arch -x86_64 /usr/bin/true 2>/dev/null ;;

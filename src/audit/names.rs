@@ -80,7 +80,8 @@ pub fn respell(name: &str, target: &Target, others: &[&str]) -> Option<String> {
     let (os, joint, _) = match words(&name[span.clone()]) {
         Some(words) => words,
         None => {
-            let triple = target.row().map(|row| customary(row.triple)).filter(|triple| !triple.is_empty());
+            let triple =
+                target.row().map(|row| customary(row.triple)).filter(|triple| !triple.is_empty());
             return Some(format!("{}{}", &name[..span.start], triple?));
         }
     };

@@ -35,34 +35,34 @@ pub fn run(context: &Context, universal: &Universal, slices: &[&Built]) -> Resul
 }
 
 fn merge(path: &Path, slices: Vec<&Blob>) -> Result<Blob> {
-        let mut table = vec![FAT_MAGIC, slices.len() as u32];
-        let (mut offsets, mut end) = (Vec::new(), 1u64);
-        for blob in &slices {
-            let mut header = [0; 12];
-            let read = fs_err::File::open(&blob.path)?.read_exact(&mut header);
-            let [magic, cpu, subtype] =
-                [0, 4, 8].map(|at| u32::from_le_bytes([0, 1, 2, 3].map(|byte| header[at + byte])));
-            ensure!(
-                read.is_ok() && magic == THIN_MAGIC,
-                "{} is not a Mach-O program for one processor",
-                shown(&blob.path)
-            );
-            let offset = end.next_multiple_of(1 << ALIGN_BITS);
-            end = offset + blob.size;
-            u32::try_from(end)
-                .ok()
-                .context("a universal binary can't be over 4 GiB; release the processors apart")?;
-            table.extend([cpu, subtype, offset as u32, blob.size as u32, ALIGN_BITS]);
-            offsets.push(offset);
+    let mut table = vec![FAT_MAGIC, slices.len() as u32];
+    let (mut offsets, mut end) = (Vec::new(), 1u64);
+    for blob in &slices {
+        let mut header = [0; 12];
+        let read = fs_err::File::open(&blob.path)?.read_exact(&mut header);
+        let [magic, cpu, subtype] =
+            [0, 4, 8].map(|at| u32::from_le_bytes([0, 1, 2, 3].map(|byte| header[at + byte])));
+        ensure!(
+            read.is_ok() && magic == THIN_MAGIC,
+            "{} is not a Mach-O program for one processor",
+            shown(&blob.path)
+        );
+        let offset = end.next_multiple_of(1 << ALIGN_BITS);
+        end = offset + blob.size;
+        u32::try_from(end)
+            .ok()
+            .context("a universal binary can't be over 4 GiB; release the processors apart")?;
+        table.extend([cpu, subtype, offset as u32, blob.size as u32, ALIGN_BITS]);
+        offsets.push(offset);
+    }
+    Blob::write(path, |out| {
+        table.iter().try_for_each(|word| out.write_all(&word.to_be_bytes()))?;
+        let mut at = 4 * table.len() as u64;
+        for (slice, offset) in slices.iter().zip(offsets) {
+            std::io::copy(&mut std::io::repeat(0).take(offset - at), out)?;
+            slice.copy_to(out)?;
+            at = offset + slice.size;
         }
-        Blob::write(path, |out| {
-            table.iter().try_for_each(|word| out.write_all(&word.to_be_bytes()))?;
-            let mut at = 4 * table.len() as u64;
-            for (slice, offset) in slices.iter().zip(offsets) {
-                std::io::copy(&mut std::io::repeat(0).take(offset - at), out)?;
-                slice.copy_to(out)?;
-                at = offset + slice.size;
-            }
-            Ok(())
-        })
+        Ok(())
+    })
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Service;
-use crate::config::{CiEntry, TargetEntry, Toolchain};
+use crate::config::{CiEntry, Config, TargetEntry, Toolchain};
 use crate::target::{PerTarget, Row, Target};
 use crate::yaml::At;
 
@@ -41,7 +41,7 @@ pub struct Job {
     pub machine: Machine,
     /// The machine can run the target's programs, so not running them is a failure.
     pub runs: bool,
-    /// The Debian packages that it needs for that.
+    /// The Debian packages that it needs.
     pub packages: String,
 }
 
@@ -74,7 +74,7 @@ fn chosen(labels: Option<&At<PerTarget<String>>>, target: &Target, os: &str) -> 
     Some(Machine { os: told.map_or(os, |(_, os)| os).into(), hosted, label })
 }
 
-pub fn build(service: Service, ci: &CiEntry, entry: &TargetEntry) -> Job {
+pub fn build(service: Service, config: &Config, entry: &TargetEntry) -> Job {
     let target = &entry.target.target;
     // A system's own toolchain builds for its other processors too, except on Linux.
     let native = || {
@@ -85,7 +85,10 @@ pub fn build(service: Service, ci: &CiEntry, entry: &TargetEntry) -> Job {
     };
     let needs_native = entry.is_msvc() || entry.toolchain == Some(Toolchain::Host);
     let machine = needs_native.then(native).flatten().unwrap_or_else(|| usual(service));
-    Job::new(target, chosen(ci.build_on.as_ref(), target, &machine.os).unwrap_or(machine), false)
+    let machine = chosen(config.ci.build_on.as_ref(), target, &machine.os).unwrap_or(machine);
+    let needs_dsymutil = config.symbols && config.builds_rust() && target.os() == "darwin";
+    let installs = needs_dsymutil && machine.hosted && machine.os == "linux";
+    Job { packages: if installs { "llvm" } else { "" }.into(), ..Job::new(target, machine, false) }
 }
 
 pub fn smoke(service: Service, ci: &CiEntry, target: &Target) -> Vec<Job> {

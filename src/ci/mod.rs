@@ -82,7 +82,8 @@ pub fn workflows(
     if matrix.is_empty() {
         return Err(config.targets.error("there is no target; list one, such as linux/amd64"));
     }
-    let builds: Vec<Job> = config.targets.iter().map(|e| machines::build(service, ci, e)).collect();
+    let builds: Vec<Job> =
+        config.targets.iter().map(|e| machines::build(service, config, e)).collect();
     let smokes: Vec<Job> = matrix.iter().flat_map(|t| machines::smoke(service, ci, t)).collect();
     let others = builds.iter().chain(&smokes).map(|job| job.machine.os.as_str());
     let systems: BTreeSet<&str> = others.chain(["linux"]).collect();

@@ -56,7 +56,7 @@ impl Tools {
         Ok(Self {
             command: if ci.install.is_some() { "crossdock" } else { "cargo xtask" },
             xtask: ci.install.is_none(),
-            rust: config.binaries.is_none() || entries.iter().any(|entry| !entry.cargo.is_empty()),
+            rust: config.builds_rust(),
             go: !modules.is_empty(),
             go_mod: modules.first().filter(|_| modules.len() == 1).cloned().flatten(),
             setup: by_system(ci.setup.as_ref(), systems)?,

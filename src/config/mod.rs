@@ -131,6 +131,10 @@ pub struct Config {
 }
 
 impl Config {
+    pub fn builds_rust(&self) -> bool {
+        self.binaries.as_ref().is_none_or(|all| all.iter().any(|entry| !entry.cargo.is_empty()))
+    }
+
     /// The targets, in the order written.
     pub fn matrix(&self) -> Vec<Target> {
         self.targets.iter().map(|entry| entry.target.target.clone()).collect()

@@ -37,6 +37,8 @@ pub struct Package {
     pub homepage: Option<String>,
     pub repository: Option<String>,
     pub license: Option<String>,
+    /// The crate with which it adds Windows resources, if it does so only when built on Windows.
+    pub resources_only_on_windows: Option<String>,
 }
 
 pub struct Bin {
@@ -67,6 +69,7 @@ pub fn read(dir: &Path) -> Result<Workspace> {
             required_features: target.required_features.clone(),
         }));
         let facts = Package {
+            resources_only_on_windows: resources_only_on_windows(&package),
             version: package.version,
             rust_version: package.rust_version,
             dir: package.manifest_path.parent().map_or(root.clone(), Into::into),
@@ -89,6 +92,20 @@ pub fn read(dir: &Path) -> Result<Workspace> {
         bins,
         packages,
     })
+}
+
+fn resources_only_on_windows(package: &cargo_metadata::Package) -> Option<String> {
+    const HELPERS: [&str; 5] =
+        ["winres", "winresource", "tauri-winres", "embed-resource", "embed-manifest"];
+    let helper = package.dependencies.iter().find(|it| HELPERS.contains(&it.name.as_str()))?;
+    let script = package.targets.iter().find(|target| target.is_custom_build())?;
+    let code = std::fs::read_to_string(&script.src_path).ok()?.replace([' ', '!'], "");
+    let asks_host =
+        ["cfg(windows)", "cfg(target_os=\"windows\")"].iter().any(|test| code.contains(test));
+    let is_hidden =
+        helper.target.as_ref().is_some_and(|target| target.to_string().contains("windows"))
+            || (asks_host && !code.contains("CARGO_CFG_"));
+    is_hidden.then(|| helper.name.clone())
 }
 
 impl Workspace {

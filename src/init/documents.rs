@@ -28,7 +28,8 @@ pub fn find(dir: &Path) -> (Vec<String>, Vec<Note>) {
     let (mut folders, mut pages, mut unfinished) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
     for path in committed.split('\0').filter(|path| !path.contains(['{', '*', '?', '['])) {
         let (stem, ending) = path.rsplit_once('.').unwrap_or((path, ""));
-        let is_page = ending.len() == 1 && ("1"..="8").contains(&ending) && !stem.ends_with(char::is_numeric);
+        let is_page =
+            ending.len() == 1 && ("1"..="8").contains(&ending) && !stem.ends_with(char::is_numeric);
         let is_source = SOURCES.contains(&ending) && !path.to_uppercase().ends_with("README.MD");
         if let Some(folder) = folder_among(path, &COMPLETIONS) {
             if is_source { &mut unfinished } else { &mut folders }.insert(folder);
@@ -41,7 +42,8 @@ pub fn find(dir: &Path) -> (Vec<String>, Vec<Note>) {
     unfinished.retain(|folder| !pages.iter().any(|page| page.starts_with(folder)));
     let files = pages.into_iter().chain(folders.difference(&unfinished).copied());
     top.extend(files.map(str::to_owned));
-    let advice = "left out: it holds sources; make the files in a `before` hook, and add them to `files`";
+    let advice =
+        "left out: it holds sources; make the files in a `before` hook, and add them to `files`";
     (top, unfinished.iter().map(|folder| Note::about((*folder).to_owned(), advice)).collect())
 }
 

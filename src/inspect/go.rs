@@ -34,7 +34,10 @@ pub fn build_info(program: &[u8]) -> Option<(&str, &str)> {
 }
 
 /// The same, reading only the start of the section that has it.
-pub fn build_info_in<'d>(file: &impl Object<'d>, data: impl ReadRef<'d>) -> Option<(&'d str, &'d str)> {
+pub fn build_info_in<'d>(
+    file: &impl Object<'d>,
+    data: impl ReadRef<'d>,
+) -> Option<(&'d str, &'d str)> {
     let names = [".go.buildinfo", "__go_buildinfo", ".data"];
     let (at, length) = names.iter().find_map(|name| file.section_by_name(name))?.file_range()?;
     build_info(data.read_bytes_at(at, length.min(1 << 20)).ok()?)

@@ -66,10 +66,10 @@ impl std::fmt::Display for Library {
 }
 
 pub fn run(context: &Context, built: &Built, expect: &Expect) -> Result<Inspected> {
-    let key = context
-        .cache
-        .key()
-        .with("the binary", &(built.blob.digest, &built.toolchain, built.before_hooks, &built.cpu))?;
+    let key = context.cache.key().with(
+        "the binary",
+        &(built.blob.digest, &built.toolchain, built.before_hooks, &built.cpu),
+    )?;
     let binary = context.cached(key.with("the version or the target", expect)?, |key, _| {
         let _slot = context.budget.slot()?;
         Record::new(key, &check(built, expect)?)

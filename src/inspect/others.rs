@@ -7,7 +7,8 @@ use super::{CUT_SHORT, Library, Reading, machine};
 use crate::manifest::Found;
 
 fn reading(format: &str, os: &str, arch: &str) -> Reading {
-    let found = Found { format: format.into(), os: os.into(), arch: arch.into(), ..Found::default() };
+    let found =
+        Found { format: format.into(), os: os.into(), arch: arch.into(), ..Found::default() };
     Reading { found, ..Reading::default() }
 }
 
@@ -50,7 +51,8 @@ fn wasm<'d>(data: impl ReadRef<'d>) -> Result<Reading> {
         }
         let head = data.read_bytes_at(at, (size - at).min(6)).ok().context(CUT_SHORT)?;
         let width = head[1..].iter().position(|byte| byte & 0x80 == 0).context(CUT_SHORT)? + 1;
-        let length = head[1..=width].iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f));
+        let length =
+            head[1..=width].iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f));
         at += 1 + width as u64;
         if head[0] == IMPORTS {
             let names = data.read_bytes_at(at, length.min(1 << 20)).ok().context(CUT_SHORT)?;

@@ -205,7 +205,10 @@ impl Found {
         match (self.os.as_str(), target.os()) {
             ("solaris", "illumos") => true,
             // Systems that don't mark their ELF files look like Linux.
-            ("linux", os) => ["linux", "dragonfly"].contains(&os) || target.row().is_none() && !["darwin", "windows", "freebsd"].contains(&os),
+            ("linux", os) => {
+                ["linux", "dragonfly"].contains(&os)
+                    || target.row().is_none() && !["darwin", "windows", "freebsd"].contains(&os)
+            }
             (own, os) => own == os,
         }
     }

@@ -12,6 +12,7 @@ use crate::pattern::glob;
 use crate::process::{DEFAULT_TIMEOUT, Invocation};
 use crate::target::cpu::go_level;
 use crate::template::Vars;
+use crate::version::Version;
 use crate::yaml::At;
 
 /// One binary for one platform.
@@ -84,8 +85,6 @@ impl<'a> Planner<'a> {
             Recipe::Cargo(workspace, bin) => Some(workspace.packages[&bin.package].version.clone()),
             _ => None,
         };
-        let differs =
-            cargo_version.as_ref().is_some_and(|own| own.cmp_precedence(&identity.version).is_ne());
         order
             .entry
             .libraries
@@ -108,11 +107,19 @@ impl<'a> Planner<'a> {
             go_levels: self.go_levels(order)?,
             version: identity.version.clone(),
             stamps: render_all(&order.entry.stamp, &order.vars)?,
-            must_hold_version: differs
-                && !identity.snapshot
-                && order.entry.own_version != Some(true),
+            must_hold_version: cargo_version
+                .as_ref()
+                .is_some_and(|own| self.must_hold_version(order, own)),
             cargo_version,
         })
+    }
+
+    /// Whether a Cargo program of the version `own` must get the release's in some other way.
+    pub(super) fn must_hold_version(&self, order: &Order, own: &Version) -> bool {
+        let identity = self.scope.identity;
+        own.cmp_precedence(&identity.version).is_ne()
+            && !identity.snapshot
+            && order.entry.own_version != Some(true)
     }
 
     /// For a universal binary, the settings of its halves count too.
@@ -123,7 +130,9 @@ impl<'a> Planner<'a> {
         for platform in halves.chain([order.platform.clone()]) {
             let Some(order) = self.order(order.name, &platform) else { continue };
             let layers = [&self.scope.config.env, &platform.env, &order.entry.env];
-            for (name, _) in platform.machines.iter().filter_map(|arch| go_level(&platform.target, arch)) {
+            for (name, _) in
+                platform.machines.iter().filter_map(|arch| go_level(&platform.target, arch))
+            {
                 if let Some(level) = layers.iter().rev().find_map(|env| env.get(name)) {
                     levels.insert(name.to_owned(), super::render(level, &order.vars)?);
                 }

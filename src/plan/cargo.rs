@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::builds::Order;
 use super::programs::Recipe;
-use super::{CargoBuild, Made, Planner, Platform, Work, render, render_flags};
+use super::{CargoBuild, Made, OtherVersion, Planner, Platform, Scope, Work, render, render_flags};
 use crate::config::BinaryEntry;
 use crate::digest::Digest;
 use crate::error::suggest;
@@ -39,7 +39,29 @@ impl Planner<'_> {
         };
         self.state.calls.insert(shared, step);
         let file = self.splits(order).then(|| format!("{}{}", order.name, platform.target.exe()));
+        let (Scope { config, facts, identity, hooks_pending, .. }, package) =
+            (self.scope, &workspace.packages[&bin.package]);
+        // A hook may yet write the version into the source, or into the program.
+        let is_final = !hooks_pending && config.hooks.binary.is_empty();
+        let other_version =
+            (is_final && self.must_hold_version(order, &package.version)).then(|| OtherVersion {
+                package: bin.package.clone(),
+                own: package.version.clone(),
+                release: identity.version.clone(),
+                top: facts.top.clone(),
+            });
+        if let Some(helper) = &package.resources_only_on_windows
+            && platform.target.os() == "windows"
+            && facts.host.os() != "windows"
+        {
+            self.state.warnings.insert(format!(
+                "{} will have no icon or manifest, as `cfg(windows)` in a build script means the machine that \
+                 builds; depend on {helper} for every system, and test CARGO_CFG_TARGET_OS in build.rs",
+                bin.package
+            ));
+        }
         if let Work::Cargo(build) = &mut self.state.steps[step].work {
+            build.other_version = build.other_version.take().or(other_version);
             build.bins.push(bin.name.clone());
             build.split.extend(file.map(|file| (bin.name.clone(), file)));
         }
@@ -92,7 +114,8 @@ impl Planner<'_> {
         } else {
             Symbols::decide(entry.strip, is_on("debug"), is_on("strip"))
         };
-        call.argv.extend(symbols.settings.iter().map(|it| format!("--config=profile.{profile}.{it}")));
+        call.argv
+            .extend(symbols.settings.iter().map(|it| format!("--config=profile.{profile}.{it}")));
         call.argv.extend(render_flags(&entry.flags, &vars)?);
         let mut rustflags = render_flags(&entry.rustflags, &vars)?;
         // rustc strips a Mach-O only after the link, and by then the paths of the object files are
@@ -100,7 +123,9 @@ impl Planner<'_> {
         if platform.target.os() == "darwin" && !symbols.has_debug_info {
             rustflags.push("-Clink-arg=-Wl,-S".into());
         }
-        let needs = |package: &&str| Some((workspace.packages[*package].rust_version.clone()?, (*package).to_owned()));
+        let needs = |package: &&str| {
+            Some((workspace.packages[*package].rust_version.clone()?, (*package).to_owned()))
+        };
         let is_ignored = call.argv.iter().any(|arg| arg == "--ignore-rust-version");
         Ok(CargoBuild {
             rust_version: if is_ignored { None } else { packages.iter().filter_map(needs).max() },
@@ -108,6 +133,7 @@ impl Planner<'_> {
             workspace: workspace.root.clone(),
             workspace_digest: workspace.digest,
             bins: Vec::new(),
+            other_version: None,
             loads_libraries: !entry.libraries.is_empty(),
             split: Default::default(),
             rustflags: rustflags.iter().flat_map(|item| split_flags(item)).collect(),

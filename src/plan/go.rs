@@ -63,7 +63,9 @@ impl Planner<'_> {
         call.env.insert("GOOS".into(), target.os().into());
         call.env.extend(platform.goarch.clone().map(|arch| ("GOARCH".into(), arch)));
         // Said outright, since `go env -w` and some distributions' Go have other defaults.
-        if let Some((name, lowest)) = platform.goarch.as_ref().and_then(|arch| go_level(target, arch)) {
+        if let Some((name, lowest)) =
+            platform.goarch.as_ref().and_then(|arch| go_level(target, arch))
+        {
             let outer = self.scope.facts.env.get(name).filter(|_| !call.env.contains_key(name));
             if let Some(level) = outer.filter(|level| is_above(level, &lowest)) {
                 return Err(entry.error(format_args!(

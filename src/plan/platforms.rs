@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::config::{Config, Env, TargetEntry, Toolchain};
 use crate::error::{Problems, suggest, usage};
-use crate::target::{Target, TargetName, customary, suggest_known};
 use crate::target::apple::library_path;
+use crate::target::{Target, TargetName, customary, suggest_known};
 use crate::version::OsVersion;
 use crate::yaml::{At, Place, Short};
 
@@ -148,9 +148,14 @@ fn platform(config: &Config, entry: &At<Short<TargetEntry>>) -> Result<Platform>
     let meant = written_triple.as_ref().and_then(|triple| triple.parse::<Target>().ok());
     // Plain `arm` says no version, so the triple may.
     let fits = |meant: &Target| {
-        *meant == target || (target.arch() == "arm" && meant.arm_version().is_some() && meant.os() == target.os())
+        *meant == target
+            || (target.arch() == "arm"
+                && meant.arm_version().is_some()
+                && meant.os() == target.os())
     };
-    if let Some(meant) = meant.filter(|meant| row.is_some() && meant.row().is_some() && !fits(meant)) {
+    if let Some(meant) =
+        meant.filter(|meant| row.is_some() && meant.row().is_some() && !fits(meant))
+    {
         return Err(entry
             .error(format_args!("that triple means {meant}, not {target}; change one of them")));
     }
@@ -185,7 +190,11 @@ fn platform(config: &Config, entry: &At<Short<TargetEntry>>) -> Result<Platform>
             .map_or(slices, |machine| vec![machine.to_lowercase()]),
         macos: entry.macos.or(config.macos).filter(|_| target.os() == "darwin"),
         sdk: entry.sdk.as_ref().map(|sdk| sdk.place.dir().join(&sdk.value)),
-        apple_symbols: if target.os() == "darwin" { apple_symbols(config)? } else { BTreeMap::new() },
+        apple_symbols: if target.os() == "darwin" {
+            apple_symbols(config)?
+        } else {
+            BTreeMap::new()
+        },
         env: entry.env.clone(),
         place: entry.place.clone(),
         target,
@@ -211,10 +220,14 @@ fn apple_symbols(config: &Config) -> Result<BTreeMap<String, BTreeSet<String>>> 
         })?;
         for symbol in &symbols.value {
             if !is_plain(symbol, "_$.") {
-                return Err(symbols.error(format_args!("{symbol:?} is no symbol's name; list them as in [a, b]")));
+                return Err(symbols.error(format_args!(
+                    "{symbol:?} is no symbol's name; list them as in [a, b]"
+                )));
             }
             if by_path.iter().any(|(other, own)| *other != path && own.contains(symbol)) {
-                return Err(symbols.error(format_args!("{symbol} is under two libraries; keep one")));
+                return Err(
+                    symbols.error(format_args!("{symbol} is under two libraries; keep one"))
+                );
             }
             by_path.entry(path.clone()).or_default().insert(symbol.clone());
         }

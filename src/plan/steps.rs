@@ -68,8 +68,18 @@ pub struct CargoBuild {
     pub loads_libraries: bool,
     /// The highest `rust-version` of its packages, and which has it.
     pub rust_version: Option<(Version, String)>,
+    pub other_version: Option<OtherVersion>,
     /// The bins whose symbols are split off, each with the file name that it ships under.
     pub split: BTreeMap<String, String>,
+}
+
+/// A package whose version is not the release's, so that its program must get that elsewhere.
+pub struct OtherVersion {
+    pub package: String,
+    pub own: Version,
+    pub release: Version,
+    /// The top of the repository.
+    pub top: PathBuf,
 }
 
 /// The name under which crossdock is cgo's C compiler.

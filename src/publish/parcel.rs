@@ -33,8 +33,10 @@ impl Parcel {
     pub fn pack(job: &Job, site: &Site) -> Result<Self> {
         let left_out = left_out(job.manifest, site)?;
         let mut manifest = job.manifest.clone();
-        let is_left_out = |file: &Artifact| file.archive_file().is_some_and(|of| left_out.contains(of));
-        let gone: Vec<Artifact> = manifest.artifacts.extract_if(.., |file| is_left_out(file)).collect();
+        let is_left_out =
+            |file: &Artifact| file.archive_file().is_some_and(|of| left_out.contains(of));
+        let gone: Vec<Artifact> =
+            manifest.artifacts.extract_if(.., |file| is_left_out(file)).collect();
         if !takes_main_archive(job, &manifest) {
             manifest.artifacts.retain(|artifact| artifact.kind != Kind::Installer);
         }
@@ -44,7 +46,8 @@ impl Parcel {
             let path = job.dist.join(&artifact.name);
             let mut content = Content::file(path, (artifact.sha256, artifact.size));
             if artifact.kind == Kind::Checksums && !left_out.is_empty() {
-                let names = |line: &str| gone.iter().any(|file| line.ends_with(&format!(" {}", file.name)));
+                let names =
+                    |line: &str| gone.iter().any(|file| line.ends_with(&format!(" {}", file.name)));
                 content = edit(&content, |line| (!names(line)).then(|| line.to_owned()))?;
                 (artifact.sha256, artifact.size) = (content.sha256, content.size);
             }

@@ -202,7 +202,9 @@ impl Execution<'_> {
             Work::Archive(archive) => {
                 Output::Artifacts(vec![pack::archive(self, context, archive)?])
             }
-            Work::Symbols(symbols) => Output::Artifacts(vec![pack::symbols(self, context, symbols)?]),
+            Work::Symbols(symbols) => {
+                Output::Artifacts(vec![pack::symbols(self, context, symbols)?])
+            }
             Work::Layer(layer) => {
                 let (members, binaries) = self.members(context, &layer.entries)?;
                 Output::Part(image::write_platform(

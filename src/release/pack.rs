@@ -89,7 +89,8 @@ pub(super) fn symbols(
     let key = key.with("the commit's time", &time)?.with("the checksums", &execution.algorithms)?;
     context.cached(archive::add_to_key(key, &members)?, |key, _| {
         let file = (&*symbols.file, Kind::Symbols, &symbols.target);
-        let (blob, artifact) = write(execution, file, |out| packer.write(Format::TarGz, &members, out))?;
+        let (blob, artifact) =
+            write(execution, file, |out| packer.write(Format::TarGz, &members, out))?;
         let artifact = Artifact { symbols_of: Some(symbols.of.clone()), ..artifact };
         Record::new(key, &artifact)?.wrote([&blob])
     })
@@ -111,12 +112,7 @@ fn write(
     let artifact = Artifact::new(name, kind, (blob.digest, blob.size));
     Ok((
         blob,
-        Artifact {
-            target: Some(target.clone()),
-            sha512: digests.0,
-            blake3: digests.1,
-            ..artifact
-        },
+        Artifact { target: Some(target.clone()), sha512: digests.0, blake3: digests.1, ..artifact },
     ))
 }
 
@@ -152,7 +148,11 @@ fn inspect_again(
         let blob = Blob::write(&copy, |out| Ok(std::io::copy(reader, out).map(drop)?))?;
         if blob.digest != binary.sha256 {
             let before_hooks = binary.sha256_before_hooks.or(Some(binary.sha256));
-            let built = Built { before_hooks, cpu: binary.found.cpu.clone(), ..Built::new(blob, &binary.toolchain) };
+            let built = Built {
+                before_hooks,
+                cpu: binary.found.cpu.clone(),
+                ..Built::new(blob, &binary.toolchain)
+            };
             *binary = Binary { path: path.to_owned(), ..inspect::check(&built, expect)? };
         }
         Ok(())

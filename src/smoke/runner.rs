@@ -151,10 +151,15 @@ impl Runner {
     pub fn env(&self) -> BTreeMap<String, String> {
         match self {
             Self::Qemu { program, sysroot } => {
-                let root = sysroot.iter().map(|root| ("QEMU_LD_PREFIX".to_owned(), root.display().to_string()));
+                let root = sysroot
+                    .iter()
+                    .map(|root| ("QEMU_LD_PREFIX".to_owned(), root.display().to_string()));
                 let mut env = BTreeMap::from_iter(root);
                 // The signals by which Go preempts crash any Go program under qemu-i386 7.2.
-                if program.file_name().is_some_and(|name| name.to_string_lossy().starts_with("qemu-i386")) {
+                if program
+                    .file_name()
+                    .is_some_and(|name| name.to_string_lossy().starts_with("qemu-i386"))
+                {
                     env.insert("GODEBUG".to_owned(), "asyncpreemptoff=1".to_owned());
                 }
                 env

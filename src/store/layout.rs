@@ -65,7 +65,8 @@ pub fn holds_version(name: &str, version: &Version) -> bool {
 
 /// Whether a file's own name follows the highest version, as an installer's does.
 pub fn is_pointer(manifest: &Manifest, artifact: &Artifact) -> bool {
-    !artifact.kind.is_summed() && artifact.kind != Kind::Checksums
+    !artifact.kind.is_summed()
+        && artifact.kind != Kind::Checksums
         && !holds_version(&artifact.name, &manifest.version)
 }
 

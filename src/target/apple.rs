@@ -76,9 +76,9 @@ impl Library {
             // `Sec` starts SecItemAdd and not Second, and `CGL` starts CGLFlushDrawable and not CGLayer.
             prefix.ends_with('_') || !rest.starts_with(char::is_lowercase) || prefix.len() > 6
         };
-        let prefixes = ALL.iter().flat_map(|library| {
-            library.prefixes.iter().map(move |prefix| (prefix, library))
-        });
+        let prefixes = ALL
+            .iter()
+            .flat_map(|library| library.prefixes.iter().map(move |prefix| (prefix, library)));
         let (_, library) =
             prefixes.filter(|(prefix, _)| fits(prefix)).max_by_key(|(prefix, _)| prefix.len())?;
         (!library.unsure.iter().any(|start| symbol.starts_with(start))).then_some(library)

@@ -20,7 +20,8 @@ pub fn go_level(target: &Target, goarch: &str) -> Option<(&'static str, String)>
 pub fn is_above(level: &str, lowest: &str) -> bool {
     // Every Mac with Apple silicon, and no other arm64, is sure to have the options after a comma.
     let (number, options) = level.split_once(',').unwrap_or((level, ""));
-    (number.len(), number) > (lowest.len(), lowest) || (!options.is_empty() && !options.ends_with("float"))
+    (number.len(), number) > (lowest.len(), lowest)
+        || (!options.is_empty() && !options.ends_with("float"))
 }
 
 /// Whether a C compiler's flag lets it use instructions that the target's oldest processors lack.

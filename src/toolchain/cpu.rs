@@ -52,12 +52,17 @@ pub fn of_cargo(build: &CargoBuild) -> Result<Vec<String>> {
         // Otherwise it leaves out the features that stable Rust can't test for.
         ask.env.insert("RUSTC_BOOTSTRAP".into(), "1".into());
         let said = ask.read()?;
-        Ok(said.lines().filter(|line| line.starts_with("target_feature=")).map(Into::into).collect())
+        Ok(said
+            .lines()
+            .filter(|line| line.starts_with("target_feature="))
+            .map(Into::into)
+            .collect())
     };
     let needed = features(&Vec::from_iter(&all))?;
     if !needed.is_subset(&features(&asked)?) {
         let flags = join(others.iter().map(|setting| format!("\"-C{setting}\"")), ", ");
-        let setting = format!("{}, from Cargo's configuration or a RUSTFLAGS variable,", join(others, " "));
+        let setting =
+            format!("{}, from Cargo's configuration or a RUSTFLAGS variable,", join(others, " "));
         return Err(refusal(&setting, &format!("rustflags: [{flags}]"), &build.platform));
     }
     if !needed.is_subset(&features(&[])?) {

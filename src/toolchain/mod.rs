@@ -2,6 +2,7 @@
 
 pub mod cpu;
 mod go;
+mod own_version;
 mod rust;
 pub mod zig;
 
@@ -119,12 +120,20 @@ impl Toolchains {
         let mut tools = Self {
             rust: rust.collect::<Result<_>>()?,
             zig: needs_zig.then(zig::Zig::locate).transpose()?,
-            missing_programs: missing.map(|call| (call.argv[0].clone(), "a command in release.yaml")).collect(),
+            missing_programs: missing
+                .map(|call| (call.argv[0].clone(), "a command in release.yaml"))
+                .collect(),
             go,
         };
+        let mut searched = BTreeSet::new();
         for step in &plan.steps {
             if let Work::Cargo(build) = &step.work {
                 tools.check_cargo(build)?;
+                if let Some(other) =
+                    build.other_version.as_ref().filter(|it| searched.insert(&it.package))
+                {
+                    own_version::check(build, other)?;
+                }
             }
         }
         Ok(tools)
@@ -138,8 +147,12 @@ impl Toolchains {
         if !build.split.is_empty() && !build.platform.is_msvc() {
             let is_apples = ["darwin", "ios"].contains(&build.platform.target.os());
             for tool in [rust.objcopy()].into_iter().chain(is_apples.then(|| DSYMUTIL.into())) {
-                if (Invocation { argv: vec![tool.clone()], ..build.call.clone() }).command().is_err() {
-                    self.missing_programs.insert(tool, "`symbols`, from LLVM (Debian's llvm package)");
+                if (Invocation { argv: vec![tool.clone()], ..build.call.clone() })
+                    .command()
+                    .is_err()
+                {
+                    self.missing_programs
+                        .insert(tool, "`symbols`, from LLVM (Debian's llvm package)");
                 }
             }
         }

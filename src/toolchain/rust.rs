@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 
 use super::{Choice, Need};
 use crate::error::{suggest, usage};
-use crate::text::join;
 use crate::plan::CargoBuild;
+use crate::text::join;
 use crate::{ui, version};
 
 pub struct Rust {
@@ -95,7 +95,11 @@ impl Rust {
 
     /// What rustc's own tools need to find its LLVM, as rustup would set it.
     pub fn tools_env(&self) -> Option<(String, String)> {
-        let name = if cfg!(target_os = "macos") { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+        let name = if cfg!(target_os = "macos") {
+            "DYLD_FALLBACK_LIBRARY_PATH"
+        } else {
+            "LD_LIBRARY_PATH"
+        };
         cfg!(unix).then(|| (name.into(), self.sysroot.join("lib").display().to_string()))
     }
 

@@ -66,9 +66,9 @@
             runner: {{ job.machine.label | yaml }}
     {% if smoking %}
             require: {{ ("--require " ~ job.target if job.runs else "") | yaml }}
-      {% if job.packages %}
+    {% endif %}
+    {% if job.packages %}
             packages: {{ job.packages }}
-      {% endif %}
     {% endif %}
   {% endfor %}
 {% endmacro %}
@@ -142,6 +142,11 @@ jobs:
       GOMODCACHE: {{ gh("github.workspace") }}/.crossdock/ci/go-mod
 {% endif %}
 {{ start(builds, true) }}
+{% if builds | selectattr("packages") | list %}
+      - name: Install the tools for symbols
+        if: matrix.packages
+        run: sudo apt-get update && sudo apt-get install -y {{ gh("matrix.packages") }}
+{% endif %}
       - name: Cache the build
         uses: actions/cache@v5
         with:

@@ -117,6 +117,9 @@
 ~
 {{ job("build:" ~ build.name, "build", build.machine, on_release, ["plan"]) }}
   script:
+  {% if build.packages %}
+    - {{ ("apt-get update && apt-get install -y " ~ build.packages) | yaml }}
+  {% endif %}
 {{ run("release --target " ~ build.target ~ " $SNAPSHOT_FLAG --keep-going --out dist-parts/" ~ build.name) }}
   artifacts:
     paths: [dist-parts/{{ build.name }}]

@@ -73,7 +73,15 @@ fn a_plain_build_and_a_release_leave_each_others_cache_alone() {
 fn a_binary_with_only_another_version_is_refused() {
     let project = package(r#"fn main() { println!("{}", env!("CARGO_PKG_VERSION")) }"#, "");
     project.commit("untagged").release(&[]);
-    project.tag("v1.2.0").run(&["release"]).fails(1, &["1.1.0", "1.2.0", "own_version"]);
+    for command in ["plan", "doctor", "release"] {
+        project.sh("git tag -f v1.2.0");
+        project
+            .run(&[command])
+            .fails(1, &["1.1.0", "1.2.0", "nothing in the source", "own_version"]);
+    }
+    // Where the source might get it from elsewhere, the program decides.
+    project.write("src/lib.rs", "// git describe").commit("second").sh("git tag -f v1.2.0");
+    project.run(&["release"]).fails(1, &["1.1.0", "1.2.0", "doesn't hold that", "own_version"]);
     project.sh("sed -i s/1.1.0/1.2.0-rc.1/ Cargo.*");
     project.run(&["release"]).fails(1, &["1.2.0-rc.1", "own_version"]);
     project.sh("git checkout -q .");
@@ -84,6 +92,18 @@ fn a_binary_with_only_another_version_is_refused() {
         .write("src/main.rs", r#"fn main() { println!("{}", env!("CROSSDOCK_VERSION")) }"#);
     project.release(&[]);
     assert_eq!(project.sh("dist/acme"), "1.2.0\n");
+}
+
+#[test]
+fn a_compiler_that_is_too_old_is_named_before_anything_compiles() {
+    let project = package("fn main() {}", "");
+    project.sh("sed -i \"s/^edition/rust-version = '1.999'\\n&/\" Cargo.toml");
+    for command in ["plan", "doctor", "release"] {
+        project.run(&[command]).fails(2, &["acme needs Rust 1.999", "rustup update"]);
+    }
+    project
+        .write("release.yaml", config("linux/amd64", "flags: --ignore-rust-version"))
+        .release(&[]);
 }
 
 #[test]
@@ -106,57 +126,6 @@ fn a_failure_names_its_target_and_keeps_the_others_work() {
     assert_eq!(all.stderr.matches("error: only penguins").count(), 1, "{}", all.stderr);
     assert!(!project.path("dist/manifest.json").exists());
     assert_eq!(project.release(&["--target", "linux/amd64"]), [""; 0]);
-}
-
-#[test]
-#[cfg(not(target_os = "macos"))]
-fn a_framework_without_an_sdk_gets_a_short_error() {
-    let project = package(
-        r#"#[link(name = "CoreFoundation", kind = "framework")] unsafe extern "C" { fn CFAbsoluteTimeGetCurrent() -> f64; }
-        fn main() { println!("{}", unsafe { CFAbsoluteTimeGetCurrent() }) }"#,
-        "",
-    );
-    let run = project
-        .write("release.yaml", config("darwin/arm64", ""))
-        .run(&["release"])
-        .fails(1, &["SDKROOT", "CoreFoundation"]);
-    assert!(run.stderr.len() < 800, "{}", run.stderr);
-}
-
-#[test]
-fn objective_c_needs_an_sdk_only_where_it_is_called() {
-    let release = |body: &str| {
-        let main = format!(
-            r#"#![allow(unused)]
-            #[link(name = "objc")] #[link(name = "Foundation", kind = "framework")]
-            unsafe extern "C" {{ fn objc_autoreleasePoolPush(); }}
-            fn main() {{ {body} }}"#
-        );
-        let project = package(&main, "");
-        let run = project.write("release.yaml", config("darwin/arm64", "")).run(&["release"]);
-        (project, run)
-    };
-    let (project, run) = release("");
-    run.ok();
-    assert!(project.read("dist/manifest.json").contains("/usr/lib/libobjc.A.dylib"));
-    project.run(&["verify", "--rebuild"]).ok();
-    release("unsafe { objc_autoreleasePoolPush() }").1.fails(1, &["SDKROOT", "_objc_autorelease"]);
-}
-
-#[test]
-fn a_system_header_that_only_the_sdk_has_gets_the_same_advice() {
-    let project = package("fn main() {}", "");
-    project.write("release.yaml", config("darwin/arm64", "")).write(
-        "build.rs",
-        r#"fn main() {
-            let mut cc = std::process::Command::new(std::env::var("CC_aarch64_apple_darwin").unwrap());
-            assert!(cc.args(["-c", "a.c"]).status().unwrap().success());
-        }"#,
-    );
-    project.write("a.c", "#include <sys/syscall.h>\n");
-    project.run(&["release"]).fails(1, &["SDKROOT", "sys/syscall.h"]);
-    project.write("a.c", "#include <openssl/ssl.h>\n");
-    assert!(!project.run(&["release"]).fails(1, &["openssl/ssl.h"]).stderr.contains("needs Apple"));
 }
 
 #[test]

@@ -111,3 +111,27 @@ fn nothing_is_written_or_replaced_by_mistake() {
     project.run(&["init", "--force"]).ok();
     assert!(project.read("release.yaml").starts_with("project: kit\n"));
 }
+
+#[test]
+fn a_rust_project_gets_its_pages_and_completions_and_not_its_go_samples() {
+    let project = blank();
+    project.write("Cargo.toml", "[package]\nname = 'kit'\nversion = '1.0.0'\nedition = '2024'\n");
+    project.write("src/main.rs", "fn main() {}").write("tests/samples/go.mod", "module sample\n");
+    project.write("tests/samples/main.go", "package main\n\nfunc main() {}\n");
+    let committed = "man/man1/kit.1 doc/kit.conf.5 doc/notes-1.2 completions/_kit contrib/completion/kit.fish \
+                     assets/completions/kit.bash.in tests/completions/a";
+    for name in committed.split_whitespace() {
+        project.write(name, "");
+    }
+    let notes = project.commit("first").write("man/untracked.1", "").run(&["init"]).ok().stdout;
+    assert!(
+        notes.contains("tests/samples: left out") && notes.contains("assets/completions: left out"),
+        "{notes}"
+    );
+    let plan = project.run(&["plan", "--json", "--target=linux/amd64"]).ok().json();
+    let expected = "completions/_kit contrib/completion/kit.fish doc/kit.conf.5 kit man/man1/kit.1";
+    assert_eq!(
+        plan["artifacts"][0]["contents"],
+        serde_json::json!(Vec::from_iter(expected.split(' ')))
+    );
+}

@@ -21,6 +21,7 @@ mod init;
 mod inspect;
 mod install;
 mod limits;
+mod native;
 mod network;
 mod notes;
 mod projects;

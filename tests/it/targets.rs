@@ -32,7 +32,17 @@ const RARER: &[(&str, &str)] = &[
     ("linux/armv7-musl", "qemu-arm"),
     ("linux/386-musl", "GODEBUG=asyncpreemptoff=1 qemu-i386"),
     ("linux/riscv64-musl", "qemu-riscv64"),
+    ("linux/armv6", "qemu-arm -L /usr/arm-linux-gnueabihf"),
+    ("linux/armv6-musl", "qemu-arm -cpu arm1176"),
+    ("linux/arm-musl", "qemu-arm -cpu arm1176"),
+    ("linux/armv5", "qemu-arm -cpu arm926 -L /usr/arm-linux-gnueabi"),
+    ("linux/ppc64le-musl", "qemu-ppc64le"),
+    ("linux/loong64", ""),
+    ("linux/loong64-musl", ""),
+    ("freebsd/386", ""),
     ("freebsd/amd64", ""),
+    ("netbsd/amd64", ""),
+    ("wasip1/wasm", ""),
     ("windows/386", ""),
 ];
 
@@ -54,9 +64,41 @@ fn a_32_bit_target_runs() {
 #[ignore = "needs Go and qemu"]
 fn a_target_that_is_not_in_the_table_is_described_in_one_line() {
     let project = go_module();
-    build_and_run(&project, "{go: .}", &[("{target: linux/mips, goarch: mips}", "qemu-mips")]);
+    build_and_run(&project, "{go: .}", &[("{target: linux/router, goarch: mips}", "qemu-mips")]);
     project.sh("sed -i 's/goarch: mips/goarch: mipz/' release.yaml");
     project.run(&["plan"]).fails(2, &["Go can't build for linux/mipz"]);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn every_port_of_go_is_a_known_target_and_every_triple_is_rusts() {
+    let project = go_module();
+    let table = project.run(&["targets", "--json"]).ok().json();
+    let rows = table["targets"].as_array().unwrap();
+    for port in project.sh("go tool dist list").lines() {
+        assert!(rows.iter().any(|row| row["target"] == port), "{port}");
+    }
+    let triples = project.sh("rustc --print=target-list");
+    for triple in rows.iter().filter_map(|row| row["triple"].as_str()) {
+        assert!(triples.lines().any(|line| line == triple), "{triple}");
+    }
+    project.write("release.yaml", "project: acme\ntargets: frebsd/arm64\nbinaries: {go: .}");
+    project.run(&["plan"]).fails(2, &["did you mean `freebsd/arm64`"]);
+    let rust = package(HELLO, "");
+    rust.write("release.yaml", "project: acme\ntargets: openbsd/amd64");
+    rust.run(&["plan"]).fails(2, &["zig can't link", "toolchain: host"]);
+}
+
+#[test]
+#[ignore = "needs Go and qemu"]
+fn go_for_386_passes_smoke() {
+    let project = go_module();
+    // Long enough for Go to preempt it.
+    let main = "package main\nimport \"time\"\nvar version string\nfunc main() {\n\
+                go func() { for {} }()\nfor start := time.Now(); time.Since(start) < time.Second/4; {}\nprintln(version) }\n";
+    let config = "project: acme\ntargets: linux/386\nbinaries: {go: ., stamp: main.version}";
+    project.write("main.go", main).write("release.yaml", config).tag("v1.0.0").release(&[]);
+    project.run(&["smoke", "--require", "linux/386"]).ok();
 }
 
 #[test]
@@ -66,9 +108,29 @@ fn slow_rust_builds_for_every_known_target() {
 }
 
 #[test]
-#[ignore = "needs Go, qemu, and 2 minutes"]
+#[ignore = "needs Go, qemu, and 10 minutes"]
 fn slow_go_builds_for_every_known_target() {
-    build_and_run(&go_module(), "{go: .}", RARER);
+    let project = go_module();
+    let table = project.run(&["targets", "--json"]).ok().json();
+    let mut names = Vec::from_iter(
+        table["targets"].as_array().unwrap().iter().map(|row| row["target"].as_str().unwrap()),
+    );
+    // Go links these only with their own system's C compiler.
+    names.retain(|name| {
+        !name.starts_with("ios") && (!name.starts_with("android") || name.ends_with("arm64"))
+    });
+    let config = format!(
+        "project: acme\ntargets: [{}]\nbinaries: {{go: ., stamp: main.version}}",
+        names.join(", ")
+    );
+    project.write(
+        "main.go",
+        "package main\n\nvar version string\n\nfunc main() { println(version) }\n",
+    );
+    project.write("release.yaml", config).tag("v1.0.0").release(&["--keep-going"]);
+    let linux = names.iter().filter(|name| name.starts_with("linux"));
+    let required = Vec::from_iter(linux.flat_map(|name| ["--require", name]));
+    project.run(&[&["smoke"], &required[..]].concat()).ok();
 }
 
 #[test]
@@ -124,10 +186,6 @@ fn a_missing_toolchain_is_named_with_its_command() {
 #[ignore = "needs qemu, and 3 minutes"]
 fn slow_a_standard_library_that_rustup_lacks_is_built_from_source() {
     let project = package(HELLO, "");
-    build_and_run(
-        &project,
-        "{cargo: acme}",
-        &[("{target: linux/mipsle, triple: mipsel-unknown-linux-gnu}", "")],
-    );
+    build_and_run(&project, "{cargo: acme}", &[("linux/mipsle", "")]);
     assert!(project.read("dist/manifest.json").contains("std from source"));
 }

@@ -30,6 +30,8 @@ pub const FOR_TESTS: &[Peer] = &[
     ("crane", CondaForge("crane")),
     ("curl", Debian("curl")),
     ("docker-registry", Debian("docker-registry")),
+    ("dsymutil", Debian("llvm")),
+    ("gdb", Debian("gdb")),
     ("gitea", CondaForge("gitea")),
     ("go", CondaForge("go-nocgo")),
     ("goreleaser", CondaForge("goreleaser")),
@@ -37,6 +39,7 @@ pub const FOR_TESTS: &[Peer] = &[
     ("llvm-readelf", Debian("llvm")),
     ("minisign", Debian("minisign")),
     ("openssl", Debian("openssl")),
+    ("pkg-config", Debian("pkg-config")),
     ("podman", Debian("podman")),
     ("pwsh", CondaForge("powershell")),
     ("python3", Debian("python3 python3-pip")),
@@ -57,6 +60,7 @@ pub const FOR_TESTS: &[Peer] = &[
     ("zstd", Debian("zstd")),
     ("check-jsonschema", Pip("check-jsonschema")),
     ("/usr/aarch64-linux-gnu/lib/libgcc_s.so.1", Debian("libc6-arm64-cross libgcc-s1-arm64-cross")),
+    ("/usr/arm-linux-gnueabi/lib/libc.so.6", Debian("libc6-armel-cross")),
     ("/usr/arm-linux-gnueabihf/lib/libc.so.6", Debian("libc6-armhf-cross")),
     ("/usr/i686-linux-gnu/lib/libc.so.6", Debian("libc6-i386-cross")),
     ("/usr/powerpc64le-linux-gnu/lib/libc.so.6", Debian("libc6-ppc64el-cross")),
@@ -64,10 +68,15 @@ pub const FOR_TESTS: &[Peer] = &[
     ("/usr/s390x-linux-gnu/lib/libc.so.6", Debian("libc6-s390x-cross")),
 ];
 
-pub const FOR_SLOW_TESTS: &[Peer] = &[(
-    "cargo-binstall",
-    Crate("cargo-binstall@1.24.0 --ignore-rust-version --no-default-features --features=rustls"),
-)];
+pub const FOR_SLOW_TESTS: &[Peer] = &[
+    (
+        "cargo-binstall",
+        Crate(
+            "cargo-binstall@1.24.0 --ignore-rust-version --no-default-features --features=rustls",
+        ),
+    ),
+    ("rcodesign", Crate("apple-codesign@0.29.0 --no-default-features")),
+];
 
 pub const FOR_BENCHMARKS: &[Peer] = &[
     ("cargo-zigbuild", Pip("cargo-zigbuild")),

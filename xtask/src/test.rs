@@ -16,6 +16,7 @@ pub struct Args {
 
 pub fn run(sh: &Shell, args: &Args) -> Result<()> {
     peers::install(sh, peers::FOR_TESTS)?;
+    cmd!(sh, "cargo fetch --quiet --locked --manifest-path tests/crates/Cargo.toml").run()?;
     if args.slow {
         peers::install(sh, peers::FOR_SLOW_TESTS)?;
     }

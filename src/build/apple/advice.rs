@@ -50,7 +50,9 @@ pub fn advice(
 
 /// What a line of the C compiler's says that it lacks, if that is Apple's.
 fn needed(line: &str) -> Option<String> {
-    if let Some(header) = quoted(line, "error: '", '\'').filter(|_| line.contains("' file not found")) {
+    if let Some(header) =
+        quoted(line, "error: '", '\'').filter(|_| line.contains("' file not found"))
+    {
         let framework = header.split_once('/').and_then(|(folder, _)| Library::named(folder));
         let is_apples = framework.is_some_and(|library| header.starts_with(library.name))
             || SYSTEM_HEADERS.split(' ').any(|start| header.starts_with(start));

@@ -57,7 +57,9 @@ pub fn find(
 fn rust_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
     let is_source = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || !(name.starts_with('.') || name == "target")
+        let is_other_package =
+            entry.file_type().is_dir() && entry.path().join("Cargo.toml").exists();
+        entry.depth() == 0 || !(name.starts_with('.') || name == "target" || is_other_package)
     };
     let entries = walkdir::WalkDir::new(dir).sort_by_file_name().into_iter();
     let files = entries.filter_entry(is_source).flatten().filter(|it| it.file_type().is_file());

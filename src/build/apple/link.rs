@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::advice::SAYS;
 use super::declarations::{self, Declaration};
-use crate::target::apple::Library;
 use super::{go_imports, placing};
 use crate::files;
+use crate::target::apple::Library;
 use crate::text::join;
 
 /// Of the symbols that one error names.
@@ -101,8 +101,9 @@ impl Stubs<'_> {
         let mut file = self.dir.path().to_owned();
         file.extend(path.contains(".framework/").then(|| format!("{name}.framework")));
         file.push(format!("{name}.tbd"));
-        let is_elsewhere =
-            |symbol: &&String| self.given.iter().any(|(at, own)| at != path && own.contains(*symbol));
+        let is_elsewhere = |symbol: &&String| {
+            self.given.iter().any(|(at, own)| at != path && own.contains(*symbol))
+        };
         let known = Library::named(name).into_iter().flat_map(|library| &library.symbols);
         let more = [self.given, &self.placed].into_iter().filter_map(|imports| imports.get(path));
         let symbols = known.filter(|symbol| !is_elsewhere(symbol)).chain(more.flatten());
@@ -135,7 +136,8 @@ fn named_libraries(args: &[String]) -> BTreeSet<String> {
         if ["-framework", "-weak_framework", "-needed_framework"].contains(&previous) {
             names.insert(word.to_owned());
         }
-        let library = ["-l", "-weak-l", "-needed-l"].iter().find_map(|flag| word.strip_prefix(flag));
+        let library =
+            ["-l", "-weak-l", "-needed-l"].iter().find_map(|flag| word.strip_prefix(flag));
         names.extend(library.map(|name| format!("lib{name}")));
         previous = word;
     }
@@ -165,7 +167,8 @@ fn refusal(unplaced: &[(&str, &[Declaration])]) -> Vec<String> {
     }
     let more = unplaced.len().saturating_sub(MOST_NAMED);
     lines.extend((more > 0).then(|| format!("  and {more} more")));
-    let entries = guesses.iter().map(|(name, symbols)| format!("{name}: [{}]", join(symbols, ", ")));
+    let entries =
+        guesses.iter().map(|(name, symbols)| format!("{name}: [{}]", join(symbols, ", ")));
     lines.extend([
         "if it is Apple's, check its spelling and library in Apple's documentation, and add to release.yaml".into(),
         format!("  apple_symbols: {{{}}}", join(entries, ", ")),

@@ -39,7 +39,8 @@ fn widest(libraries: BTreeSet<&'static Library>) -> Option<&'static Library> {
 
 /// Where a symbol that could not be placed most likely is, for the user to confirm.
 pub fn guess(symbol: &str, declarations: &[Declaration]) -> Option<&'static Library> {
-    let labelled = declarations.iter().find_map(|it| it.generated_from.or(it.linked.first().copied()));
+    let labelled =
+        declarations.iter().find_map(|it| it.generated_from.or(it.linked.first().copied()));
     Library::having(symbol).or_else(|| Library::by_prefix(symbol)).or(labelled)
 }
 

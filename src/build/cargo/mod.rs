@@ -56,7 +56,9 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         settings.give_to(&mut call)?;
         let is_host = build.triple == rust.field("host");
         if is_host && !build.loads_libraries && variable(&["PKG_CONFIG"]).is_none() {
-            call.env.entry("PKG_CONFIG".into()).or_insert(settings.pkg_config().display().to_string());
+            call.env
+                .entry("PKG_CONFIG".into())
+                .or_insert(settings.pkg_config().display().to_string());
         }
     }
 

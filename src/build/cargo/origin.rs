@@ -5,10 +5,13 @@ use crate::process::Invocation;
 use crate::text::join;
 
 pub fn of(package: &str, build: &CargoBuild) -> Option<String> {
-    let chooses = ["--package=", "--features=", "--all-features", "--no-default-features", "--locked"];
-    let mut argv = ["cargo", "tree", "--prefix=depth", "--edges=features,no-dev"].map(String::from).to_vec();
+    let chooses =
+        ["--package=", "--features=", "--all-features", "--no-default-features", "--locked"];
+    let mut argv =
+        ["cargo", "tree", "--prefix=depth", "--edges=features,no-dev"].map(String::from).to_vec();
     argv.extend([format!("--invert={package}"), format!("--target={}", build.triple)]);
-    let own = build.call.argv.iter().filter(|arg| chooses.iter().any(|start| arg.starts_with(start)));
+    let own =
+        build.call.argv.iter().filter(|arg| chooses.iter().any(|start| arg.starts_with(start)));
     argv.extend(own.cloned());
     let tree = Invocation { argv, ..build.call.clone() }.read().ok()?;
 

@@ -43,7 +43,9 @@ fn target_flags(build: &GoBuild, go: &Go) -> String {
     let oldest = match platform.libc {
         Libc::Glibc(floor) => Some(floor),
         // The header then never names an older system than Go itself runs on.
-        _ if platform.target.os() == "darwin" => platform.oldest_macos().max(oldest_macos(&go.version)),
+        _ if platform.target.os() == "darwin" => {
+            platform.oldest_macos().max(oldest_macos(&go.version))
+        }
         _ => None,
     };
     let suffix = oldest.map_or(String::new(), |version| format!(".{version}"));

@@ -29,12 +29,18 @@ pub fn run(
 ) -> Result<Programs> {
     let go = &tools.go[&Choice::of(&build.call)];
     let (mut call, mut toolchain) = (build.call.clone(), go.version.clone());
-    let zig = tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig);
-    let settings = zig.map(|zig| cgo::prepare(&mut call, build, (go, zig), &context.cache.dir)).transpose()?;
+    let zig =
+        tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig);
+    let settings =
+        zig.map(|zig| cgo::prepare(&mut call, build, (go, zig), &context.cache.dir)).transpose()?;
     toolchain.extend(zig.map(|_| format!(", zig {}", zig::VERSION)));
     // Go 1.22 and 1.23 write a GNU build id only when asked, and later ones by themselves.
-    if build.platform.target.os() == "linux" && ["go1.22", "go1.23"].iter().any(|it| go.version.starts_with(it)) {
-        call.argv.iter_mut().for_each(|arg| *arg = arg.replacen("-ldflags=", "-ldflags=-B gobuildid ", 1));
+    if build.platform.target.os() == "linux"
+        && ["go1.22", "go1.23"].iter().any(|it| go.version.starts_with(it))
+    {
+        call.argv
+            .iter_mut()
+            .for_each(|arg| *arg = arg.replacen("-ldflags=", "-ldflags=-B gobuildid ", 1));
     }
 
     let mut key = context
@@ -65,7 +71,8 @@ pub fn run(
         // Go leaves a program that is up to date alone, so the folder is kept from run to run. But
         // it knows nothing of what crossdock tells the C linker.
         let out = context.own_dir("go");
-        let is_unfinished = miss.previous.as_ref().is_none_or(|previous| previous.outputs.is_empty());
+        let is_unfinished =
+            miss.previous.as_ref().is_none_or(|previous| previous.outputs.is_empty());
         if miss.hidden || is_unfinished || settings.is_some() {
             files::reset_dir(&out)?;
         }
@@ -92,14 +99,22 @@ pub fn run(
         if let Some(flags) = &build.with_symbols {
             files::reset_dir(&twins)?;
             let mut link = build_into(&twins);
-            link.argv.iter_mut().filter(|arg| arg.starts_with("-ldflags=")).for_each(|arg| *arg += flags);
+            link.argv
+                .iter_mut()
+                .filter(|arg| arg.starts_with("-ldflags="))
+                .for_each(|arg| *arg += flags);
             link.run()?;
         }
         let cpu = cpu::of_go(build, go)?;
         let program = |name: &String| {
-            let file = if build.platform.target.os() == "windows" { format!("{name}.exe") } else { name.clone() };
+            let file = if build.platform.target.os() == "windows" {
+                format!("{name}.exe")
+            } else {
+                name.clone()
+            };
             let (path, twin) = (out.join(&file), twins.join(&file));
-            let symbols = build.with_symbols.as_ref().map(|_| symbols::go::keep(&path, &twin)).transpose()?;
+            let symbols =
+                build.with_symbols.as_ref().map(|_| symbols::go::keep(&path, &twin)).transpose()?;
             let built = Built::new(context.cache.blob(&path)?, &toolchain);
             Ok((name.clone(), Built { symbols, cpu: cpu.clone(), ..built }))
         };

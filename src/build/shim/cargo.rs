@@ -112,7 +112,9 @@ impl CargoCall {
             let mut rustc = Command::from(config.rustc());
             rustc.args(["--print=deployment-target", "--target", &self.triple]);
             rustc.envs(value(OLDEST_MACOS).map(|asked| (OLDEST_MACOS, asked)));
-            if let Some((_, oldest)) = String::from_utf8_lossy(&rustc.output()?.stdout).split_once('=') {
+            if let Some((_, oldest)) =
+                String::from_utf8_lossy(&rustc.output()?.stdout).split_once('=')
+            {
                 set_variable(OLDEST_MACOS, oldest.trim());
             }
         }
@@ -151,7 +153,9 @@ fn page_bits(triple: &str) -> Option<&'static str> {
     let varies = ["aarch64", "powerpc64", "loongarch64", "mips"];
     match triple {
         "aarch64-apple-darwin" => Some("14"),
-        _ if triple.contains("-linux-") && varies.iter().any(|cpu| triple.starts_with(cpu)) => Some("16"),
+        _ if triple.contains("-linux-") && varies.iter().any(|cpu| triple.starts_with(cpu)) => {
+            Some("16")
+        }
         _ => None,
     }
 }

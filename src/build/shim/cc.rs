@@ -108,7 +108,10 @@ fn adjust(args: &mut Vec<String>, settings: &Settings) -> bool {
         } else if target.contains("-windows") {
             // Told to keep symbols, zig builds MinGW's runtime once more and writes a PDB, whose
             // digest covers this machine's paths. So its linker is told behind its back.
-            set_variable("_LINK_", if strips { "-build-id" } else { "-build-id -debug:dwarf" });
+            set_variable(
+                "_LINK_",
+                if strips { "-build-id" } else { "-build-id -debug:dwarf -opt:ref,icf" },
+            );
             more.push("-s".into());
         } else if !target.starts_with("wasm") {
             more.extend((!has_part("--build-id")).then(|| "-Wl,--build-id=sha1".into()));

@@ -106,7 +106,8 @@ impl Settings {
         files::reset_dir(&self.dir)?;
         apple::headers::write(&self.apple_headers())?;
         files::write(&self.runtimes_script(), cc::RUNTIMES_SCRIPT)?;
-        let tools = WINDOWS_PREFIXES.map(|prefix| ["windres", "ar"].map(|tool| format!("{prefix}{tool}")));
+        let tools =
+            WINDOWS_PREFIXES.map(|prefix| ["windres", "ar"].map(|tool| format!("{prefix}{tool}")));
         let names = tools.into_iter().flatten().chain(["windres".into()]);
         let paths = names.map(|name| self.windows_tools().join(name));
         for path in paths.chain([self.cgo_tools().join(CGO_CC), self.pkg_config()]) {

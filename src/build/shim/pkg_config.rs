@@ -17,8 +17,8 @@ pub fn run(args: Vec<String>) -> Result<()> {
     let real = which::which("pkg-config").or_else(|_| which::which("pkgconf"));
     let mut command = Command::new(real.context("pkg-config is not installed")?);
     // What build scripts and macros link runs here, and is built outside the target's folder.
-    let [work, triple, out] =
-        ["CARGO_BUILD_BUILD_DIR", "TARGET", "OUT_DIR"].map(|name| variable(&[name]).unwrap_or_default());
+    let [work, triple, out] = ["CARGO_BUILD_BUILD_DIR", "TARGET", "OUT_DIR"]
+        .map(|name| variable(&[name]).unwrap_or_default());
     let is_shipped = Path::new(&out).starts_with(Path::new(&work).join(triple));
     if is_shipped && variable(&["PKG_CONFIG_LIBDIR"]).is_none() {
         command.env("PKG_CONFIG_LIBDIR", "");

@@ -43,7 +43,12 @@ pub fn split(
         run(&objcopy, &[&stripped])?;
         files.into()
     } else {
-        run(&objcopy, &["--only-keep-debug", &from, &debug])?;
+        if build.platform.target.os() == "windows" {
+            // `--only-keep-debug` would drop its id and its tables for unwinding.
+            fs_err::copy(linked, scratch.path().join(&debug))?;
+        } else {
+            run(&objcopy, &["--only-keep-debug", &from, &debug])?;
+        }
         // `--strip-all` would also drop sections such as cargo-auditable's.
         let link = format!("--add-gnu-debuglink={debug}");
         run(&objcopy, &["--strip-all-gnu", &link, &from, &stripped])?;

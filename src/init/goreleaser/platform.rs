@@ -29,8 +29,6 @@ const PORTS: [(&str, &str); 15] = [
 ];
 
 /// Systems whose programs are not ELF, Mach-O or PE files that crossdock can check.
-const UNCHECKABLE: [&str; 5] = ["aix", "ios", "js", "plan9", "wasip1"];
-
 const FIRST_CLASS: &str = "darwin_amd64 darwin_arm64 linux_386 linux_amd64 linux_arm linux_arm64 windows_386 windows_amd64";
 const RUST_DEFAULTS: &str = "x86_64-unknown-linux-gnu x86_64-apple-darwin x86_64-pc-windows-gnu \
                              aarch64-unknown-linux-gnu aarch64-apple-darwin";
@@ -145,18 +143,11 @@ pub fn of_rust_build(build: &Item) -> Vec<Platform> {
 
 pub fn of_go_build(build: &Item) -> Vec<Platform> {
     let list = build.get("targets");
-    let (blamed, found) = if list.is_set() {
-        (list.clone(), listed(&list))
-    } else {
-        (build.get("goos"), product(build))
-    };
+    let found = if list.is_set() { listed(&list) } else { product(build) };
     let mut platforms: Vec<Platform> = Vec::new();
     for platform in found {
         let target = &platform.target;
-        if UNCHECKABLE.contains(&target.os()) {
-            blamed
-                .changed(format_args!("{target} is left out: crossdock can't check its programs"));
-        } else if let Some(first) = platforms.iter().find(|first| first.target == *target) {
+        if let Some(first) = platforms.iter().find(|first| first.target == *target) {
             let (key, variant) = (variant_of(&platform.goarch).0, &platform.variant);
             if *first != platform {
                 let at = if list.is_set() { list.clone() } else { build.get(key) };
