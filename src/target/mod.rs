@@ -192,7 +192,7 @@ impl FromStr for TargetName {
 
 impl fmt::Display for TargetName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let usual = self.target.row().map(|row| row.triple);
+        let usual = self.target.row().map(|row| customary(row.triple));
         match self.triple.as_deref() {
             Some(triple) if Some(triple) != usual => f.write_str(triple),
             _ => self.target.fmt(f),

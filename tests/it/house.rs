@@ -15,7 +15,7 @@ fn files(dir: &str) -> impl Iterator<Item = (PathBuf, String)> {
 }
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
-    ["README.md", "ARCHITECTURE.md", "docs"].into_iter().flat_map(files)
+    ["README.md", "ARCHITECTURE.md", "CHANGELOG.md", "docs"].into_iter().flat_map(files)
 }
 
 fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {

@@ -171,6 +171,39 @@ fn the_real_hardware_and_libc_choose_the_archive() {
 
 #[test]
 #[ignore = "needs curl"]
+fn the_rarer_systems_are_told_apart_and_arm_takes_an_older_version() {
+    let shop = Shop::new("linux/amd64", "");
+    shop.publish("1.0.0");
+    // `uname -s`, `-m`, and `-p` or `-o`.
+    for (answers, target) in [
+        ("NetBSD evbarm aarch64", "netbsd/arm64"),
+        ("FreeBSD arm armv7", "freebsd/armv7"),
+        ("OpenBSD powerpc64 -", "openbsd/ppc64"),
+        ("SunOS i86pc illumos", "illumos/amd64"),
+        ("SunOS i86pc Solaris", "solaris/amd64"),
+        ("Linux mips64 -", "linux/mips64le"),
+        ("Linux armv7l -", "linux/armv6"),
+    ] {
+        shop.edit_manifest("1.0.0", |manifest| {
+            for file in manifest["artifacts"].as_array_mut().unwrap() {
+                if file["kind"] == "archive" {
+                    file["target"] = target.into();
+                }
+            }
+        });
+        let uname = format!(
+            "set -- $1 {answers}; case $1 in -s) echo $2;; -m) echo $3;; *) echo $4;; esac"
+        );
+        let machine = Machine::bare(&shop, "sh")
+            .with(TOOLS)
+            .with("curl sha256sum od")
+            .faking("uname", &uname);
+        machine.install("").ok().says(&format!("for {target}"));
+    }
+}
+
+#[test]
+#[ignore = "needs curl"]
 fn a_version_without_the_platform_names_those_with_it() {
     let since = |target| format!("{{target: {target}, since: 1.1.0}}");
     let shop = Shop::new(

@@ -19,7 +19,7 @@ pub const SIX: &[(&str, &str)] = &[
     ("darwin/arm64", "aarch64-apple-darwin"),
     ("linux/amd64", "x86_64-unknown-linux-gnu.2.17"),
     ("linux/arm64", "aarch64-unknown-linux-gnu.2.17"),
-    ("windows/amd64", "x86_64-pc-windows-gnu"),
+    ("windows/amd64", "x86_64-pc-windows-gnullvm"),
     ("windows/arm64", "aarch64-pc-windows-gnullvm"),
 ];
 
