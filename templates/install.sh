@@ -325,8 +325,8 @@ choose_archive() {
     esac && return
     # 32-bit ARM runs the programs of its older versions.
     case $arch in
-    armv7) older='armv6 arm armv5' ;;
-    armv6) older='arm armv5' ;;
+    armv7) older='armv6 arm' ;;
+    armv6) older=arm ;;
     *) older='' ;;
     esac
     for kind in $older; do

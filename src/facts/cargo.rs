@@ -18,6 +18,8 @@ pub struct Workspace {
     pub packages: BTreeMap<String, Package>,
     pub profiles: Profiles,
     pub has_lock_file: bool,
+    /// A member has a build script, or the lock file does not rule out the cc crate.
+    pub may_compile_c: bool,
     /// Changes with any member's manifest, and with the bins and build scripts found beside them.
     pub digest: Digest,
 }
@@ -61,6 +63,10 @@ pub fn read(dir: &Path) -> Result<Workspace> {
     let root = metadata.workspace_root.as_std_path().to_owned();
     // Cargo names them since 1.71.
     let defaults = &metadata.workspace_default_members;
+    let lock = std::fs::read_to_string(root.join("Cargo.lock")).ok();
+    let mut targets = metadata.packages.iter().flat_map(|package| &package.targets);
+    let may_compile_c = targets.any(|target| target.is_custom_build())
+        || lock.as_ref().is_none_or(|lock| lock.contains("name = \"cc\""));
     let (mut bins, mut packages) = (Vec::new(), BTreeMap::new());
     for package in metadata.packages {
         bins.extend(package.targets.iter().filter(|target| target.is_bin()).map(|target| Bin {
@@ -86,7 +92,8 @@ pub fn read(dir: &Path) -> Result<Workspace> {
     bins.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(Workspace {
         profiles: Profiles::read(dir, &root)?,
-        has_lock_file: root.join("Cargo.lock").is_file(),
+        has_lock_file: lock.is_some(),
+        may_compile_c,
         digest: Digest::of(json),
         root,
         bins,

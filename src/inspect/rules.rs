@@ -131,7 +131,10 @@ pub fn go_levels(reading: &Reading, expect: &Expect) -> Result<Vec<String>> {
     for (variable, lowest) in levels {
         for setting in &reading.go_settings {
             let level = setting.strip_prefix(variable).and_then(|rest| rest.strip_prefix('='));
-            let Some(level) = level.filter(|level| cpu::is_above(level, &lowest)) else { continue };
+            let Some(level) = level.filter(|level| cpu::is_above(level, &lowest, &platform.target))
+            else {
+                continue;
+            };
             ensure!(
                 expect.go_levels.get(variable).is_some_and(|asked| asked == level),
                 "it was built with {setting}, and would crash on older {} machines; build it with \

@@ -183,7 +183,10 @@ impl<'a> Planner<'a> {
     pub(super) fn check_host(&self, platform: &Platform) -> Result<()> {
         let (target, host) = (&platform.serves, &self.scope.facts.host);
         // Rust has its own linker for WebAssembly.
-        let lacks_zig = platform.zig.is_none() && target.row().is_some() && target.arch() != "wasm";
+        let is_usual = target
+            .row()
+            .is_some_and(|row| platform.triple.as_ref().is_none_or(|it| it == row.triple));
+        let lacks_zig = platform.zig.is_none() && is_usual && target.arch() != "wasm";
         if lacks_zig && platform.toolchain == Toolchain::Zig {
             return Err(platform.place.error(format_args!(
                 "zig can't link Rust or cgo for {target}; give it `toolchain: host` and build it where there is a \

@@ -133,6 +133,7 @@ impl Planner<'_> {
             workspace: workspace.root.clone(),
             workspace_digest: workspace.digest,
             bins: Vec::new(),
+            may_compile_c: workspace.may_compile_c,
             other_version: None,
             loads_libraries: !entry.libraries.is_empty(),
             split: Default::default(),
@@ -154,10 +155,10 @@ struct Symbols {
 impl Symbols {
     /// The program is linked with what names functions and lines, and is stripped afterwards.
     fn to_split(platform: &Platform, debug: Option<bool>) -> Self {
-        let place = match platform.target.os() {
-            "darwin" | "ios" => r#"split-debuginfo="unpacked""#,
-            _ if platform.is_msvc() => r#"split-debuginfo="packed""#,
-            _ => r#"split-debuginfo="off""#,
+        let place = match platform.is_msvc() {
+            _ if platform.target.is_apples() => r#"split-debuginfo="unpacked""#,
+            true => r#"split-debuginfo="packed""#,
+            false => r#"split-debuginfo="off""#,
         };
         let mut settings = vec![r#"strip="none""#, place];
         settings.extend((debug != Some(true)).then_some("debug=1"));

@@ -67,7 +67,9 @@ impl Planner<'_> {
             platform.goarch.as_ref().and_then(|arch| go_level(target, arch))
         {
             let outer = self.scope.facts.env.get(name).filter(|_| !call.env.contains_key(name));
-            if let Some(level) = outer.filter(|level| is_above(level, &lowest)) {
+            // An ARM target's own name says its level.
+            let outer = outer.filter(|_| target.arm_version().is_none());
+            if let Some(level) = outer.filter(|level| is_above(level, &lowest, target)) {
                 return Err(entry.error(format_args!(
                     "{name}={level}, from the environment, makes programs that crash on older {target} machines\n\
                      unset it, or if it is meant, add `env: {{{name}: \"{level}\"}}` here"

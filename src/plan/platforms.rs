@@ -93,6 +93,7 @@ impl Platform {
         let libc = if target.flavour() == Some("musl") { Libc::Musl } else { self.libc };
         Some(Self {
             triple: Some(row.triple.into()),
+            named_triple: Some(row.triple.into()),
             goarch: Some(row.goarch.into()),
             zig: Some(row.zig.into()),
             machines: vec![row.goarch.into()],
@@ -146,12 +147,12 @@ fn platform(config: &Config, entry: &At<Short<TargetEntry>>) -> Result<Platform>
         )));
     }
     let meant = written_triple.as_ref().and_then(|triple| triple.parse::<Target>().ok());
-    // Plain `arm` says no version, so the triple may.
+    // A triple may choose the C library of a target that names none, and the version of plain `arm`.
     let fits = |meant: &Target| {
-        *meant == target
-            || (target.arch() == "arm"
-                && meant.arm_version().is_some()
-                && meant.os() == target.os())
+        let is_arm = target.arch() == "arm" && meant.arm_version().is_some();
+        meant.os() == target.os()
+            && (meant.arch() == target.arch() || is_arm)
+            && (meant.flavour() == target.flavour() || target.flavour().is_none())
     };
     if let Some(meant) =
         meant.filter(|meant| row.is_some() && meant.row().is_some() && !fits(meant))

@@ -64,6 +64,7 @@ pub struct CargoBuild {
     pub profile: String,
     pub bins: Vec<String>,
     pub rustflags: Vec<String>,
+    pub may_compile_c: bool,
     /// The entry lists `libraries`, so it may link those of this machine.
     pub loads_libraries: bool,
     /// The highest `rust-version` of its packages, and which has it.

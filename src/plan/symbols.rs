@@ -60,9 +60,11 @@ impl Planner<'_> {
             };
             let own = path.rsplit('/').next().unwrap_or(path);
             let folder = path.strip_suffix(own).unwrap_or_default();
-            let path = match (order.recipe, platform.target.os()) {
-                (_, "darwin" | "ios") => format!("{path}.dSYM/Contents/Resources/DWARF/{own}"),
-                (Recipe::Cargo(_, bin), _) if platform.is_msvc() => {
+            let path = match order.recipe {
+                _ if platform.target.is_apples() => {
+                    format!("{path}.dSYM/Contents/Resources/DWARF/{own}")
+                }
+                Recipe::Cargo(_, bin) if platform.is_msvc() => {
                     format!("{folder}{}", pdb_name(&bin.name))
                 }
                 _ => format!("{folder}{name}{}.debug", platform.target.exe()),

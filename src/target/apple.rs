@@ -11,6 +11,8 @@ pub struct Library {
     pub path: String,
     /// In C's spelling, without the linker's underscore.
     pub symbols: BTreeSet<String>,
+    /// Other systems have it too, often with more in it.
+    pub is_portable: bool,
     reexports: Vec<&'static str>,
     prefixes: Vec<&'static str>,
     unsure: Vec<&'static str>,
@@ -34,6 +36,7 @@ fn read(table: &'static str) -> Vec<Library> {
             }
             Some("reexports") => library.reexports.extend(words),
             Some("prefixes") => library.prefixes.extend(words),
+            Some("portable") => library.is_portable = true,
             Some("unsure") => library.unsure.extend(words),
             Some("has") => {
                 let mut words = words.peekable();
@@ -120,7 +123,7 @@ mod tests {
         for (symbol, library) in [
             ("CFHTTPMessageCreateRequest", Some("CFNetwork")),
             ("CGLayerRelease", Some("CoreGraphics")),
-            ("CGLFlushDrawable", Some("OpenGL")),
+            ("CGLTexImageIOSurface2D", Some("OpenGL")),
             ("CGImageSourceGetCount", Some("ImageIO")),
             ("kCFStreamPropertySSLSettings", None),
             ("Seconds", None),

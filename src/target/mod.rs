@@ -75,6 +75,11 @@ impl Target {
         }
     }
 
+    /// Whether its programs are Mach-O.
+    pub fn is_apples(&self) -> bool {
+        self.os == "darwin" || self.os == "ios"
+    }
+
     pub fn row(&self) -> Option<&'static Row> {
         let name = self.to_string();
         TABLE.iter().find(|row| row.name == name)

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{Choice, Go};
+use super::{Choice, Go, Rust, rustflags};
 use crate::error::usage;
 use crate::plan::{CargoBuild, GoBuild, Platform};
 use crate::process::Invocation;
@@ -15,7 +15,7 @@ use crate::target::cpu::raises_c;
 use crate::text::join;
 use crate::variables::environment;
 
-pub fn of_cargo(build: &CargoBuild) -> Result<Vec<String>> {
+pub fn of_cargo(build: &CargoBuild, rust: &Rust) -> Result<Vec<String>> {
     let (call, triple) = (&build.call, &build.triple);
     let mut variables: BTreeMap<String, String> = environment().chain(call.env.clone()).collect();
     let options = cargo_config2::ResolveOptions::default().env(variables.clone());
@@ -26,22 +26,23 @@ pub fn of_cargo(build: &CargoBuild) -> Result<Vec<String>> {
         }
     }
     // The cc crate's variables, such as CFLAGS, TARGET_CXX and CC_x86_64_unknown_linux_gnu.
+    let prefix = if triple == rust.field("host") { "HOST_" } else { "TARGET_" };
     variables.retain(|name, _| {
-        let name = name.strip_prefix("TARGET_").unwrap_or(name);
+        let name = name.strip_prefix(prefix).unwrap_or(name);
         let (name, suffix) = name.split_once('_').unwrap_or((name, triple));
-        ["CFLAGS", "CXXFLAGS", "CPPFLAGS", "CC", "CXX"].contains(&name)
+        build.may_compile_c
+            && ["CFLAGS", "CXXFLAGS", "CPPFLAGS", "CC", "CXX"].contains(&name)
             && suffix.replace('-', "_") == triple.replace('-', "_")
     });
     let mut raised = of_c(&variables, call, &build.platform)?;
 
-    let flags = config.rustflags(&**triple)?.unwrap_or_default().flags;
-    let all = rustc_settings(flags.iter().chain(&build.rustflags));
-    let written = join(build.rustflags.iter().chain(call.env.values()), " ");
-    let is_written = |setting: &&String| {
-        let (_, value) = setting.split_once('=').unwrap_or_default();
-        written.split([' ', ',', '=', '\x1f']).any(|word| word == value)
-    };
-    let (asked, others): (Vec<&String>, Vec<&String>) = all.iter().partition(is_written);
+    let flags = rustflags(&config, triple, build.platform.named_triple.as_deref())?.flags;
+    let all = rustc_settings(&[flags, build.rustflags.clone()].concat());
+    let variables = call.env.iter().filter(|(name, _)| name.ends_with("RUSTFLAGS"));
+    let words = variables.flat_map(|(_, value)| value.split([' ', '\x1f']).map(String::from));
+    let written = rustc_settings(&Vec::from_iter(words.chain(build.rustflags.clone())));
+    let (asked, others): (Vec<&String>, Vec<&String>) =
+        all.iter().partition(|it| written.contains(it));
     if all.is_empty() {
         return Ok(raised);
     }
@@ -72,7 +73,7 @@ pub fn of_cargo(build: &CargoBuild) -> Result<Vec<String>> {
 }
 
 /// The `target-cpu=NAME` and `target-feature=+NAME` among rustc's flags, in their order.
-fn rustc_settings<'a>(flags: impl Iterator<Item = &'a String>) -> Vec<String> {
+fn rustc_settings(flags: &[String]) -> Vec<String> {
     let mut settings = Vec::new();
     for flag in flags {
         let option = flag.trim_start_matches("--codegen=").trim_start_matches("-C").trim();
@@ -113,9 +114,10 @@ fn of_c(
 }
 
 fn refusal(setting: &str, key: &str, platform: &Platform) -> anyhow::Error {
+    let target = &platform.serves;
     usage(format!(
-        "{setting} makes programs that crash on older {} machines\nremove it there, or if it is meant, add `{key}` \
-         to the entry of `binaries` in release.yaml",
-        platform.serves
+        "{setting} makes programs that crash on older {target} machines\n\
+         remove it there, or if it is meant, add to the entry of `binaries` in release.yaml\n  \
+         overrides: [{{targets: {target}, {key}}}]"
     ))
 }

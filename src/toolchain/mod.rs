@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
 pub use go::Go;
-pub use rust::Rust;
+pub use rust::{Rust, rustflags};
 
 use crate::config::Toolchain;
 use crate::plan::{CargoBuild, Plan, Work};
@@ -143,17 +143,11 @@ impl Toolchains {
     fn check_cargo(&mut self, build: &CargoBuild) -> Result<()> {
         let rust = &self.rust[&Choice::of(&build.call)];
         rust.check_version(build)?;
-        cpu::of_cargo(build)?;
-        if !build.split.is_empty() && !build.platform.is_msvc() {
-            let is_apples = ["darwin", "ios"].contains(&build.platform.target.os());
-            for tool in [rust.objcopy()].into_iter().chain(is_apples.then(|| DSYMUTIL.into())) {
-                if (Invocation { argv: vec![tool.clone()], ..build.call.clone() })
-                    .command()
-                    .is_err()
-                {
-                    self.missing_programs
-                        .insert(tool, "`symbols`, from LLVM (Debian's llvm package)");
-                }
+        cpu::of_cargo(build, rust)?;
+        for tool in rust.llvm_tools(build) {
+            if (Invocation { argv: vec![tool.into()], ..build.call.clone() }).command().is_err() {
+                self.missing_programs
+                    .insert(tool.into(), "`symbols`, from LLVM (Debian's llvm package)");
             }
         }
         Ok(())

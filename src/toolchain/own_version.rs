@@ -1,54 +1,63 @@
 //! Sees before compiling that a Cargo program can't hold the release's version.
 //!
 //! Inspection has the last word, since a program may come by its version in many ways. This refuses
-//! only where the source shows none of them.
+//! where the source shows none of them, and warns where it shows only a chance.
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
 use crate::plan::{CargoBuild, OtherVersion};
+use crate::ui;
 use crate::variables::environment;
 
-/// Signs that a build asks git for its tag, by itself or through a crate.
-const ASKS_GIT: [&str; 9] = [
-    "describe",
-    "\"tag\"",
-    "refs/tags",
+/// Signs, in a build script or a manifest, that a build asks git for its tag.
+const ASKS_GIT: [&str; 8] = [
+    "\"git\"",
+    "git describe",
     "vergen",
-    "git_version",
-    "git_testament",
-    "shadow_rs",
+    "git-version",
+    "git-testament",
+    "shadow-rs",
     "built::",
     "bosion",
 ];
+const LARGEST_FILE: u64 = 1 << 20;
 
 pub fn check(build: &CargoBuild, other: &OtherVersion) -> Result<()> {
-    let release = other.release.to_string();
+    let OtherVersion { package, own, release, top } = other;
+    let release = release.to_string();
     let variables = environment().chain(build.call.env.clone());
-    let mut signs: Vec<String> =
-        variables.filter(|(_, value)| value.contains(&release)).map(|(name, _)| name).collect();
-    signs.extend(ASKS_GIT.map(String::from));
-    signs.push(release.clone());
-    let may_give_it = |path: &Path| {
-        let is_code = path.extension() == Some("rs".as_ref()) || path.ends_with("config.toml");
-        // Such as a file named VERSION.
-        let is_tiny = || path.metadata().is_ok_and(|metadata| metadata.len() < 64);
-        let text = if is_code || is_tiny() { std::fs::read_to_string(path).ok() } else { None };
-        text.is_some_and(|text| signs.iter().any(|sign| text.contains(sign)))
-    };
+    let holders = variables.filter(|(_, value)| value.contains(&release));
+    let holders = Vec::from_iter(holders.map(|(name, _)| format!("\"{name}\"")));
+    let mut has_chance = build.call.argv.iter().any(|arg| arg.contains(&release));
+    for (name, text) in sources(top) {
+        if name.ends_with(".rs") && holders.iter().any(|variable| text.contains(variable)) {
+            return Ok(());
+        }
+        let runs_in_build = name == "build.rs" || name == "Cargo.toml";
+        has_chance |= runs_in_build && ASKS_GIT.iter().any(|sign| text.contains(sign));
+        has_chance |=
+            !name.starts_with("Cargo.") && !name.ends_with(".md") && text.contains(&release);
+    }
+    let problem = format!("the Cargo version of {package} is {own}, the release is {release}");
+    let advice = "update Cargo.toml, read option_env!(\"CROSSDOCK_VERSION\"), or set `own_version: true` if this is meant";
+    ensure!(has_chance, "{problem}, and nothing in the source would give it that; {advice}");
+    ui::warn(format_args!(
+        "{problem}, and the program will be refused unless it holds that; {advice}"
+    ));
+    Ok(())
+}
+
+/// The name and text of each small text file below `top`, but for what builds leave there.
+fn sources(top: &Path) -> impl Iterator<Item = (String, String)> {
     let is_source = |entry: &walkdir::DirEntry| {
-        let skipped = [".git", ".crossdock", "target", "node_modules"];
+        let skipped = [".git", ".crossdock", "dist", "target", "node_modules"];
         entry.depth() == 0 || !skipped.iter().any(|name| entry.file_name() == *name)
     };
-    let mut files = walkdir::WalkDir::new(&other.top).into_iter().filter_entry(is_source).flatten();
-    ensure!(
-        build.call.argv.iter().any(|arg| arg.contains(&release))
-            || files.any(|file| may_give_it(file.path())),
-        "the Cargo version of {} is {}, the release is {release}, and nothing in the source would give it that; \
-         update Cargo.toml, read option_env!(\"CROSSDOCK_VERSION\"), or set `own_version: true` if this is meant",
-        other.package,
-        other.own
-    );
-    Ok(())
+    walkdir::WalkDir::new(top).into_iter().filter_entry(is_source).flatten().filter_map(|entry| {
+        entry.metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST_FILE)?;
+        let text = std::fs::read_to_string(entry.path()).ok()?;
+        Some((entry.file_name().to_string_lossy().into_owned(), text))
+    })
 }

@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use cargo_config2::{Config, Flags};
 
-use super::{Choice, Need};
+use super::{Choice, DSYMUTIL, Need};
 use crate::error::{suggest, usage};
 use crate::plan::CargoBuild;
 use crate::text::join;
 use crate::{ui, version};
+
+const OBJCOPY: &str = "llvm-objcopy";
 
 pub struct Rust {
     choice: Choice,
@@ -90,7 +93,17 @@ impl Rust {
     pub fn objcopy(&self) -> String {
         let tools = self.sysroot.join("lib").join("rustlib").join(self.field("host")).join("bin");
         let own = tools.join("rust-objcopy").with_extension(std::env::consts::EXE_EXTENSION);
-        if own.is_file() { own.display().to_string() } else { "llvm-objcopy".into() }
+        if own.is_file() { own.display().to_string() } else { OBJCOPY.into() }
+    }
+
+    /// The programs on PATH that it takes to split a build's symbols off.
+    pub fn llvm_tools(&self, build: &CargoBuild) -> Vec<&'static str> {
+        let mut tools = Vec::new();
+        if !build.split.is_empty() && !build.platform.is_msvc() {
+            tools.extend((self.objcopy() == OBJCOPY).then_some(OBJCOPY));
+            tools.extend(build.platform.target.is_apples().then_some(DSYMUTIL));
+        }
+        tools
     }
 
     /// What rustc's own tools need to find its LLVM, as rustup would set it.
@@ -155,4 +168,12 @@ impl Rust {
         ));
         Ok(())
     }
+}
+
+/// What Cargo's configuration and variables give `triple`. Where users know the target by another,
+/// `named`, the flags that they wrote for that one apply.
+pub fn rustflags(config: &Config, triple: &str, named: Option<&str>) -> Result<Flags> {
+    let of = |triple: &str| anyhow::Ok(config.rustflags(triple)?.unwrap_or_default());
+    let (own, named) = (of(triple)?, of(named.unwrap_or(triple))?);
+    Ok(if named.flags.iter().all(|flag| own.flags.contains(flag)) { own } else { named })
 }

@@ -80,7 +80,11 @@ fn a_binary_with_only_another_version_is_refused() {
             .fails(1, &["1.1.0", "1.2.0", "nothing in the source", "own_version"]);
     }
     // Where the source might get it from elsewhere, the program decides.
-    project.write("src/lib.rs", "// git describe").commit("second").sh("git tag -f v1.2.0");
+    project
+        .write("package.json", r#"{"version": "1.2.0"}"#)
+        .commit("second")
+        .sh("git tag -f v1.2.0");
+    assert!(project.run(&["plan"]).ok().stderr.contains("will be refused unless"));
     project.run(&["release"]).fails(1, &["1.1.0", "1.2.0", "doesn't hold that", "own_version"]);
     project.sh("sed -i s/1.1.0/1.2.0-rc.1/ Cargo.*");
     project.run(&["release"]).fails(1, &["1.2.0-rc.1", "own_version"]);

@@ -34,6 +34,13 @@ pub fn advice(
              with its path on a Mac, or set the target's `sdk`"
         ));
     }
+    if let Some(name) = quoted(output, "unable to find dynamic system library '", '\'') {
+        return Some(anyhow!(
+            "lib{name} was not built for darwin, and is not one of the libraries that crossdock knows macOS to have\n\
+             build it with the program, as a crate's `vendored` or `bundled` feature does; or if it is Apple's, add to release.yaml\n  \
+             apple_symbols: {{/usr/lib/lib{name}.dylib: [ITS SYMBOLS]}}"
+        ));
+    }
     let what = output.lines().find_map(needed)?;
     let crate_name = quoted(output, "failed to run custom build command for `", '`');
     let go_package = output.lines().find_map(|line| line.strip_prefix("# "));

@@ -21,13 +21,16 @@ pub fn place(
     if published.is_empty() {
         return None;
     }
+    // A crate for SQLite or curl declares all that the library has anywhere, and Apple's has less.
+    let is_apples = |library: &&Library| !library.is_portable;
     let generated = published.iter().filter_map(|it| it.generated_from);
     if let Some(library) = widest(generated.collect()).or_else(|| Library::by_prefix(symbol)) {
-        return Some(library).filter(is_reached);
+        return Some(library).filter(is_reached).filter(is_apples);
     }
     // Blocks are often labelled with a neighbour of the right library: Foundation for AppKit. The
     // loader searches all that a library reexports, so the widest one that is linked is the safest.
     let label = widest(published.iter().flat_map(|it| it.linked.iter().copied()).collect())?;
+    let label = Some(label).filter(is_apples)?;
     let around = named.iter().copied().filter(|own| own.reaches(label));
     widest(around.collect()).or(Some(label).filter(is_reached))
 }
@@ -73,6 +76,9 @@ mod tests {
         check("NSDevice", &["generated AppKit", "published Foundation"], "Cocoa", Some("AppKit"));
         check("NSDevice", &["published Foundation"], "Foundation AppKit", Some("AppKit"));
         check("hv_vm_create", &["published Hypervisor"], "Hypervisor Metal", Some("Hypervisor"));
+        check("sqlite3_step", &["published"], "libsqlite3", Some("libsqlite3"));
+        check("sqlite3_load_extension", &["published"], "libsqlite3", None);
+        check("clCreatePipe", &["published OpenCL"], "OpenCL", None);
         check("either", &["published Hypervisor Metal"], "Hypervisor Metal", None);
     }
 }

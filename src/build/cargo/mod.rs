@@ -62,6 +62,8 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         }
     }
 
+    let splitters = symbols::cargo::versions(build, rust)?;
+
     // Any variable can reach the output through `env!` or a build script, so if one has changed,
     // Cargo is asked. The exceptions are those that change with every commit, if nothing read them.
     let outer = environment().filter(|(name, _)| !VOLATILE.contains(&name.as_str()));
@@ -70,7 +72,7 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         let key = context.cache.key().with("the command", &call.argv)?;
         let key = key
             .with("the Rust toolchain", &rust.identity)?
-            .with("the symbols", &build.split)?
+            .with("the symbols", &(&build.split, &splitters))?
             .with("the Cargo workspace", &build.workspace_digest)?;
         let mut read = variables.iter().filter(|(name, _)| !unread.contains(name));
         read.try_fold(key, |key, (name, value)| key.with(format!("the variable {name}"), value))
@@ -126,7 +128,8 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         let mut toolchain = rust.version.clone();
         toolchain.extend(rust.builds_std(&build.triple).then_some(", std from source"));
         toolchain.extend(zig.map(|_| format!(", zig {}", zig::VERSION)));
-        let cpu = cpu::of_cargo(build)?;
+        toolchain.extend(splitters.iter().map(|tool| format!(", {tool}")));
+        let cpu = cpu::of_cargo(build, rust)?;
         let program = |bin: &String| {
             let path = reported
                 .executables
@@ -199,6 +202,7 @@ fn invocation(
     }
     let options = shim::CargoCall {
         triple: build.triple.clone(),
+        named_triple: build.platform.named_triple.clone().filter(|named| *named != build.triple),
         zig: zig.is_some(),
         glibc: match build.platform.libc {
             crate::plan::Libc::Glibc(floor) => Some(floor),

@@ -12,6 +12,7 @@ use cargo_zigbuild::Build;
 use clap::Parser;
 
 use super::{Settings, set_variable};
+use crate::toolchain::rustflags;
 use crate::version::OsVersion;
 
 const OLDEST_MACOS: &str = "MACOSX_DEPLOYMENT_TARGET";
@@ -21,6 +22,8 @@ const JEMALLOC_PAGE: &str = "JEMALLOC_SYS_WITH_LG_PAGE";
 pub struct CargoCall {
     #[arg(long)]
     pub triple: String,
+    #[arg(long)]
+    pub named_triple: Option<String>,
     #[arg(long)]
     pub zig: bool,
     #[arg(long)]
@@ -45,6 +48,7 @@ impl CargoCall {
     pub fn argv(&self) -> Result<Vec<String>> {
         let mut argv = vec![env::current_exe()?.display().to_string(), "__cargo".into()];
         argv.extend([format!("--triple={}", self.triple), format!("--profile={}", self.profile)]);
+        argv.extend(self.named_triple.iter().map(|triple| format!("--named-triple={triple}")));
         argv.extend(self.zig.then(|| "--zig".into()));
         argv.extend(self.glibc.map(|floor| format!("--glibc={floor}")));
         argv.push(format!("--target-dir={}", self.target_dir.display()));
@@ -57,7 +61,7 @@ impl CargoCall {
     pub(super) fn become_cargo(self) -> Result<()> {
         let config = cargo_config2::Config::load()?;
         // The variable replaces every other source of flags, so it starts with what they give.
-        let mut flags = config.rustflags(&*self.triple)?.unwrap_or_default();
+        let mut flags = rustflags(&config, &self.triple, self.named_triple.as_deref())?;
         flags.flags.extend(self.rustflag.iter().cloned());
         // Rust links musl statically on most processors, and crossdock on all, unless told otherwise.
         if self.triple.contains("musl")

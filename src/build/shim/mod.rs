@@ -60,7 +60,11 @@ impl Settings {
         Self {
             dir,
             remaps: remap_flags(&remaps),
-            native: call.argv.iter().chain(call.env.values()).any(|text| text.contains("=native")),
+            native: call
+                .argv
+                .iter()
+                .chain(call.env.values())
+                .any(|text| ["cpu=native", "-march=native"].iter().any(|flag| text.contains(flag))),
             apple: Evidence { written: platform.apple_symbols.clone(), ..Evidence::default() },
         }
     }
@@ -100,7 +104,7 @@ impl Settings {
     pub fn install(&self) -> Result<()> {
         static DONE: Mutex<bool> = Mutex::new(false);
         let mut done = locked(&DONE);
-        if std::mem::replace(&mut *done, true) {
+        if *done {
             return Ok(());
         }
         files::reset_dir(&self.dir)?;
@@ -118,6 +122,7 @@ impl Settings {
             #[cfg(not(unix))]
             fs_err::copy(env::current_exe()?, path)?;
         }
+        *done = true;
         Ok(())
     }
 }

@@ -13,6 +13,17 @@ use crate::plan::CargoBuild;
 use crate::process::Invocation;
 use crate::toolchain::{DSYMUTIL, Rust};
 
+/// Such as `dsymutil 14.0.6`, for each of the machine's own tools that `split` runs.
+pub fn versions(build: &CargoBuild, rust: &Rust) -> Result<Vec<String>> {
+    let version = |tool: &str| {
+        let argv = vec![tool.into(), "--version".into()];
+        let said = Invocation { argv, ..build.call.clone() }.read()?;
+        let number = said.split_whitespace().skip_while(|word| *word != "version").nth(1);
+        Ok(format!("{tool} {}", number.unwrap_or_default()))
+    };
+    rust.llvm_tools(build).into_iter().map(version).collect()
+}
+
 /// Writes the stripped program and its symbols in `dir`. `file` is the name that it ships under.
 pub fn split(
     build: &CargoBuild,
@@ -34,7 +45,7 @@ pub fn split(
     let (stripped, debug) = (format!("./{file}"), format!("./{file}.debug"));
     let (program, symbols) = if build.platform.is_msvc() {
         (linked.to_owned(), linked.with_file_name(pdb_name(linked)))
-    } else if ["darwin", "ios"].contains(&build.platform.target.os()) {
+    } else if build.platform.target.is_apples() {
         run(DSYMUTIL, &["--flat", "-o", &debug, &from])?;
         run(&objcopy, &["--strip-all", &from, &stripped])?;
         let files = [&stripped, &debug].map(|name| scratch.path().join(name));

@@ -95,6 +95,8 @@ fn a_symbol_that_nothing_vouches_for_is_an_error_until_its_key_places_it() {
     release("apple_symbols: {Security: \"a' ]\"}").fails(2, &["no symbol's name"]);
     release("apple_symbols: {Security: a, IOKit: a}").fails(2, &["two libraries"]);
 
+    project.write("src/main.rs", calling("libpq", "PQconnectdb"));
+    release("").fails(1, &["libpq was not built for darwin", "apple_symbols"]);
     project.write("src/main.rs", calling("SkyLight", "SLSMainConnectionID"));
     release("").fails(1, &["SkyLight is not one of the frameworks", "apple_symbols"]);
     let path = "/System/Library/PrivateFrameworks/SkyLight.framework/Versions/A/SkyLight";

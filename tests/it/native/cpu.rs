@@ -8,6 +8,9 @@ use crate::support::{Project, run};
 #[test]
 fn rust_is_refused_wherever_the_setting_comes_from() {
     let project = rust("linux/amd64", "fn main() {}");
+    run(project.command(&["plan"]).env("CFLAGS", "-march=nocona")).ok();
+    project.write("build.rs", "fn main() {}");
+    project.write("release.yaml", config("linux/amd64", "cargo: acme, env: {TLS: native}", ""));
     let plan = |name: &str, value: &str| run(project.command(&["plan"]).env(name, value));
     for (name, value, named) in [
         ("RUSTFLAGS", "-C target-cpu=x86-64-v3", "target-cpu=x86-64-v3"),
@@ -16,6 +19,11 @@ fn rust_is_refused_wherever_the_setting_comes_from() {
             "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUSTFLAGS",
             "--codegen target_cpu=haswell",
             "haswell",
+        ),
+        (
+            "CXXFLAGS",
+            "-msse4.1",
+            "overrides: [{targets: linux/amd64, env: {CXXFLAGS: \"-msse4.1\"}}]",
         ),
         ("CFLAGS", "-O2 -march=nocona", "-march=nocona, from the variable CFLAGS"),
         ("CC_x86_64_unknown_linux_gnu", "cc -mavx2", "-mavx2"),

@@ -23,6 +23,10 @@ fn c_gets_a_fixed_date_and_never_this_machines_processor() {
         fn main() { print!("{:?}", unsafe { std::ffi::CStr::from_ptr(said()) }) }"#,
     );
     project.write("build.rs", COMPILES_C.replace(".file", r#".flag("-march=native").file"#));
+    project.write(
+        "release.yaml",
+        project.read("release.yaml").replace("cargo:", "env: {TLS: a=native}, cargo:"),
+    );
     let c = "#ifdef __SSE3__\n#error not the baseline\n#endif\nconst char *said(void) { return __DATE__ \" \" __TIME__; }";
     project.write("a.c", c).release(&[]);
     assert_eq!(project.sh("dist/linux-amd64"), "\"Jan  1 1980 00:00:00\"");

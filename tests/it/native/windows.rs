@@ -7,6 +7,10 @@ const BOTH: &str = "windows/amd64, windows/arm64";
 #[test]
 fn amd64_is_about_as_small_as_arm64_and_keeps_its_name() {
     let project = rust(BOTH, r#"fn main() { println!("hello") }"#);
+    let guard =
+        "#[cfg(all(target_arch = \"x86_64\", not(kept)))] compile_error!(\"flags were lost\");";
+    project.write("src/main.rs", project.read("src/main.rs") + guard);
+    project.write(".cargo/config.toml", "target.x86_64-pc-windows-gnu.rustflags = '--cfg kept'");
     let config = project.read("release.yaml").replace("{{ target }}", "{{ triple }}");
     project.write("release.yaml", config).release(&[]);
     let size = |triple: &str| project.path(&format!("dist/{triple}.exe")).metadata().unwrap().len();
