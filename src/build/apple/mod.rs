@@ -9,5 +9,6 @@ mod go_imports;
 pub mod headers;
 pub mod link;
 mod placing;
+pub mod unwind;
 
 pub use advice::advice;

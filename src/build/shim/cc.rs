@@ -29,7 +29,8 @@ pub fn for_cargo(driver: &str, mut args: Vec<String>, settings: &Settings) -> Re
         response::shorten(args, dir.context("cannot make a temporary folder")?.path())
     };
     if !adjust(&mut args, settings) {
-        return Zig::Cc { args: Vec::new() }.execute_compiler(driver, &fit(&args)?);
+        Zig::Cc { args: Vec::new() }.execute_compiler(driver, &fit(&args)?)?;
+        return mend_object(&args);
     }
     // In a process of its own, since cargo-zigbuild ends the one that it fails in.
     link_with_stubs(args, settings, |args| {
@@ -55,7 +56,16 @@ pub fn for_cgo(mut args: Vec<String>) -> Result<()> {
     if adjust(&mut args, &settings) {
         return link_with_stubs(args, &settings, zig);
     }
-    exit_as(zig(&args)?.status()?)
+    let status = zig(&args)?.status()?;
+    if status.success() { mend_object(&args) } else { exit_as(status) }
+}
+
+fn mend_object(args: &[String]) -> Result<()> {
+    let compiles = target(args).contains("-macos") && args.iter().any(|arg| arg == "-c");
+    match value_of("-o", args) {
+        Some(object) if compiles => apple::unwind::mend(object.as_ref()),
+        _ => Ok(()),
+    }
 }
 
 fn link_with_stubs(
@@ -70,7 +80,11 @@ fn link_with_stubs(
 }
 
 fn target(args: &[String]) -> String {
-    args.iter().skip_while(|arg| *arg != "-target").nth(1).cloned().unwrap_or_default()
+    value_of("-target", args).cloned().unwrap_or_default()
+}
+
+fn value_of<'a>(flag: &str, args: &'a [String]) -> Option<&'a String> {
+    args.iter().skip_while(|arg| *arg != flag).nth(1)
 }
 
 /// Returns whether this is a link that needs stubs of Apple's libraries.

@@ -206,6 +206,23 @@ fn c_that_needs_the_sdk_gets_a_short_error_and_a_given_sdk_wins() {
 }
 
 #[test]
+#[ignore = "needs llvm, and the crates in tests/crates"]
+fn assembly_with_unwinding_for_an_unnamed_helper_links_and_other_code_keeps_its_own() {
+    let project = rust_with("cc", "darwin/amd64, darwin/arm64", &calling("", "crypto plain"));
+    let function = "\n.cfi_startproc\nnop\n.cfi_adjust_cfa_offset 24\nret\n.cfi_endproc\n";
+    project
+        .write("a.S", format!(".globl _crypto\n_crypto:{function}Lhelper:{function}"))
+        .write(
+            "b.c",
+            "void abort(void); static void own(void) { abort(); } void plain(void) { own(); }",
+        )
+        .write("build.rs", COMPILES_C.replace(r#"file("a.c")"#, r#"files(["a.S", "b.c"])"#))
+        .release(&[]);
+    let kept = project.sh("for object in .crossdock/cargo/*/*/release/build/*/out/*b.o; do llvm-objdump -h $object | grep -c __compact_unwind; done");
+    assert_eq!(kept, "1\n1\n");
+}
+
+#[test]
 fn every_stand_in_compiles_alone_as_c_and_cpp() {
     let zig = crate::support::programs::zig_home().join("ziglang/zig");
     let include = concat!(env!("CARGO_MANIFEST_DIR"), "/templates/apple/include");
