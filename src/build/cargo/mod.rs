@@ -1,17 +1,18 @@
 //! Runs `cargo build` for one target, unless nothing that it read has changed.
 
+mod call;
 mod history;
 mod inputs;
 mod origin;
 
 use std::collections::BTreeMap;
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context as _, Result};
 use cargo_metadata::Message;
 
-use super::shim::{self, Settings};
+use super::shim::Settings;
 use super::{Built, Programs, apple, blobs, symbols};
 use crate::cache::{Blob, Key, Record, Seen, now};
 use crate::config::Toolchain;
@@ -19,13 +20,12 @@ use crate::digest::Digest;
 use crate::plan::{CargoBuild, Identity, Platform};
 use crate::process::{self, Invocation};
 use crate::run::Context;
-use crate::target::zig::NO_SANITIZER;
-use crate::toolchain::zig::{self, Zig};
-use crate::toolchain::{Choice, Rust, Toolchains, cpu};
+use crate::toolchain::{Choice, Toolchains, cpu, zig};
 use crate::ui;
-use crate::variables::{environment, variable};
+use crate::variables::environment;
+use call::Call;
 use history::{History, remove_builds, shows_damage};
-use inputs::{Reported, cargo_home};
+use inputs::Reported;
 
 /// Variables that differ from shell to shell and that no build should read.
 const VOLATILE: [&str; 4] = ["_", "OLDPWD", "PWD", "SHLVL"];
@@ -44,24 +44,8 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
     let zig = site.tools.zig.as_ref().filter(|_| build.platform.toolchain == Toolchain::Zig);
     let workspace = Digest::of(crate::files::slashed(&build.workspace)).to_string();
     let target_dir = context.cache.dir.join("cargo").join(format!("{workspace:.8}-{}", site.lane));
-    let messages = context.own_dir("messages");
-    let remaps = remaps(site, rust, &target_dir);
-    let mut call = invocation(build, rust, zig, (&target_dir, &messages), &remaps)?;
-    let settings = zig.map(|zig| {
-        let mut settings = Settings::new(&call, &build.platform, zig, &context.cache.dir, remaps);
-        settings.apple.cargo_messages = Some(messages.clone());
-        settings
-    });
-    if let Some(settings) = &settings {
-        settings.give_to(&mut call)?;
-        let is_host = build.triple == rust.field("host");
-        if is_host && !build.loads_libraries && variable(&["PKG_CONFIG"]).is_none() {
-            call.env
-                .entry("PKG_CONFIG".into())
-                .or_insert(settings.pkg_config().display().to_string());
-        }
-    }
-
+    let Call { call, settings, messages } =
+        call::prepare(context, build, site, (rust, zig), &target_dir)?;
     let splitters = symbols::cargo::versions(build, rust)?;
 
     // Any variable can reach the output through `env!` or a build script, so if one has changed,
@@ -167,67 +151,6 @@ fn keep(context: &Context, made: &Blob) -> Result<Blob> {
         crate::files::write_with(&path, |out| made.copy_to(out))?;
     }
     Ok(Blob { path, ..made.clone() })
-}
-
-/// This machine's folders, and what programs call them.
-fn remaps(site: &Site, rust: &Rust, target_dir: &Path) -> BTreeMap<PathBuf, String> {
-    let mut remaps = BTreeMap::from([
-        (site.top.to_owned(), ".".to_owned()),
-        (rust.source_dir(), format!("/rustc/{}", rust.field("commit-hash"))),
-        (target_dir.to_owned(), "/target".to_owned()),
-    ]);
-    remaps.extend(cargo_home().map(|home| (home, "/cargo".to_owned())));
-    remaps
-}
-
-fn invocation(
-    build: &CargoBuild,
-    rust: &Rust,
-    zig: Option<&Zig>,
-    (target_dir, messages): (&Path, &Path),
-    remaps: &BTreeMap<PathBuf, String>,
-) -> Result<Invocation> {
-    let mut rustflags = build.rustflags.clone();
-    match build.platform.target.os() {
-        "windows" if build.platform.is_msvc() => rustflags.push("-Clink-arg=/Brepro".into()),
-        "windows" if zig.is_none() => rustflags.push("-Clink-arg=-Wl,--no-insert-timestamp".into()),
-        _ => {}
-    }
-    if zig.is_some() && build.platform.target.arch() != "wasm" {
-        rustflags.insert(0, format!("-Clink-arg={NO_SANITIZER}"));
-    }
-    // A standard library from source comes without musl's start files, so zig must add its own.
-    if rust.builds_std(&build.triple) && build.platform.libc == crate::plan::Libc::Musl {
-        rustflags.push("-Clink-self-contained=no".into());
-    }
-    let options = shim::CargoCall {
-        triple: build.triple.clone(),
-        named_triple: build.platform.named_triple.clone().filter(|named| *named != build.triple),
-        zig: zig.is_some(),
-        glibc: match build.platform.libc {
-            crate::plan::Libc::Glibc(floor) => Some(floor),
-            _ => None,
-        },
-        profile: build.profile.clone(),
-        target_dir: target_dir.to_owned(),
-        messages: messages.to_owned(),
-        remap: shim::remap_flags(remaps),
-        rustflag: rustflags,
-        args: build
-            .call
-            .argv
-            .iter()
-            .cloned()
-            .chain(build.bins.iter().map(|bin| format!("--bin={bin}")))
-            .collect(),
-    };
-    let mut call = Invocation { argv: options.argv()?, ..build.call.clone() };
-    if rust.builds_std(&build.triple) {
-        call.argv.push("-Zbuild-std=std,panic_abort".into());
-        call.env.insert("RUSTC_BOOTSTRAP".into(), "1".into());
-    }
-    call.env.extend(zig.map(Zig::env).unwrap_or_default());
-    Ok(call)
 }
 
 fn compile(

@@ -89,56 +89,62 @@ fn value_of<'a>(flag: &str, args: &'a [String]) -> Option<&'a String> {
 
 /// Returns whether this is a link that needs stubs of Apple's libraries.
 fn adjust(args: &mut Vec<String>, settings: &Settings) -> bool {
-    let (target, given) = (target(args), args.clone());
-    let has = |flags: &[&str]| given.iter().any(|arg| flags.contains(&arg.as_str()));
-    let has_part = |part: &str| given.iter().any(|arg| arg.starts_with('-') && arg.contains(part));
+    let target = target(args);
     // On a Mac, rustc finds the SDK and names it here.
     let lacks_sdk = target.contains("-macos") && variable(&["SDKROOT"]).is_none();
-    let mut more: Vec<String> = Vec::new();
-
+    let links = has(args, &["-o"]) && !has(args, &["-c", "-E", "-S", "-M", "-MM"]);
     if !settings.native {
         args.retain(|arg| !["-march=native", "-mcpu=native", "-mtune=native"].contains(&&**arg));
     }
-    // The date is fixed, so it does not keep a build from being repeated.
-    more.extend(["-Wno-date-time", "-Wno-unused-command-line-argument"].map(String::from));
-    more.extend(settings.remaps.iter().map(|remap| format!("-ffile-prefix-map={remap}")));
-    if lacks_sdk {
-        more.extend(["-idirafter".into(), settings.apple_headers().display().to_string()]);
-    }
-    let links = has(&["-o"]) && !has(&["-c", "-E", "-S", "-M", "-MM"]);
-    if has(&["-c", "-E"]) && target.starts_with("x86_64-") {
+    if has(args, &["-c", "-E"]) && target.starts_with("x86_64-") {
         // Before the caller's own flags, which may turn it off.
         let after_target = args.iter().position(|arg| *arg == target).map_or(0, |at| at + 1);
         args.insert(after_target, AVX_512.into());
     }
-    if has(&["-c"]) && target.contains("-windows") && has(&["-g"]) {
+    // The date is fixed, so it does not keep a build from being repeated.
+    let mut more =
+        ["-Wno-date-time", "-Wno-unused-command-line-argument"].map(String::from).to_vec();
+    more.extend(settings.remaps.iter().map(|remap| format!("-ffile-prefix-map={remap}")));
+    if lacks_sdk {
+        more.extend(["-idirafter".into(), settings.apple_headers().display().to_string()]);
+    }
+    if target.contains("-windows") && has(args, &["-c"]) && has(args, &["-g"]) {
         // As Rust's and Go's own, and not CodeView.
         more.push("-gdwarf32".into());
     }
     if links {
-        let strips = has(&["-s", "-Wl,-s", "-Wl,-S", "-Wl,--strip-all", "-Wl,--strip-debug"]);
-        if target.contains("-macos") {
-            more.extend((!has_part("-headerpad")).then(|| HEADER_ROOM.into()));
-        } else if target.contains("-windows") {
-            // Told to keep symbols, zig builds MinGW's runtime once more and writes a PDB, whose
-            // digest covers this machine's paths. So its linker is told behind its back.
-            set_variable(
-                "_LINK_",
-                if strips { "-build-id" } else { "-build-id -debug:dwarf -opt:ref,icf" },
-            );
-            more.push("-s".into());
-        } else if !target.starts_with("wasm") {
-            more.extend((!has_part("--build-id")).then(|| "-Wl,--build-id=sha1".into()));
-            if strips {
-                // zig goes by the last of `-s` and `-g`.
-                more.push("-s".into());
-            } else if !has_part("-T,") && !has(&["-T"]) && !has_part("--script") {
-                more.extend(["-T".into(), settings.runtimes_script().display().to_string()]);
-            }
-        }
+        more.extend(link_flags(args, &target, settings));
     }
     // What follows `--` is files.
     let end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
     args.splice(end..end, more);
     links && lacks_sdk
+}
+
+fn link_flags(args: &[String], target: &str, settings: &Settings) -> Vec<String> {
+    let has_part = |part: &str| args.iter().any(|arg| arg.starts_with('-') && arg.contains(part));
+    let strips = has(args, &["-s", "-Wl,-s", "-Wl,-S", "-Wl,--strip-all", "-Wl,--strip-debug"]);
+    let mut flags = Vec::new();
+    if target.contains("-macos") {
+        flags.extend((!has_part("-headerpad")).then(|| HEADER_ROOM.into()));
+    } else if target.contains("-windows") {
+        // Told to keep symbols, zig builds MinGW's runtime once more and writes a PDB, whose digest
+        // covers this machine's paths. So only lld is told, through the variable that it reads.
+        let symbols = if strips { "" } else { " -debug:dwarf -opt:ref,icf" };
+        set_variable("_LINK_", format!("-build-id{symbols}"));
+        flags.push("-s".into());
+    } else if !target.starts_with("wasm") {
+        flags.extend((!has_part("--build-id")).then(|| "-Wl,--build-id=sha1".into()));
+        if strips {
+            // zig goes by the last of `-s` and `-g`.
+            flags.push("-s".into());
+        } else if !has_part("-T,") && !has(args, &["-T"]) && !has_part("--script") {
+            flags.extend(["-T".into(), settings.runtimes_script().display().to_string()]);
+        }
+    }
+    flags
+}
+
+fn has(args: &[String], flags: &[&str]) -> bool {
+    args.iter().any(|arg| flags.contains(&arg.as_str()))
 }
