@@ -1,42 +1,49 @@
 //! How a crate comes into a build, for telling a maintainer how to leave it out.
 
+use crate::facts::cargo;
 use crate::plan::CargoBuild;
 use crate::process::Invocation;
 use crate::text::join;
 
 pub fn of(package: &str, build: &CargoBuild) -> Option<String> {
+    let chain = users(package, build)?;
+    let workspace = cargo::read(&build.call.dir).ok()?;
+    // The first of the project's own packages, and the crate through which it gets this one.
+    let at = chain.iter().position(|name| workspace.packages.contains_key(name))?;
+    let (own, direct) = (&chain[at], chain.get(at.checked_sub(1)?)?);
+    let features = &workspace.packages[own];
+    let brings_it = |feature: &&String| {
+        let enabled = features.enabled([feature.as_str()]);
+        *feature != "default" && enabled.iter().any(|it| it.trim_start_matches("dep:") == direct)
+    };
+    let mut switches = Vec::from_iter(features.features.keys().filter(brings_it));
+    // Cargo makes up a feature for each optional dependency.
+    if switches.len() > 1 {
+        switches.retain(|feature| *feature != direct);
+    }
+    let way = if at > 1 { format!(" through {direct}") } else { String::new() };
+    Some(if switches.is_empty() {
+        format!(
+            "{own} always depends on it{way}; to leave it out, make {direct} optional in Cargo.toml"
+        )
+    } else {
+        format!("{own} depends on it{way}, with its feature `{}`", join(switches, "` or `"))
+    })
+}
+
+/// `package`, a crate that uses it, one that uses that, and so on to the top.
+fn users(package: &str, build: &CargoBuild) -> Option<Vec<String>> {
     let chooses =
         ["--package=", "--features=", "--all-features", "--no-default-features", "--locked"];
-    let mut argv =
-        ["cargo", "tree", "--prefix=depth", "--edges=features,no-dev"].map(String::from).to_vec();
+    let mut argv = ["cargo", "tree", "--prefix=depth", "--edges=no-dev"].map(String::from).to_vec();
     argv.extend([format!("--invert={package}"), format!("--target={}", build.triple)]);
     let own =
         build.call.argv.iter().filter(|arg| chooses.iter().any(|start| arg.starts_with(start)));
     argv.extend(own.cloned());
     let tree = Invocation { argv, ..build.call.clone() }.read().ok()?;
-
-    // The first way from the crate to the top: `0crate v1.0.0`, then lines such as `1user v2.0.0`
-    // and `2user feature "name"`.
-    let (mut users, mut features) = (Vec::new(), Vec::new());
-    for (depth, line) in tree.lines().enumerate().skip(1) {
-        let Some(line) = line.strip_prefix(&depth.to_string()) else { break };
-        let name = line.split(' ').next()?;
-        if name != package && !users.contains(&name) {
-            users.push(name);
-        }
-    }
-    let top = *users.last()?;
-    for line in tree.lines().map(|line| line.trim_start_matches(|c: char| c.is_ascii_digit())) {
-        let feature = line.strip_prefix(top).and_then(|rest| rest.strip_prefix(" feature \""));
-        features.extend(feature.and_then(|rest| rest.split('"').next()));
-    }
-    let mut text = format!("it is a dependency of {}", join(&users, ", which is one of "));
-    // Every package that is built with its default features has that one in the tree.
-    features.retain(|feature| *feature != "default");
-    features.sort();
-    features.dedup();
-    if !features.is_empty() {
-        text += &format!("; see its features {}", join(features, ", "));
-    }
-    Some(text)
+    // The lines are like `0crate v1.0.0` and `1user v2.0.0`.
+    let name = |(depth, line): (usize, &str)| {
+        Some(line.strip_prefix(&depth.to_string())?.split(' ').next()?.to_owned())
+    };
+    Some(tree.lines().enumerate().map_while(name).collect())
 }

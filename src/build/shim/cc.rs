@@ -105,6 +105,10 @@ fn adjust(args: &mut Vec<String>, settings: &Settings) -> bool {
     let mut more =
         ["-Wno-date-time", "-Wno-unused-command-line-argument"].map(String::from).to_vec();
     more.extend(settings.remaps.iter().map(|remap| format!("-ffile-prefix-map={remap}")));
+    if target.contains("-macos") {
+        // With TARGET_OS_MAC always defined, older zlib and libpng take the system for Mac OS 9.
+        more.push("-fno-define-target-os-macros".into());
+    }
     if lacks_sdk {
         more.extend(["-idirafter".into(), settings.apple_headers().display().to_string()]);
     }

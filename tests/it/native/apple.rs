@@ -190,6 +190,22 @@ fn c_that_needs_the_sdk_gets_a_short_error_and_a_given_sdk_wins() {
             .contains("Apple")
     );
 
+    let manifest = project.read("Cargo.toml");
+    let with_toast = manifest.replace(
+        "[dependencies]\n",
+        "[features]\nbell = ['toast']\n[dependencies]\ntoast = {path = 'toast', optional = true}\n",
+    );
+    project
+        .write("toast/Cargo.toml", "[package]\nname = 'toast'\nversion = '1.0.0'\n[build-dependencies]\ncc = '1'\n")
+        .write("toast/src/lib.rs", "")
+        .write("toast/build.rs", COMPILES_C)
+        .write("toast/a.c", "#include <Cocoa/Cocoa.h>\n")
+        .write("Cargo.toml", with_toast.replace("[workspace]", "[workspace]\nexclude = ['toast']"))
+        .sh("sed -i 's/features: .cc/&, bell/' release.yaml; cargo metadata --offline --format-version=1 >/dev/null");
+    release("")
+        .fails(1, &["toast needs <Cocoa/Cocoa.h>", "acme depends on it, with its feature `bell`"]);
+    project.sh("sed -i 's/, bell//' release.yaml");
+
     // A folder laid out as an SDK, with a header that we have a stand-in for too.
     let stub = "--- !tapi-tbd\ntbd-version: 4\ntargets: [ arm64-macos ]\ninstall-name: '/usr/lib/theirs.dylib'\n\
                 exports:\n  - targets: [ arm64-macos ]\n    symbols: [ _kit ]\n...\n";
@@ -214,7 +230,7 @@ fn assembly_with_unwinding_for_an_unnamed_helper_links_and_other_code_keeps_its_
         .write("a.S", format!(".globl _crypto\n_crypto:{function}Lhelper:{function}"))
         .write(
             "b.c",
-            "void abort(void); static void own(void) { abort(); } void plain(void) { own(); }",
+            "#ifdef TARGET_OS_MAC\n#error zlib would take this for Mac OS 9\n#endif\nvoid abort(void); static void own(void) { abort(); } void plain(void) { own(); }",
         )
         .write("build.rs", COMPILES_C.replace(r#"file("a.c")"#, r#"files(["a.S", "b.c"])"#))
         .release(&[]);
