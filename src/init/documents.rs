@@ -36,7 +36,9 @@ pub fn find(dir: &Path) -> (Vec<String>, Vec<Note>) {
         } else if is_page && (folder_among(path, &MANUALS).is_some() || !path.contains('/')) {
             pages.push(path);
         } else if is_source {
-            unfinished.extend(folder_among(path, &MANUALS[..3]));
+            // Markdown in the others is a web site.
+            let names = if ending == "in" { &MANUALS[..] } else { &MANUALS[..2] };
+            unfinished.extend(folder_among(path, names));
         }
     }
     unfinished.retain(|folder| !pages.iter().any(|page| page.starts_with(folder)));

@@ -202,12 +202,8 @@ fn arm_variants_keep_goreleasers_names() {
         notes.iter().any(|note| note.starts_with("2 builds.goamd64: `v4` is left out")),
         "{notes:?}"
     );
-    assert!(
-        notes.iter().any(|note| note.starts_with("2 builds.goos: js/wasm is left out")),
-        "{notes:?}"
-    );
     let plan = project.run(&["plan"]).ok().stdout;
-    for name in ["linux_amd64v3", "linux_armv6", "linux_armv7"] {
+    for name in ["linux_amd64v3", "linux_armv6", "linux_armv7", "js_wasm"] {
         assert!(plan.contains(&format!("acme_1.4.0-rc.1_{name}.tar.gz")), "{plan}");
     }
 }

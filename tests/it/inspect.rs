@@ -144,6 +144,7 @@ fn the_intel_half_of_a_universal_binary_must_run_on_the_oldest_macos() {
 
 #[test]
 fn a_toolchain_dll_is_refused() {
-    let bytes = patched(program("windows/amd64", "1"), "bcryptprimitives.dll", "libunwind.dll");
+    let bytes =
+        patched(program("windows/amd64", "1"), "api-ms-win-core-synch-l1-2-0.dll", "libunwind.dll");
     release("windows/amd64", bytes, "", "").fails(1, &["libunwind.dll"]);
 }

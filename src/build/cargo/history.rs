@@ -7,17 +7,18 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::build::apple::link::Imports;
 use crate::cache::{Key, Record, Seen, Since};
 use crate::plan::CargoBuild;
 use crate::process::{self, Invocation};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
-    /// The C toolchain and its oldest system. A script that runs the compiler declares neither.
+    /// The C toolchain, with crossdock's own part in it, and its oldest system. A script that runs
+    /// the compiler declares neither.
     pub system: Key,
-    /// crossdock itself and its settings, which Cargo doesn't link again for.
-    #[serde(default)]
-    pub linker: Key,
+    /// `apple_symbols`, which Cargo doesn't link again for.
+    pub imports: Imports,
     pub env: Key,
     pub packages: BTreeSet<String>,
     /// The compiled build scripts of those packages.

@@ -72,16 +72,16 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         let history_id =
             format!("cargo {} {} {}", target_dir.display(), build.triple, build.profile);
         let Platform { libc, macos, toolchain, .. } = &build.platform;
-        let system = Key::default().with("the system", &(libc, macos, toolchain))?;
+        let system = context.cache.key().with("the system", &(libc, macos, toolchain))?;
         let history = context.cache.read::<History>(&history_id).filter(|old| old.system == system);
         // Nothing vouches for what lies there, and Cargo would take it as it is.
         if history.is_none() {
             remove_builds(&target_dir.join(&build.triple), &build.profile)?;
         }
         let mut history = history.unwrap_or_default();
-        let linker = context.cache.key().with("apple_symbols", &build.platform.apple_symbols)?;
+        let imports = &build.platform.apple_symbols;
         if miss.hidden
-            || history.linker != linker
+            || history.imports != *imports
             || history.has_hidden_change(&build.bins)?
             || history.depends_on_change(&env, &call.env)
         {
@@ -89,7 +89,7 @@ pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Program
         }
         context.forget_outputs(miss)?;
         history.programs.retain(|bin, _| !build.bins.contains(bin));
-        (history.system, history.linker, history.env) = (system, linker, env);
+        (history.system, history.imports, history.env) = (system, imports.clone(), env);
         context.cache.write(&history_id, &history)?;
 
         let (began, mut reported) = (now(), Reported::default());
