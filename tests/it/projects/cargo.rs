@@ -45,6 +45,7 @@ fn init_leaves_out_private_helpers_and_learns_how_tags_start() {
     assert_eq!(project.run(&["init"]).ok().stdout, "a: left out: it has `publish = false`\n");
     assert_eq!(project.run(&["plan", "--json"]).ok().json()["tag"], "kit-cli-v1.2.0");
 
+    project.sh("sed -i s/1.2.0/1.2.1/ kit/Cargo.toml");
     project.tag("v1.2.1").run(&["init", "--force"]).ok();
     assert_eq!(project.run(&["plan", "--json"]).ok().json()["tag"], "v1.2.1");
 }
