@@ -102,7 +102,7 @@ fn go_for_386_passes_smoke() {
 }
 
 #[test]
-#[ignore = "needs qemu, and 5 minutes"]
+#[ignore = "needs qemu, and 30 minutes"]
 fn slow_rust_builds_for_every_known_target() {
     build_and_run(&package(HELLO, ""), "{cargo: acme}", RARER);
 }
