@@ -164,13 +164,20 @@ fn compile(
     command.env("CARGO_TERM_COLOR", "never");
     context.budget.share_with(&mut command);
     crate::files::write(messages, "")?;
-    let finished = process::run(command, call.timeout, &mut |line| {
+    let is_progress = |line: &str| {
+        let verb = line.split_whitespace().next().unwrap_or_default();
+        ["Compiling", "Downloaded", "Downloading", "Blocking", "Waiting"].contains(&verb)
+    };
+    let mut finished = process::run(command, call.timeout, &mut |line| {
         let (verb, rest) = line.trim_start().split_once(' ').unwrap_or_default();
         if verb == "Compiling" {
             context.detail(rest.split(' ').next().unwrap_or_default());
         }
-        ["Compiling", "Downloaded", "Downloading", "Blocking", "Waiting"].contains(&verb)
+        is_progress(line)
     })?;
+    // Before it becomes Cargo, crossdock reports its own waits on standard error.
+    finished.output =
+        finished.output.split_inclusive('\n').filter(|line| !is_progress(line)).collect();
     for message in Message::parse_stream(BufReader::new(fs_err::File::open(messages)?)) {
         reported.add(message?);
     }
