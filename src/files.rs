@@ -1,6 +1,6 @@
 //! Writing files whole or not at all, and keeping names inside their folder.
 
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Read, Write};
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
@@ -55,6 +55,18 @@ pub fn fill_file<T>(
 
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write_with(path, |out| Ok(out.write_all(bytes.as_ref())?))
+}
+
+/// Whether the file has these bytes anywhere.
+pub fn holds(path: &Path, bytes: &[u8]) -> Result<bool> {
+    let (mut file, mut window) = (fs_err::File::open(path)?, Vec::new());
+    while Read::by_ref(&mut file).take(1 << 18).read_to_end(&mut window)? > 0 {
+        if memchr::memmem::find(&window, bytes).is_some() {
+            return Ok(true);
+        }
+        window.drain(..window.len().saturating_sub(bytes.len()));
+    }
+    Ok(false)
 }
 
 /// Sets Unix permissions; other hosts have none.

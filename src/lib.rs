@@ -42,6 +42,7 @@ mod registry;
 mod release;
 mod run;
 mod sbom;
+mod secrets;
 mod sign;
 mod smoke;
 mod store;

@@ -65,7 +65,9 @@ pub fn run(file: &Path, out: &Path, dirs: &[PathBuf]) -> Result<Manifest> {
         )?);
     }
     artifacts.extend(release::write_checksums(&plan, &artifacts, &dist)?);
-    let manifest = release::describe(&plan, artifacts);
+    let mut manifest = release::describe(&plan, artifacts);
+    manifest.supplied.extend(parts.iter().flat_map(|part| part.manifest.supplied.clone()));
+    manifest.dirty |= !manifest.supplied.is_empty();
     dist.finish(&manifest)?;
     Ok(manifest)
 }
@@ -82,7 +84,7 @@ fn difference(a: &Manifest, b: &Manifest) -> Option<String> {
                 format!("{}{}", of.version, if of.snapshot { " (a snapshot)" } else { "" }),
             ),
             ("configuration", format!("{:.12}", of.config_digest.to_string())),
-            ("uncommitted changes", if of.dirty { "some" } else { "none" }.to_owned()),
+            ("uncommitted changes", if of.has_changes() { "some" } else { "none" }.to_owned()),
             ("tag", text(&of.tag)),
             ("SOURCE_DATE_EPOCH", of.timestamp.to_string()),
         ]
@@ -96,7 +98,7 @@ fn plan(file: &Path, out: &Path, part: &Part) -> Result<Plan> {
     let built = &part.manifest;
     let mut plan = Planned::load(file, out, &Request::like(built))?.plan;
     // The parts may lie in this checkout.
-    plan.identity.dirty = built.dirty;
+    plan.identity.dirty = built.has_changes();
     match difference(&release::describe(&plan, Vec::new()), built) {
         Some(difference) => bail!(
             "this checkout is not the one that {} was built from: {difference}; merge in that one",

@@ -7,27 +7,10 @@ use std::sync::LazyLock;
 use indicatif::MultiProgress;
 use serde::Serialize;
 
-use crate::variables::environment;
+use crate::secrets::redact;
 
 /// The live area at the bottom of a terminal. It draws nothing into a pipe.
 pub static LIVE: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
-
-/// Values of the variables whose names suggest a secret, longest first.
-static SECRETS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    const WORDS: [&str; 6] = ["TOKEN", "SECRET", "PASS", "CREDENTIAL", "_KEY", "APIKEY"];
-    let mut values: Vec<String> = environment()
-        .filter(|(name, value)| {
-            value.len() >= 6 && WORDS.iter().any(|word| name.to_uppercase().contains(word))
-        })
-        .map(|(_, value)| value)
-        .collect();
-    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    values
-});
-
-pub fn redact(text: &str) -> String {
-    SECRETS.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
-}
 
 fn line(text: &str) {
     // A closed standard error is no reason to stop a release.

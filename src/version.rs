@@ -21,6 +21,21 @@ pub fn from_tag(tag: &str, prefix: &str) -> Option<Version> {
     parse(tag.strip_prefix(prefix)?).ok()
 }
 
+/// Refuses a tag that is meant as one of this project's versions, and is none.
+pub fn check_tag(tag: &str, prefix: &str) -> Result<()> {
+    let Some(rest) = tag.strip_prefix(prefix) else { return Ok(()) };
+    let number = rest.strip_prefix(['v', 'V']).unwrap_or(rest);
+    let is_meant = number.starts_with(|c: char| c.is_ascii_digit())
+        && (number != rest || number.contains('.'));
+    match Version::parse(number) {
+        Err(cause) if is_meant => Err(anyhow!(
+            "HEAD's tag {tag} is not a semantic version ({cause}); tag it like {prefix}v1.4.0 or \
+             {prefix}v1.5.0-rc.1, or pass --version or --snapshot"
+        )),
+        _ => Ok(()),
+    }
+}
+
 /// Without prerelease and build.
 pub fn base(version: &Version) -> Version {
     Version::new(version.major, version.minor, version.patch)

@@ -11,10 +11,8 @@ use rayon::prelude::*;
 use super::Packer;
 use super::piece::piece;
 use crate::cache::Blob;
+pub use crate::cache::DEFLATE_END as END;
 use crate::digest::Hashing;
-
-/// An empty final block.
-pub const END: [u8; 2] = [0x03, 0x00];
 
 /// A chunk can't refer to the one before it; at this size that costs about 0.3%.
 const CHUNK: usize = 1 << 20;
@@ -42,11 +40,7 @@ pub fn stream(packer: &Packer, blob: &Blob) -> Result<Stream> {
             reader: Box::new(std::io::Cursor::new(packed)),
         });
     }
-    let (packed, crc) = packer.cache.stored(&format!("{}.deflate", blob.digest), |path| {
-        let mut crc = 0;
-        let packed = Blob::write(path, |out| compress(packer, blob, out).map(|sum| crc = sum))?;
-        Ok((packed, crc))
-    })?;
+    let (packed, crc) = packer.cache.packed(blob, |out| compress(packer, blob, out))?;
     let reader = Box::new(BufReader::with_capacity(1 << 18, fs_err::File::open(&packed.path)?));
     Ok(Stream { reader, size: packed.size, crc })
 }

@@ -37,6 +37,9 @@ pub struct Packer<'a> {
 
 impl Packer<'_> {
     pub fn write(&self, format: Format, members: &[Member], out: &mut dyn Write) -> Result<()> {
+        if ![Format::TarGz, Format::Zip].contains(&format) {
+            self.unpack(members)?;
+        }
         match format {
             Format::TarGz => tar::write_tar_gz(self, members, out),
             Format::Zip => zip::write_zip(self, members, out),
@@ -59,6 +62,11 @@ impl Packer<'_> {
                 .context("nothing to pack")?
                 .copy_to(out),
         }
+    }
+
+    /// Makes sure that the members' own files are there, and not only their compressed bytes.
+    pub fn unpack(&self, members: &[Member]) -> Result<()> {
+        members.iter().flat_map(|member| &member.blob).try_for_each(|blob| self.cache.unpack(blob))
     }
 }
 

@@ -53,6 +53,7 @@ pub fn write_tar_gz(packer: &Packer, members: &[Member], out: &mut dyn Write) ->
         gzip.pending.extend(header(member, packer.time)?);
         let Some(blob) = &member.blob else { continue };
         if blob.size < SMALL {
+            packer.cache.unpack(blob)?;
             blob.copy_to(&mut gzip.pending)?;
         } else {
             gzip.flush_pending()?;

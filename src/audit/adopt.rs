@@ -59,6 +59,7 @@ pub fn manifest(subject: &Subject, held: &Held) -> Result<Manifest> {
         tag: tag.or(held.lead.tag.as_ref()).cloned(),
         commit: None,
         dirty: false,
+        supplied: Default::default(),
         timestamp: 0,
         config_digest: Manifest::no_config(),
         targets,

@@ -8,7 +8,7 @@ use super::checkout::Checkout;
 use super::recipe::{self, Wanted};
 use super::{Job, Work};
 use crate::audit::Held;
-use crate::cache::Cache;
+use crate::cache::{Cache, Places};
 use crate::config::Config;
 use crate::digest::Digest;
 use crate::error::usage;
@@ -41,7 +41,7 @@ impl<'a> Builder<'a> {
             top.ok_or_else(|| usage("a backfill builds old tags, so it needs a git checkout"))?;
         let work = facts::work_dir(top)?;
         // This makes the folder, and has git ignore it.
-        drop(Cache::open(&work)?);
+        drop(Cache::open(Places { top: top.to_owned(), out: work.clone(), work: work.clone() })?);
         let state = work.join("backfill").join(&job.subject.project);
         fs_err::create_dir_all(&state)?;
         let _lock = files::lock(&state.join("lock"), "another backfill")?;

@@ -49,7 +49,7 @@ impl Outcome {
 
     /// Notes a failure, which stops no other version.
     pub fn fail(&mut self, error: anyhow::Error) {
-        let reason = ui::redact(&format!("{error:#}"));
+        let reason = crate::secrets::redact(&format!("{error:#}"));
         ui::error(&error.context(self.version.clone()));
         self.state = State::Failed;
         self.reason = Some(text::join(self.reason.iter().chain([&reason]), "\n"));

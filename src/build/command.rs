@@ -1,60 +1,200 @@
 //! Runs users' commands: `command` builds and hooks.
 
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 
-use super::{Built, Programs};
-use crate::cache::{Blob, Key, Record, Seen};
+use super::environment::{C, Environment, GO, OTHERS, RUST, is_for_access, is_setting, words};
+use super::{Built, Programs, steady};
+use crate::cache::{Input, Inputs, Key, Observer, Record};
+use crate::facts::search::Query;
 use crate::files::{self, shown};
-use crate::plan::{CommandBuild, Hooked, UserCommand};
+use crate::plan::{CommandBuild, Hooked, Identity, UserCommand};
+use crate::process::Invocation;
 use crate::run::Context;
+use crate::variables::environment;
 
-/// Adds the commands and the content of their declared inputs to `key`. Files below `out` are no inputs.
-pub fn add_to_key(
-    mut key: Key,
-    context: &Context,
-    commands: &[UserCommand],
-    out: &Path,
-) -> Result<Key> {
-    for (index, UserCommand { call, inputs }) in commands.iter().enumerate() {
-        let which =
-            if index == 0 { "the command".to_owned() } else { format!("command {}", index + 1) };
-        key = key.with(&which, &(&call.argv, &call.dir))?;
-        for (name, value) in &call.env {
-            key = key.with(format!("the variable {name} of {which}"), value)?;
+/// A larger input is not searched for the names of variables.
+const LARGEST_SCRIPT: u64 = 1 << 20;
+
+/// The commands of one step, each with the variables that it gets.
+pub struct Commands<'a> {
+    context: &'a Context<'a>,
+    planned: &'a [UserCommand],
+    calls: Vec<Invocation>,
+    /// Those of the shell's that are in the key.
+    variables: BTreeMap<String, String>,
+}
+
+impl<'a> Commands<'a> {
+    pub fn new(context: &'a Context<'a>, planned: &'a [UserCommand]) -> Result<Self> {
+        let mut commands = Self { context, planned, calls: Vec::new(), variables: BTreeMap::new() };
+        for command in planned {
+            let mut call = command.call.clone();
+            if commands.is_cached() {
+                let shell = Environment::new(&call, &[C, RUST, GO, OTHERS]);
+                let mut named = commands.named(command, &shell)?;
+                call.withheld = shell.withheld(&named);
+                named.retain(|name| !call.env.contains_key(name));
+                commands
+                    .variables
+                    .extend(named.into_iter().map(|it| (it.clone(), shell.all[&it].clone())));
+                commands.variables.extend(shell.settings);
+            }
+            commands.calls.push(call);
         }
-        for query in inputs.iter().flatten() {
-            for file in query.run(&[out, &context.cache.dir])? {
-                key = key.with(
-                    shown(&file.path),
-                    &(context.cache.blob(&file.path)?.digest, file.executable),
+        Ok(commands)
+    }
+
+    fn is_cached(&self) -> bool {
+        self.planned.iter().all(|command| command.inputs.is_some())
+    }
+
+    /// The files that a command declares, and those of the project that it names, as its script.
+    fn files(&self, command: &UserCommand) -> Result<Vec<PathBuf>> {
+        let (call, mut paths) = (&command.call, Vec::new());
+        for query in command.inputs.iter().flatten() {
+            paths.extend(self.context.checkout.facts.look_up(query)?.into_iter().map(|it| it.path));
+        }
+        let named = call
+            .argv
+            .iter()
+            .map(|word| files::normalize(&call.dir.join(word)))
+            .filter(|path| path.is_file());
+        let is_script = |path: &PathBuf| self.context.checkout.is_listed(path);
+        Ok(paths.into_iter().chain(named.filter(is_script)).collect())
+    }
+
+    /// The variables that a command or its inputs mention.
+    fn named(&self, command: &UserCommand, shell: &Environment) -> Result<BTreeSet<String>> {
+        let is_small = |path: &PathBuf| path.metadata().is_ok_and(|it| it.len() <= LARGEST_SCRIPT);
+        let scripts = self.files(command)?.into_iter().filter(is_small);
+        let texts = scripts.filter_map(|path| std::fs::read_to_string(path).ok());
+        let mut named = BTreeSet::new();
+        for text in texts.chain(command.call.argv.iter().cloned()) {
+            named.extend(
+                words(&text).filter(|word| shell.all.contains_key(*word)).map(String::from),
+            );
+        }
+        // These say only where things are.
+        named.retain(|name| {
+            !["PWD", "OLDPWD", "PATH", "HOME", "TMPDIR", "SHELL"].contains(&&**name)
+        });
+        Ok(named)
+    }
+
+    fn add_to_key(&self, mut key: Key) -> Result<Key> {
+        // Commands are given secrets, under any name.
+        let outer = environment().filter(|(name, value)| value.len() >= 4 && !is_for_access(name));
+        let is_own = |(name, value): &(String, String)| {
+            Identity::VARIABLES.contains(&name.as_str()) || Path::new(value).is_absolute()
+        };
+        let outer = Vec::from_iter(outer.filter(|pair| !is_own(pair)).map(|(_, value)| value));
+        let is_private = |text: &String| {
+            outer
+                .iter()
+                .any(|value| text.split_once('=').is_some_and(|it| it.1 == value) || text == value)
+        };
+        for (index, UserCommand { call, inputs }) in self.planned.iter().enumerate() {
+            let which = if index == 0 {
+                "the command".to_owned()
+            } else {
+                format!("command {}", index + 1)
+            };
+            let command = (&call.argv, &call.dir, inputs);
+            key = key.with_private(&which, &command, call.argv.iter().any(is_private))?;
+            for (name, value) in &call.env {
+                key = key.with_private(
+                    format!("the variable {name} of {which}"),
+                    value,
+                    is_private(value),
                 )?;
             }
         }
+        self.variables.iter().try_fold(key, |key, (name, value)| {
+            key.with_private(format!("the variable {name}"), value, !is_setting(name))
+        })
     }
-    Ok(key)
-}
 
-/// Marks the record as never to be reused, if any command has not declared its inputs.
-pub fn mark_undeclared(record: Record, commands: &[UserCommand]) -> Record {
-    let undeclared = commands.iter().any(|command| command.inputs.is_none());
-    Record { rerun: undeclared.then(|| "it declares no `inputs`".into()), ..record }
-}
-
-/// Runs commands that must leave a file at `path`.
-pub fn run_on(context: &Context, commands: &[UserCommand], path: &Path) -> Result<Blob> {
-    let _slot = context.budget.slot()?;
-    for UserCommand { call, .. } in commands {
-        let said = call.run()?;
-        ensure!(
-            path.is_file(),
-            "`{}` left no file at {}; have it write to that path, which it gets as {{{{ output }}}} or {{{{ path }}}}\n{said}",
-            call.argv[0],
-            shown(path)
-        );
+    fn inputs(&self) -> Result<Inputs> {
+        let (checkout, mut inputs) = (self.context.checkout, Inputs::new());
+        for command in self.planned {
+            let Some(queries) = &command.inputs else {
+                inputs.extend(checkout.facts.git.as_ref().map(|_| Input::everything()));
+                continue;
+            };
+            let is_a_set = |query: &&Query| !query.dir.join(&query.pattern).is_file();
+            let name = |dir: &Path| self.context.cache.places.name(dir);
+            inputs.extend(
+                queries
+                    .iter()
+                    .filter(is_a_set)
+                    .map(|it| Input::Names(name(&it.dir), it.pattern.clone())),
+            );
+            inputs.extend(
+                self.files(command)?.iter().filter_map(|path| checkout.source_or_machines(path)),
+            );
+            let program =
+                which::which_in(&command.call.argv[0], command.call.path(), &command.call.dir);
+            let is_own = program.is_ok_and(|it| it.starts_with(&checkout.facts.top));
+            inputs.extend((!is_own).then(|| Input::Tool(command.call.argv[0].clone())));
+        }
+        Ok(inputs)
     }
-    Seen::now(path)?.blob()
+
+    /// The step's earlier result, or else the record that `make` gives.
+    pub fn cached<T: serde::de::DeserializeOwned>(
+        &self,
+        key: Key,
+        mut make: impl FnMut(Key) -> Result<Record>,
+    ) -> Result<T> {
+        let (context, checkout) = (self.context, self.context.checkout);
+        let path = self.calls.first().and_then(Invocation::path).unwrap_or_default();
+        let variables = BTreeMap::from([("PATH".into(), path.to_string_lossy().into())]);
+        if self.planned.is_empty() {
+            return context.cached(key, make);
+        }
+        context.cached_with(self.add_to_key(key)?, &variables, |key| {
+            let ((record, observer), unsteady) = steady::run(context, |attempt| {
+                let mut record = make(key.clone())?;
+                let pins = Inputs::from_iter(record.inputs.drain(..).map(|(input, _)| input));
+                checkout.list_again();
+                let mut observer = Observer::new(checkout, &variables);
+                record.inputs = observer.read(&(&self.inputs()? | &pins))?;
+                // One that always runs may have effects, such as signing, that it must not repeat.
+                if self.is_cached() {
+                    attempt.confirms(&observer, &record.inputs);
+                }
+                record.inputs.extend(observer.read(&attempt.outputs()?)?);
+                Ok((record, observer))
+            })?;
+            observer.vouch_for(&record.inputs);
+            let undeclared = (!self.is_cached()).then(|| "it declares no `inputs`".into());
+            Ok(record.unless(undeclared.or(unsteady)))
+        })
+    }
+
+    /// Runs them; they must leave a file at `path`.
+    pub fn run_on(&self, path: &Path) -> Result<()> {
+        let _slot = self.context.budget.slot()?;
+        for call in &self.calls {
+            let said = call.run().map_err(|error| match call.withheld.is_empty() {
+                true => error,
+                false => anyhow!(
+                    "{error:#}\nwith `inputs`, it gets only the shell's variables that it or its inputs name; \
+                     pass any other in `env`"
+                ),
+            })?;
+            ensure!(
+                path.is_file(),
+                "`{}` left no file at {}; have it write to that path, which it gets as {{{{ output }}}} or {{{{ path }}}}\n{said}",
+                call.argv[0],
+                shown(path)
+            );
+        }
+        Ok(())
+    }
 }
 
 /// Empties the folder that `path` is alone in.
@@ -62,26 +202,27 @@ pub fn clear_for(path: &Path) -> Result<()> {
     files::reset_dir(path.parent().context("a scratch path has no folder")?)
 }
 
-pub fn build(context: &Context, build: &CommandBuild, out: &Path) -> Result<Programs> {
-    let commands = std::slice::from_ref(&build.command);
-    context.cached(add_to_key(context.cache.key(), context, commands, out)?, |key, _| {
+pub fn build(context: &Context, build: &CommandBuild) -> Result<Programs> {
+    let commands = Commands::new(context, std::slice::from_ref(&build.command))?;
+    let built: Built = commands.cached(context.cache.key(), |key| {
         clear_for(&build.output)?;
-        let blob = run_on(context, commands, &build.output)?;
-        let programs = Programs::from([(build.name.clone(), Built::new(blob.clone(), "command"))]);
-        Ok(mark_undeclared(Record::new(key, &programs)?.wrote([&blob])?, commands))
-    })
+        commands.run_on(&build.output)?;
+        Built::new(context.cache.take(&build.output)?, "command").record(key, context)
+    })?;
+    Ok([(build.name.clone(), built.located(context))].into())
 }
 
 /// Runs hooks on a copy of `built`, so that the compiler's own file stays as it was.
-pub fn hook(context: &Context, hooks: &Hooked, built: &Built, out: &Path) -> Result<Built> {
-    let key = context.cache.key().with("the binary", built)?;
-    context.cached(add_to_key(key, context, &hooks.commands, out)?, |key, _| {
+pub fn hook(context: &Context, hooks: &Hooked, built: &Built) -> Result<Built> {
+    let commands = Commands::new(context, &hooks.commands)?;
+    let hooked: Built = commands.cached(context.cache.key().with("the binary", built)?, |key| {
         clear_for(&hooks.path)?;
-        files::write_with(&hooks.path, |out| built.blob.copy_to(out))?;
+        context.cache.copy_out(&built.blob, &hooks.path)?;
         files::set_mode(&hooks.path, 0o755)?;
-        let blob = run_on(context, &hooks.commands, &hooks.path)?;
+        commands.run_on(&hooks.path)?;
+        let blob = context.cache.take(&hooks.path)?;
         let before_hooks = Some(built.blob.digest).filter(|before| *before != blob.digest);
-        let hooked = Built { blob, before_hooks, ..built.clone() };
-        Ok(mark_undeclared(Record::new(key, &hooked)?.wrote([&hooked.blob])?, &hooks.commands))
-    })
+        Built { blob, before_hooks, ..built.clone() }.record(key, context)
+    })?;
+    Ok(hooked.located(context))
 }

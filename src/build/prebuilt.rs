@@ -9,7 +9,7 @@ use super::{Built, Programs};
 use crate::archive::read;
 use crate::cache::{Blob, Record};
 use crate::digest::Digest;
-use crate::files::{self, shown};
+use crate::files::shown;
 use crate::http::{self, Request, retry};
 use crate::limit::DOWNLOAD;
 use crate::manifest::Format;
@@ -20,7 +20,10 @@ use crate::run::Context;
 pub fn run(context: &Context, prebuilt: &Prebuilt) -> Result<Programs> {
     let source = match &prebuilt.source {
         Source::Path(path) => {
-            let blob = context.cache.blob(path)?;
+            let blob = match prebuilt.sha256 {
+                Some(_) => context.cache.blob(path)?,
+                None => context.checkout.take(path)?,
+            };
             check_pin(&shown(path), blob.digest, prebuilt.sha256)?;
             blob
         }
@@ -37,10 +40,13 @@ pub fn run(context: &Context, prebuilt: &Prebuilt) -> Result<Programs> {
                 .key()
                 .with("the archive", &source.digest)?
                 .with("`extract`", inner)?;
-            context.cached(key, |key, _| {
+            let mut blob = context.cached(key, |key| {
                 let blob = extract(&source.path, *format, inner, &prebuilt.output)?;
-                Record::new(key, &blob)?.wrote([&blob])
-            })?
+                let blob = context.cache.take(&blob.path)?;
+                Ok(Record::new(key, &blob)?.stored([&blob]))
+            })?;
+            context.cache.locate(&mut blob);
+            blob
         }
     };
     Ok([(prebuilt.name.clone(), Built::new(blob, "prebuilt"))].into())
@@ -84,7 +90,7 @@ fn extract(archive: &Path, format: Format, inner: &str, output: &Path) -> Result
             bail!("`{inner}` matches both {first} and {name}; name one in `extract`");
         }
         found = Some((name.to_owned(), save(output, reader)?));
-        files::set_mode(output, 0o755)
+        Ok(())
     })?;
     let hint = || crate::error::suggest(inner.trim_start_matches("**/"), &others);
     Ok(found

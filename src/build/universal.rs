@@ -7,9 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::{Built, Programs, blobs};
-use crate::cache::{Blob, Record};
-use crate::files::{self, shown};
+use super::{Built, Programs};
+use crate::cache::Blob;
 use crate::plan::Universal;
 use crate::run::Context;
 
@@ -19,22 +18,25 @@ const THIN_MAGIC: u32 = 0xfeed_facf;
 const ALIGN_BITS: u32 = 14;
 
 pub fn run(context: &Context, universal: &Universal, slices: &[&Built]) -> Result<Programs> {
-    context.cached(context.cache.key().with("a slice", &slices)?, |key, _| {
-        let blob = merge(&universal.output, slices.iter().map(|slice| &slice.blob).collect())?;
-        files::set_mode(&blob.path, 0o755)?;
+    let cache = context.cache;
+    let merged = |parts: Vec<&Blob>| {
+        parts.iter().try_for_each(|blob| cache.unpack(blob))?;
+        cache.take(&merge(&universal.output, &universal.name, parts)?.path)
+    };
+    let built: Built = context.cached(cache.key().with("a slice", &slices)?, |key| {
+        let blob = merged(slices.iter().map(|slice| &slice.blob).collect())?;
         let symbols: Vec<&Blob> = slices.iter().flat_map(|slice| &slice.symbols).collect();
-        let path = universal.output.with_file_name(format!("{}.debug", universal.name));
         let built = Built {
             cpu: slices.iter().flat_map(|slice| slice.cpu.clone()).collect(),
-            symbols: (!symbols.is_empty()).then(|| merge(&path, symbols)).transpose()?,
+            symbols: (!symbols.is_empty()).then(|| merged(symbols)).transpose()?,
             ..Built::new(blob, slices.first().map_or("", |slice| &slice.toolchain))
         };
-        let programs = Programs::from([(universal.name.clone(), built)]);
-        Record::new(key, &programs)?.wrote(blobs(&programs))
-    })
+        built.record(key, context)
+    })?;
+    Ok([(universal.name.clone(), built.located(context))].into())
 }
 
-fn merge(path: &Path, slices: Vec<&Blob>) -> Result<Blob> {
+fn merge(path: &Path, name: &str, slices: Vec<&Blob>) -> Result<Blob> {
     let mut table = vec![FAT_MAGIC, slices.len() as u32];
     let (mut offsets, mut end) = (Vec::new(), 1u64);
     for blob in &slices {
@@ -44,8 +46,7 @@ fn merge(path: &Path, slices: Vec<&Blob>) -> Result<Blob> {
             [0, 4, 8].map(|at| u32::from_le_bytes([0, 1, 2, 3].map(|byte| header[at + byte])));
         ensure!(
             read.is_ok() && magic == THIN_MAGIC,
-            "{} is not a Mach-O program for one processor",
-            shown(&blob.path)
+            "a half of {name} is not a Mach-O program for one processor"
         );
         let offset = end.next_multiple_of(1 << ALIGN_BITS);
         end = offset + blob.size;

@@ -1,108 +1,73 @@
 //! The work folder: what each step did last time, so that it need not do it again.
 //!
-//! A record holds a step's key, the files that it read and wrote, and its result. The result is
-//! trusted only if the record is whole, the key is the same and none of those files has changed.
+//! It may come from any commit, folder or machine, whole or in part. So a result is trusted only if
+//! its record is whole, its key is the same, and all that it read and wrote has the same content.
 
-mod seen;
+mod blob;
+mod checkout;
+mod inputs;
+mod places;
+mod record;
+mod stamps;
+mod store;
+mod trim;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-pub use seen::{Blob, Seen, Since, changed_since, now};
+pub use blob::Blob;
+pub use checkout::{Checkout, Source};
+pub use inputs::{Input, Inputs, Observer, Readings};
+pub use places::Places;
+pub use record::{Key, Miss, Record};
+pub use stamps::{Stamp, now, written_at, written_since};
+pub use store::DEFLATE_END;
 
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::files::{self, shown};
-use crate::process::locked;
+use stamps::Stamps;
 
 const DEFAULT_LIMIT_MB: u64 = 4096;
-
-/// Everything besides files that can change a step's result, in named parts so that a rerun can
-/// say which one changed. Only digests are kept, so no secret is stored.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Key(BTreeMap<String, Digest>);
-
-impl Key {
-    pub fn with(mut self, part: impl Into<String>, value: &impl Serialize) -> Result<Self> {
-        self.0.insert(part.into(), Digest::of_value(value)?);
-        Ok(self)
-    }
-
-    /// The names of the parts that are not the same in both.
-    pub fn differences<'a>(&'a self, other: &'a Key) -> impl Iterator<Item = &'a String> {
-        let gone = other.0.keys().filter(|part| !self.0.contains_key(*part));
-        self.0
-            .iter()
-            .filter(|(part, digest)| other.0.get(*part) != Some(digest))
-            .map(|(part, _)| part)
-            .chain(gone)
-    }
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Record {
-    pub key: Key,
-    pub inputs: Vec<Seen>,
-    pub outputs: Vec<Seen>,
-    /// Why the result may never be reused, if so.
-    pub rerun: Option<String>,
-    pub time: Duration,
-    pub value: serde_json::Value,
-}
-
-impl Record {
-    pub fn new(key: Key, value: &impl Serialize) -> Result<Self> {
-        Ok(Self { key, value: serde_json::to_value(value)?, time: now(), ..Self::default() })
-    }
-
-    pub fn wrote<'a>(mut self, blobs: impl IntoIterator<Item = &'a Blob>) -> Result<Self> {
-        self.outputs = blobs.into_iter().map(Seen::written).collect::<Result<_>>()?;
-        Ok(self)
-    }
-}
-
-/// Why a step has to run.
-#[derive(Default)]
-pub struct Miss {
-    pub reason: String,
-    /// A tool that goes by mtimes would not notice: an input changed and kept an old time, or an
-    /// output was damaged.
-    pub hidden: bool,
-    pub previous: Option<Record>,
-}
+const STAMPS: &str = "stamps";
 
 pub struct Cache {
     pub dir: PathBuf,
-    /// Tells builds of crossdock apart, as each may pack or check differently.
-    program: String,
+    pub places: Arc<Places>,
+    /// Covers crossdock itself, as each build of it may compile, pack or check differently.
+    key: Key,
     limit: u64,
-    used: Mutex<HashSet<PathBuf>>,
+    stamps: Stamps,
+    /// What each step of this run needs of the work folder, by the step's id.
+    needs: Mutex<BTreeMap<String, BTreeSet<String>>>,
+    /// The names in the store that this run has asked for.
+    used: Mutex<HashSet<String>>,
     turns: Mutex<BTreeMap<String, Arc<Mutex<()>>>>,
     _lock: std::fs::File,
 }
 
 impl Cache {
-    /// Opens the folder for this process alone.
-    pub fn open(dir: &Path) -> Result<Self> {
-        fs_err::create_dir_all(dir)
+    /// Opens the work folder for this process alone.
+    pub fn open(places: Places) -> Result<Self> {
+        let (dir, places) = (places.work.clone(), Arc::new(places));
+        fs_err::create_dir_all(&dir)
             .context("cannot make the work folder; set CROSSDOCK_WORK_DIR to another")?;
         let (ignore, lock) = (dir.join(".gitignore"), dir.join("crossdock.lock"));
-        if !lock.exists() && fs_err::read_dir(dir)?.next().is_some() && !dir.ends_with(".crossdock")
-        {
+        let is_ours = lock.exists() || dir.ends_with(".crossdock");
+        if !is_ours && fs_err::read_dir(&dir)?.next().is_some() {
             return Err(usage(format!(
                 "{} holds other files; set CROSSDOCK_WORK_DIR to an empty folder",
-                shown(dir)
+                shown(&dir)
             )));
         }
         let lock = files::lock(&lock, "this checkout")
             .context("cannot write in the work folder; set CROSSDOCK_WORK_DIR to another")?;
-        if !ignore.exists() {
+        if !std::fs::read(&ignore).is_ok_and(|text| text == b"*\n") {
             files::write(&ignore, "*\n")?;
         }
         let limit_mb = match std::env::var("CROSSDOCK_CACHE_LIMIT_MB") {
@@ -111,20 +76,21 @@ impl Cache {
                 .map_err(|_| usage("CROSSDOCK_CACHE_LIMIT_MB must be a whole number"))?,
             Err(_) => DEFAULT_LIMIT_MB,
         };
-        let program = format!(
-            "{} {}",
-            env!("CARGO_PKG_VERSION"),
-            fs_err::metadata(std::env::current_exe()?)?.len()
-        );
-        let limit = limit_mb.saturating_mul(1 << 20);
-        Ok(Self {
-            dir: dir.to_owned(),
-            program,
-            limit,
+        let mut cache = Self {
+            dir,
+            key: Key::new(places.clone()),
+            places,
+            limit: limit_mb.saturating_mul(1 << 20),
+            stamps: Stamps::default(),
+            needs: Mutex::default(),
             used: Mutex::default(),
             turns: Mutex::default(),
             _lock: lock,
-        })
+        };
+        cache.clear_scratch();
+        cache.stamps = cache.read(STAMPS).unwrap_or_default();
+        cache.key = cache.key().with("crossdock", &cache.blob(&std::env::current_exe()?)?)?;
+        Ok(cache)
     }
 
     fn record_path(&self, id: &str) -> PathBuf {
@@ -133,135 +99,89 @@ impl Cache {
 
     /// Any stored value. None if it is missing or damaged.
     pub fn read<T: DeserializeOwned>(&self, id: &str) -> Option<T> {
-        let text = std::fs::read_to_string(self.record_path(id)).ok()?;
-        let (digest, json) = text.split_once('\n')?;
-        (Digest::of(json).to_string() == digest).then(|| serde_json::from_str(json).ok())?
+        read_checked(&self.record_path(id))
     }
 
     pub fn write(&self, id: &str, value: &impl Serialize) -> Result<()> {
-        let json = serde_json::to_string(value)?;
-        files::write(&self.record_path(id), format!("{}\n{json}", Digest::of(&json)))
+        write_checked(&self.record_path(id), value)
     }
 
     /// A key that already covers crossdock itself.
     pub fn key(&self) -> Key {
-        Key([("crossdock".to_owned(), Digest::of(&self.program))].into())
+        self.key.clone()
     }
 
-    pub fn lookup<T: DeserializeOwned>(&self, id: &str, key: &Key) -> Result<Result<T, Miss>> {
-        let Some(mut record) = self.read::<Record>(id) else {
-            return Ok(Err(Miss { reason: "it has no earlier result".into(), ..Miss::default() }));
+    /// The record `id`, if it still holds.
+    pub fn lookup(
+        &self,
+        id: &str,
+        key: &Key,
+        observer: &mut Observer,
+    ) -> Result<Result<Record, Miss>> {
+        let miss = |reason: String| Ok(Err(Miss { reason, earlier: None }));
+        let Some(record) = self.read::<Record>(id) else {
+            return miss("it has no earlier result".into());
         };
-        let (mut reason, mut hidden, mut touched) = (None, false, false);
-        let inputs = record.inputs.iter_mut().map(|seen| (seen, true));
-        for (seen, is_input) in inputs.chain(record.outputs.iter_mut().map(|seen| (seen, false))) {
-            match seen.since()? {
-                Since::Untouched => {}
-                Since::Touched(again) => (*seen, touched) = (again, true),
-                Since::Changed(modified) => {
-                    hidden |= modified.is_some_and(|modified| !is_input || modified < record.time);
-                    let how = if modified.is_some() { "changed" } else { "is gone" };
-                    reason.get_or_insert_with(|| format!("{} {how}", shown(&seen.path)));
-                }
+        self.need(id, record.stored.iter().map(|blob| blob.digest));
+        if let Some(part) = key.difference(&record.key) {
+            return miss(format!("{part} changed"));
+        }
+        if let Some(reason) = record.rerun.clone().or(observer.change(&record.inputs)?) {
+            return Ok(Err(Miss { reason, earlier: Some(record.value) }));
+        }
+        for (name, digest) in &record.outputs {
+            let path = self.places.out.join(name);
+            if !self.holds(&path, *digest) {
+                let how = if path.exists() { "changed" } else { "is gone" };
+                return miss(format!("{} {how}", shown(&path)));
             }
         }
-        let changed = key.differences(&record.key).next().map(|part| format!("{part} changed"));
-        let Some(reason) = reason.or(record.rerun.clone()).or(changed) else {
-            if touched {
-                self.write(id, &record)?;
-            }
-            let unreadable =
-                |_| Miss { reason: "its earlier result is unreadable".into(), ..Miss::default() };
-            return Ok(serde_json::from_value(record.value).map_err(unreadable));
-        };
-        Ok(Err(Miss { reason, hidden, previous: Some(record) }))
+        if !record.stored.iter().all(|blob| self.has(blob)) {
+            return miss("its earlier result is gone or damaged".into());
+        }
+        observer.vouch_for(&record.inputs);
+        Ok(Ok(record))
+    }
+
+    pub fn save(&self, id: &str, record: &Record) -> Result<()> {
+        record.written.iter().try_for_each(|blob| self.stamps.wrote(blob))?;
+        self.need(id, record.stored.iter().map(|blob| blob.digest));
+        self.write(id, record)
     }
 
     /// A file's digest, read again only if the file was touched.
     pub fn blob(&self, path: &Path) -> Result<Blob> {
-        const QUICKER_TO_READ: u64 = 32 << 10;
-        if fs_err::metadata(path)?.len() < QUICKER_TO_READ {
-            return Seen::now(path)?.blob();
-        }
-        let id = format!("file {}", path.display());
-        let seen = match self
-            .read::<Seen>(&id)
-            .map(|seen| Ok::<_, anyhow::Error>((seen.since()?, seen)))
-            .transpose()?
-        {
-            Some((Since::Untouched, seen)) => return seen.blob(),
-            Some((Since::Touched(seen), _)) => seen,
-            _ => Seen::now(path)?,
-        };
-        self.write(&id, &seen)?;
-        seen.blob()
+        self.stamps.blob(path)
     }
 
-    /// A file that is named after what it is made from, made by `make` unless it is there and
-    /// whole. These files are what the size limit bounds.
-    pub fn stored<T: Serialize + DeserializeOwned>(
-        &self,
-        name: &str,
-        make: impl FnOnce(&Path) -> Result<(Blob, T)>,
-    ) -> Result<(Blob, T)> {
-        self.stored_under(name, self.key(), make)
+    pub fn holds(&self, path: &Path, digest: Digest) -> bool {
+        self.blob(path).is_ok_and(|there| there.digest == digest)
     }
 
-    /// The same for a file whose digest is known, and so serves every version of crossdock.
-    pub fn by_digest(
-        &self,
-        digest: Digest,
-        fetch: impl FnOnce(&Path) -> Result<Blob>,
-    ) -> Result<Blob> {
-        let make = |path: &Path| Ok((fetch(path)?, ()));
-        Ok(self.stored_under(&format!("blob-{digest}"), Key::default(), make)?.0)
+    /// Notes a file whose content is known, so that it need not be read.
+    pub fn wrote(&self, blob: &Blob) -> Result<()> {
+        self.stamps.wrote(blob)
     }
 
-    fn stored_under<T: Serialize + DeserializeOwned>(
-        &self,
-        name: &str,
-        key: Key,
-        make: impl FnOnce(&Path) -> Result<(Blob, T)>,
-    ) -> Result<(Blob, T)> {
-        let path = self.dir.join("store").join(name);
-        // The first to ask makes it, and the rest wait.
-        let turn = locked(&self.turns).entry(name.to_owned()).or_default().clone();
-        let _turn = locked(&turn);
-        let first_use = locked(&self.used).insert(path.clone());
-        if let Ok(found) = self.lookup(name, &key)? {
-            if first_use {
-                let record = std::fs::File::options().write(true).open(self.record_path(name))?;
-                record.set_modified(std::time::SystemTime::now())?;
-            }
-            return Ok(found);
-        }
-        let made = make(&path)?;
-        self.write(name, &Record::new(key, &made)?.wrote([&made.0])?)?;
-        Ok(made)
-    }
-
-    /// Removes what killed runs left, and the stored files used longest ago, down to the limit.
-    pub fn trim(&self) -> Result<()> {
-        if !self.dir.join("store").exists() {
-            return Ok(());
-        }
-        let (mut stored, used) = (Vec::new(), locked(&self.used));
-        for entry in fs_err::read_dir(self.dir.join("store"))? {
-            let entry = entry?;
-            let record = self.record_path(&entry.file_name().to_string_lossy());
-            let last_used =
-                std::fs::metadata(&record).and_then(|metadata| metadata.modified()).ok();
-            stored.push((last_used, entry.metadata()?.len(), entry.path(), record));
-        }
-        stored.sort();
-        let mut total: u64 = stored.iter().map(|(_, size, ..)| size).sum();
-        for (last_used, size, path, record) in stored {
-            if last_used.is_none() || (total > self.limit && !used.contains(&path)) {
-                fs_err::remove_file(path)?;
-                let _ = std::fs::remove_file(record);
-                total -= size;
-            }
+    /// Ends a run. `whole` is the start of the ids of a project whose every step has just run.
+    pub fn close(&self, whole: Option<&str>) -> Result<()> {
+        self.trim(whole)?;
+        if self.stamps.need_saving() {
+            self.write(STAMPS, &self.stamps)?;
         }
         Ok(())
     }
+}
+
+/// The value in a file from `write_checked`. None if it is missing or damaged.
+pub fn read_checked<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let text = std::fs::read_to_string(path).ok()?;
+    let (digest, json) = text.split_once('\n')?;
+    (Digest::of(json).to_string() == digest).then(|| serde_json::from_str(json).ok())?
+}
+
+/// Writes a value as JSON, after a line with its digest.
+pub fn write_checked(path: &Path, value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string(value)?;
+    files::write(path, format!("{}\n{json}", Digest::of(&json)))
 }

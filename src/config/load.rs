@@ -31,18 +31,22 @@ pub fn find(dir: &Path) -> Result<PathBuf> {
 impl Config {
     /// Reads the file at the absolute `path`.
     pub fn load(path: &Path) -> Result<Self> {
-        load_tree(path, MOST_EXTENDS)?.read()
+        let mut files = Vec::new();
+        let config = load_tree(path, &mut files)?.read()?;
+        Ok(Self { read_from: files, ..config })
     }
 
     /// The same, as if the files below the folder `from` lay below `to`.
     pub fn load_moved(path: &Path, from: &Path, to: &Path) -> Result<Self> {
-        let mut tree = load_tree(path, MOST_EXTENDS)?;
+        let mut tree = load_tree(path, &mut Vec::new())?;
         tree.relocate(from, to);
         tree.read()
     }
 }
 
-fn load_tree(path: &Path, depth_left: usize) -> Result<Node> {
+/// Adds the files that it reads to `files`.
+fn load_tree(path: &Path, files: &mut Vec<PathBuf>) -> Result<Node> {
+    files.push(path.to_owned());
     let mut tree = Node::load(path)?;
     let Value::Map(pairs) = &mut tree.value else { return Ok(tree) };
     let name = |key: &Node| plain_key(key.text().unwrap_or_default());
@@ -54,12 +58,12 @@ fn load_tree(path: &Path, depth_left: usize) -> Result<Node> {
     let Ok(file) = dunce::canonicalize(&file) else {
         return Err(parent.place.error(format_args!("{} does not exist", shown(&file))));
     };
-    if depth_left == 0 {
+    if files.len() > MOST_EXTENDS {
         return Err(parent.place.error(format_args!(
             "`extends` goes in a circle, or through more than {MOST_EXTENDS} other files"
         )));
     }
-    let Value::Map(inherited) = load_tree(&file, depth_left - 1)?.value else {
+    let Value::Map(inherited) = load_tree(&file, files)?.value else {
         return Err(parent.place.error(format_args!("{} has no `key: value` lines", shown(&file))));
     };
     let own: std::collections::HashSet<String> = pairs.iter().map(|(key, _)| name(key)).collect();

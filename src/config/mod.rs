@@ -45,6 +45,9 @@ pub type Env = BTreeMap<String, At<String>>;
 /// A crossdock project: what to build, for which targets, and how to package it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Config {
+    /// release.yaml, and the files that it extends.
+    #[serde(skip)]
+    pub read_from: Vec<std::path::PathBuf>,
     /// The project's name, which starts the names of its files.
     pub project: At<String>,
     /// The platforms to release for, as `os/arch`, or as maps with settings.

@@ -7,11 +7,10 @@
 pub mod checksums;
 pub mod digests;
 
-use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -162,11 +161,13 @@ fn listed(dir: &Path) -> Result<HashSet<String>> {
 }
 
 /// Tells the paths that an earlier run wrote in `dir`.
-pub fn written_in(dir: &Path) -> impl Fn(&Path) -> bool {
-    let names = LazyCell::new(|| listed(dir).unwrap_or_default());
+pub fn written_in(dir: &Path) -> impl Fn(&Path) -> bool + use<> {
+    let (dir, names) = (dir.to_owned(), OnceLock::new());
     move |path| {
-        path.strip_prefix(dir).map(slashed).is_ok_and(|name| {
-            name == manifest::FILE_NAME || is_leftover(&name) || names.contains(&name)
+        path.strip_prefix(&dir).map(slashed).is_ok_and(|name| {
+            name == manifest::FILE_NAME
+                || is_leftover(&name)
+                || names.get_or_init(|| listed(&dir).unwrap_or_default()).contains(&name)
         })
     }
 }

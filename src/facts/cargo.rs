@@ -67,6 +67,7 @@ pub fn read(dir: &Path) -> Result<Workspace> {
     let mut targets = metadata.packages.iter().flat_map(|package| &package.targets);
     let may_compile_c = targets.any(|target| target.is_custom_build())
         || lock.as_ref().is_none_or(|lock| lock.contains("name = \"cc\""));
+    let digest = digest(&metadata)?;
     let (mut bins, mut packages) = (Vec::new(), BTreeMap::new());
     for package in metadata.packages {
         bins.extend(package.targets.iter().filter(|target| target.is_bin()).map(|target| Bin {
@@ -94,11 +95,34 @@ pub fn read(dir: &Path) -> Result<Workspace> {
         profiles: Profiles::read(dir, &root)?,
         has_lock_file: lock.is_some(),
         may_compile_c,
-        digest: Digest::of(json),
+        digest,
         root,
         bins,
         packages,
     })
+}
+
+/// The same in any clone.
+fn digest(metadata: &cargo_metadata::Metadata) -> Result<Digest> {
+    let is_member =
+        |dir: &&_| metadata.packages.iter().any(|it| it.manifest_path.parent() == Some(*dir));
+    let describe = |package: &'_ cargo_metadata::Package| {
+        let dirs = package.dependencies.iter().filter_map(|it| it.path.as_deref());
+        let others = dirs.filter(|dir| !is_member(dir));
+        let others =
+            Vec::from_iter(others.map(|it| std::fs::read_to_string(it.join("Cargo.toml")).ok()));
+        let about = (&package.name, &package.version, &package.license);
+        serde_json::to_string(&(
+            about,
+            &package.dependencies,
+            &package.features,
+            &package.targets,
+            others,
+        ))
+    };
+    let all: String = metadata.packages.iter().map(describe).collect::<Result<_, _>>()?;
+    let root = serde_json::to_string(&metadata.workspace_root)?;
+    Ok(Digest::of(all.replace(root.trim_matches('"'), "")))
 }
 
 fn resources_only_on_windows(package: &cargo_metadata::Package) -> Option<String> {

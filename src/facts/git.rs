@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::tree::Tree;
 use crate::manifest::{self, Manifest};
 use crate::version::Position;
 
@@ -17,11 +18,12 @@ pub struct Git {
     pub tags_in_history: Vec<String>,
     /// The first path that differs from the commit.
     pub change: Option<String>,
+    pub tree: Tree,
 }
 
-fn command(dir: &Path, args: &[&str]) -> Command {
+pub(super) fn command(dir: &Path, args: &[&str]) -> Command {
     let mut git = Command::new("git");
-    git.arg("--no-optional-locks").args(args).current_dir(dir);
+    git.args(["--no-optional-locks", "--no-replace-objects"]).args(args).current_dir(dir);
     git
 }
 
@@ -96,15 +98,24 @@ pub fn read(top: &Path, ours: &[&Path]) -> Result<Option<Git>> {
         }
         None => true,
     };
-    let status = git(top, &["status", "--porcelain", "-z", "--untracked-files=all"])?;
-    let count = git(top, &["rev-list", "--count", id])?.trim().parse()?;
+    let status =
+        ["status", "--porcelain", "-z", "--untracked-files=all", "--ignore-submodules=none"];
+    let (status, rest) = rayon::join(
+        || git(top, &status),
+        || {
+            let count = git(top, &["rev-list", "--count", id])?.trim().parse()?;
+            let tags = (tags(&format!("--points-at={id}"))?, tags(&format!("--merged={id}"))?);
+            anyhow::Ok((count, tags, Tree::read(top, id)?))
+        },
+    );
+    let (status, (count, (tags_on_head, tags_in_history), tree)) = (status?, rest?);
+    let change =
+        status.split_terminator('\0').find(is_change).map(|it| it.chars().skip(3).collect());
     Ok(Some(Git {
         head: Position { count, time: time.parse()?, id: id.to_owned() },
-        tags_on_head: tags("--points-at=HEAD")?,
-        tags_in_history: tags("--merged=HEAD")?,
-        change: status
-            .split_terminator('\0')
-            .find(is_change)
-            .map(|entry| entry.chars().skip(3).collect()),
+        tags_on_head,
+        tags_in_history,
+        change: if change.is_some() { change } else { tree.overlooked_change()? },
+        tree,
     }))
 }

@@ -6,6 +6,7 @@ pub mod go;
 mod profiles;
 mod programs;
 pub mod search;
+pub mod tree;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -29,8 +30,12 @@ pub struct Facts {
     pub env: BTreeMap<String, String>,
     pub host: Target,
     pub programs: Programs,
-    pub files: BTreeMap<search::Query, Vec<search::Match>>,
+    pub files: BTreeMap<search::Query, search::Found>,
+    is_released: IsReleased,
 }
+
+/// Tells the paths that an earlier run wrote in dist/.
+pub type IsReleased = Box<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// Where the checkout at `top` keeps its build state.
 pub fn work_dir(top: &Path) -> Result<PathBuf> {
@@ -41,7 +46,12 @@ pub fn work_dir(top: &Path) -> Result<PathBuf> {
 }
 
 impl Facts {
-    pub fn gather(config: &Config, file: &Path, out: &Path) -> Result<Self> {
+    pub fn gather(
+        config: &Config,
+        file: &Path,
+        out: &Path,
+        is_released: IsReleased,
+    ) -> Result<Self> {
         let root = file.parent().context("release.yaml has no folder")?.to_owned();
         let top = git::top(&root);
         let work = work_dir(top.unwrap_or(&root))?;
@@ -60,21 +70,34 @@ impl Facts {
             host: Target::host(),
             programs: programs?,
             files: BTreeMap::new(),
+            is_released,
         })
     }
 
-    /// Answers the planner's questions about files. One that starts inside dist/ finds what hooks
-    /// left there, and nothing that `is_released`.
-    pub fn search(
-        &mut self,
-        queries: impl IntoIterator<Item = search::Query>,
-        is_released: impl Fn(&Path) -> bool,
-    ) -> Result<()> {
+    /// Answers the planner's questions about files.
+    pub fn search(&mut self, queries: impl IntoIterator<Item = search::Query>) -> Result<()> {
         for query in queries {
-            let mut matches = query.run(&[&self.out, &self.work])?;
-            matches.retain(|found| !is_released(&found.path));
-            self.files.insert(query, matches);
+            let found = self.find(&query)?;
+            self.files.insert(query, found);
         }
         Ok(())
+    }
+
+    /// The files that a query stands for now.
+    pub fn look_up(&self, query: &search::Query) -> Result<Vec<search::Match>> {
+        Ok(self.find(query)?.files)
+    }
+
+    /// One that starts inside dist/ finds what hooks left there, and nothing that was released.
+    fn find(&self, query: &search::Query) -> Result<search::Found> {
+        let mut found = query.run(&[&self.out, &self.work])?;
+        found.files.retain(|file| !(self.is_released)(&file.path));
+        // A checkout on Windows has lost the modes.
+        for file in found.files.iter_mut().filter(|_| cfg!(not(unix))) {
+            let entry = self.git.as_ref().and_then(|git| git.tree.entry(&file.path));
+            file.executable =
+                entry.map_or(file.executable, |entry| entry.mode == tree::Mode::Executable);
+        }
+        Ok(found)
     }
 }

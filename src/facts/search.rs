@@ -1,5 +1,6 @@
 //! Finding the files that a path, folder or glob stands for.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -23,28 +24,41 @@ pub struct Match {
     pub executable: bool,
 }
 
+/// What a query finds.
+#[derive(Default)]
+pub struct Found {
+    pub files: Vec<Match>,
+    /// The first matching folder that has nothing in it.
+    pub empty_folder: Option<PathBuf>,
+}
+
 impl Query {
     /// The matching files, sorted. Links are followed. `.git` and the folders in `ours` are not.
-    pub fn run(&self, ours: &[&Path]) -> Result<Vec<Match>> {
+    pub fn run(&self, ours: &[&Path]) -> Result<Found> {
         let skip = |path: &Path| ours.contains(&path) || path.ends_with(".git");
-        let (start, paths) = walk(&self.dir, &self.pattern, &skip)?;
+        let (start, paths, empty_folder) = walk_all(&self.dir, &self.pattern, &skip)?;
         let describe = |path: PathBuf| {
             let below = slashed(path.strip_prefix(&start)?);
             Ok(Match { executable: is_executable(&path)?, path, below })
         };
-        paths.into_iter().map(describe).collect()
+        Ok(Found { files: paths.into_iter().map(describe).collect::<Result<_>>()?, empty_folder })
     }
 }
 
-#[cfg(unix)]
-fn is_executable(path: &Path) -> Result<bool> {
-    Ok(std::os::unix::fs::MetadataExt::mode(&fs_err::metadata(path)?) & 0o100 != 0)
+/// Windows has no such bit.
+pub fn has_executable_bit(path: &Path) -> Result<bool> {
+    let _metadata = fs_err::metadata(path)?;
+    #[cfg(unix)]
+    return Ok(std::os::unix::fs::MetadataExt::mode(&_metadata) & 0o100 != 0);
+    #[cfg(not(unix))]
+    Ok(false)
 }
 
-/// Windows has no such bit, so a script, or an ELF or Mach-O program, is known by how it starts.
-#[cfg(not(unix))]
+/// On Windows a script, or an ELF or Mach-O program, is known by how it starts.
 fn is_executable(path: &Path) -> Result<bool> {
-    use std::io::Read;
+    if cfg!(unix) {
+        return has_executable_bit(path);
+    }
     let mut start = Vec::new();
     fs_err::File::open(path)?.take(4).read_to_end(&mut start)?;
     let marks: [&[u8]; 3] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe"];
@@ -58,6 +72,15 @@ pub fn walk(
     pattern: &str,
     skip: &dyn Fn(&Path) -> bool,
 ) -> Result<(PathBuf, Vec<PathBuf>)> {
+    walk_all(dir, pattern, skip).map(|(start, files, _)| (start, files))
+}
+
+/// The same, and the first matching folder that is empty.
+pub fn walk_all(
+    dir: &Path,
+    pattern: &str,
+    skip: &dyn Fn(&Path) -> bool,
+) -> Result<(PathBuf, Vec<PathBuf>, Option<PathBuf>)> {
     let parts: Vec<&str> = pattern.trim_end_matches('/').split('/').collect();
     let literal = normalize(&dir.join(pattern));
     let wild = parts.iter().position(|part| is_glob(part)).filter(|_| !literal.exists());
@@ -66,7 +89,7 @@ pub fn walk(
         None => (literal, &[][..]),
     };
     if !start.exists() {
-        return Ok((start, Vec::new()));
+        return Ok((start, Vec::new(), None));
     }
     let whole = glob(&rest.join("/"))?;
     let by_depth: Vec<_> =
@@ -83,7 +106,7 @@ pub fn walk(
         rest.is_empty()
             || below.ancestors().any(|path| path != Path::new("") && whole.is_match(path))
     };
-    let mut files = Vec::new();
+    let (mut files, mut empty) = (Vec::new(), None);
     for entry in WalkDir::new(&start)
         .follow_links(true)
         .sort_by_file_name()
@@ -94,10 +117,13 @@ pub fn walk(
             Ok(entry) if entry.file_type().is_file() && matches(entry.path()) => {
                 files.push(entry.into_path())
             }
+            Ok(entry) if entry.file_type().is_dir() && empty.is_none() && matches(entry.path()) => {
+                empty = fs_err::read_dir(entry.path())?.next().is_none().then(|| entry.into_path());
+            }
             // A broken link matters only if it was asked for.
             Err(error) if error.path().is_none_or(matches) => return Err(error.into()),
             _ => {}
         }
     }
-    Ok((start, files))
+    Ok((start, files, empty))
 }

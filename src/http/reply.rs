@@ -172,7 +172,7 @@ fn complaint(body: &str) -> String {
     } else {
         body.to_owned()
     };
-    let words = crate::ui::redact(words.trim());
+    let words = crate::secrets::redact(words.trim());
     words.chars().map(|c| if c.is_control() { ' ' } else { c }).take(300).collect()
 }
 

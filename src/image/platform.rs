@@ -49,10 +49,8 @@ pub fn write_platform(
     {
         let name = format!("{}/{}", blobs_folder(image), blob.digest);
         let path = dist.claim(&name)?;
-        if path != blob.path
-            && !context.cache.blob(&path).is_ok_and(|there| there.digest == blob.digest)
-        {
-            Blob::write(&path, |out| blob.copy_to(out))?;
+        if !context.cache.holds(&path, blob.digest) {
+            context.cache.copy_out(blob, &path)?;
         }
         let artifact = Artifact::new(name, Kind::ImagePart, (blob.digest, blob.size));
         layers.push(descriptor(media_type, &artifact));
@@ -114,15 +112,17 @@ fn write_layer(
     image: &str,
     members: Vec<Member>,
 ) -> Result<(Blob, Digest)> {
-    let key =
-        crate::archive::add_to_key(context.cache.key().with("the folder", &dist.dir)?, &members)?;
-    context.cached(key, |key, _| {
+    let key = crate::archive::add_to_key(context.cache.key().with("the image", &image)?, &members)?;
+    let (blob, diff_id): (Blob, _) = context.cached(key, |key| {
         let packer = Packer { cache: context.cache, budget: context.budget, time: 0 };
         let blob = dist.put_by_digest(&blobs_folder(image), |out| {
             packer.write(Format::TarGz, &members, out)
         })?;
+        packer.unpack(&members)?;
         let tar = |out: &mut dyn Write| write_tar(&members, packer.time, out);
         let (diff_id, _) = Digest::of_written(&mut std::io::sink(), tar)?;
-        Record::new(key, &(&blob, diff_id))?.wrote([&blob])
-    })
+        Record::new(key, &(&blob, diff_id))?.wrote(&blob)
+    })?;
+    let path = dist.dir.join(blobs_folder(image)).join(blob.digest.to_string());
+    Ok((Blob { path, ..blob }, diff_id))
 }

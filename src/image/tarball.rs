@@ -22,9 +22,12 @@ pub fn write_tarball(
     tarball: &Tarball,
 ) -> Result<Artifact> {
     let (path, digest) = (dist.claim(&tarball.file)?, part.platform.digest);
-    let key =
-        context.cache.key().with("the image", &digest)?.with("its name", &(&path, &tarball.tag))?;
-    context.cached(key, |key, _| {
+    let key = context
+        .cache
+        .key()
+        .with("the image", &digest)?
+        .with("its name", &(&tarball.file, &tarball.image, &tarball.tag))?;
+    context.cached(key, |key| {
         let layout = dist.dir.join(folder(&tarball.image));
         let manifest = Document::in_layout(&layout, digest)?;
         let name = |blob: &Descriptor| format!("{BLOBS}/{}", blob.digest);
@@ -66,6 +69,6 @@ pub fn write_tarball(
         let blob = Blob::write(&path, |out| write_tar(&members, 0, out))?;
         let artifact = Artifact::new(&tarball.file, Kind::ImageTarball, (blob.digest, blob.size));
         Record::new(key, &Artifact { target: Some(part.platform.target.clone()), ..artifact })?
-            .wrote([&blob])
+            .wrote(&blob)
     })
 }

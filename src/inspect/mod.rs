@@ -16,20 +16,20 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 use object::{Architecture, FileKind, Object, ObjectKind, ObjectSegment, ReadCache, ReadRef};
-use serde::{Deserialize, Serialize};
 
 use crate::build::Built;
 use crate::cache::{Blob, Record};
+use crate::digest::Digest;
 use crate::files::shown;
 use crate::manifest::{Binary, Found};
 use crate::plan::Expect;
 use crate::run::Context;
-use crate::version::OsVersion;
+use crate::version::{OsVersion, Version};
 
 const CUT_SHORT: &str = "it is cut short; build or download it again";
 
 /// A binary that passed.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Inspected {
     pub blob: Blob,
     pub binary: Binary,
@@ -66,13 +66,31 @@ impl std::fmt::Display for Library {
 }
 
 pub fn run(context: &Context, built: &Built, expect: &Expect) -> Result<Inspected> {
-    let key = context.cache.key().with(
-        "the binary",
-        &(built.blob.digest, &built.toolchain, built.before_hooks, &built.cpu),
-    )?;
-    let binary = context.cached(key.with("the version or the target", expect)?, |key, _| {
+    let (cache, id) = (context.cache, format!("{}: numerals", context.id));
+    let known =
+        || cache.read::<(Digest, Option<String>)>(&id).filter(|it| it.0 == built.blob.digest);
+    // A new version is nothing new to a program that can't hold it.
+    let key = |numerals: Option<&str>| {
+        let Version { major, minor, patch, .. } = expect.version;
+        let lacks_it =
+            numerals.is_some_and(|all| !all.contains(&format!("{major}.{minor}.{patch}")));
+        let version = if lacks_it { Version::new(0, 0, 0) } else { expect.version.clone() };
+        let key = cache.key().with("the binary", built)?;
+        key.with("the version or the target", &Expect { version, ..expect.clone() })
+    };
+    let is_stored = cache.is_stored(&built.blob);
+    let numerals = is_stored.then(known).flatten().and_then(|(_, all)| all);
+    let binary = context.cached(key(numerals.as_deref())?, |_| {
         let _slot = context.budget.slot()?;
-        Record::new(key, &check(built, expect)?)
+        cache.unpack(&built.blob)?;
+        let binary = check(built, expect).with_context(|| match is_stored {
+            true => format!("{} is refused", expect.name),
+            false => format!("{} is refused", shown(&built.blob.path)),
+        })?;
+        let is_worth_it = is_stored && expect.stamps.is_empty() && numerals.is_none();
+        let new = is_worth_it.then(|| version::numerals(&built.blob.path)).transpose()?;
+        new.iter().try_for_each(|all| cache.write(&id, &(built.blob.digest, all)))?;
+        Record::new(key(new.flatten().or(numerals.clone()).as_deref())?, &binary)
     })?;
     Ok(Inspected { blob: built.blob.clone(), binary })
 }
@@ -80,16 +98,11 @@ pub fn run(context: &Context, built: &Built, expect: &Expect) -> Result<Inspecte
 /// The manifest's entry for a binary, but for its path.
 pub fn check(built: &Built, expect: &Expect) -> Result<Binary> {
     let path = &built.blob.path;
-    let examine = || -> Result<(Found, bool)> {
-        let mut reading = read(path)?;
-        rules::check(&reading, expect)?;
-        let levels = rules::go_levels(&reading, expect)?.into_iter().chain(built.cpu.clone());
-        reading.found.cpu = Vec::from_iter(BTreeSet::from_iter(levels));
-        let confirmed = version::check(path, &reading.found, expect)?;
-        Ok((reading.found, confirmed))
-    };
-    let (found, version_confirmed) =
-        examine().with_context(|| format!("{} is refused", shown(path)))?;
+    let mut reading = read(path)?;
+    rules::check(&reading, expect)?;
+    let levels = rules::go_levels(&reading, expect)?.into_iter().chain(built.cpu.clone());
+    reading.found.cpu = Vec::from_iter(BTreeSet::from_iter(levels));
+    let version_confirmed = version::check(path, &reading.found, expect)?;
     Ok(Binary {
         name: expect.name.clone(),
         path: String::new(),
@@ -99,7 +112,7 @@ pub fn check(built: &Built, expect: &Expect) -> Result<Binary> {
         toolchain: built.toolchain.clone(),
         cargo_version: expect.cargo_version.clone(),
         version_confirmed,
-        found,
+        found: reading.found,
     })
 }
 

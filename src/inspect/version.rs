@@ -1,5 +1,6 @@
 //! Whether a binary holds the release's version.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
@@ -41,6 +42,38 @@ pub fn check(path: &Path, found: &Found, expect: &Expect) -> Result<bool> {
     Ok(confirmed)
 }
 
+/// The runs of digits and dots in a program that could hold a version. With these, a release of
+/// another version needn't read the program to see that it doesn't hold that. None if they are many.
+pub fn numerals(path: &Path) -> Result<Option<String>> {
+    const MOST: usize = 4096;
+    let (mut file, mut window, mut found) =
+        (fs_err::File::open(path)?, Vec::new(), BTreeSet::new());
+    let is_part = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
+    loop {
+        let is_last = file.by_ref().take(1 << 20).read_to_end(&mut window)? == 0;
+        // A run that reaches the end may go on.
+        let whole =
+            window.iter().rposition(|byte| is_last || !is_part(byte)).map_or(0, |at| at + 1);
+        let (bytes, mut end) = (&window[..whole], 0);
+        for dot in memchr::memchr_iter(b'.', bytes) {
+            if dot >= end && dot > 0 && bytes[dot - 1].is_ascii_digit() {
+                let start = bytes[..dot].iter().rposition(|it| !is_part(it)).map_or(0, |at| at + 1);
+                end = bytes[dot..].iter().position(|it| !is_part(it)).map_or(whole, |at| dot + at);
+                found.extend(
+                    bytes[dot + 1..end].contains(&b'.').then(|| bytes[start..end].to_vec()),
+                );
+            }
+        }
+        if found.len() > MOST || window.len() - whole > MOST {
+            return Ok(None);
+        }
+        if is_last {
+            return Ok(Some(String::from_utf8(Vec::from_iter(found).join(&b' '))?));
+        }
+        window.drain(..whole);
+    }
+}
+
 fn check_stamps(path: &Path, found: &Found, expect: &Expect) -> Result<()> {
     let (version, file) = (expect.version.to_string(), fs_err::File::open(path)?);
     // Go's linker gives each variable that it sets a copy of the text with a NUL after it.
@@ -48,17 +81,7 @@ fn check_stamps(path: &Path, found: &Found, expect: &Expect) -> Result<()> {
     let is_stamp = |before: &[u8], after: &[u8]| {
         after.starts_with(b"\0") && !before.ends_with(b"go") && !is_others(before)
     };
-    // Other variables pass for stamps too, so each that is surely there asks for one more.
-    let (longer, mut variables) = (&expect.longer_stamps, expect.stamps.len());
-    for value in longer {
-        let is_tail = longer.iter().any(|other| other != value && other.ends_with(value));
-        let head = value.strip_suffix(&version).unwrap_or(value).as_bytes();
-        if !is_tail && is_stamp(head, b"\0") {
-            let ends = |_: &[u8], after: &[u8]| after.starts_with(b"\0");
-            variables += count(fs_err::File::open(path)?, value, 1, ends)?.min(1);
-        }
-    }
-    let wanted = variables * found.arch.split('+').count();
+    let wanted = expect.stamps.len() * found.arch.split('+').count();
     ensure!(
         count(file, &version, wanted, is_stamp)? >= wanted,
         "its stamp did not take, so it would report the wrong version; check that {} is a string variable \
@@ -123,6 +146,16 @@ mod tests {
                 let bytes = [vec![b'x'; at], b"1.2.0".to_vec(), vec![b'x'; tail]].concat();
                 assert_eq!(count(&bytes[..], "1.2.0", 9, |_, _| true).unwrap(), 1, "{at} {tail}");
             }
+        }
+    }
+
+    #[test]
+    fn numerals_hold_every_version_wherever_it_lies() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for at in [0].into_iter().chain((1 << 20) - 8..(1 << 20) + 2) {
+            std::fs::write(&file, [vec![b'x'; at], b"11.2.0 3.4 v5.6.7".to_vec()].concat())
+                .unwrap();
+            assert_eq!(numerals(file.path()).unwrap().unwrap(), "11.2.0 5.6.7", "{at}");
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod format;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -35,7 +36,11 @@ pub struct Manifest {
     #[serde(default)]
     pub tag: Option<String>,
     pub commit: Option<String>,
+    /// Some of it is not from that commit, nor made from it by the release.
     pub dirty: bool,
+    /// The files that release.yaml names and the commit lacks, where only they make it dirty.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub supplied: BTreeSet<String>,
     /// The time given to everything in the release, in Unix seconds.
     #[serde(default)]
     pub timestamp: i64,
@@ -269,6 +274,11 @@ impl Artifact {
 }
 
 impl Manifest {
+    /// Whether it holds something uncommitted that release.yaml doesn't ask for by name.
+    pub fn has_changes(&self) -> bool {
+        self.dirty && self.supplied.is_empty()
+    }
+
     /// Reads the manifest of a dist/ folder.
     pub fn load(dist: &Path) -> Result<Self> {
         let path = dist.join(FILE_NAME);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use super::programs::Recipe;
-use super::{Expect, Inspect, Made, Planner, Platform, StepId, Work, render_all, render_flags};
+use super::{Expect, Inspect, Made, Planner, Platform, StepId, Work, render_all};
 use crate::config::{BinaryEntry, Toolchain};
 use crate::facts::entry_dir;
 use crate::pattern::glob;
@@ -90,17 +90,8 @@ impl<'a> Planner<'a> {
             .libraries
             .iter()
             .try_for_each(|library| library.blame(glob(library)).map(drop))?;
-        let version = identity.version.to_string();
-        let ldflags = render_flags(&order.entry.ldflags, &order.vars)?.join(" ");
-        let values =
-            ldflags.split("-X").filter_map(|flag| flag.split_once('=')).map(|(_, rest)| rest);
-        let longer_stamps = values
-            .filter_map(|rest| rest.split(" -").next())
-            .map(|value| value.trim_matches([' ', '"', '\'']).to_owned())
-            .filter(|value| value.ends_with(&version) && *value != version);
         Ok(Expect {
             macos: self.macos_floors(order),
-            longer_stamps: longer_stamps.collect(),
             name: order.name.to_owned(),
             platform: order.platform.clone(),
             libraries: order.entry.libraries.iter().map(|library| library.value.clone()).collect(),
@@ -176,7 +167,7 @@ impl<'a> Planner<'a> {
                 .map(|oldest| ("MACOSX_DEPLOYMENT_TARGET".into(), oldest.to_string())),
         );
         let timeout = entry.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0);
-        Ok(Invocation { argv: Vec::new(), dir: entry_dir(entry), env, timeout })
+        Ok(Invocation { env, timeout, ..Invocation::new(&entry_dir(entry), [""; 0]) })
     }
 
     /// Refuses a C toolchain that only another system has, rather than swap in another.

@@ -47,6 +47,15 @@ impl Planner<'_> {
             } else {
                 self.require(&file.src, &query, "fix the path, or add `optional: true`")?
             };
+            self.check_submodules(&file.src, &query)?;
+            let empty = self.scope.facts.files.get(&query).and_then(|it| it.empty_folder.as_ref());
+            if let Some(empty) = empty.filter(|_| !found.is_empty() && !self.scope.hooks_pending) {
+                return Err(file.src.error(format_args!(
+                    "{} is an empty folder, which neither git nor an archive here keeps; put a file in it, or remove it",
+                    shown(empty)
+                )));
+            }
+            self.state.packed.insert(query.clone());
             for found in found {
                 let path =
                     join(&[folder, &file.blame(destination(file, &query, dst.as_deref(), found))?]);
@@ -69,6 +78,11 @@ fn destination(
         found.path.to_str().is_some(),
         "the name of {} is not Unicode; rename it",
         found.path.display()
+    );
+    ensure!(
+        !found.below.contains('\\'),
+        "the name of {} has a backslash, which Windows would take for a folder; rename it",
+        shown(&found.path)
     );
     let base = found.path.file_name().unwrap_or_default().to_string_lossy();
     Ok(match dst {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::builds::Order;
-use super::{GoBuild, Libc, Made, Planner, Work, render, render_flags};
+use super::{GoBuild, Libc, Made, Planner, Work, render, render_all, render_flags};
 use crate::config::Toolchain;
 use crate::digest::Digest;
 use crate::facts::go::Package;
@@ -28,7 +28,11 @@ impl Planner<'_> {
                 );
                 let label = format!("go build {module} for {}", platform.id()).replace("  ", " ");
                 let cgo = order.entry.cgo == Some(true);
+                let own = render_flags(&order.entry.ldflags, &order.vars)?.join(" ");
+                let version = self.scope.identity.version.to_string();
                 let build = GoBuild {
+                    stamps: render_all(&order.entry.stamp, &order.vars)?,
+                    has_lookalike: own.split([' ', '"', '\'']).any(|word| word.ends_with(&version)),
                     platform: platform.clone(),
                     call: call.clone(),
                     cgo,

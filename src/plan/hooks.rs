@@ -131,10 +131,9 @@ impl Planner<'_> {
     fn hook(&mut self, hook: &At<Short<Hook>>, vars: &Vars) -> Result<UserCommand> {
         let dir = hook.dir.as_ref().map(|dir| render(dir, vars)).transpose()?.unwrap_or_default();
         let call = Invocation {
-            argv: Vec::new(),
-            dir: normalize(&hook.place.dir().join(dir)),
             env: self.env(&[&hook.env], vars)?,
             timeout: hook.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
+            ..Invocation::new(&normalize(&hook.place.dir().join(dir)), [""; 0])
         };
         self.user_command(call, &hook.command, hook.inputs.as_deref(), vars)
     }

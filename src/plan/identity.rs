@@ -46,6 +46,11 @@ impl Identity {
             }
             Some(version) => version.clone(),
             None => {
+                let tags =
+                    git.iter().flat_map(|git| &git.tags_on_head).filter(|_| !request.snapshot);
+                tags.clone().try_for_each(|tag| {
+                    version::check_tag(tag, &config.tag_prefix).map_err(usage)
+                })?;
                 let last = versions(git.map(|git| &git.tags_in_history)).into_iter().max();
                 let last = last.as_ref().map(|(version, _)| version);
                 version::snapshot(last, cargo_version(config, facts), git.map(|git| &git.head))?
@@ -96,6 +101,13 @@ impl Identity {
             .with_value("timestamp", self.timestamp)
             .with_value("snapshot", self.snapshot)
             .with_value("env", env.clone()))
+    }
+
+    /// Texts by which a value shows that it is made from this release's version, commit or time.
+    pub fn marks(&self) -> Result<Vec<String>> {
+        let commit = self.commit.iter().map(|commit| format!("{commit:.7}"));
+        let time = [format!("{:.10}", self.date()?), self.timestamp.to_string()];
+        Ok(commit.chain(time).chain([self.version.to_string()]).collect())
     }
 
     /// What every build and hook finds in its environment.

@@ -40,6 +40,7 @@ use crate::digest::Digest;
 use crate::error::{Problems, suggest, usage};
 use crate::facts::Facts;
 use crate::facts::search::{Match, Query};
+use crate::files::normalize;
 use crate::manifest::{Kind, Manifest};
 use crate::pattern::glob;
 use crate::process::Invocation;
@@ -92,6 +93,8 @@ pub struct Plan {
     pub before: Vec<Invocation>,
     pub steps: Vec<Step>,
     pub checksums: Vec<ChecksumsFile>,
+    /// The `files` of its archives and images.
+    pub packed: BTreeSet<Query>,
     pub warnings: BTreeSet<String>,
 }
 
@@ -148,7 +151,7 @@ pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome
         return Ok(Outcome::NeedsFiles(planner.state.unanswered));
     }
     planner.check_selection();
-    let State { steps, problems, warnings, left_out, .. } = planner.state;
+    let State { steps, problems, warnings, left_out, packed, .. } = planner.state;
     problems.check()?;
     let is_made = |target: &&Target| {
         let mut outputs =
@@ -163,6 +166,7 @@ pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome
         before,
         steps,
         checksums,
+        packed,
         warnings,
     })))
 }
@@ -236,6 +240,7 @@ struct State {
     only_used: BTreeSet<usize>,
     left_out: bool,
     unanswered: BTreeSet<Query>,
+    packed: BTreeSet<Query>,
     problems: Problems,
     warnings: BTreeSet<String>,
 }
@@ -301,7 +306,7 @@ impl<'a> Planner<'a> {
 
     /// The files that `query` stands for. None while that is not known.
     fn search(&mut self, query: &Query) -> Option<&'a [Match]> {
-        let found = self.scope.facts.files.get(query).map(Vec::as_slice);
+        let found = self.scope.facts.files.get(query).map(|found| &found.files[..]);
         if found.is_none() {
             self.state.unanswered.insert(query.clone());
         }
@@ -312,6 +317,7 @@ impl<'a> Planner<'a> {
     fn require(&mut self, pattern: &At<String>, query: &Query, hint: &str) -> Result<&'a [Match]> {
         let Some(found) = self.search(query) else { return Ok(&[]) };
         if found.is_empty() {
+            self.check_submodules(pattern, query)?;
             let missing = format!("no file matches `{}`", query.pattern);
             if !self.scope.hooks_pending {
                 return Err(pattern.error(format_args!("{missing}; {hint}")));
@@ -319,6 +325,18 @@ impl<'a> Planner<'a> {
             self.state.warnings.insert(format!("{missing} yet; a `before` hook must make it"));
         }
         Ok(found)
+    }
+
+    /// Refuses a query that reaches into a submodule that is not checked out.
+    fn check_submodules(&self, pattern: &At<String>, query: &Query) -> Result<()> {
+        let facts = self.scope.facts;
+        let empty = facts.files.get(query).and_then(|found| found.empty_folder.clone());
+        let paths = empty.into_iter().chain([normalize(&query.dir.join(&query.pattern))]);
+        let mut gaps = paths.filter_map(|path| facts.git.as_ref()?.tree.gap_at(&path));
+        match gaps.next().filter(|_| !self.scope.hooks_pending) {
+            Some(gap) => Err(pattern.error(gap)),
+            None => Ok(()),
+        }
     }
 
     /// A path in the work folder for one step's output, alone in its folder.

@@ -51,20 +51,25 @@ pub fn select(patterns: &[At<String>], names: &[&str], what: &str) -> Result<Vec
     Ok(selected)
 }
 
-/// The names taken in one folder. Letter case doesn't tell files apart on macOS and Windows.
+/// The names taken in one folder. Letter case doesn't tell files apart on macOS and Windows, nor
+/// does the way that an accent is written on macOS.
 #[derive(Default)]
 pub struct Names(HashMap<String, String>);
+
+fn folded(name: &str) -> String {
+    icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(name).to_lowercase()
+}
 
 impl Names {
     /// Takes `name` for `owner`, or returns who has it.
     pub fn take(&mut self, name: &str, owner: String) -> Option<String> {
-        let other = self.0.get(&name.to_lowercase()).cloned();
-        self.0.entry(name.to_lowercase()).or_insert(owner);
+        let other = self.0.get(&folded(name)).cloned();
+        self.0.entry(folded(name)).or_insert(owner);
         other
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.0.contains_key(&name.to_lowercase())
+        self.0.contains_key(&folded(name))
     }
 
     /// Checks and takes a name at the top of dist/.

@@ -1,6 +1,6 @@
 //! The steps that a plan is made of. Each holds all that running it needs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -93,6 +93,10 @@ pub struct GoBuild {
     pub cgo: bool,
     /// What to add to `-ldflags` to link the same programs with their symbols, if those are wanted.
     pub with_symbols: Option<String>,
+    /// The variables that must hold the version.
+    pub stamps: Vec<String>,
+    /// Another `-X` ends in the version, and so would pass for a stamp.
+    pub has_lookalike: bool,
     /// Import paths, by Go's name for the program.
     pub packages: BTreeMap<String, String>,
 }
@@ -161,8 +165,6 @@ pub struct Expect {
     pub version: Version,
     /// Go variables that must hold the version.
     pub stamps: Vec<String>,
-    /// The values of the entry's own `-X` flags that end in the version, and so look like stamps.
-    pub longer_stamps: BTreeSet<String>,
     pub cargo_version: Option<Version>,
     /// Its Cargo version is another, so it must hold the release's.
     pub must_hold_version: bool,

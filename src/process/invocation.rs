@@ -1,6 +1,6 @@
 //! A command as data, and the errors that say how to repeat it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -22,6 +22,9 @@ pub struct Invocation {
     pub argv: Vec<String>,
     pub dir: PathBuf,
     pub env: BTreeMap<String, String>,
+    /// Those of crossdock's own variables that it doesn't get.
+    #[serde(skip)]
+    pub withheld: BTreeSet<String>,
     #[serde(skip)]
     pub timeout: Duration,
 }
@@ -29,7 +32,8 @@ pub struct Invocation {
 impl Invocation {
     pub fn new<S: Into<String>>(dir: &Path, argv: impl IntoIterator<Item = S>) -> Self {
         let argv = argv.into_iter().map(Into::into).collect();
-        Self { argv, dir: dir.to_owned(), env: BTreeMap::new(), timeout: DEFAULT_TIMEOUT }
+        let (env, withheld) = Default::default();
+        Self { argv, dir: dir.to_owned(), env, withheld, timeout: DEFAULT_TIMEOUT }
     }
 
     /// The PATH that the command gets.
@@ -43,6 +47,7 @@ impl Invocation {
             anyhow!("cannot run `{program}`: it is not installed, not on PATH or not executable")
         })?;
         let mut command = Command::new(program);
+        self.withheld.iter().for_each(|name| _ = command.env_remove(name));
         command.args(args).current_dir(&self.dir).envs(&self.env);
         Ok(command)
     }
@@ -93,7 +98,7 @@ impl Invocation {
 
 /// Secrets are masked first, since quoting could disguise them.
 fn quote(word: &str) -> String {
-    let word = crate::ui::redact(word);
+    let word = crate::secrets::redact(word);
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=./:,+@".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) { word } else { shell_quoted(&word) }
 }

@@ -33,6 +33,7 @@ pub use withdraw::{abandon, yank};
 use crate::config::{Config, PublishEntry};
 use crate::digest::Digest;
 use crate::error::{suggest, usage};
+use crate::facts::git;
 use crate::files::shown;
 use crate::manifest::Manifest;
 use crate::process::Invocation;
@@ -165,7 +166,9 @@ impl Job<'_> {
             Manifest { commit: None, .. } => {
                 Some("was built outside a git repository, or before its first commit")
             }
-            Manifest { dirty: true, .. } => Some("was built from uncommitted changes"),
+            manifest if manifest.has_changes() => {
+                Some("was built from uncommitted changes, which `release` names")
+            }
             Manifest { tag: None, .. } => Some("was built from a commit without its tag"),
             _ => None,
         };
@@ -174,6 +177,9 @@ impl Job<'_> {
                 "{project} {version} {flaw}; release a clean, tagged commit, or publish this one \
                  to a channel with `--channel nightly`"
             );
+        }
+        if self.scope.channel.is_none() {
+            self.check_tag()?;
         }
         self.manifest.artifacts.par_iter().try_for_each(|artifact| {
             let found = Digest::of_file(&self.dist.join(&artifact.name))?;
@@ -184,6 +190,30 @@ impl Job<'_> {
             );
             Ok(())
         })
+    }
+
+    /// A version is for good, so its tag must still be on the commit that was built.
+    fn check_tag(&self) -> Result<()> {
+        let Manifest { tag: Some(tag), commit: Some(built), .. } = self.manifest else {
+            return Ok(());
+        };
+        let Some(top) = self.scope.config.read_from.first().and_then(|file| git::top(file)) else {
+            return Ok(());
+        };
+        let format = "--format=%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end)";
+        match git::git(top, &["for-each-ref", format, "--", &format!("refs/tags/{tag}")])?.trim() {
+            now if now == built => Ok(()),
+            "" => bail!(
+                "the tag {tag} is not in this repository; fetch it, or put it back on {built:.7}, \
+                 which {} was built from",
+                shown(self.dist)
+            ),
+            now => bail!(
+                "the tag {tag} has moved to {now:.7}, and {} was built from {built:.7}; check the \
+                 tag out and run `crossdock release` again",
+                shown(self.dist)
+            ),
+        }
     }
 }
 
@@ -247,7 +277,7 @@ impl Scope<'_> {
 
     fn run_hook(&self, hook: Option<Invocation>) -> Result<Option<Action>> {
         let Some(hook) = hook else { return Ok(None) };
-        let line = ui::redact(&hook.argv.join(" "));
+        let line = crate::secrets::redact(&hook.argv.join(" "));
         if !self.dry_run {
             ui::say("Running", &line);
             hook.run().context("the destination is up to date, but its `after` command failed")?;

@@ -9,11 +9,11 @@ use super::sharing::Sharing;
 use super::{Options, Planned, StepReport, pack};
 use crate::archive::Member;
 use crate::build::{self, Built, Programs};
-use crate::cache::Cache;
+use crate::cache::Checkout;
 use crate::dist::Dist;
 use crate::inspect::{self, Inspected};
 use crate::manifest::{Algorithm, Artifact, Binary};
-use crate::plan::{Content, Entry, Made, Step, Work};
+use crate::plan::{Content, Entry, Made, Plan, Step, Work};
 use crate::run::{Budget, Context, Progress, Task, Trace, schedule};
 use crate::toolchain::Toolchains;
 use crate::{image, process, sbom};
@@ -33,14 +33,19 @@ pub(super) struct Execution<'a> {
     bases: &'a image::Bases,
     sboms: sbom::Writer,
     outputs: Vec<OnceLock<(Output, Option<String>)>>,
-    sharing: Sharing<'a>,
+    sharing: Sharing,
+}
+
+/// What the ids of a project's steps start with.
+pub(super) fn id_start(plan: &Plan) -> String {
+    format!("{}: ", plan.identity.project)
 }
 
 pub(super) fn all(
     planned: &Planned,
     tools: &Toolchains,
     bases: &image::Bases,
-    cache: &Cache,
+    checkout: &Checkout,
     dist: &Dist,
     options: &Options,
     trace: &Trace,
@@ -54,7 +59,7 @@ pub(super) fn all(
         bases,
         sboms: sbom::Writer::default(),
         outputs: steps.iter().map(|_| OnceLock::new()).collect(),
-        sharing: Sharing::new(planned, options.jobs),
+        sharing: Sharing::new(planned, options.jobs, checkout.cache)?,
     };
     let (budget, progress) =
         (Budget::new(options.jobs)?, Progress::new(steps.len(), options.explain));
@@ -62,9 +67,10 @@ pub(super) fn all(
     let failures = schedule(&tasks, options.jobs, options.keep_going, |index| {
         let (Step { label, work, .. }, began) = (&steps[index], Instant::now());
         let slow = matches!(work, Work::Cargo(_) | Work::Go(_) | Work::Command(_) | Work::Hook(_));
-        let id = format!("{}: {label}", planned.plan.identity.project);
+        let id = id_start(&planned.plan) + label;
         let context = Context {
-            cache,
+            cache: checkout.cache,
+            checkout,
             budget: &budget,
             progress: &progress,
             id,
@@ -139,7 +145,7 @@ impl Execution<'_> {
         let (mut members, mut binaries) = (Vec::new(), Vec::new());
         for Entry { path, mode, content } in entries {
             let blob = match content {
-                Content::File(file) => context.cache.blob(file)?,
+                Content::File(file) => context.checkout.take(file)?,
                 Content::Binary { name, inspected } => {
                     let Output::Inspected(inspected) = self.output(*inspected)? else {
                         bail!("`{name}` was not inspected")
@@ -155,26 +161,23 @@ impl Execution<'_> {
                 blob: Some(blob),
             });
         }
+        // Their compressed bytes serve the next release.
+        let digests = members.iter().flat_map(|member| &member.blob).map(|blob| blob.digest);
+        context.cache.need(&format!("{}: files", context.id), digests);
         Ok((members, binaries))
     }
 
     fn run(&self, context: &Context, step: &Step) -> Result<Output> {
-        let Planned { facts, plan, .. } = self.planned;
+        let plan = &self.planned.plan;
         Ok(match &step.work {
             Work::Cargo(cargo) => {
-                let site = build::cargo::Site {
-                    tools: self.tools,
-                    top: &facts.top,
-                    lane: self.sharing.lane(step),
-                };
-                Output::Programs(build::cargo::run(context, cargo, &site)?)
+                let (release, lane) = ((self.tools, &plan.identity), self.sharing.lane(step));
+                Output::Programs(build::cargo::run(context, cargo, release, lane)?)
             }
             Work::Go(go) => {
                 Output::Programs(build::go::run(context, go, self.tools, self.sharing.go_jobs)?)
             }
-            Work::Command(command) => {
-                Output::Programs(build::command::build(context, command, &facts.out)?)
-            }
+            Work::Command(command) => Output::Programs(build::command::build(context, command)?),
             Work::Prebuilt(prebuilt) => Output::Programs(build::prebuilt::run(context, prebuilt)?),
             Work::Awaited => anyhow::bail!("the `before` hooks have not run"),
             Work::Universal(universal) => {
@@ -186,12 +189,8 @@ impl Execution<'_> {
                 Output::Programs(build::universal::run(context, universal, &slices)?)
             }
             Work::Hook(hook) => {
-                let hooked = build::command::hook(
-                    context,
-                    &hook.hooks,
-                    self.built(&hook.program)?,
-                    &facts.out,
-                )?;
+                let hooked =
+                    build::command::hook(context, &hook.hooks, self.built(&hook.program)?)?;
                 Output::Programs([(hook.program.name.clone(), hooked)].into())
             }
             Work::Inspect(check) => Output::Inspected(Box::new(inspect::run(

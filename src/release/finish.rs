@@ -71,6 +71,7 @@ pub fn describe(plan: &Plan, mut artifacts: Vec<Artifact>) -> Manifest {
         tag: identity.tag,
         commit: identity.commit,
         dirty: identity.dirty,
+        supplied: BTreeSet::new(),
         timestamp: identity.timestamp,
         config_digest: plan.config_digest,
         targets: plan.targets.clone(),

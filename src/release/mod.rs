@@ -1,27 +1,34 @@
 //! A release from start to end: plan, get the toolchains, run the steps, write the manifest.
 
+mod before;
 mod execute;
 mod finish;
 mod pack;
+mod round;
 mod sharing;
+mod sources;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use serde::Serialize;
 
 pub use finish::{describe, installers, planned_files, write_checksums};
 
-use crate::cache::Cache;
+use crate::cache::{Cache, Places};
 use crate::config::Config;
-use crate::dist::{self, Dist};
+use crate::dist;
 use crate::facts::Facts;
-use crate::manifest::{Artifact, Kind, Manifest};
+use crate::manifest::Manifest;
 use crate::plan::{self, Outcome, Plan, Request};
 use crate::run::Trace;
-use crate::toolchain::Toolchains;
-use crate::{image, ui};
+use crate::ui;
+use before::Hooks;
+use round::Round;
+
+/// A build may write a file that is packed, which the plan can't know beforehand.
+const MOST_ROUNDS: usize = 3;
 
 /// A configuration, the facts about its checkout, and the plan that follows from them.
 pub struct Planned {
@@ -37,11 +44,11 @@ impl Planned {
     }
 
     pub fn new(config: Config, file: &Path, out: &Path, request: &Request) -> Result<Self> {
-        let mut facts = Facts::gather(&config, file, out)?;
+        let mut facts = Facts::gather(&config, file, out, Box::new(dist::written_in(out)))?;
         loop {
             match plan::plan(&config, &facts, request)? {
                 Outcome::Planned(plan) => return Ok(Self { config, facts, plan: *plan }),
-                Outcome::NeedsFiles(queries) => facts.search(queries, dist::written_in(out))?,
+                Outcome::NeedsFiles(queries) => facts.search(queries)?,
             }
         }
     }
@@ -115,55 +122,30 @@ fn traced(
 ) -> Result<Released> {
     let began = Instant::now();
     let mut planned = Planned::new(config, file, out, request)?;
-    let cache = Cache::open(&planned.facts.work)?;
+    let Facts { top, work, .. } = &planned.facts;
+    let cache = Cache::open(Places { top: top.clone(), work: work.clone(), out: out.into() })?;
+    let hooks = Hooks::run(&planned)?;
+    let request = Request { hooks_ran: true, ..request.clone() };
     if !planned.plan.before.is_empty() {
-        for hook in &planned.plan.before {
-            ui::say("Running", hook.words());
-            hook.run().context("a `before` hook failed")?;
-        }
         // They may have made files, and changed what the compilers will say.
-        planned = Planned::new(
-            planned.config,
-            file,
-            out,
-            &Request { hooks_ran: true, ..request.clone() },
-        )?;
+        planned = Planned::new(planned.config, file, out, &request)?;
     }
-    let plan = &planned.plan;
-    plan.warnings.iter().for_each(ui::warn);
-    let change = planned.facts.git.as_ref().and_then(|git| git.change.as_ref());
-    if let Some(path) = change.filter(|_| options.wants_clean_tree && plan.identity.tag.is_some()) {
-        ui::warn(format_args!("{path} is not committed, so `publish` will refuse this release"));
-    }
-    let installers = installers(&planned)?;
+    planned.plan.warnings.iter().for_each(ui::warn);
     trace.add("plan", began, serde_json::json!({}));
 
-    let began = Instant::now();
-    let bases = image::Bases::pull(plan, &cache)?;
-    trace.add("pull the base images", began, serde_json::json!({}));
-
-    let began = Instant::now();
-    let mut tools = Toolchains::probe(plan)?;
-    tools.install(options.install)?;
-    trace.add("find the toolchains", began, serde_json::json!({}));
-
-    let dist_id = format!("dist {}", out.display());
-    let mut names = planned_files(plan);
-    names.extend(installers.iter().map(|(name, _)| name.clone()));
-    let dist = Dist::open(out, &names, &cache.read::<Vec<Artifact>>(&dist_id).unwrap_or_default())?;
-    let executed = execute::all(&planned, &tools, &bases, &cache, &dist, options, trace);
-    let trimmed = cache.trim();
-    let (mut artifacts, steps) = executed?;
-    trimmed?;
-
-    let began = Instant::now();
-    artifacts.extend(write_checksums(plan, &artifacts, &dist)?);
-    for (name, text) in &installers {
-        artifacts.push(dist.put(name, Kind::Installer, text.as_bytes())?);
+    let mut earlier = Vec::new();
+    for _ in 0..MOST_ROUNDS {
+        let round = Round { planned: &planned, cache: &cache, hooks: &hooks, options, trace };
+        let finished = round.run(&mut earlier);
+        let is_whole = matches!(finished, Ok(Some(_))) && planned.plan.complete;
+        let closed = cache.close(is_whole.then(|| execute::id_start(&planned.plan)).as_deref());
+        if let Some(manifest) = finished.and_then(|manifest| closed.map(|()| manifest))? {
+            return Ok(Released { manifest, steps: earlier });
+        }
+        planned = Planned::new(planned.config, file, out, &request)?;
     }
-    let manifest = describe(plan, artifacts);
-    cache.write(&dist_id, &manifest.artifacts)?;
-    dist.finish(&manifest)?;
-    trace.add("write the manifest", began, serde_json::json!({}));
-    Ok(Released { manifest, steps })
+    bail!(
+        "each build writes other bytes to a file under `files`; make that file in a `before` hook, \
+         or give each target its own"
+    )
 }

@@ -6,7 +6,8 @@ use anyhow::{Context as _, Result, bail};
 
 use super::execute::Execution;
 use crate::archive::{self, Member, Packer};
-use crate::build::{Built, command};
+use crate::build::Built;
+use crate::build::command::{self, Commands};
 use crate::cache::{Blob, Record};
 use crate::dist::digests::MoreDigests;
 use crate::manifest::{self, Algorithm, Artifact, Binary, Format, Kind};
@@ -21,22 +22,22 @@ pub(super) fn archive(
     archive: &Archive,
 ) -> Result<Artifact> {
     let (plan, dist) = (&execution.planned.plan, execution.dist);
-    let (members, mut binaries) = execution.members(context, &archive.entries)?;
+    let (members, binaries) = execution.members(context, &archive.entries)?;
     let packer =
         Packer { cache: context.cache, budget: context.budget, time: plan.identity.timestamp };
     let commands = archive.hooks.as_ref().map_or(&[][..], |hooks| &hooks.commands);
-    let path = dist.claim(&archive.file)?;
+    let (commands, path) = (Commands::new(context, commands)?, dist.claim(&archive.file)?);
 
     let mut key = context
         .cache
         .key()
-        .with("its name", &(&path, &archive.name, archive.format))?
+        .with("its name", &(&archive.file, &archive.name, archive.format))?
         .with("the commit's time", &packer.time)?;
     key = key
         .with("the checksums", &execution.algorithms)?
         .with("what inspection found", &binaries)?;
-    key = command::add_to_key(archive::add_to_key(key, &members)?, context, commands, &dist.dir)?;
-    let artifact = context.cached(key, |key, _| {
+    let artifact = commands.cached(archive::add_to_key(key, &members)?, |key| {
+        let mut binaries = binaries.clone();
         let file = (&*archive.file, Kind::Archive, &archive.target);
         let pack = |out: &mut dyn Write| packer.write(archive.format, &members, out);
         let (blob, mut artifact) = match &archive.hooks {
@@ -44,7 +45,8 @@ pub(super) fn archive(
             Some(hooks) => {
                 command::clear_for(&hooks.path)?;
                 let before = Blob::write(&hooks.path, pack)?;
-                let after = command::run_on(context, commands, &hooks.path)?;
+                commands.run_on(&hooks.path)?;
+                let after = Blob::read(&hooks.path)?;
                 let changed = after.digest != before.digest;
                 if changed {
                     inspect_again(plan, archive, &after, &mut binaries)
@@ -63,7 +65,7 @@ pub(super) fn archive(
             format: archive.format,
             binaries,
         });
-        Ok(command::mark_undeclared(Record::new(key, &artifact)?.wrote([&blob])?, commands))
+        Record::new(key, &artifact)?.wrote(&blob)
     })?;
     // Also where the file is reused, since a run may be killed between writing it and this.
     if archive.format == Format::Binary {
@@ -84,15 +86,15 @@ pub(super) fn symbols(
     let members: Vec<Member> = symbols.entries.iter().map(member).collect::<Result<_>>()?;
     let time = execution.planned.plan.identity.timestamp;
     let packer = Packer { cache: context.cache, budget: context.budget, time };
-    let path = execution.dist.claim(&symbols.file)?;
-    let key = context.cache.key().with("its name", &(&path, &symbols.of))?;
+    execution.dist.claim(&symbols.file)?;
+    let key = context.cache.key().with("its name", &(&symbols.file, &symbols.of))?;
     let key = key.with("the commit's time", &time)?.with("the checksums", &execution.algorithms)?;
-    context.cached(archive::add_to_key(key, &members)?, |key, _| {
+    context.cached(archive::add_to_key(key, &members)?, |key| {
         let file = (&*symbols.file, Kind::Symbols, &symbols.target);
         let (blob, artifact) =
             write(execution, file, |out| packer.write(Format::TarGz, &members, out))?;
         let artifact = Artifact { symbols_of: Some(symbols.of.clone()), ..artifact };
-        Record::new(key, &artifact)?.wrote([&blob])
+        Record::new(key, &artifact)?.wrote(&blob)
     })
 }
 
@@ -153,7 +155,9 @@ fn inspect_again(
                 cpu: binary.found.cpu.clone(),
                 ..Built::new(blob, &binary.toolchain)
             };
-            *binary = Binary { path: path.to_owned(), ..inspect::check(&built, expect)? };
+            let checked =
+                inspect::check(&built, expect).with_context(|| format!("{path} is refused"));
+            *binary = Binary { path: path.to_owned(), ..checked? };
         }
         Ok(())
     })?;

@@ -12,7 +12,7 @@ use anyhow::{Context as _, Result};
 
 use crate::archive::Member;
 use crate::archive::read::each_file;
-use crate::cache::{Blob, Record};
+use crate::cache::{Blob, Cache, Record};
 use crate::dist::Dist;
 use crate::manifest::{Artifact, Binary, Format, Kind};
 use crate::plan::{CargoBuild, Libc, Plan, Sbom, StepId, Work};
@@ -34,9 +34,15 @@ fn cargo_build(plan: &Plan, step: StepId) -> Result<&CargoBuild> {
 }
 
 /// A program's bytes. Only one that an archive hook changed has to be unpacked.
-fn packed(binary: &Binary, members: &[Member], archive: &Artifact, dist: &Dist) -> Result<Vec<u8>> {
+fn packed(
+    binary: &Binary,
+    members: &[Member],
+    archive: &Artifact,
+    (cache, dist): (&Cache, &Dist),
+) -> Result<Vec<u8>> {
     let mut blobs = members.iter().filter_map(|member| member.blob.as_ref());
     if let Some(blob) = blobs.find(|blob| blob.digest == binary.sha256) {
+        cache.unpack(blob)?;
         return Ok(fs_err::read(&blob.path)?);
     }
     let format = archive.archive.as_ref().context("an SBOM is of no archive")?.format;
@@ -65,20 +71,20 @@ impl Writer {
             .cache
             .key()
             .with("the archive", archive)?
-            .with("its name", &(&path, &sbom.about))?;
+            .with("its name", &(&sbom.file, &sbom.about))?;
         for (step, _) in sbom.crates.values().flatten() {
             let build = cargo_build(plan, *step)?;
             let lock = context.cache.blob(&build.workspace.join("Cargo.lock"))?.digest;
-            let resolved = (lock, build.workspace_digest, cargo::tree_call(build)?);
+            let resolved = (lock, build.workspace_digest, cargo::tree_call(build)?.argv);
             key = key.with(format!("the crates of `{}`", plan.steps[*step].label), &resolved)?;
         }
-        context.cached(key, |key, _| {
+        context.cached(key, |key| {
             let mut programs = Vec::new();
             for binary in archive.archive.iter().flat_map(|archive| &archive.binaries) {
                 let linked = match sbom.crates.get(&binary.path) {
                     Some(builds) => Some(self.crates(plan, builds, binary)?),
                     None => {
-                        let program = packed(binary, members, archive, dist)?;
+                        let program = packed(binary, members, archive, (context.cache, dist))?;
                         go::read(&program).or_else(|| cargo::recorded(&program))
                     }
                 };
@@ -87,8 +93,7 @@ impl Writer {
             let text = cyclonedx::document(&sbom.about, archive, &programs)?;
             let blob = Blob::write(&path, |out| Ok(out.write_all(text.as_bytes())?))?;
             let artifact = Artifact::new(&sbom.file, Kind::Sbom, (blob.digest, blob.size));
-            Record::new(key, &Artifact { target: archive.target.clone(), ..artifact })?
-                .wrote([&blob])
+            Record::new(key, &Artifact { target: archive.target.clone(), ..artifact })?.wrote(&blob)
         })
     }
 

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 use crate::target::Target;
+use crate::text;
 use crate::version::Version;
-use crate::{text, ui};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -62,7 +62,7 @@ impl Check {
         Self {
             name,
             status,
-            detail: ui::redact(&detail),
+            detail: crate::secrets::redact(&detail),
             seconds: start.elapsed().as_millis() as f64 / 1000.0,
             default_for: None,
         }

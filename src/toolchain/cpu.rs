@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{Choice, Go, Rust, rustflags};
+use super::{Choice, Go, Rust, cargo_config, cargo_variables, rustflags};
 use crate::error::usage;
 use crate::plan::{CargoBuild, GoBuild, Platform};
 use crate::process::Invocation;
@@ -17,14 +17,8 @@ use crate::variables::environment;
 
 pub fn of_cargo(build: &CargoBuild, rust: &Rust) -> Result<Vec<String>> {
     let (call, triple) = (&build.call, &build.triple);
-    let mut variables: BTreeMap<String, String> = environment().chain(call.env.clone()).collect();
-    let options = cargo_config2::ResolveOptions::default().env(variables.clone());
-    let config = cargo_config2::Config::load_with_options(&call.dir, options)?;
-    for (name, own) in &config.env {
-        if own.force || !variables.contains_key(name) {
-            variables.insert(name.clone(), own.value.to_string_lossy().into());
-        }
-    }
+    let config = cargo_config(call)?;
+    let mut variables = cargo_variables(&config, environment().chain(call.env.clone()).collect());
     // The cc crate's variables, such as CFLAGS, TARGET_CXX and CC_x86_64_unknown_linux_gnu.
     let prefix = if triple == rust.field("host") { "HOST_" } else { "TARGET_" };
     variables.retain(|name, _| {

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
 pub use go::Go;
-pub use rust::{Rust, rustflags};
+pub use rust::{Rust, cargo_config, cargo_variables, rustflags};
 
 use crate::config::Toolchain;
 use crate::plan::{CargoBuild, Plan, Work};

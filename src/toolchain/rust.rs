@@ -1,15 +1,17 @@
 //! The Rust toolchain of a folder, and its standard library for each target.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use cargo_config2::{Config, Flags};
+use cargo_config2::{Config, Flags, ResolveOptions};
 
 use super::{Choice, DSYMUTIL, Need};
 use crate::error::{suggest, usage};
 use crate::plan::CargoBuild;
+use crate::process::Invocation;
 use crate::text::join;
+use crate::variables::environment;
 use crate::{ui, version};
 
 const OBJCOPY: &str = "llvm-objcopy";
@@ -168,6 +170,25 @@ impl Rust {
         ));
         Ok(())
     }
+}
+
+/// The variables that a build gets: Cargo's `[env]` with those of the process, `outer`.
+pub fn cargo_variables(
+    config: &Config,
+    mut outer: BTreeMap<String, String>,
+) -> BTreeMap<String, String> {
+    for (name, own) in &config.env {
+        if own.force || !outer.contains_key(name) {
+            outer.insert(name.clone(), own.value.to_string_lossy().into());
+        }
+    }
+    outer
+}
+
+/// Cargo's configuration, as a call sees it.
+pub fn cargo_config(call: &Invocation) -> Result<Config> {
+    let variables = environment().chain(call.env.clone()).collect::<BTreeMap<_, _>>();
+    Ok(Config::load_with_options(&call.dir, ResolveOptions::default().env(variables))?)
 }
 
 /// What Cargo's configuration and variables give `triple`. Where users know the target by another,

@@ -33,7 +33,7 @@ pub fn run(file: &Path, out: &Path, manifest: &Manifest, jobs: usize) -> Result<
     let mut files: Vec<PathBuf> = facts
         .files
         .values()
-        .flatten()
+        .flat_map(|found| &found.files)
         .map(|found| found.path.clone())
         .chain([file.to_owned()])
         .collect();

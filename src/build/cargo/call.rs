@@ -1,60 +1,49 @@
-//! The command that runs Cargo for one target, and what it tells the linker.
+//! The command that runs Cargo for one target, but for its bins, and what it tells the linker.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Site;
-use super::inputs::cargo_home;
+use super::setup::{Setup, cargo_home};
+use crate::build::environment::overlook_own_files;
 use crate::build::shim::{self, Settings};
-use crate::plan::CargoBuild;
 use crate::process::Invocation;
 use crate::run::Context;
 use crate::target::zig::NO_SANITIZER;
-use crate::toolchain::Rust;
 use crate::toolchain::zig::Zig;
 use crate::variables::variable;
 
 pub struct Call {
     pub call: Invocation,
-    /// None with the host's own toolchain.
-    pub settings: Option<Settings>,
     /// The file that Cargo prints its JSON to.
     pub messages: PathBuf,
+    /// The folder of rustc's calls.
+    pub log: PathBuf,
 }
 
-pub fn prepare(
-    context: &Context,
-    build: &CargoBuild,
-    site: &Site,
-    (rust, zig): (&Rust, Option<&Zig>),
-    target_dir: &Path,
-) -> Result<Call> {
-    let messages = context.own_dir("messages");
-    let remaps = remaps(site, rust, target_dir);
-    let mut call = invocation(build, rust, zig, (target_dir, &messages), &remaps)?;
-    let settings = zig.map(|zig| {
-        let mut settings = Settings::new(&call, &build.platform, zig, &context.cache.dir, remaps);
+pub fn prepare(context: &Context, setup: &Setup) -> Result<Call> {
+    let Setup { build, rust, zig, .. } = *setup;
+    let (messages, log) = (context.scratch().join("messages"), context.scratch().join("log"));
+    let (work, remaps) = (&context.cache.dir, remaps(context, setup));
+    let mut call = invocation(setup, work, (&messages, &log), &remaps)?;
+    if let Some(zig) = zig {
+        let mut settings = Settings::new(&call, &build.platform, zig, work, remaps);
         settings.apple.cargo_messages = Some(messages.clone());
-        settings
-    });
-    if let Some(settings) = &settings {
         settings.give_to(&mut call)?;
         let is_host = build.triple == rust.field("host");
         if is_host && !build.loads_libraries && variable(&["PKG_CONFIG"]).is_none() {
-            call.env
-                .entry("PKG_CONFIG".into())
-                .or_insert(settings.pkg_config().display().to_string());
+            call.env.entry("PKG_CONFIG".into()).or_insert(shim::PKG_CONFIG.into());
         }
     }
-    Ok(Call { call, settings, messages })
+    overlook_own_files(&mut call, context);
+    Ok(Call { call, messages, log })
 }
 
 /// This machine's folders, and what programs call them.
-fn remaps(site: &Site, rust: &Rust, target_dir: &Path) -> BTreeMap<PathBuf, String> {
+fn remaps(context: &Context, Setup { rust, target_dir, .. }: &Setup) -> BTreeMap<PathBuf, String> {
     let mut remaps = BTreeMap::from([
-        (site.top.to_owned(), ".".to_owned()),
+        (context.cache.places.top.clone(), ".".to_owned()),
         (rust.source_dir(), format!("/rustc/{}", rust.field("commit-hash"))),
         (target_dir.to_owned(), "/target".to_owned()),
     ]);
@@ -63,12 +52,12 @@ fn remaps(site: &Site, rust: &Rust, target_dir: &Path) -> BTreeMap<PathBuf, Stri
 }
 
 fn invocation(
-    build: &CargoBuild,
-    rust: &Rust,
-    zig: Option<&Zig>,
-    (target_dir, messages): (&Path, &Path),
+    setup: &Setup,
+    work: &Path,
+    (messages, log): (&Path, &Path),
     remaps: &BTreeMap<PathBuf, String>,
 ) -> Result<Invocation> {
+    let Setup { build, rust, zig, .. } = *setup;
     let mut rustflags = build.rustflags.clone();
     match build.platform.target.os() {
         "windows" if build.platform.is_msvc() => rustflags.push("-Clink-arg=/Brepro".into()),
@@ -91,17 +80,13 @@ fn invocation(
             _ => None,
         },
         profile: build.profile.clone(),
-        target_dir: target_dir.to_owned(),
+        target_dir: setup.target_dir.clone(),
+        log: log.to_owned(),
+        work: work.to_owned(),
         messages: messages.to_owned(),
         remap: shim::remap_flags(remaps),
         rustflag: rustflags,
-        args: build
-            .call
-            .argv
-            .iter()
-            .cloned()
-            .chain(build.bins.iter().map(|bin| format!("--bin={bin}")))
-            .collect(),
+        args: build.call.argv.clone(),
     };
     let mut call = Invocation { argv: options.argv()?, ..build.call.clone() };
     if rust.builds_std(&build.triple) {

@@ -1,169 +1,214 @@
-//! Runs `cargo build` for one target, unless nothing that it read has changed.
+//! Runs `cargo build` for one target, for the bins of which something has changed.
 
 mod call;
-mod history;
-mod inputs;
+mod dep_info;
+mod folder;
+mod hints;
 mod origin;
+mod reading;
+mod reported;
+mod setup;
 
-use std::collections::BTreeMap;
-use std::io::BufReader;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 
 use anyhow::{Context as _, Result};
-use cargo_metadata::Message;
 
-use super::shim::Settings;
-use super::{Built, Programs, apple, blobs, symbols};
-use crate::cache::{Blob, Key, Record, Seen, now};
-use crate::config::Toolchain;
-use crate::digest::Digest;
-use crate::plan::{CargoBuild, Identity, Platform};
-use crate::process::{self, Invocation};
+use super::batch::{Batch, Compiled};
+use super::environment::words;
+use super::shim::Tools;
+use super::steady::Attempt;
+use super::{Built, Programs, apple, symbols};
+use crate::cache::{Input, Inputs, Observer};
+use crate::files;
+use crate::plan::{CargoBuild, Identity};
+use crate::process::{self, locked};
 use crate::run::Context;
-use crate::toolchain::{Choice, Toolchains, cpu, zig};
-use crate::ui;
-use crate::variables::environment;
+use crate::toolchain::{Toolchains, cpu, zig};
 use call::Call;
-use history::{History, remove_builds, shows_damage};
-use inputs::Reported;
+use folder::{Folder, Kind, Unit};
+use reported::Reported;
+use setup::Setup;
 
-/// Variables that differ from shell to shell and that no build should read.
-const VOLATILE: [&str; 4] = ["_", "OLDPWD", "PWD", "SHLVL"];
+/// The record of the variables that the project's builds are known to name.
+const NAMED: &str = "variables that builds name";
 
-/// Where a build happens.
-pub struct Site<'a> {
-    pub tools: &'a Toolchains,
-    /// The top of the repository, which is kept out of binaries.
-    pub top: &'a Path,
-    /// Builds in one lane share a target folder, so build scripts and macros compile once.
-    pub lane: usize,
+pub fn run(
+    context: &Context,
+    build: &CargoBuild,
+    release: (&Toolchains, &Identity),
+    lane: usize,
+) -> Result<Programs> {
+    let setup = Setup::new(context, build, release, lane)?;
+    let variables = &setup.environment.all;
+    let batch = Batch::look_up(context, setup.key.clone(), variables, &build.bins)?;
+    batch.finish(|attempt| {
+        Tools::of(&context.cache.dir).install()?;
+        let folder = Folder::open(&setup.target_dir);
+        let mut job = Job { context, setup: &setup, bins: batch.stale.keys().collect(), folder };
+        let mut observer = Observer::new(context.checkout, variables);
+        let made = job.build(attempt).and_then(|built| job.programs(built, &mut observer, attempt));
+        // Also after a failure, so that the next build goes on from here.
+        let closed = job.folder.close();
+        made.and_then(|made| closed.map(|()| (made, observer)))
+    })
 }
 
-pub fn run(context: &Context, build: &CargoBuild, site: &Site) -> Result<Programs> {
-    let rust = &site.tools.rust[&Choice::of(&build.call)];
-    let zig = site.tools.zig.as_ref().filter(|_| build.platform.toolchain == Toolchain::Zig);
-    let workspace = Digest::of(crate::files::slashed(&build.workspace)).to_string();
-    let target_dir = context.cache.dir.join("cargo").join(format!("{workspace:.8}-{}", site.lane));
-    let Call { call, settings, messages } =
-        call::prepare(context, build, site, (rust, zig), &target_dir)?;
-    let splitters = symbols::cargo::versions(build, rust)?;
+struct Job<'a> {
+    context: &'a Context<'a>,
+    setup: &'a Setup<'a>,
+    bins: Vec<&'a String>,
+    folder: Folder,
+}
 
-    // Any variable can reach the output through `env!` or a build script, so if one has changed,
-    // Cargo is asked. The exceptions are those that change with every commit, if nothing read them.
-    let outer = environment().filter(|(name, _)| !VOLATILE.contains(&name.as_str()));
-    let variables: BTreeMap<String, String> = outer.chain(call.env.clone()).collect();
-    let key = |unread: &[String]| {
-        let key = context.cache.key().with("the command", &call.argv)?;
-        let key = key
-            .with("the Rust toolchain", &rust.identity)?
-            .with("the symbols", &(&build.split, &splitters))?
-            .with("the Cargo workspace", &build.workspace_digest)?;
-        let mut read = variables.iter().filter(|(name, _)| !unread.contains(name));
-        read.try_fold(key, |key, (name, value)| key.with(format!("the variable {name}"), value))
-    };
-    let unread_id = format!("{} does not read", context.id);
-    let unread: Vec<String> = context.cache.read(&unread_id).unwrap_or_default();
-    context.cached(key(&unread)?, |_, miss| {
-        let env = variables
-            .iter()
-            .try_fold(Key::default(), |env, (name, value)| env.with(name, value))?;
-        let _slot = context.budget.slot()?;
-        settings.iter().try_for_each(Settings::install)?;
-        let history_id =
-            format!("cargo {} {} {}", target_dir.display(), build.triple, build.profile);
-        let Platform { libc, macos, toolchain, .. } = &build.platform;
-        let system = context.cache.key().with("the system", &(libc, macos, toolchain))?;
-        let history = context.cache.read::<History>(&history_id).filter(|old| old.system == system);
-        // Nothing vouches for what lies there, and Cargo would take it as it is.
-        if history.is_none() {
-            remove_builds(&target_dir.join(&build.triple), &build.profile)?;
-        }
-        let mut history = history.unwrap_or_default();
-        let imports = &build.platform.apple_symbols;
-        if miss.hidden
-            || history.imports != *imports
-            || history.has_hidden_change(&build.bins)?
-            || history.depends_on_change(&env, &call.env)
-        {
-            history.clean(build, &target_dir)?;
-        }
-        context.forget_outputs(miss)?;
-        history.programs.retain(|bin, _| !build.bins.contains(bin));
-        (history.system, history.imports, history.env) = (system, imports.clone(), env);
-        context.cache.write(&history_id, &history)?;
+impl Job<'_> {
+    /// Calls Cargo until it has passed with every variable that the build's code names. Also returns
+    /// the units that the last call made.
+    fn build(&mut self, attempt: &mut Attempt) -> Result<(Reported, BTreeSet<String>)> {
+        let (context, setup) = (self.context, self.setup);
+        let mut call = call::prepare(context, setup)?;
+        call.call.argv.extend(self.bins.iter().map(|bin| format!("--bin={bin}")));
+        let mut named = self.named(&setup.configured)?;
+        loop {
+            call.call.withheld = setup.environment.withheld(&named);
+            let mut given = setup.environment.all.clone();
+            given.retain(|name, _| !call.call.withheld.contains(name));
+            self.folder.prepare(setup, &self.bins, &mut Observer::new(context.checkout, &given))?;
+            files::reset_dir(&call.log)?;
+            let compiled = super::zig_cache::mending(&call.call, || compile(context, &call));
+            context.checkout.list_again();
+            let (reported, observer) =
+                (Reported::read(&call)?, &mut Observer::new(context.checkout, &given));
+            let new = reported.record((setup, &mut self.folder), observer, attempt)?;
+            process::check_interrupted()?;
 
-        let (began, mut reported) = (now(), Reported::default());
-        let mut compiled = super::zig_cache::mending(&call, || {
-            reported = Reported::default();
-            compile(context, build, &call, &messages, &mut reported)
-        });
-        if compiled.as_ref().is_err_and(|error| shows_damage(&error.to_string())) {
-            ui::warn("Cargo's files in the work folder are damaged; building them again");
-            remove_builds(&target_dir.join(&build.triple), &build.profile)?;
-            remove_builds(&target_dir, &build.profile)?;
-            reported = Reported::default();
-            compiled = compile(context, build, &call, &messages, &mut reported);
+            let said = compiled.as_ref().err().map(ToString::to_string).unwrap_or_default();
+            let said = said.split("\nto repeat: ").next().unwrap_or_default();
+            named = self.named(&named)?;
+            // A script that failed has declared its variables only in what it printed.
+            let declared =
+                said.split("rerun-if-env-changed=").skip(1).filter_map(|it| words(it).next());
+            named.extend(declared.map(String::from));
+            if setup.environment.withheld(&named) != call.call.withheld {
+                continue;
+            }
+            // A script's files may name the place where it ran, as those of pkg-config do.
+            let is_native =
+                ["custom build command", "linking with"].iter().any(|it| said.contains(it));
+            if is_native && self.folder.has_moved() {
+                self.folder.forget_all();
+                continue;
+            }
+            return compiled.map(|()| (reported, new)).map_err(|error| {
+                let origin = |package: &str| origin::of(package, setup.build);
+                apple::advice(&error.to_string(), &setup.build.platform.target, origin)
+                    .unwrap_or(error)
+            });
         }
-        history.packages.extend(reported.local_packages.keys().cloned());
-        history.scripts.extend(reported.local_scripts.iter().cloned());
-        context.cache.write(&history_id, &history)?;
-        compiled?;
+    }
 
+    /// `more`, and the variables that the code in this folder or in another names.
+    fn named(&self, more: &BTreeSet<String>) -> Result<BTreeSet<String>> {
+        static TURN: Mutex<()> = Mutex::new(());
+        let (_turn, cache) = (locked(&TURN), self.context.cache);
+        let old: BTreeSet<String> = cache.read(NAMED).unwrap_or_default();
+        let mut named = old.clone();
+        for Unit { inputs, hints, .. } in self.folder.units.values() {
+            named.extend(hints.variables.iter().cloned());
+            named.extend(inputs.iter().flat_map(|(input, _)| input.variables()).map(String::from));
+        }
+        if named != old {
+            cache.write(NAMED, &named)?;
+        }
+        Ok(&named | more)
+    }
+
+    fn programs(
+        &mut self,
+        (reported, new): (Reported, BTreeSet<String>),
+        observer: &mut Observer,
+        attempt: &mut Attempt,
+    ) -> Result<BTreeMap<String, Compiled>> {
+        let (context, Setup { build, rust, zig, splitters, .. }) = (self.context, self.setup);
         let mut toolchain = rust.version.clone();
         toolchain.extend(rust.builds_std(&build.triple).then_some(", std from source"));
         toolchain.extend(zig.map(|_| format!(", zig {}", zig::VERSION)));
         toolchain.extend(splitters.iter().map(|tool| format!(", {tool}")));
-        let cpu = cpu::of_cargo(build, rust)?;
-        let program = |bin: &String| {
-            let path = reported
-                .executables
-                .get(bin)
-                .with_context(|| format!("cargo made no program named `{bin}`"))?;
-            let made = context.cache.blob(path)?;
-            history.programs.insert(bin.clone(), Seen::written(&made)?);
-            let (blob, symbols) = match build.split.get(bin) {
+        let (cpu, mut programs) = (cpu::of_cargo(build, rust)?, BTreeMap::new());
+        for bin in self.bins.clone() {
+            let missing = || format!("cargo made no program named `{bin}`");
+            let path = reported.executables.get(bin).with_context(missing)?;
+            let (linked, built) = match build.split.get(bin) {
                 Some(file) => {
-                    let dir = context.own_dir("programs");
-                    let (blob, symbols) = symbols::cargo::split(build, rust, path, file, &dir)?;
-                    (blob, Some(symbols))
+                    let (blob, symbols) = symbols::cargo::split(context, build, rust, path, file)?;
+                    (
+                        context.cache.blob(path)?,
+                        Built { symbols: Some(symbols), ..Built::new(blob, &toolchain) },
+                    )
                 }
-                None => (keep(context, &made)?, None),
+                None => {
+                    let blob = context.cache.take(path)?;
+                    (blob.clone(), Built::new(blob, &toolchain))
+                }
             };
-            Ok((bin.clone(), Built { symbols, cpu: cpu.clone(), ..Built::new(blob, &toolchain) }))
-        };
-        let programs: Programs = build.bins.iter().map(program).collect::<Result<_>>()?;
-        let unread = reported.unread(&Identity::VARIABLES, &target_dir, &build.triple);
-        context.cache.write(&unread_id, &unread)?;
-        let record = Record::new(key(&unread)?, &programs)?.wrote(blobs(&programs))?;
-        let record = reported.inputs(build).record(record, began, &context.cache.dir)?;
-        history.note_inputs(&record);
-        context.cache.write(&history_id, &history)?;
-        Ok(record)
-    })
-}
-
-/// A copy of a program that is this step's alone. In Cargo's folder, another step may clean it
-/// away, or overwrite it with the same bin built with other features.
-fn keep(context: &Context, made: &Blob) -> Result<Blob> {
-    let name = made.path.file_name().context("cargo named no file")?;
-    let path = context.own_dir("programs").join(name);
-    if !context.cache.blob(&path).is_ok_and(|kept| kept.digest == made.digest) {
-        crate::files::write_with(&path, |out| made.copy_to(out))?;
+            let is_it = |(id, unit): &(&String, &mut Unit)| {
+                let stowed = unit.stowed.iter().map(|(_, blob)| blob.digest);
+                let mut digests = unit.files.iter().map(|file| file.digest).chain(stowed);
+                (&unit.kind, unit.triple.as_ref()) == (&Kind::Bin(bin.clone()), Some(&build.triple))
+                    && (new.contains(*id) || digests.any(|digest| digest == linked.digest))
+            };
+            let units = self.folder.units.iter_mut().filter(is_it);
+            let (id, unit) = units.max_by_key(|(id, _)| new.contains(*id)).with_context(missing)?;
+            if let Some(at) = unit.files.iter().position(|file| file.digest == built.blob.digest) {
+                unit.stowed = Some((unit.files.remove(at).name, built.blob.clone()));
+            }
+            let id = id.clone();
+            let (inputs, incomplete) = self.inputs(&id);
+            let inputs = observer.read(&inputs)?;
+            attempt.confirms(observer, &inputs);
+            self.folder.roots.insert(format!("{}: {bin}", context.id), id);
+            programs.insert(
+                bin.clone(),
+                Compiled { built: Built { cpu: cpu.clone(), ..built }, inputs, incomplete },
+            );
+        }
+        self.folder.prune(&build.triple);
+        Ok(programs)
     }
-    Ok(Blob { path, ..made.clone() })
+
+    /// Those of a program's units, and why they are incomplete if they are.
+    fn inputs(&self, id: &String) -> (Inputs, Option<String>) {
+        let (units, mut inputs) = (self.folder.closure([id], |_| true), self.setup.common.clone());
+        let places = &self.context.cache.places;
+        for (input, _) in units.values().flat_map(|unit| &unit.inputs) {
+            match input {
+                // The program is looked at for whether it holds the path.
+                Input::Place => {}
+                Input::Unset(_) => {
+                    inputs.extend(input.variables().map(|it| Input::Variable(it.into())))
+                }
+                Input::Path(name) if name.ends_with("Cargo.toml") => {
+                    // Cargo names the symbols of a package outside the workspace after its path.
+                    let is_outside = !places.path(name).starts_with(&self.setup.build.workspace);
+                    inputs.extend(
+                        [input.clone()].into_iter().chain(is_outside.then_some(Input::Place)),
+                    );
+                }
+                _ => drop(inputs.insert(input.clone())),
+            }
+        }
+        let is_lost = |id: &String| !units.contains_key(id);
+        let lost = units.values().any(|unit| unit.needs.keys().any(is_lost));
+        let lost = lost.then(|| "Cargo did not list all that it read".into());
+        (inputs, units.values().find_map(|unit| unit.incomplete.clone()).or(lost))
+    }
 }
 
-fn compile(
-    context: &Context,
-    build: &CargoBuild,
-    call: &Invocation,
-    messages: &Path,
-    reported: &mut Reported,
-) -> Result<()> {
+fn compile(context: &Context, Call { call, messages, .. }: &Call) -> Result<()> {
+    files::write(messages, "")?;
     let mut command = call.command()?;
     command.env("CARGO_TERM_COLOR", "never");
     context.budget.share_with(&mut command);
-    crate::files::write(messages, "")?;
     let is_progress = |line: &str| {
         let verb = line.split_whitespace().next().unwrap_or_default();
         ["Compiling", "Downloaded", "Downloading", "Blocking", "Waiting"].contains(&verb)
@@ -178,11 +223,5 @@ fn compile(
     // Before it becomes Cargo, crossdock reports its own waits on standard error.
     finished.output =
         finished.output.split_inclusive('\n').filter(|line| !is_progress(line)).collect();
-    for message in Message::parse_stream(BufReader::new(fs_err::File::open(messages)?)) {
-        reported.add(message?);
-    }
-    call.check_as("cargo", finished).map(drop).map_err(|error| {
-        let origin = |package: &str| origin::of(package, build);
-        apple::advice(&error.to_string(), &build.platform.target, origin).unwrap_or(error)
-    })
+    call.check_as("cargo", finished).map(drop)
 }

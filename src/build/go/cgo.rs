@@ -1,12 +1,18 @@
-//! Gives Go the C compiler that the plan names, without putting any path into its build ID.
+//! Gives Go the C compiler that the plan names, and has its cache know when C must be compiled again.
 //!
-//! That compiler is crossdock itself, which runs zig.
+//! With zig, that compiler is crossdock itself. No path goes into a flag, since flags are in a
+//! program's build ID.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::build::shim::Settings;
+use crate::build::environment::Environment;
+use crate::build::shim::{self, Settings, Tools};
+use crate::build::tools;
+use crate::cache::Cache;
+use crate::digest::Digest;
 use crate::plan::{CGO_CC, GoBuild, Libc};
 use crate::process::Invocation;
 use crate::target::go::oldest_macos;
@@ -14,28 +20,63 @@ use crate::target::zig::{NO_SANITIZER, arm_cpu};
 use crate::toolchain::Go;
 use crate::toolchain::zig::{FIXED_TIME, Zig};
 
-/// Adds to a call's environment. `work` is the work folder.
+/// The variables that C compilers read, and that Go's cache knows nothing of.
+const UNSEEN: [&str; 5] =
+    ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "SDKROOT", "MACOSX_DEPLOYMENT_TARGET"];
+
+/// Adds to a call's environment. Returns the digest of what decides C's output besides its source
+/// and flags.
 pub fn prepare(
     call: &mut Invocation,
-    build: &GoBuild,
-    (go, zig): (&Go, &Zig),
-    work: &Path,
-) -> Result<Settings> {
-    let mut settings = Settings::new(call, &build.platform, zig, work, Default::default());
+    (build, environment): (&GoBuild, &Environment),
+    (go, zig): (&Go, Option<&Zig>),
+    cache: &Cache,
+) -> Result<Digest> {
+    call.env.insert("SOURCE_DATE_EPOCH".into(), FIXED_TIME.into());
+    let unseen = UNSEEN.map(|name| environment.all.get(name));
+    // The same for an SDK at any path.
+    let sdk = |dir: &String| cache.blob(&Path::new(dir).join("SDKSettings.json")).ok();
+    let unseen = (&unseen[..3], unseen[3].map(sdk), unseen[4]);
+    let Some(zig) = zig else {
+        let named = ["CC", "CXX"].into_iter().filter_map(|name| environment.all.get(name));
+        let commands = named.map(String::as_str).chain(["gcc", "clang", go.setting("CXX")]);
+        return Digest::of_value(&(unseen, tools::whole_identity(cache, call, commands)?));
+    };
+    let mut settings = Settings::new(call, &build.platform, zig, &cache.dir, Default::default());
     settings.apple.goroot = Some(go.setting("GOROOT").into());
     settings.give_to(call)?;
-    let flags = target_flags(build, go);
+    let (flags, mut own) = (target_flags(build, go), Vec::new());
     for (variable, driver) in [("CC", "cc"), ("CXX", "c++")] {
-        // By bare name: the compiler's path would go into Go's build ID.
-        call.env.entry(variable.into()).or_insert(format!("{CGO_CC} {driver} {flags}"));
+        match call.env.get(variable) {
+            Some(command) => own.push(tools::whole_identity(cache, call, [command.as_str()])?),
+            None => drop(call.env.insert(variable.into(), format!("{CGO_CC} {driver} {flags}"))),
+        }
     }
-    let mut folders = vec![settings.cgo_tools()];
+    let mut folders = vec![Tools::of(&cache.dir).programs()];
     folders.extend(zig.program().parent().map(Path::to_owned));
     folders.extend(std::env::split_paths(&call.path().unwrap_or_default()));
     call.env.insert("PATH".into(), std::env::join_paths(folders)?.to_string_lossy().into());
-    call.env.insert("SOURCE_DATE_EPOCH".into(), FIXED_TIME.into());
     call.env.extend(zig.env());
-    Ok(settings)
+    Digest::of_value(&(unseen, own, shim::edition()))
+}
+
+/// Puts `mark` into flags that Go's own key covers: C's, and the assembler's for some packages.
+pub fn mark(
+    mut build: Invocation,
+    go: &Go,
+    mark: Digest,
+    (has_c, assembled): (bool, &BTreeSet<String>),
+) -> Invocation {
+    const NAME: &str = "CGO_CPPFLAGS";
+    let define = format!("CROSSDOCK_{:.32}", mark.to_string());
+    if has_c {
+        let own = build.env.get(NAME).map_or(go.setting(NAME), String::as_str);
+        build.env.insert(NAME.into(), format!("{own} -D{define}").trim().into());
+    }
+    build
+        .argv
+        .splice(2..2, assembled.iter().map(|package| format!("-asmflags={package}=-D={define}")));
+    build
 }
 
 fn target_flags(build: &GoBuild, go: &Go) -> String {

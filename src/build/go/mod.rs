@@ -1,128 +1,229 @@
-//! Runs `go build` for one module and target, unless nothing that it read has changed.
+//! Runs `go build` for one module and target, for the programs of which something has changed.
 
 mod cgo;
 mod inputs;
+mod stamp;
+mod syntax;
 
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
-use super::{Built, Programs, apple, blobs, symbols};
-use crate::cache::{Record, now};
+use super::batch::{Batch, Compiled};
+use super::environment::{C, Environment, GO, is_for_access, overlook_own_files};
+use super::shim::Tools;
+use super::{Built, Programs, apple, symbols, tools};
+use crate::cache::{Key, Observer};
 use crate::config::Toolchain;
+use crate::digest::Digest;
 use crate::files;
 use crate::plan::{GoBuild, Identity};
 use crate::process::Invocation;
 use crate::run::Context;
-use crate::toolchain::{Choice, Toolchains, cpu, zig};
-use crate::variables::environment;
+use crate::toolchain::{Choice, Go, Toolchains, cpu, zig};
+use inputs::{Listing, Reads};
 
 /// Makes `go list` print the packages that import "C".
 const CGO_USERS: &str = "-f={{if and .CgoFiles (not .Standard)}}{{.ImportPath}}{{end}}";
 
-/// `parallel` is this call's share of the job budget.
+struct Job<'a> {
+    context: &'a Context<'a>,
+    build: &'a GoBuild,
+    go: &'a Go,
+    call: Invocation,
+    toolchain: String,
+    /// Of what decides C's output and is not in Go's own key; none without cgo.
+    c_toolchain: Option<Digest>,
+    /// This call's share of the job budget.
+    parallel: usize,
+}
+
 pub fn run(
     context: &Context,
     build: &GoBuild,
     tools: &Toolchains,
     parallel: usize,
 ) -> Result<Programs> {
-    let go = &tools.go[&Choice::of(&build.call)];
-    let (mut call, mut toolchain) = (build.call.clone(), go.version.clone());
-    let zig =
-        tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig);
-    let settings =
-        zig.map(|zig| cgo::prepare(&mut call, build, (go, zig), &context.cache.dir)).transpose()?;
-    toolchain.extend(zig.map(|_| format!(", zig {}", zig::VERSION)));
-    // Go 1.22 and 1.23 write a GNU build id only when asked, and later ones by themselves.
-    if build.platform.target.os() == "linux"
-        && ["go1.22", "go1.23"].iter().any(|it| go.version.starts_with(it))
-    {
-        call.argv
-            .iter_mut()
-            .for_each(|arg| *arg = arg.replacen("-ldflags=", "-ldflags=-B gobuildid ", 1));
+    let (job, key) = Job::new(context, build, tools, parallel)?;
+    let variables = BTreeMap::new();
+    let batch = Batch::look_up(context, key, &variables, build.packages.keys())?;
+    batch.finish(|attempt| {
+        let (names, checkout) = (Vec::from_iter(batch.stale.keys()), context.checkout);
+        let list = job.command(&["list", "-e", "-deps", inputs::FIELDS], &names);
+        let listing = Listing::read(&list, job.go, checkout)?;
+        let of_program = |name: &String| listing.of_program(&build.packages[name], checkout);
+        let reads = BTreeMap::from_iter(names.iter().map(|name| (*name, of_program(name))));
+        let mut made = job.build_all(&reads, &batch.stale)?;
+        job.check_stamps(&names, &listing)?;
+
+        let (mut observer, mut programs) = (Observer::new(checkout, &variables), BTreeMap::new());
+        for (name, Reads { inputs, incomplete, .. }) in reads {
+            let inputs = observer.read(&inputs)?;
+            attempt.confirms(&observer, &inputs);
+            let compiled = |built| (name.clone(), Compiled { built, inputs, incomplete });
+            programs.extend(made.remove(name).map(compiled));
+        }
+        Ok((programs, observer))
+    })
+}
+
+impl<'a> Job<'a> {
+    fn new(
+        context: &'a Context,
+        build: &'a GoBuild,
+        tools: &'a Toolchains,
+        parallel: usize,
+    ) -> Result<(Self, Key)> {
+        let (cache, go) = (context.cache, &tools.go[&Choice::of(&build.call)]);
+        let (mut call, mut toolchain) = (build.call.clone(), go.version.clone());
+        // Go code can't read variables as it is built, so only those of Go and of C count.
+        let environment = Environment::new(&call, if build.cgo { &[GO, C] } else { &[GO] });
+        call.withheld = environment.withheld(&BTreeSet::new());
+        let is_setting =
+            |name: &&String| !is_for_access(name) && !Identity::VARIABLES.contains(&name.as_str());
+        let given = call.env.iter().filter(|(name, _)| is_setting(name));
+        let is_go_s = |name: &&String| is_setting(name) && (build.cgo || name.starts_with("GO"));
+        let settings = Vec::from_iter(go.settings.iter().filter(|(name, _)| is_go_s(name)));
+        let key = cache.key().with("the command", &(&call.argv, &call.dir))?;
+        let key = key.with("the Go toolchain", &(settings, tools::script(cache, &call, "go")))?;
+        let key = key.with("the symbols", &build.with_symbols)?;
+        let mut key = key.with_variables(environment.settings.iter().chain(given))?;
+
+        let zig =
+            tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig);
+        toolchain.extend(zig.map(|_| format!(", zig {}", zig::VERSION)));
+        let c_toolchain =
+            build.cgo.then(|| cgo::prepare(&mut call, (build, &environment), (go, zig), cache));
+        let c_toolchain = c_toolchain.transpose()?;
+        let platform = &build.platform;
+        key = key.with("the C toolchain", &(c_toolchain, platform, &platform.apple_symbols))?;
+        // Go 1.22 and 1.23 write a GNU build id only when asked, and later ones by themselves.
+        if platform.target.os() == "linux"
+            && ["go1.22", "go1.23"].iter().any(|it| go.version.starts_with(it))
+        {
+            for arg in &mut call.argv {
+                *arg = arg.replacen("-ldflags=", "-ldflags=-B gobuildid ", 1);
+            }
+        }
+        // Go's index of a folder's files goes by their times.
+        let debug = environment.all.get("GODEBUG").map_or(String::new(), |own| format!("{own},"));
+        call.env.insert("GODEBUG".into(), debug + "goindex=0");
+        overlook_own_files(&mut call, context);
+        Ok((Self { context, build, go, call, toolchain, c_toolchain, parallel }, key))
     }
 
-    let mut key = context
-        .cache
-        .key()
-        .with("the command", &call.argv)?
-        .with("the packages", &build.packages)?
-        .with("the symbols", &build.with_symbols)?;
-    key = key.with("the Go toolchain", &(&toolchain, &go.settings))?;
-    // Go code can't read variables at build time, so only Go's own count.
-    let is_gos = |name: &str| {
-        name.starts_with("GO")
-            || name.starts_with("CGO_")
-            || name.starts_with("PKG_CONFIG")
-            || ["CC", "CXX", "SDKROOT"].contains(&name)
-    };
-    let ours = call
-        .env
-        .clone()
-        .into_iter()
-        .filter(|(name, _)| !Identity::VARIABLES.contains(&name.as_str()));
-    for (name, value) in environment().filter(|(name, _)| is_gos(name)).chain(ours) {
-        key = key.with(format!("the variable {name}"), &value)?;
+    fn command(&self, start: &[&str], programs: &[&String]) -> Invocation {
+        let words = ["go"].iter().chain(start).map(|word| (*word).to_owned());
+        let packages = programs.iter().map(|name| self.build.packages[*name].clone());
+        let argv = words.chain(self.call.argv.iter().cloned()).chain(packages);
+        Invocation { argv: argv.collect(), ..self.call.clone() }
     }
-    context.cached(key, |key, miss| {
-        let _slot = context.budget.slot()?;
-        settings.iter().try_for_each(|settings| settings.install())?;
-        // Go leaves a program that is up to date alone, so the folder is kept from run to run. But
-        // it knows nothing of what crossdock tells the C linker.
-        let out = context.own_dir("go");
-        let is_unfinished =
-            miss.previous.as_ref().is_none_or(|previous| previous.outputs.is_empty());
-        if miss.hidden || is_unfinished || settings.is_some() {
-            files::reset_dir(&out)?;
+
+    /// `more` is added to the linker's flags.
+    fn build_into(&self, dir: &Path, programs: &[&String], more: &str) -> Result<Invocation> {
+        fs_err::create_dir_all(dir)?;
+        let output = format!("-o={}{}", dir.display(), std::path::MAIN_SEPARATOR);
+        let mut build =
+            self.command(&["build", &format!("-p={}", self.parallel), &output], programs);
+        build
+            .argv
+            .iter_mut()
+            .filter(|arg| arg.starts_with("-ldflags="))
+            .for_each(|arg| *arg += more);
+        Ok(build)
+    }
+
+    fn file(&self, dir: &Path, name: &str) -> PathBuf {
+        dir.join(format!(
+            "{name}{}",
+            if self.build.platform.target.os() == "windows" { ".exe" } else { "" }
+        ))
+    }
+
+    /// `earlier` has what each program was last time, if its settings are the same.
+    fn build_all(
+        &self,
+        reads: &BTreeMap<&String, Reads>,
+        earlier: &BTreeMap<String, Option<Built>>,
+    ) -> Result<Programs> {
+        let Self { context, build, .. } = self;
+        let (out, twins) = (context.scratch().join("programs"), context.scratch().join("symbols"));
+        files::reset_dir(&context.scratch())?;
+        if build.cgo {
+            Tools::of(&context.cache.dir).install()?;
         }
-        context.forget_outputs(miss)?;
-        let go_command = |start: &[&str]| {
-            let words = ["go"].iter().chain(start).map(|word| (*word).to_owned());
-            let argv =
-                words.chain(call.argv.iter().cloned()).chain(build.packages.values().cloned());
-            Invocation { argv: argv.collect(), ..call.clone() }
-        };
-        let began = now();
-        let build_into = |dir: &Path| {
-            let output = format!("-o={}{}", dir.display(), std::path::MAIN_SEPARATOR);
-            go_command(&["build", &format!("-p={parallel}"), &output])
-        };
-        let compile = build_into(&out);
-        super::zig_cache::mending(&compile, || compile.run()).map_err(|error| {
-            let said = error.to_string();
-            let list = go_command(&["list", "-e", "-deps", CGO_USERS]);
-            let advice = || Some(anyhow!("{said}\n{}", excluded_files_advice(&said, build, list)?));
-            apple::advice(&said, &build.platform.target, |_| None).or_else(advice).unwrap_or(error)
-        })?;
-        let twins = context.own_dir("go-symbols");
-        if let Some(flags) = &build.with_symbols {
-            files::reset_dir(&twins)?;
-            let mut link = build_into(&twins);
-            link.argv
-                .iter_mut()
-                .filter(|arg| arg.starts_with("-ldflags="))
-                .for_each(|arg| *arg += flags);
-            link.run()?;
+        // A program's bytes must not depend on which others are built with it.
+        let mut groups = BTreeMap::<_, Vec<&String>>::new();
+        for (name, Reads { headers, assembled, .. }) in reads {
+            let header =
+                |path: &PathBuf| Ok((context.cache.places.name(path), context.cache.blob(path)?));
+            let headers: Vec<_> = headers.iter().map(header).collect::<Result<_>>()?;
+            let mark = Digest::of_value(&(self.c_toolchain, headers))?;
+            groups.entry((mark, assembled)).or_default().push(name);
+            // Go leaves a program alone that is up to date, but it knows nothing of C's libraries.
+            let earlier =
+                earlier[*name].as_ref().filter(|it| !build.cgo && context.cache.has(&it.blob));
+            earlier
+                .iter()
+                .try_for_each(|it| context.cache.copy_out(&it.blob, &self.file(&out, name)))?;
         }
-        let cpu = cpu::of_go(build, go)?;
-        let program = |name: &String| {
-            let file = if build.platform.target.os() == "windows" {
-                format!("{name}.exe")
-            } else {
-                name.clone()
-            };
-            let (path, twin) = (out.join(&file), twins.join(&file));
-            let symbols =
-                build.with_symbols.as_ref().map(|_| symbols::go::keep(&path, &twin)).transpose()?;
-            let built = Built::new(context.cache.blob(&path)?, &toolchain);
-            Ok((name.clone(), Built { symbols, cpu: cpu.clone(), ..built }))
+        for ((mark, assembled), names) in groups {
+            let marked = |call| cgo::mark(call, self.go, mark, (build.cgo, assembled));
+            let compile = marked(self.build_into(&out, &names, "")?);
+            super::zig_cache::mending(&compile, || compile.run())
+                .map_err(|error| self.advice(error, &names))?;
+            if let Some(flags) = &build.with_symbols {
+                marked(self.build_into(&twins, &names, flags)?).run()?;
+            }
+        }
+        let cpu = cpu::of_go(build, self.go)?;
+        let program = |name: &&String| {
+            let (path, twin) = (self.file(&out, name), self.file(&twins, name));
+            let split =
+                |_| symbols::go::adapt(&path, &twin).and_then(|()| context.cache.take(&twin));
+            let symbols = build.with_symbols.as_ref().map(split).transpose()?;
+            let built = Built::new(context.cache.take(&path)?, &self.toolchain);
+            Ok(((*name).clone(), Built { symbols, cpu: cpu.clone(), ..built }))
         };
-        let programs: Programs = build.packages.keys().map(program).collect::<Result<_>>()?;
-        let record = Record::new(key, &programs)?.wrote(blobs(&programs))?;
-        let inputs = inputs::read(&go_command(&["list", "-deps", inputs::FIELDS]), go)?;
-        inputs.record(record, began, &context.cache.dir)
-    })
+        reads.keys().map(program).collect()
+    }
+
+    fn advice(&self, error: anyhow::Error, programs: &[&String]) -> anyhow::Error {
+        let (said, list) =
+            (error.to_string(), self.command(&["list", "-e", "-deps", CGO_USERS], programs));
+        let advice =
+            || Some(anyhow!("{said}\n{}", excluded_files_advice(&said, self.build, list)?));
+        apple::advice(&said, &self.build.platform.target, |_| None).or_else(advice).unwrap_or(error)
+    }
+
+    fn check_stamps(&self, programs: &[&String], listing: &Listing) -> Result<()> {
+        let GoBuild { stamps, packages, .. } = self.build;
+        for main in programs.iter().map(|name| &packages[*name]).filter(|_| !stamps.is_empty()) {
+            let all = listing.closure(main);
+            let Some(main) = listing.packages.get(main) else { continue };
+            stamps.iter().try_for_each(|stamp| stamp::check(stamp, main, &all))?;
+        }
+        if stamps.is_empty() || !self.build.has_lookalike {
+            return Ok(());
+        }
+        // Inspection finds the version, but can't tell whose it is. So this links once more, with
+        // a text for each stamp that nothing else has.
+        let probe = |stamp: &String| format!("crossdock-{}", Digest::of(stamp));
+        let flags =
+            String::from_iter(stamps.iter().map(|stamp| format!(" -X {stamp}={}", probe(stamp))));
+        let dir = self.context.scratch().join("stamps");
+        self.build_into(&dir, programs, &flags)?.run()?;
+        for (name, stamp) in
+            programs.iter().flat_map(|name| stamps.iter().map(move |it| (name, it)))
+        {
+            ensure!(
+                files::holds(&self.file(&dir, name), probe(stamp).as_bytes())?,
+                "the stamp {stamp} did not take, since {name} never uses that variable; name one that it prints"
+            );
+        }
+        Ok(())
+    }
 }
 
 /// Go passes over the files that need cgo or another target, and then says only what they lack.

@@ -4,15 +4,18 @@
 //! the process's state.
 
 use std::env;
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 use cargo_zigbuild::Build;
 use clap::Parser;
 
-use super::{Settings, set_variable};
-use crate::toolchain::rustflags;
+use super::rustc::{self, Wrapper};
+use super::{AR, Tools, set_variable};
+use crate::toolchain::{cargo_variables, rustflags};
+use crate::variables::environment;
 use crate::version::OsVersion;
 
 const OLDEST_MACOS: &str = "MACOSX_DEPLOYMENT_TARGET";
@@ -35,6 +38,12 @@ pub struct CargoCall {
     /// The file for Cargo's JSON, where the linker can read it. The rest goes to standard output.
     #[arg(long)]
     pub messages: PathBuf,
+    /// The folder for rustc's calls.
+    #[arg(long)]
+    pub log: PathBuf,
+    /// The work folder.
+    #[arg(long)]
+    pub work: PathBuf,
     /// `FROM=TO`, for paths in the output.
     #[arg(long)]
     pub remap: Vec<String>,
@@ -53,6 +62,8 @@ impl CargoCall {
         argv.extend(self.glibc.map(|floor| format!("--glibc={floor}")));
         argv.push(format!("--target-dir={}", self.target_dir.display()));
         argv.push(format!("--messages={}", self.messages.display()));
+        argv.push(format!("--log={}", self.log.display()));
+        argv.push(format!("--work={}", self.work.display()));
         argv.extend(self.remap.iter().map(|remap| format!("--remap={remap}")));
         argv.extend(self.rustflag.iter().map(|flag| format!("--rustflag={flag}")));
         Ok(argv.into_iter().chain(["--".into()]).chain(self.args.iter().cloned()).collect())
@@ -69,7 +80,8 @@ impl CargoCall {
         {
             flags.push("-Ctarget-feature=+crt-static");
         }
-        flags.flags.extend(self.remap.iter().map(|remap| format!("--remap-path-prefix={remap}")));
+        // It changes no path, but with any such flag Cargo keeps all the others out of file names.
+        flags.push("--remap-path-prefix=/crossdock=/crossdock");
         set_variable("CARGO_ENCODED_RUSTFLAGS", flags.encode()?);
         set_variable("CARGO_BUILD_BUILD_DIR", &self.target_dir);
         self.suit_the_system(&config)?;
@@ -91,23 +103,16 @@ impl CargoCall {
                 .transpose()?;
             build.build_command()?
         };
-        self.keep_host_linker(&mut cargo, flags)?;
+        self.hide_paths(&mut cargo, &config)?;
         cargo.args(&self.args).arg("--message-format=json-render-diagnostics");
-        self.messages.parent().iter().try_for_each(fs_err::create_dir_all)?;
         cargo.stdout(fs_err::File::create(&self.messages)?.into_file()).stderr(std::io::stdout());
-        #[cfg(unix)]
-        return Err(std::os::unix::process::CommandExt::exec(&mut cargo).into());
-        #[cfg(not(unix))]
-        super::exit_as(cargo.status()?);
+        super::replace_with(cargo)
     }
 
     /// Sets what a build on the target's own system would find out by itself.
     fn suit_the_system(&self, config: &cargo_config2::Config) -> Result<()> {
-        let value = |name: &str| {
-            let own = config.env.get(name);
-            let forced = own.filter(|own| own.force).map(|own| own.value.clone());
-            forced.or_else(|| env::var_os(name)).or(own.map(|own| own.value.clone()))
-        };
+        let variables = cargo_variables(config, environment().collect());
+        let value = |name: &str| variables.get(name);
         if let Some(bits) = page_bits(&self.triple).filter(|_| value(JEMALLOC_PAGE).is_none()) {
             set_variable(JEMALLOC_PAGE, bits);
         }
@@ -122,31 +127,50 @@ impl CargoCall {
                 set_variable(OLDEST_MACOS, oldest.trim());
             }
         }
-        if let Some(settings) = Settings::given()?.filter(|_| self.triple.contains("-windows-")) {
+        if self.zig && self.triple.contains("-windows-") {
             let path = env::var_os("PATH").unwrap_or_default();
-            let folders = [settings.windows_tools()].into_iter().chain(env::split_paths(&path));
+            let folders =
+                [Tools::of(&self.work).windows_tools()].into_iter().chain(env::split_paths(&path));
             set_variable("PATH", env::join_paths(folders)?);
         }
         Ok(())
     }
 
-    /// When the target is the host, cargo-zigbuild keeps zig away from build scripts with an
-    /// unstable setting that makes Cargo compile them all again. A flag does the same for free.
-    fn keep_host_linker(&self, cargo: &mut Command, mut flags: cargo_config2::Flags) -> Result<()> {
-        let set = |name: &str| {
-            cargo.get_envs().find(|(key, _)| *key == name).and_then(|(_, value)| value)
+    /// Cargo builds a crate again when its linker, its flags or its `CC` has another path. So rustc's
+    /// wrapper adds the first two, and C's tools go by bare name.
+    fn hide_paths(&self, cargo: &mut Command, config: &cargo_config2::Config) -> Result<()> {
+        let set = |cargo: &Command, name: &str| {
+            cargo.get_envs().find(|(key, _)| *key == name)?.1.map(OsString::from)
         };
-        let variable =
-            format!("CARGO_TARGET_{}_LINKER", self.triple.replace('-', "_").to_uppercase());
-        let Some(linker) = set("CARGO_TARGET_APPLIES_TO_HOST").and(set(&variable)) else {
-            return Ok(());
-        };
-        flags.push(format!("-Clinker={}", linker.to_string_lossy()));
-        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.encode()?).env_remove(variable);
-        cargo.env_remove("__CARGO_TEST_CHANNEL_OVERRIDE_DO_NOT_USE_THIS");
+        let (suffix, programs) = (self.triple.replace('-', "_"), Tools::of(&self.work).programs());
+        let mut flags =
+            Vec::from_iter(self.remap.iter().map(|it| format!("--remap-path-prefix={it}")));
+        let linker = format!("CARGO_TARGET_{}_LINKER", suffix.to_uppercase());
+        if let Some(path) = set(cargo, &linker) {
+            flags.push(format!("-Clinker={}", path.to_string_lossy()));
+            // With these, cargo-zigbuild keeps that linker from build scripts, which never see it now.
+            cargo.env_remove(linker).env_remove("__CARGO_TEST_CHANNEL_OVERRIDE_DO_NOT_USE_THIS");
+            cargo.env_remove("CARGO_UNSTABLE_TARGET_APPLIES_TO_HOST");
+            cargo.env_remove("CARGO_TARGET_APPLIES_TO_HOST");
+        }
+        let path = set(cargo, "PATH").or(env::var_os("PATH")).unwrap_or_default();
+        let mut folders = Vec::from_iter(env::split_paths(&path).chain([programs.clone()]));
+        for tool in ["CC", "CXX", "RANLIB", "AR"] {
+            let name = format!("{tool}_{suffix}");
+            let Some(path) = set(cargo, &name).map(PathBuf::from) else { continue };
+            folders.extend(path.parent().map(Path::to_owned));
+            cargo.env(name, path.file_name().filter(|_| tool != "AR").unwrap_or(AR.as_ref()));
+        }
+        folders.dedup();
+        let (triple, log) = (self.triple.clone(), self.log.clone());
+        let wrapper = Wrapper { triple, flags, inner: config.build.rustc_wrapper.clone(), log };
         cargo
-            .env_remove("CARGO_UNSTABLE_TARGET_APPLIES_TO_HOST")
-            .env_remove("CARGO_TARGET_APPLIES_TO_HOST");
+            .env("PATH", env::join_paths(folders)?)
+            .env(rustc::VARIABLE, serde_json::to_string(&wrapper)?);
+        cargo.env(
+            "RUSTC_WRAPPER",
+            programs.join(rustc::NAME).with_extension(env::consts::EXE_EXTENSION),
+        );
         Ok(())
     }
 }

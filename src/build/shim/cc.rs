@@ -61,7 +61,7 @@ pub fn for_cgo(mut args: Vec<String>) -> Result<()> {
 }
 
 fn mend_object(args: &[String]) -> Result<()> {
-    let compiles = target(args).contains("-macos") && args.iter().any(|arg| arg == "-c");
+    let compiles = target(args).contains("-macos") && has(args, &["-c"]);
     match value_of("-o", args) {
         Some(object) if compiles => apple::unwind::mend(object.as_ref()),
         _ => Ok(()),
@@ -110,7 +110,7 @@ fn adjust(args: &mut Vec<String>, settings: &Settings) -> bool {
         more.push("-fno-define-target-os-macros".into());
     }
     if lacks_sdk {
-        more.extend(["-idirafter".into(), settings.apple_headers().display().to_string()]);
+        more.extend(["-idirafter".into(), settings.tools.apple_headers().display().to_string()]);
     }
     if target.contains("-windows") && has(args, &["-c"]) && has(args, &["-g"]) {
         // As Rust's and Go's own, and not CodeView.
@@ -143,7 +143,7 @@ fn link_flags(args: &[String], target: &str, settings: &Settings) -> Vec<String>
             // zig goes by the last of `-s` and `-g`.
             flags.push("-s".into());
         } else if !has_part("-T,") && !has(args, &["-T"]) && !has_part("--script") {
-            flags.extend(["-T".into(), settings.runtimes_script().display().to_string()]);
+            flags.extend(["-T".into(), settings.tools.runtimes_script().display().to_string()]);
         }
     }
     flags

@@ -7,6 +7,7 @@ mod cargo;
 mod cc;
 mod pkg_config;
 mod response;
+mod rustc;
 mod windres;
 
 use std::collections::BTreeMap;
@@ -20,8 +21,11 @@ use clap::Parser;
 use serde::{Deserialize, Serialize};
 
 pub use cargo::CargoCall;
+pub use pkg_config::NAME as PKG_CONFIG;
+pub use rustc::Compilation;
 
 use super::apple::{self, link::Evidence};
+use crate::digest::Digest;
 use crate::files;
 use crate::plan::{CGO_CC, Platform};
 use crate::process::{Invocation, locked};
@@ -30,6 +34,9 @@ use crate::variables::variable;
 
 const SETTINGS_VARIABLE: &str = "CROSSDOCK_CC";
 
+/// zig's `ar`, under a name that hides no other.
+const AR: &str = "crossdock-ar";
+
 /// The names under which crates look for MinGW's and LLVM's tools.
 const WINDOWS_PREFIXES: [&str; 4] =
     ["llvm-", "x86_64-w64-mingw32-", "i686-w64-mingw32-", "aarch64-w64-mingw32-"];
@@ -37,8 +44,7 @@ const WINDOWS_PREFIXES: [&str; 4] =
 /// What a build tells the C compiler and linker that it starts.
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
-    /// Holds the stand-in headers, and crossdock under its other names.
-    dir: PathBuf,
+    tools: Tools,
     /// `FROM=TO`, for paths in the output. Where two match, the later counts.
     remaps: Vec<String>,
     /// release.yaml asks for the processor of the machine that builds.
@@ -55,10 +61,10 @@ impl Settings {
         work: &Path,
         mut remaps: BTreeMap<PathBuf, String>,
     ) -> Self {
-        let dir = work.join("tools");
-        remaps.extend([(dir.clone(), "/crossdock".into()), (zig.home(), "/zig".into())]);
+        let tools = Tools::of(work);
+        remaps.extend([(tools.0.clone(), "/crossdock".into()), (zig.home(), "/zig".into())]);
         Self {
-            dir,
+            tools,
             remaps: remap_flags(&remaps),
             native: call
                 .argv
@@ -77,44 +83,51 @@ impl Settings {
     fn given() -> Result<Option<Self>> {
         Ok(variable(&[SETTINGS_VARIABLE]).map(|json| serde_json::from_str(&json)).transpose()?)
     }
+}
 
-    /// The folder of `CGO_CC`.
-    pub fn cgo_tools(&self) -> PathBuf {
-        self.dir.join("cgo")
+/// The folder of the stand-in headers, and of crossdock under its other names.
+#[derive(Serialize, Deserialize)]
+pub struct Tools(PathBuf);
+
+impl Tools {
+    /// `work` is the work folder.
+    pub fn of(work: &Path) -> Self {
+        Self(work.join("tools"))
     }
 
-    /// For `PKG_CONFIG`.
-    pub fn pkg_config(&self) -> PathBuf {
-        self.dir.join(pkg_config::NAME)
+    /// For PATH. Builds know these programs by bare name, since Cargo and Go would take another
+    /// path for another tool.
+    pub fn programs(&self) -> PathBuf {
+        self.0.join("bin")
     }
 
     fn windows_tools(&self) -> PathBuf {
-        self.dir.join("windows")
+        self.0.join("windows")
     }
 
     fn apple_headers(&self) -> PathBuf {
-        self.dir.join("apple")
+        self.0.join("apple")
     }
 
     fn runtimes_script(&self) -> PathBuf {
-        self.dir.join("runtimes.ld")
+        self.0.join("runtimes.ld")
     }
 
-    /// Fills those folders: once a run, since another build may be using them by the second time.
+    /// Fills the folder, which a run starts without.
     pub fn install(&self) -> Result<()> {
-        static DONE: Mutex<bool> = Mutex::new(false);
-        let mut done = locked(&DONE);
-        if *done {
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = locked(&TURN);
+        if self.0.exists() {
             return Ok(());
         }
-        files::reset_dir(&self.dir)?;
         apple::headers::write(&self.apple_headers())?;
         files::write(&self.runtimes_script(), cc::RUNTIMES_SCRIPT)?;
         let tools =
             WINDOWS_PREFIXES.map(|prefix| ["windres", "ar"].map(|tool| format!("{prefix}{tool}")));
         let names = tools.into_iter().flatten().chain(["windres".into()]);
         let paths = names.map(|name| self.windows_tools().join(name));
-        for path in paths.chain([self.cgo_tools().join(CGO_CC), self.pkg_config()]) {
+        let own = [CGO_CC, PKG_CONFIG, AR, rustc::NAME].map(|name| self.programs().join(name));
+        for path in paths.chain(own) {
             path.parent().iter().try_for_each(fs_err::create_dir_all)?;
             let path = path.with_extension(env::consts::EXE_EXTENSION);
             #[cfg(unix)]
@@ -122,7 +135,6 @@ impl Settings {
             #[cfg(not(unix))]
             fs_err::copy(env::current_exe()?, path)?;
         }
-        *done = true;
         Ok(())
     }
 }
@@ -132,6 +144,14 @@ pub fn remap_flags(remaps: &BTreeMap<PathBuf, String>) -> Vec<String> {
     let mut remaps = Vec::from_iter(remaps);
     remaps.sort_by_key(|(from, _)| from.as_os_str().len());
     remaps.iter().map(|(from, to)| format!("{}={to}", from.display())).collect()
+}
+
+/// Changes with what crossdock does as a C compiler. Unlike its executable's digest, this is the
+/// same wherever it was built, so it may go into programs.
+pub fn edition() -> Digest {
+    let sources =
+        [include_str!("cc.rs"), include_str!("../apple/unwind.rs"), env!("CARGO_PKG_VERSION")];
+    Digest::of(sources.concat().replace('\r', ""))
 }
 
 #[derive(Parser)]
@@ -148,10 +168,11 @@ pub fn intercept() -> Option<Result<()>> {
     let tool = WINDOWS_PREFIXES.iter().find_map(|prefix| program.strip_prefix(prefix));
     Some(match (tool.unwrap_or(&program), args.first().map(String::as_str)) {
         (CGO_CC, _) => cc::for_cgo(args),
-        ("ar", _) => zig(Zig::Ar { args }),
+        (rustc::NAME, _) => rustc::run(),
+        ("ar" | AR, _) => zig(Zig::Ar { args }),
         ("lib", _) => zig(Zig::Lib { args }),
         ("dlltool", _) => zig(Zig::Dlltool { args }),
-        (pkg_config::NAME, _) => pkg_config::run(args),
+        (PKG_CONFIG, _) => pkg_config::run(args),
         ("windres", _) => windres::run(),
         ("install_name_tool", _) => cargo_zigbuild::macos::install_name_tool::execute(args),
         (_, Some("zig")) => zig(ZigCall::parse_from(args).tool),
@@ -172,6 +193,14 @@ fn zig(tool: Zig) -> Result<()> {
 fn set_variable(name: &str, value: impl AsRef<std::ffi::OsStr>) {
     // SAFETY: `intercept` runs before any other thread exists.
     unsafe { env::set_var(name, value) };
+}
+
+/// Makes this process `command`, as far as the system can.
+fn replace_with(mut command: std::process::Command) -> Result<()> {
+    #[cfg(unix)]
+    return Err(std::os::unix::process::CommandExt::exec(&mut command).into());
+    #[cfg(not(unix))]
+    exit_as(command.status()?);
 }
 
 /// Ends this process as a child of it ended.

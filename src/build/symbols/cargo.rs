@@ -11,6 +11,7 @@ use crate::cache::Blob;
 use crate::digest::Digest;
 use crate::plan::CargoBuild;
 use crate::process::Invocation;
+use crate::run::Context;
 use crate::toolchain::{DSYMUTIL, Rust};
 
 /// Such as `dsymutil 14.0.6`, for each of the machine's own tools that `split` runs.
@@ -24,16 +25,15 @@ pub fn versions(build: &CargoBuild, rust: &Rust) -> Result<Vec<String>> {
     rust.llvm_tools(build).into_iter().map(version).collect()
 }
 
-/// Writes the stripped program and its symbols in `dir`. `file` is the name that it ships under.
+/// Stores the stripped program and its symbols. `file` is the name that it ships under.
 pub fn split(
+    context: &Context,
     build: &CargoBuild,
     rust: &Rust,
     linked: &Path,
     file: &str,
-    dir: &Path,
 ) -> Result<(Blob, Blob)> {
-    fs_err::create_dir_all(dir)?;
-    let scratch = tempfile::tempdir_in(dir)?;
+    let scratch = tempfile::tempdir_in(context.scratch())?;
     let run = |program: &str, args: &[&str]| {
         let argv = [program].into_iter().chain(args.iter().copied());
         let mut env = build.call.env.clone();
@@ -44,7 +44,8 @@ pub fn split(
     // With `./`, a name that starts with `-` is no flag.
     let (stripped, debug) = (format!("./{file}"), format!("./{file}.debug"));
     let (program, symbols) = if build.platform.is_msvc() {
-        (linked.to_owned(), linked.with_file_name(pdb_name(linked)))
+        fs_err::copy(linked, scratch.path().join(&stripped))?;
+        (scratch.path().join(stripped), linked.with_file_name(pdb_name(linked)))
     } else if build.platform.target.is_apples() {
         run(DSYMUTIL, &["--flat", "-o", &debug, &from])?;
         run(&objcopy, &["--strip-all", &from, &stripped])?;
@@ -65,12 +66,7 @@ pub fn split(
         run(&objcopy, &["--strip-all-gnu", &link, &from, &stripped])?;
         (scratch.path().join(stripped), scratch.path().join(debug))
     };
-    let keep = |from: PathBuf, name: &str| {
-        Blob::write(&dir.join(name), |out| {
-            Ok(std::io::copy(&mut fs_err::File::open(from)?, out).map(drop)?)
-        })
-    };
-    Ok((keep(program, file)?, keep(symbols, &format!("{file}.debug"))?))
+    Ok((context.cache.take(&program)?, context.cache.take(&symbols)?))
 }
 
 fn pdb_name(program: &Path) -> String {

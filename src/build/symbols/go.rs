@@ -7,10 +7,9 @@ use anyhow::{Result, ensure};
 use object::{File, Object, ObjectSection};
 
 use super::{id, set_id};
-use crate::cache::Blob;
 
 /// Makes the file at `path`, which is that second link's, the symbols of `program`.
-pub fn keep(program: &Path, path: &Path) -> Result<Blob> {
+pub fn adapt(program: &Path, path: &Path) -> Result<()> {
     let (program, mut twin) = (fs_err::read(program)?, fs_err::read(path)?);
     let program = File::parse(&*program)?;
     let code = |file: &File| file.section_by_name(".text").map(|it| (it.address(), it.size()));
@@ -20,5 +19,5 @@ pub fn keep(program: &Path, path: &Path) -> Result<Blob> {
          set `strip: false` to keep them in the program"
     );
     id(&program)?.iter().try_for_each(|id| set_id(&mut twin, id))?;
-    Blob::write(path, |out| Ok(out.write_all(&twin)?))
+    crate::files::write(path, twin)
 }

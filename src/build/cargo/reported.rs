@@ -1,0 +1,278 @@
+//! What one call of Cargo did, from its messages and rustc's calls, as units and their inputs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use cargo_metadata::{BuildScript, Message};
+
+use super::call::Call;
+use super::dep_info::DepInfo;
+use super::folder::{Folder, Kind, Unit, unit_of};
+use super::hints::{Hints, Sign};
+use super::reading::Reading;
+use super::setup::Setup;
+use crate::build::shim::Compilation;
+use crate::build::steady::Attempt;
+use crate::cache::{Checkout, Input, Inputs, Observer};
+use crate::secrets::is_secret;
+
+#[derive(Default)]
+pub struct Reported {
+    pub executables: BTreeMap<String, PathBuf>,
+    /// By id.
+    packages: BTreeMap<String, Package>,
+    runs: Vec<BuildScript>,
+    compilations: Vec<Compilation>,
+}
+
+#[derive(Default)]
+struct Package {
+    dir: PathBuf,
+    /// Its compiled build scripts.
+    scripts: Vec<PathBuf>,
+}
+
+/// A unit that is new, before its inputs are hashed.
+enum Made<'a> {
+    Crate(&'a Compilation, DepInfo),
+    Run(&'a BuildScript),
+}
+
+/// Others come from a registry or git, and can't change without the lock file.
+fn is_own(package_id: &str) -> bool {
+    package_id.contains("path+file:")
+}
+
+impl Reported {
+    pub fn read(call: &Call) -> Result<Self> {
+        let mut reported = Self::default();
+        for message in Message::parse_stream(BufReader::new(fs_err::File::open(&call.messages)?)) {
+            match message? {
+                Message::CompilerArtifact(artifact) => {
+                    let package = reported.packages.entry(artifact.package_id.repr).or_default();
+                    package.dir =
+                        artifact.manifest_path.parent().map(Into::into).unwrap_or_default();
+                    if artifact.target.is_custom_build() {
+                        package
+                            .scripts
+                            .extend(artifact.filenames.into_iter().take(1).map(Into::into));
+                    } else if let Some(path) =
+                        artifact.executable.filter(|_| artifact.target.is_bin())
+                    {
+                        reported.executables.insert(artifact.target.name, path.into());
+                    }
+                }
+                Message::BuildScriptExecuted(run) => reported.runs.push(run),
+                _ => {}
+            }
+        }
+        for entry in fs_err::read_dir(&call.log)? {
+            reported.compilations.extend(serde_json::from_slice(&fs_err::read(entry?.path())?));
+        }
+        Ok(reported)
+    }
+
+    /// Adds the new units to `folder`, and returns their ids. `observer` has the variables that
+    /// the call got, and has looked at nothing yet.
+    pub fn record(
+        &self,
+        (setup, folder): (&Setup, &mut Folder),
+        observer: &mut Observer,
+        attempt: &mut Attempt,
+    ) -> Result<BTreeSet<String>> {
+        let foreign = self.packages.iter().filter(|(id, _)| !is_own(id));
+        let foreign = BTreeSet::from_iter(foreign.map(|(_, package)| &package.dir));
+        let (mut made, mut units) = (BTreeMap::new(), BTreeMap::new());
+        for call in &self.compilations {
+            let is_own = !foreign.contains(&call.package);
+            if let Some((id, unit, info)) = compiled(call, setup, folder, is_own) {
+                made.insert(id.clone(), (Made::Crate(call, info), is_own));
+                units.insert(id, unit);
+            }
+        }
+        for run in &self.runs {
+            let id = id_of(run.out_dir.as_ref(), folder);
+            if !folder.is_untouched(&id) {
+                let unit = self.ran(run, &id, (setup, folder), &units);
+                made.insert(id.clone(), (Made::Run(run), is_own(&run.package_id.repr)));
+                units.insert(id, unit);
+            }
+        }
+        folder.add(units)?;
+
+        let (mut unsound, mut own_runs) = (Vec::new(), Vec::new());
+        for (id, (made, is_own)) in &made {
+            let (inputs, incomplete) =
+                self.inputs(id, (made, *is_own), (setup, folder), observer.checkout)?;
+            let readings = observer.read(&inputs)?;
+            // Cargo's files would hold the value.
+            let reads_a_secret = |(input, value): &(Input, Option<_>)| matches!(input, Input::Variable(name) if is_secret(name) && value.is_some());
+            if !attempt.confirms(observer, &readings) || readings.iter().any(reads_a_secret) {
+                unsound.push(id);
+            }
+            own_runs.extend((*is_own && matches!(made, Made::Run(_))).then_some(id));
+            folder
+                .units
+                .entry(id.clone())
+                .and_modify(|it| (it.inputs, it.incomplete) = (readings, incomplete));
+        }
+        if !own_runs.is_empty() {
+            let written = observer.read(&attempt.outputs()?)?;
+            for id in own_runs {
+                folder
+                    .units
+                    .entry(id.clone())
+                    .and_modify(|unit| unit.inputs.extend(written.clone()));
+            }
+        }
+        unsound
+            .into_iter()
+            .for_each(|id| folder.units.get_mut(id).into_iter().for_each(Unit::discard));
+        Ok(made.into_keys().collect())
+    }
+
+    fn inputs(
+        &self,
+        id: &String,
+        (made, is_own): (&Made, bool),
+        (setup, folder): (&Setup, &Folder),
+        checkout: &Checkout,
+    ) -> Result<(Inputs, Option<String>)> {
+        let unit = &folder.units[id];
+        let package = match made {
+            Made::Crate(call, _) => Some(&call.package),
+            Made::Run(run) => self.packages.get(&run.package_id.repr).map(|package| &package.dir),
+        };
+        let Some(package) = package else {
+            return Ok((Inputs::new(), Some("Cargo named no package".into())));
+        };
+        let mut reading = Reading::new(checkout, setup, package, is_own);
+        // The code that runs with it, which is not that of the scripts which built that code.
+        let hints_of = |id: &String| {
+            let code = folder.closure([id], |unit| unit.kind != Kind::Run);
+            Hints::of_all(code.values().map(|unit| &unit.hints))
+        };
+        let files = Vec::from_iter(unit.files.iter().map(|file| folder.dir.join(&file.name)));
+        match made {
+            Made::Crate(call, info) => {
+                reading.of_crate(call, info, &files)?;
+                if unit.kind == Kind::Macro {
+                    reading.variables(hints_of(id).variables);
+                }
+                if is_own {
+                    let code = folder.closure([id], |unit| unit.kind != Kind::Run);
+                    let macros = code
+                        .into_iter()
+                        .filter(|(other, it)| it.kind == Kind::Macro && *other != id);
+                    let hints = Hints::of_all(&Vec::from_iter(macros.map(|(id, _)| hints_of(id))));
+                    if hints.has(Sign::ReadsFiles)
+                        || hints.has(Sign::AsksGit)
+                        || hints.has(Sign::RunsPrograms)
+                    {
+                        reading.of_macros(hints, call, info);
+                    }
+                }
+            }
+            Made::Run(run) => {
+                let hints = Hints::of_all(&Vec::from_iter(unit.needs.keys().map(hints_of)));
+                reading.of_script(run, hints, &files, unit.system.is_some())?;
+            }
+        }
+        Ok((reading.inputs, reading.incomplete))
+    }
+
+    fn ran(
+        &self,
+        run: &BuildScript,
+        id: &String,
+        (setup, folder): (&Setup, &Folder),
+        new: &BTreeMap<String, Unit>,
+    ) -> Unit {
+        let scripts =
+            self.packages.get(&run.package_id.repr).into_iter().flat_map(|it| &it.scripts);
+        let mut needs = Vec::from_iter(scripts.map(|path| id_of(path, folder)));
+        let triple = &setup.build.triple;
+        let is_for_target = run.out_dir.starts_with(folder.dir.join(triple));
+        let compiles_c = !run.linked_libs.is_empty() || is_own(&run.package_id.repr);
+        if compiles_c {
+            // The scripts of its package's dependencies tell it where their headers are.
+            let unit = |id: &String| new.get(id).or(folder.units.get(id));
+            let users = new.values().filter(|user| user.needs.contains_key(id));
+            let libraries = users.flat_map(|user| user.needs.keys().filter_map(unit));
+            let libraries =
+                libraries.filter(|it| it.kind == Kind::Library && !it.needs.contains_key(id));
+            let is_run = |other: &&String| {
+                self.runs.iter().any(|run| {
+                    id_of(run.out_dir.as_ref(), folder) == **other && !run.linked_libs.is_empty()
+                })
+            };
+            needs
+                .extend(libraries.flat_map(|library| library.needs.keys()).filter(is_run).cloned());
+        }
+        let system = (is_for_target && compiles_c).then_some(setup.system);
+        Unit { system, ..unit(Kind::Run, is_for_target.then_some(triple), needs) }
+    }
+}
+
+fn unit(kind: Kind, triple: Option<&String>, needs: Vec<String>) -> Unit {
+    Unit {
+        kind,
+        triple: triple.cloned(),
+        serial: None,
+        needs: needs.into_iter().map(|id| (id, None)).collect(),
+        inputs: Vec::new(),
+        system: None,
+        incomplete: None,
+        hints: Hints::default(),
+        files: Vec::new(),
+        stowed: None,
+    }
+}
+
+/// The unit of one of Cargo's files; for one without a hash, its folder and crate.
+fn id_of(path: &Path, folder: &Folder) -> String {
+    let below = path.strip_prefix(&folder.dir).unwrap_or(path);
+    unit_of(below).unwrap_or_else(|| {
+        let stem = below.file_stem().unwrap_or_default().to_string_lossy();
+        let is_library = below.extension().is_some_and(|ending| ending != "d" && ending != "dll");
+        let name = stem.strip_prefix("lib").filter(|_| is_library).unwrap_or(&stem);
+        crate::files::slashed(&below.with_file_name(name))
+    })
+}
+
+/// None for a call that is another Cargo's, or that ended before it had read its source.
+fn compiled(
+    call: &Compilation,
+    setup: &Setup,
+    folder: &Folder,
+    is_own: bool,
+) -> Option<(String, Unit, DepInfo)> {
+    let (name, out) =
+        (call.values("--crate-name").next()?, Path::new(call.values("--out-dir").next()?));
+    let hash = call.values("-C").find_map(|it| it.strip_prefix("extra-filename=")).unwrap_or("");
+    let path = out.join(format!("{name}{hash}.d"));
+    let below = path.strip_prefix(&folder.dir).ok()?;
+    if unit_of(below).is_some_and(|id| !hash.ends_with(&id)) {
+        return None;
+    }
+    let info = DepInfo::parse(&String::from_utf8_lossy(&std::fs::read(&path).ok()?));
+    let externs = call.values("--extern").filter_map(|it| Some(Path::new(it.split_once('=')?.1)));
+    let paths = externs.chain(call.generated.as_deref()).filter(|it| it.starts_with(&folder.dir));
+    let is_for_target = call.values("--target").next().is_some();
+    let has_type = |types: &[&str]| call.values("--crate-type").any(|it| types.contains(&it));
+    let kind = match &call.bin {
+        Some(bin) if is_for_target => Kind::Bin(bin.clone()),
+        _ if has_type(&["bin"]) => Kind::Script,
+        _ if has_type(&["proc-macro"]) => Kind::Macro,
+        _ => Kind::Library,
+    };
+    let needs = paths.map(|path| id_of(path, folder)).collect();
+    let mut unit = unit(kind, is_for_target.then_some(&setup.build.triple), needs);
+    unit.system = (is_for_target && has_type(&["bin", "cdylib", "dylib"])).then_some(setup.system);
+    for file in info.files.iter().filter(|file| !is_for_target && file.ends_with(".rs")) {
+        unit.hints.read(&call.dir.join(file), is_own);
+    }
+    Some((id_of(&path, folder), unit, info))
+}

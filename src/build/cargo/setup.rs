@@ -1,0 +1,177 @@
+//! All that is known of a Cargo build before it runs: its tools, settings, keys and folder.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::build::environment::{C, Environment, RUST, is_for_access};
+use crate::build::{symbols, tools};
+use crate::cache::{Input, Inputs, Key};
+use crate::config::Toolchain;
+use crate::digest::Digest;
+use crate::plan::{CargoBuild, Identity};
+use crate::run::Context;
+use crate::toolchain::zig::Zig;
+use crate::toolchain::{Choice, Rust, Toolchains, cargo_config, cargo_variables};
+
+/// The tables of Cargo's configuration that say how to fetch and print, and may hold tokens.
+const NO_EFFECT: [&str; 12] = [
+    "alias",
+    "cache",
+    "cargo-new",
+    "credential-alias",
+    "future-incompat-report",
+    "http",
+    "install",
+    "net",
+    "registries",
+    "registry",
+    "source",
+    "term",
+];
+/// Of files that Cargo's configuration includes.
+const MOST_CONFIGURATIONS: usize = 256;
+
+pub struct Setup<'a> {
+    pub build: &'a CargoBuild,
+    pub rust: &'a Rust,
+    pub zig: Option<&'a Zig>,
+    pub environment: Environment,
+    /// The variables that Cargo's `[env]` has, which therefore always get through.
+    pub configured: BTreeSet<String>,
+    /// Those that change from one release to the next. They count only for code that reads them.
+    pub varying: BTreeSet<String>,
+    pub key: Key,
+    /// Covers what Cargo doesn't know to matter for C and for links.
+    pub system: Digest,
+    /// What every program of the workspace depends on.
+    pub common: Inputs,
+    /// Named after all that matters for every crate in it.
+    pub target_dir: PathBuf,
+    pub splitters: Vec<String>,
+    /// Folders whose content the lock file or the toolchain's version stands for.
+    pinned: Vec<PathBuf>,
+}
+
+impl<'a> Setup<'a> {
+    /// Builds in one `lane` share a target folder, so build scripts and macros compile once.
+    pub fn new(
+        context: &Context,
+        build: &'a CargoBuild,
+        (toolchains, identity): (&'a Toolchains, &Identity),
+        lane: usize,
+    ) -> Result<Self> {
+        let (cache, call, platform) = (context.cache, &build.call, &build.platform);
+        let rust = &toolchains.rust[&Choice::of(call)];
+        let zig = toolchains.zig.as_ref().filter(|_| platform.toolchain == Toolchain::Zig);
+        let (config, mut environment) = (cargo_config(call)?, Environment::new(call, &[C, RUST]));
+        environment.all = cargo_variables(&config, environment.all);
+        let variable = |name: &str| environment.all.get(name).map(String::as_str);
+
+        let wrappers = [&config.build.rustc_wrapper, &config.build.rustc_workspace_wrapper];
+        let wrappers = wrappers.into_iter().flatten().filter_map(|path| path.to_str());
+        let programs = ["cargo", variable("RUSTC").unwrap_or("rustc")].into_iter().chain(wrappers);
+        let scripts = Vec::from_iter(programs.filter_map(|it| tools::script(cache, call, it)));
+        let shared = cache.key().with("the Rust toolchain", &(&rust.identity, scripts))?;
+        let shared = shared.with("the C compiler", &tools::identity(cache, call, "cc")?)?;
+        let shared = shared
+            .with("the workspace", &build.workspace)?
+            .with_variables(&environment.settings)?;
+        let name = format!("{:.12}-{lane}", shared.digest()?.to_string());
+        cache.need(&context.id, [&name]);
+
+        let given = call.env.keys().chain(config.env.keys()).filter(|name| !is_for_access(name));
+        let (marks, given) = (identity.marks()?, given.map(|name| (name, &environment.all[name])));
+        let (varying, fixed): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            given.partition(|(name, value)| {
+                Identity::VARIABLES.contains(&name.as_str())
+                    || marks.iter().any(|it| value.contains(it))
+            });
+        let sdk = platform.sdk.as_ref().map(|sdk| cache.blob(&sdk.join("SDKSettings.json")).ok());
+        let of_target = (platform, &platform.apple_symbols, sdk, rust.builds_std(&build.triple));
+        let mut system = shared.with("the target", &of_target)?.with_variables(fixed)?;
+        if zig.is_none() || build.loads_libraries {
+            let suffix = build.triple.replace('-', "_");
+            let names = ["CC", "CXX"]
+                .map(|it| [it.into(), format!("TARGET_{it}"), format!("{it}_{suffix}")]);
+            let linker = config.linker(&build.triple)?.map(|path| path.display().to_string());
+            let named =
+                names.iter().flatten().filter_map(|name| variable(name)).chain(linker.as_deref());
+            let identity = tools::whole_identity(cache, call, named.chain(["cc", "c++"]))?;
+            system = system.with("the C toolchain", &identity)?;
+        }
+
+        let splitters = symbols::cargo::versions(build, rust)?;
+        let (settings, mut common) = configurations(context, build)?;
+        common.extend(context.checkout.source(&build.workspace.join("Cargo.lock")));
+        let command =
+            (&call.argv, &call.dir, &build.profile, &build.rustflags, &platform.named_triple);
+        let key = system
+            .clone()
+            .with("the command", &command)?
+            .with("Cargo's configuration", &settings)?;
+        let homes =
+            cargo_home().into_iter().flat_map(|home| ["registry", "git"].map(|it| home.join(it)));
+        Ok(Self {
+            varying: varying.into_keys().cloned().collect(),
+            configured: config.env.keys().cloned().collect(),
+            key: key
+                .with("the Cargo workspace", &build.workspace_digest)?
+                .with("the symbols", &(!build.split.is_empty(), &splitters))?,
+            system: system.digest()?,
+            target_dir: cache.dir.join("cargo").join(name),
+            pinned: homes.chain([rust.sysroot.clone(), cache.dir.clone()]).collect(),
+            build,
+            rust,
+            zig,
+            environment,
+            common,
+            splitters,
+        })
+    }
+
+    pub fn is_pinned(&self, path: &Path) -> bool {
+        self.pinned.iter().any(|dir| path.starts_with(dir))
+    }
+}
+
+/// What Cargo's configuration files say about compiling, and those of them that are the project's.
+fn configurations(context: &Context, build: &CargoBuild) -> Result<(Vec<String>, Inputs)> {
+    let (call, mut settings, mut inputs) = (&build.call, Vec::new(), Inputs::new());
+    let homes = call.dir.ancestors().map(|dir| dir.join(".cargo")).chain(cargo_home());
+    let mut files =
+        Vec::from_iter(homes.flat_map(|home| ["config", "config.toml"].map(|it| home.join(it))));
+    let flags = call.argv.iter().map(|arg| arg.trim_start_matches("--config="));
+    files.extend(flags.filter(|arg| arg.ends_with(".toml")).map(|arg| call.dir.join(arg)));
+    let mut seen = BTreeSet::new();
+    while let Some(file) = files.pop().filter(|_| seen.len() < MOST_CONFIGURATIONS) {
+        let Ok(text) = std::fs::read_to_string(&file) else { continue };
+        if !seen.insert(crate::files::normalize(&file)) {
+            continue;
+        }
+        let mut table: toml::Table = text.trim_start_matches('\u{feff}').parse()?;
+        let included = table.get("include").into_iter().flat_map(|it| match it.as_array() {
+            Some(list) => &list[..],
+            None => std::slice::from_ref(it),
+        });
+        let names = included.filter_map(|it| it.get("path").unwrap_or(it).as_str());
+        files.extend(names.map(|name| file.with_file_name(name)));
+        table.retain(|name, _| !NO_EFFECT.contains(&name));
+        if !table.is_empty() {
+            settings.push(serde_json::to_string(&table)?);
+            inputs.extend(
+                context
+                    .checkout
+                    .source_or_machines(&file)
+                    .filter(|it| matches!(it, Input::Path(_))),
+            );
+        }
+    }
+    Ok((settings, inputs))
+}
+
+pub fn cargo_home() -> Option<PathBuf> {
+    let set = std::env::var_os("CARGO_HOME").and_then(|home| std::path::absolute(home).ok());
+    set.or_else(|| Some(dirs::home_dir()?.join(".cargo")))
+}

@@ -1,0 +1,79 @@
+//! Whether `-X` can set a variable for good, which only its source shows.
+//!
+//! The linker passes over a name that it doesn't find. And it sets only the value that a variable
+//! starts with, so code that runs before `main` can replace that.
+
+use anyhow::{Result, bail};
+
+use super::inputs::Package;
+use super::syntax::{self, Declaration};
+use crate::error::suggest;
+use crate::files::shown;
+
+/// `packages` are all of a program's, and `main` is among them.
+pub fn check(stamp: &str, main: &Package, packages: &[&Package]) -> Result<()> {
+    let (path, name) = stamp.rsplit_once('.').unwrap_or_default();
+    let others = packages.iter().copied().filter(|it| it.import_path != main.import_path);
+    // With a profile, Go lists a package as `path [program]`.
+    let is_named = |package: &&Package| package.import_path.split(' ').next() == Some(path);
+    let refusal = format!("the stamp {stamp} would not take in {}", main.import_path);
+    let Some(package) = (path == "main").then_some(main).or(others.clone().find(is_named)) else {
+        bail!("{refusal}: it has no package {path}; write a package's full import path, or `main`")
+    };
+    let files = sources(package)?;
+    let all = Vec::from_iter(files.iter().flat_map(|(file, text)| {
+        syntax::declarations(text).into_iter().map(move |declaration| (file, declaration))
+    }));
+    let variables = all.iter().filter(|(_, it)| it.keyword == "var");
+    let Some((file, variable)) = variables.clone().find(|(_, it)| it.name == name) else {
+        let hint = suggest(name, variables.map(|(_, it)| it.name));
+        bail!("{refusal}: {path} has no variable `{name}`; {hint}")
+    };
+    let is_constant = |word: &str| -> bool {
+        let declares = |it: &Declaration| it.keyword == "const" && it.name == word;
+        let imported = others
+            .clone()
+            .filter(|other| package.list("Imports").any(|it| *it == other.import_path));
+        let mut texts = imported.flat_map(|other| sources(other).unwrap_or_default());
+        all.iter().any(|(_, it)| declares(it))
+            || (word.starts_with(char::is_uppercase)
+                && !all.iter().any(|(_, it)| it.name == word)
+                && texts.any(|(_, text)| syntax::declarations(&text).iter().any(declares)))
+    };
+    let is_fixed = |(at, word): (usize, &&str)| {
+        let is_package = variable.value.get(at + 1) == Some(&".");
+        !syntax::is_name(word) || *word == "string" || is_package || is_constant(word)
+    };
+    if !variable.value.iter().enumerate().all(is_fixed) {
+        bail!(
+            "{refusal}: {} sets it to `{}` when the program starts; give it a constant, like \"dev\"",
+            shown(file),
+            variable.value.concat()
+        );
+    }
+    let is_start = |it: &Declaration| it.keyword == "func" && ["init", "main"].contains(&it.name);
+    for (file, function) in all.iter().filter(|(_, it)| is_start(it)) {
+        // One that uses the stamp, or that runs only under an `if`, keeps it.
+        let statements = syntax::statements(&function.value);
+        let mut mentions = statements.iter().filter(|statement| statement.contains(&name));
+        if let Some([first, "=", value @ ..]) = mentions.next().map(|statement| &statement[..])
+            && *first == name
+            && !value.contains(&name)
+        {
+            bail!(
+                "{refusal}: `{}` in {} sets it to `{}`; do that only where it is empty",
+                function.name,
+                shown(file),
+                value.concat()
+            );
+        }
+    }
+    Ok(())
+}
+
+fn sources(package: &Package) -> Result<Vec<(std::path::PathBuf, String)>> {
+    let files = package.files(|field| ["GoFiles", "CgoFiles"].contains(&field));
+    files
+        .map(|path| Ok((path.clone(), String::from_utf8_lossy(&fs_err::read(path)?).into())))
+        .collect()
+}

@@ -1,0 +1,100 @@
+//! Makes sure that what a build is recorded to have read is what it did read.
+//!
+//! Inputs are known, and hashed, only after the build. So one during which an input was written is
+//! run again. A file that is written each time, with the same bytes, is the build's own doing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::cache::{Input, Observer, Readings, Source, now, written_since};
+use crate::digest::Digest;
+use crate::files::shown;
+use crate::process::locked;
+use crate::run::Context;
+
+const MOST_ATTEMPTS: usize = 3;
+/// The record of the files that builds write again and again.
+const REWRITTEN: &str = "rewritten";
+
+type Files = BTreeMap<PathBuf, Option<Digest>>;
+
+pub struct Attempt<'a> {
+    context: &'a Context<'a>,
+    began: Duration,
+    /// What was written during the attempts before this one.
+    earlier: Files,
+    /// What the build is known to write itself.
+    own: Files,
+    written: Files,
+}
+
+/// Runs `build` until it is undisturbed. Also returns why its result can't be kept, if it never is.
+pub fn run<T>(
+    context: &Context,
+    mut build: impl FnMut(&mut Attempt) -> Result<T>,
+) -> Result<(T, Option<String>)> {
+    static TURN: Mutex<()> = Mutex::new(());
+    let (cache, mut earlier, mut round) = (context.cache, Files::new(), 1);
+    let known = || cache.read::<BTreeMap<String, Option<Digest>>>(REWRITTEN).unwrap_or_default();
+    loop {
+        let own = known().into_iter().map(|(name, digest)| (cache.places.path(&name), digest));
+        let (own, written) = (own.collect(), Files::new());
+        let mut attempt = Attempt { context, began: now(), earlier, own, written };
+        let value = build(&mut attempt)?;
+        let (own, others): (Files, Files) = attempt
+            .written
+            .clone()
+            .into_iter()
+            .partition(|(path, digest)| attempt.is_own(path, digest));
+        if own.iter().any(|(path, digest)| attempt.own.get(path) != Some(digest)) {
+            let (_turn, mut all) = (locked(&TURN), known());
+            all.extend(own.iter().map(|(path, digest)| (cache.places.name(path), *digest)));
+            cache.write(REWRITTEN, &all)?;
+        }
+        let Some(first) = others.keys().next() else { return Ok((value, None)) };
+        if round == MOST_ATTEMPTS {
+            let unknown = |path: &PathBuf| Source {
+                path: path.clone(),
+                digest: None,
+                is_executable: false,
+                is_sure: false,
+            };
+            context.checkout.note(others.keys().filter(|path| path.is_file()).map(unknown));
+            return Ok((value, Some(format!("{} changed during the last build", shown(first)))));
+        }
+        (earlier, round) = (attempt.earlier.into_iter().chain(others).collect(), round + 1);
+    }
+}
+
+impl Attempt<'_> {
+    /// Whether `readings`, which `observer` took after the build, are what the build read.
+    pub fn confirms(&mut self, observer: &Observer, readings: &Readings) -> bool {
+        let mut is_steady = true;
+        for (path, digest) in
+            observer.paths(readings).filter(|(it, _)| written_since(it, self.began))
+        {
+            is_steady &= self.is_own(path, &digest);
+            self.written.insert(path.to_owned(), digest);
+        }
+        is_steady
+    }
+
+    fn is_own(&self, path: &std::path::Path, digest: &Option<Digest>) -> bool {
+        [&self.earlier, &self.own].iter().any(|files| files.get(path) == Some(digest))
+    }
+
+    /// For a step that can write anywhere: those of the release's files that it may have. Without
+    /// them in its record, a clone that got only the cache would lack them.
+    pub fn outputs(&self) -> Result<BTreeSet<Input>> {
+        let packed = self.context.checkout.packed_files()?.into_values().flatten();
+        let new =
+            packed.chain(self.written.keys().cloned()).filter(|it| written_since(it, self.began));
+        let files = new.chain(self.earlier.keys().cloned()).filter(|path| path.is_file());
+        let names = files.map(|path| Input::Written(self.context.cache.places.name(&path)));
+        Ok(names.chain([Input::Packed]).collect())
+    }
+}

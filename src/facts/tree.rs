@@ -1,0 +1,214 @@
+//! What a commit holds, with its submodules, and whether a file on disk is the same.
+//!
+//! `git status` can't say: it trusts file times, converts line ends, runs filters, and overlooks
+//! what it was told to.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use sha1::Sha1;
+use sha2::Sha256;
+
+use super::git::{borrow, command, git};
+use crate::digest::Digest;
+use crate::files::{shown, slashed};
+
+const POINTER_START: &str = "version https://git-lfs.github.com/spec/";
+/// Git LFS's own limit.
+const LARGEST_POINTER: u64 = 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    File,
+    Executable,
+    Link,
+    /// A submodule that is not checked out.
+    Gap,
+}
+
+pub struct Entry {
+    pub mode: Mode,
+    pub id: String,
+    /// An index into `Tree::repositories`.
+    repository: usize,
+}
+
+#[derive(Default)]
+pub struct Tree {
+    /// By absolute path.
+    entries: BTreeMap<PathBuf, Entry>,
+    /// The top of the checkout and of each submodule, with its commit.
+    repositories: Vec<(PathBuf, String)>,
+}
+
+impl Tree {
+    pub fn read(top: &Path, commit: &str) -> Result<Self> {
+        let mut tree = Self::default();
+        tree.add(top, git(top, &["ls-tree", "-r", "-z", commit])?, commit);
+        Ok(tree)
+    }
+
+    fn add(&mut self, top: &Path, listing: String, commit: &str) {
+        let repository = self.repositories.len();
+        self.repositories.push((top.to_owned(), commit.into()));
+        for (about, name) in listing.split_terminator('\0').filter_map(|it| it.split_once('\t')) {
+            let (path, id) = (top.join(name), about.rsplit(' ').next().unwrap_or_default());
+            let mode = match about.split(' ').next() {
+                Some("100755") => Mode::Executable,
+                Some("120000") => Mode::Link,
+                Some("160000") => Mode::Gap,
+                _ => Mode::File,
+            };
+            let is_there = mode == Mode::Gap && path.join(".git").exists();
+            match is_there.then(|| git(&path, &["ls-tree", "-r", "-z", id])) {
+                Some(Ok(listing)) => self.add(&path, listing, id),
+                _ => drop(self.entries.insert(path, Entry { mode, id: id.into(), repository })),
+            }
+        }
+    }
+
+    pub fn entry(&self, path: &Path) -> Option<&Entry> {
+        self.entries.get(path)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.entries.iter().filter(|(_, entry)| entry.mode != Mode::Gap).map(|(path, _)| path)
+    }
+
+    /// What to say of each submodule that is empty.
+    pub fn gaps(&self) -> impl Iterator<Item = (&PathBuf, String)> {
+        let is_empty =
+            |path: &Path| std::fs::read_dir(path).is_ok_and(|mut it| it.next().is_none());
+        let gaps =
+            self.entries.iter().filter(move |(path, it)| it.mode == Mode::Gap && is_empty(path));
+        gaps.map(|(path, _)| {
+            let advice = "run `git submodule update --init --recursive`";
+            (path, format!("the submodule {} is not checked out; {advice}", shown(path)))
+        })
+    }
+
+    /// The same, if `path` is or lies in one.
+    pub fn gap_at(&self, path: &Path) -> Option<String> {
+        let is_gap = |dir: &Path| self.entry(dir).is_some_and(|entry| entry.mode == Mode::Gap);
+        let dir = path.ancestors().find(|dir| is_gap(dir))?;
+        self.gaps().find(|(gap, _)| *gap == dir).map(|(_, text)| text)
+    }
+
+    /// A file that git was told to overlook, and that is changed or gone, as in a sparse checkout.
+    pub fn overlooked_change(&self) -> Result<Option<String>> {
+        for (top, _) in &self.repositories {
+            let listing = git(top, &["ls-files", "-v", "-z"])?;
+            let flagged = listing.split_terminator('\0').filter(|line| !line.starts_with("H "));
+            for name in flagged.filter_map(|line| line.get(2..)) {
+                let path = top.join(name);
+                let Some(entry) = self.entry(&path).filter(|it| it.mode != Mode::Gap) else {
+                    continue;
+                };
+                let converted =
+                    || git(top, &["hash-object", "--", name]).is_ok_and(|id| id.trim() == entry.id);
+                if !entry.id_of(&path).is_ok_and(|id| id == entry.id) && !converted() {
+                    return Ok(Some(slashed(path.strip_prefix(&self.repositories[0].0)?)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The digests that files have in a checkout that follows only the commit's own attributes.
+    pub fn checked_out(&self, paths: &[&Path]) -> Result<BTreeMap<PathBuf, Digest>> {
+        let mut digests = BTreeMap::new();
+        for (index, (top, commit)) in self.repositories.iter().enumerate() {
+            let is_own = |path: &&&Path| self.entry(path).is_some_and(|it| it.repository == index);
+            let names: Vec<_> = paths
+                .iter()
+                .filter(is_own)
+                .map(|it| it.strip_prefix(top))
+                .collect::<Result<_, _>>()?;
+            if names.is_empty() {
+                continue;
+            }
+            let temp = tempfile::tempdir()?;
+            let (clone, list) = (temp.path().join("clone"), temp.path().join("names"));
+            borrow(top, &clone)?;
+            fs_err::write(&list, String::from_iter(names.iter().map(|name| slashed(name) + "\0")))?;
+            for args in [&["read-tree", commit][..], &["checkout-index", "-z", "--stdin"]] {
+                let mut plain =
+                    command(&clone, &["-c", "core.eol=lf", "-c", "core.attributesFile="]);
+                plain
+                    .env("GIT_CONFIG_GLOBAL", temp.path().join("none"))
+                    .env("GIT_CONFIG_COUNT", "0");
+                plain
+                    .env("GIT_CONFIG_NOSYSTEM", "1")
+                    .env("GIT_ATTR_NOSYSTEM", "1")
+                    .env_remove("GIT_CONFIG_PARAMETERS");
+                let output = plain.args(args).stdin(std::fs::File::open(&list)?).output()?;
+                ensure!(
+                    output.status.success(),
+                    "git failed: {}",
+                    String::from_utf8_lossy(&output.stderr)
+                );
+            }
+            for name in names {
+                let copy = clone.join(name);
+                digests.insert(
+                    top.join(name),
+                    pointer(&copy).map_or_else(|| Ok(Digest::of_file(&copy)?.0), anyhow::Ok)?,
+                );
+            }
+        }
+        Ok(digests)
+    }
+}
+
+impl Entry {
+    /// The id that git would give the file's bytes as they are, or a link's text.
+    pub fn id_of(&self, path: &Path) -> Result<String> {
+        if self.mode == Mode::Link && path.is_symlink() {
+            let target =
+                fs_err::read_link(path)?.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+            return Ok(self.id_and_digest(target.as_bytes(), target.len() as u64)?.0);
+        }
+        Ok(self.id_and_digest(fs_err::File::open(path)?, fs_err::metadata(path)?.len())?.0)
+    }
+
+    /// Both from one reading, so that they are of the same bytes.
+    pub fn id_and_digest(&self, bytes: impl Read, size: u64) -> Result<(String, Digest)> {
+        fn with<H: sha2::Digest>(bytes: impl Read, size: u64) -> Result<(String, Digest)> {
+            let mut hasher = Writer(H::new_with_prefix(format!("blob {size}\0")));
+            let (digest, _) = Digest::of_copy(bytes, &mut hasher)?;
+            Ok((hex::encode(hasher.0.finalize()), digest))
+        }
+        if self.id.len() == 40 { with::<Sha1>(bytes, size) } else { with::<Sha256>(bytes, size) }
+    }
+}
+
+struct Writer<H>(H);
+
+impl<H: sha2::Digest> std::io::Write for Writer<H> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+/// If the file is a pointer of Git LFS, the digest of the content that it stands for.
+pub fn pointer(path: &Path) -> Option<Digest> {
+    path.metadata()
+        .ok()
+        .filter(|metadata| metadata.is_file() && metadata.len() < LARGEST_POINTER)?;
+    let text = std::fs::read_to_string(path).ok().filter(|text| text.starts_with(POINTER_START))?;
+    text.lines().find_map(|line| line.strip_prefix("oid ")?.parse().ok())
+}
+
+/// What to say of a pointer that stands in a file's place.
+pub fn pointer_advice(path: &Path) -> Option<String> {
+    pointer(path).map(|_| {
+        format!("{} is a Git LFS pointer, not the file itself; run `git lfs pull`", shown(path))
+    })
+}

@@ -1,0 +1,53 @@
+//! Runs the `before` hooks, and knows which files they wrote.
+
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::Planned;
+use crate::cache::{now, written_at, written_since};
+use crate::facts::Facts;
+use crate::ui;
+
+/// File times come from a clock that is up to this far behind.
+const TICK: Duration = Duration::from_millis(12);
+
+/// Each hook's command, and when it ran.
+pub struct Hooks(Vec<(String, Range<Duration>)>);
+
+impl Hooks {
+    pub fn run(planned: &Planned) -> Result<Self> {
+        let mut ran = Vec::new();
+        for hook in &planned.plan.before {
+            ui::say("Running", hook.words());
+            let began = now();
+            std::thread::sleep(TICK);
+            hook.run().context("a `before` hook failed")?;
+            ran.push((hook.words(), began..now()));
+        }
+        Ok(Self(ran))
+    }
+
+    pub fn any(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// The hook during which the file was last written.
+    pub fn writer(&self, path: &Path) -> Option<&str> {
+        let at = written_at(path)?;
+        let wrote = |time: &Range<Duration>| written_since(path, time.start) && at <= time.end;
+        self.0.iter().find(|(_, time)| wrote(time)).map(|(hook, _)| hook.as_str())
+    }
+
+    /// Says that the file `name` differs from the commit, and which hook made it so.
+    pub fn blame(&self, facts: &Facts, name: &str) -> String {
+        match self.writer(&facts.top.join(name)) {
+            Some(hook) => format!(
+                "the `before` hook `{hook}` wrote {name}, which is neither committed as it is nor ignored"
+            ),
+            None => format!("{name} is not committed"),
+        }
+    }
+}

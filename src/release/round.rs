@@ -1,0 +1,86 @@
+//! One run through a plan's steps, which ends in a manifest unless the plan turns out to be stale.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::before::Hooks;
+use super::finish::{describe, installers, planned_files, write_checksums};
+use super::{Options, Planned, StepReport, execute, sources};
+use crate::cache::{Cache, Checkout};
+use crate::dist::Dist;
+use crate::manifest::{Artifact, Kind, Manifest};
+use crate::run::Trace;
+use crate::toolchain::Toolchains;
+use crate::{image, ui};
+
+pub struct Round<'a> {
+    pub planned: &'a Planned,
+    pub cache: &'a Cache,
+    pub hooks: &'a Hooks,
+    pub options: &'a Options,
+    pub trace: &'a Trace,
+}
+
+impl Round<'_> {
+    /// None if a build has made or changed a file that is packed, so that it takes another round.
+    pub fn run(&self, steps: &mut Vec<StepReport>) -> Result<Option<Manifest>> {
+        let Self { planned, cache, hooks, options, trace } = *self;
+        let (Planned { plan, facts, .. }, installers) = (planned, installers(planned)?);
+        let warn = |doubt: &str| {
+            if options.wants_clean_tree && plan.identity.tag.is_some() {
+                ui::warn(format_args!("{doubt}, so `publish` will refuse this release"));
+            }
+        };
+        let change = facts.git.as_ref().and_then(|git| git.change.as_ref());
+        change.filter(|_| steps.is_empty()).inspect(|name| warn(&hooks.blame(facts, name)));
+
+        let began = Instant::now();
+        let bases = image::Bases::pull(plan, cache)?;
+        trace.add("pull the base images", began, serde_json::json!({}));
+
+        let began = Instant::now();
+        let mut tools = Toolchains::probe(plan)?;
+        tools.install(options.install)?;
+        trace.add("find the toolchains", began, serde_json::json!({}));
+
+        let dist_id = format!("dist {}", cache.places.name(&facts.out));
+        let mut names = planned_files(plan);
+        names.extend(installers.iter().map(|(name, _)| name.clone()));
+        let remembered = cache.read::<Vec<Artifact>>(&dist_id).unwrap_or_default();
+        let dist = Dist::open(&facts.out, &names, &remembered)?;
+        let checkout = Checkout::new(cache, facts, &plan.packed);
+        let executed = execute::all(planned, &tools, &bases, &checkout, &dist, options, trace);
+        let (mut artifacts, ran) = executed.map_err(|error| sources::explain(error, facts))?;
+        let any_ran = ran.iter().any(|step| step.reason.is_some());
+        let reasons = HashMap::<_, _>::from_iter(steps.drain(..).map(|it| (it.name, it.reason)));
+        steps.extend(ran.into_iter().map(|StepReport { name, reason }| StepReport {
+            reason: reasons.get(&name).cloned().flatten().or(reason),
+            name,
+        }));
+        if any_ran && checkout.has_new_files()? {
+            return Ok(None);
+        }
+
+        let began = Instant::now();
+        let verdict = sources::judge(planned, &checkout, hooks)?;
+        verdict.doubt.iter().filter(|_| change.is_none()).for_each(|doubt| warn(doubt));
+        trace.add("compare the sources with the commit", began, serde_json::json!({}));
+
+        let began = Instant::now();
+        artifacts.extend(write_checksums(plan, &artifacts, &dist)?);
+        for (name, text) in &installers {
+            artifacts.push(dist.put(name, Kind::Installer, text.as_bytes())?);
+        }
+        let mut manifest = describe(plan, artifacts);
+        manifest.dirty |= verdict.doubt.is_some();
+        if !manifest.dirty {
+            (manifest.dirty, manifest.supplied) = (!verdict.supplied.is_empty(), verdict.supplied);
+        }
+        cache.write(&dist_id, &manifest.artifacts)?;
+        dist.finish(&manifest)?;
+        trace.add("write the manifest", began, serde_json::json!({}));
+        Ok(Some(manifest))
+    }
+}

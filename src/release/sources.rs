@@ -1,0 +1,228 @@
+//! Compares every file that a release was made from with the commit.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Planned;
+use super::before::Hooks;
+use crate::cache::{Checkout, Source};
+use crate::digest::Digest;
+use crate::facts::Facts;
+use crate::facts::tree::{Entry, Mode, Tree, pointer_advice};
+use crate::files::{normalize, shown};
+
+const KNOWN: &str = "sources";
+/// As on Linux.
+const MOST_LINKS: usize = 40;
+
+#[derive(Default)]
+pub struct Verdict {
+    /// Says of one file why it is not the commit's.
+    pub doubt: Option<String>,
+    /// The files that the commit lacks, and that release.yaml names.
+    pub supplied: BTreeSet<String>,
+}
+
+/// What earlier runs found out.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Known {
+    /// The digest of each of git's blobs, by its id.
+    blobs: BTreeMap<String, Digest>,
+    commit: String,
+    /// What hooks made from that commit. They need not write it again.
+    generated: BTreeMap<String, Digest>,
+    /// The digests of files that the commit's attributes convert.
+    converted: BTreeMap<String, Digest>,
+}
+
+/// Fails where the release holds a stand-in for a file, or lacks one.
+pub fn judge(planned: &Planned, checkout: &Checkout, hooks: &Hooks) -> Result<Verdict> {
+    let (facts, cache) = (&planned.facts, checkout.cache);
+    let Some(git) = &facts.git else { return Ok(Verdict::default()) };
+    planned.config.read_from.iter().try_for_each(|path| checkout.take(path).map(drop))?;
+    if hooks.any() && git.change.is_none() {
+        // They may have read any file.
+        let source = |path: &PathBuf| Source::of(&cache.blob(path).ok()?).ok();
+        checkout
+            .note(git.tree.files().filter_map(source).map(|it| Source { is_sure: false, ..it }));
+    }
+    let sources = checkout.sources();
+    let sure = Vec::from_iter(sources.iter().filter(|source| source.is_sure));
+    let gap = git.tree.gaps().find(|(gap, _)| checkout.has_looked_in(gap)).map(|(_, text)| text);
+    if let Some(refusal) =
+        gap.or_else(|| sure.par_iter().find_map_first(|it| pointer_advice(&it.path)))
+    {
+        bail!(refusal);
+    }
+    if git.change.is_some() {
+        return Ok(Verdict::default());
+    }
+
+    let old: Known = cache.read(KNOWN).unwrap_or_default();
+    let new = Known { commit: git.head.id.clone(), ..Known::default() };
+    let mut judge =
+        Judge { checkout, hooks, tree: &git.tree, old, new, verdict: Verdict::default() };
+    judge.compare(&sources)?;
+    let Judge { old, mut new, verdict, .. } = judge;
+    if !planned.plan.complete && old.commit == new.commit {
+        new.generated = old.generated.clone().into_iter().chain(new.generated).collect();
+    }
+    if new != old {
+        cache.write(KNOWN, &new)?;
+    }
+    Ok(verdict)
+}
+
+struct Judge<'a> {
+    checkout: &'a Checkout<'a>,
+    hooks: &'a Hooks,
+    tree: &'a Tree,
+    old: Known,
+    new: Known,
+    verdict: Verdict,
+}
+
+impl<'a> Judge<'a> {
+    fn doubt(&mut self, path: &Path, why: &str) {
+        self.verdict.doubt.get_or_insert_with(|| format!("{} {why}", shown(path)));
+    }
+
+    fn compare(&mut self, sources: &BTreeSet<Source>) -> Result<()> {
+        let (facts, mut committed) = (self.checkout.facts, Vec::new());
+        let named =
+            facts.files.values().flat_map(|found| &found.files).filter(|it| it.below.is_empty());
+        let named = BTreeSet::from_iter(named.map(|file| &file.path));
+        for source in sources {
+            match self.follow(&source.path) {
+                Some((path, entry)) => committed.push((source, path, entry)),
+                None if self.checkout.has_written(source) => {}
+                None => self.not_in_commit(source, named.contains(&source.path)),
+            }
+        }
+        let is_blob = |(source, _, entry): &(&Source, PathBuf, &Entry)| {
+            let read = || {
+                entry
+                    .id_and_digest(
+                        fs_err::File::open(&source.path).ok()?,
+                        source.path.metadata().ok()?.len(),
+                    )
+                    .ok()
+            };
+            match self.old.blobs.get(&entry.id) {
+                Some(digest) => source.digest == Some(*digest),
+                None => read()
+                    .is_some_and(|(id, digest)| id == entry.id && source.digest == Some(digest)),
+            }
+        };
+        let same: Vec<bool> = committed.par_iter().map(is_blob).collect();
+        let mut others = Vec::new();
+        for ((source, path, entry), is_same) in committed.into_iter().zip(same) {
+            let Some(digest) = source.digest else {
+                self.doubt(&path, "kept changing during the release");
+                continue;
+            };
+            if entry.mode == Mode::Link && source.is_sure {
+                self.doubt(&path, "is a link in the commit, and a plain file here (core.symlinks)");
+            } else if cfg!(unix)
+                && entry.mode != Mode::Link
+                && source.is_executable != (entry.mode == Mode::Executable)
+            {
+                self.doubt(&path, "has another mode than in the commit (core.fileMode hides that)");
+            } else if is_same {
+                self.new.blobs.insert(entry.id.clone(), digest);
+            } else {
+                others.push((path, digest));
+            }
+        }
+        self.compare_converted(&others)
+    }
+
+    /// For files that are not their blobs. The commit's own attributes may ask for that.
+    fn compare_converted(&mut self, files: &[(PathBuf, Digest)]) -> Result<()> {
+        let places = &self.checkout.cache.places;
+        let known = |path: &Path| {
+            self.old
+                .converted
+                .get(&places.name(path))
+                .filter(|_| self.old.commit == self.new.commit)
+                .copied()
+        };
+        let unknown =
+            Vec::from_iter(files.iter().map(|(path, _)| &**path).filter(|it| known(it).is_none()));
+        let mut right = self.tree.checked_out(&unknown)?;
+        right.extend(files.iter().filter_map(|(path, _)| Some((path.clone(), known(path)?))));
+        self.new.converted =
+            right.iter().map(|(path, digest)| (places.name(path), *digest)).collect();
+        if let Some((path, _)) = files.iter().find(|(path, digest)| right.get(path) != Some(digest))
+        {
+            self.doubt(
+                path,
+                "has other bytes than in the commit: it was written during the release, or git converts it \
+                 (check it out again without core.autocrlf and filters)",
+            );
+        }
+        Ok(())
+    }
+
+    fn not_in_commit(&mut self, source: &Source, is_named: bool) {
+        let (path, places) = (&source.path, &self.checkout.cache.places);
+        let (name, real) = (places.name(path), dunce::canonicalize(path).unwrap_or(path.clone()));
+        let earlier = self.old.generated.get(&name).filter(|_| self.old.commit == self.new.commit);
+        let is_now = |digest: &Digest| self.checkout.cache.holds(path, *digest);
+        let by_hooks = |digest: &Digest| {
+            earlier == Some(digest) || (self.hooks.writer(&real).is_some() && is_now(digest))
+        };
+        if let Some(digest) = source.digest.filter(by_hooks) {
+            self.new.generated.insert(name, digest);
+        } else if is_named {
+            // The manifest is public, and holds no path of this machine.
+            let bare = || path.file_name().unwrap_or_default().to_string_lossy().into();
+            self.verdict.supplied.insert(if path.starts_with(&places.top) { name } else { bare() });
+        } else if !real.starts_with(&places.top) {
+            self.doubt(&real, "is outside the repository");
+        } else {
+            let advice = match path.ends_with("go.work") {
+                true => "commit it, or set GOWORK=off",
+                false => "commit it, or remove it and have a `before` hook make it",
+            };
+            self.doubt(
+                path,
+                &format!("went into the release, and is not in the commit ({advice})"),
+            );
+        }
+    }
+
+    /// The commit's entry for a path, through those of its links that are as committed.
+    fn follow(&self, path: &Path) -> Option<(PathBuf, &'a Entry)> {
+        let mut path = path.to_owned();
+        for _ in 0..MOST_LINKS {
+            let (at, entry) = path.ancestors().find_map(|at| Some((at, self.tree.entry(at)?)))?;
+            if entry.mode != Mode::Link || !at.is_symlink() {
+                return (at == path && entry.mode != Mode::Gap).then_some((path.clone(), entry));
+            }
+            entry.id_of(at).ok().filter(|id| *id == entry.id)?;
+            path = normalize(
+                &at.with_file_name(at.read_link().ok()?).join(path.strip_prefix(at).ok()?),
+            );
+        }
+        None
+    }
+}
+
+/// Adds to a failure what the checkout lacks, which may be its cause.
+pub fn explain(error: anyhow::Error, facts: &Facts) -> anyhow::Error {
+    let Some(git) = facts.git.as_ref().filter(|_| !crate::process::interrupted()) else {
+        return error;
+    };
+    let (said, gap) = (format!("{error:#}"), git.tree.gaps().next().map(|(_, text)| text));
+    let is_blamed =
+        |path: &&PathBuf| path.file_name().is_some_and(|it| said.contains(&*it.to_string_lossy()));
+    match git.tree.files().filter(is_blamed).find_map(|path| pointer_advice(path)).or(gap) {
+        Some(lack) => anyhow!("{said}\nnote: {lack}"),
+        None => error,
+    }
+}
