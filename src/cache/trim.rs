@@ -24,6 +24,7 @@ impl Cache {
     pub(super) fn trim(&self, whole: Option<&str>) -> Result<()> {
         let old: BTreeMap<String, BTreeSet<String>> = self.read(NEEDS).unwrap_or_default();
         let mut needs = std::mem::take(&mut *locked(&self.needs));
+        let in_use: HashSet<String> = needs.values().flatten().cloned().collect();
         for (id, names) in &old {
             if whole.is_none_or(|project| !id.starts_with(project)) {
                 needs.entry(id.clone()).or_insert_with(|| names.clone());
@@ -40,7 +41,7 @@ impl Cache {
             let _ = std::fs::remove_dir_all(self.dir.join("cargo").join(name));
         }
         self.clear_scratch();
-        self.trim_store(&needed)
+        self.trim_store(&needed, &in_use)
     }
 
     pub(super) fn clear_scratch(&self) {
@@ -51,7 +52,7 @@ impl Cache {
     }
 
     /// Removes what no step needs, and then what was used longest ago, down to the limit.
-    fn trim_store(&self, needed: &HashSet<&str>) -> Result<()> {
+    fn trim_store(&self, needed: &HashSet<&str>, in_use: &HashSet<String>) -> Result<()> {
         let remove = |name: &str| {
             let _ = std::fs::remove_file(self.record_path(name));
             fs_err::remove_file(self.in_store(name))
@@ -71,7 +72,7 @@ impl Cache {
             }
             let size = fs_err::metadata(self.in_store(&name))?.len();
             total += size;
-            if !needed.contains(content) && !used.contains(&name) {
+            if !in_use.contains(content) && !used.contains(&name) {
                 spare.push((last_used().ok(), size, name));
             }
         }

@@ -59,7 +59,7 @@ pub fn find(dir: &Path, is_alone: bool) -> Found {
         if reads_git {
             note(
                 "it reads its version from Go's build information, so it has `-buildvcs=true`; \
-                 commit release.yaml and add /dist to .gitignore, or Go will add `+dirty`"
+                 commit release.yaml, or Go will add `+dirty`"
                     .into(),
             );
         }

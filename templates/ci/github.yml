@@ -19,6 +19,11 @@
 {% macro start(jobs, compilers) %}
   {% set systems = (jobs | map(attribute="machine.os") | select("in", runner_os) | unique | list) or ["linux"] %}
     steps:
+  {% if compilers and "windows" in systems %}
+      - name: Keep the commit's line ends
+        if: runner.os == 'Windows'
+        run: git config --global core.autocrlf false && git config --global core.eol lf
+  {% endif %}
       - uses: actions/checkout@v6
         with:
           fetch-depth: 0 # Versions come from tags and history.

@@ -40,6 +40,12 @@
     GOMODCACHE: $CI_PROJECT_DIR/.crossdock/ci/go-mod
     GOTOOLCHAIN: auto
   {% endif %}
+  {% if os == "windows" %}
+  hooks:
+    pre_get_sources_script: # Keep the commit's line ends.
+      - git config --global core.autocrlf false
+      - git config --global core.eol lf
+  {% endif %}
   cache:
     key: $CI_JOB_NAME_SLUG
     paths: [.crossdock{{ ", target" if tools.xtask else "" }}]

@@ -32,6 +32,7 @@ pub const FOR_TESTS: &[Peer] = &[
     ("docker-registry", Debian("docker-registry")),
     ("dsymutil", Debian("llvm")),
     ("gdb", Debian("gdb")),
+    ("git-lfs", Debian("git-lfs")),
     ("gitea", CondaForge("gitea")),
     ("go", CondaForge("go-nocgo")),
     ("goreleaser", CondaForge("goreleaser")),
@@ -82,6 +83,7 @@ pub const FOR_BENCHMARKS: &[Peer] = &[
     ("cargo-zigbuild", Pip("cargo-zigbuild")),
     ("go", CondaForge("go-nocgo")),
     ("unzip", Debian("unzip")),
+    ("zstd", Debian("zstd")),
 ];
 
 /// Installs what is missing, and puts it at the end of the shell's PATH. Debian's packages go into

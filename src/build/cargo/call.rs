@@ -11,7 +11,6 @@ use crate::build::shim::{self, Settings};
 use crate::process::Invocation;
 use crate::run::Context;
 use crate::target::zig::NO_SANITIZER;
-use crate::toolchain::zig::Zig;
 use crate::variables::variable;
 
 pub struct Call {
@@ -31,6 +30,7 @@ pub fn prepare(context: &Context, setup: &Setup) -> Result<Call> {
         let mut settings = Settings::new(&call, &build.platform, zig, work, remaps);
         settings.apple.cargo_messages = Some(messages.clone());
         settings.give_to(&mut call)?;
+        call.env.extend(zig.env(&context.scratch()));
         let is_host = build.triple == rust.field("host");
         if is_host && !build.loads_libraries && variable(&["PKG_CONFIG"]).is_none() {
             call.env.entry("PKG_CONFIG".into()).or_insert(shim::PKG_CONFIG.into());
@@ -93,6 +93,5 @@ fn invocation(
         call.argv.push("-Zbuild-std=std,panic_abort".into());
         call.env.insert("RUSTC_BOOTSTRAP".into(), "1".into());
     }
-    call.env.extend(zig.map(Zig::env).unwrap_or_default());
     Ok(call)
 }

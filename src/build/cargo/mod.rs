@@ -74,7 +74,8 @@ impl Job<'_> {
             let mut given = setup.environment.all.clone();
             given.retain(|name, _| !call.call.withheld.contains(name));
             self.folder.prepare(setup, &self.bins, &mut Observer::new(context.checkout, &given))?;
-            files::reset_dir(&call.log)?;
+            files::reset_dir(&context.scratch())?;
+            fs_err::create_dir(&call.log)?;
             let compiled = super::zig_cache::mending(&call.call, || compile(context, &call));
             context.checkout.list_again();
             let (reported, observer) =

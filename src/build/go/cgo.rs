@@ -11,10 +11,10 @@ use anyhow::Result;
 use crate::build::environment::Environment;
 use crate::build::shim::{self, Settings, Tools};
 use crate::build::tools;
-use crate::cache::Cache;
 use crate::digest::Digest;
 use crate::plan::{CGO_CC, GoBuild, Libc};
 use crate::process::Invocation;
+use crate::run::Context;
 use crate::target::go::oldest_macos;
 use crate::target::zig::{NO_SANITIZER, arm_cpu};
 use crate::toolchain::Go;
@@ -30,8 +30,9 @@ pub fn prepare(
     call: &mut Invocation,
     (build, environment): (&GoBuild, &Environment),
     (go, zig): (&Go, Option<&Zig>),
-    cache: &Cache,
+    context: &Context,
 ) -> Result<Digest> {
+    let cache = context.cache;
     call.env.insert("SOURCE_DATE_EPOCH".into(), FIXED_TIME.into());
     let unseen = UNSEEN.map(|name| environment.all.get(name));
     // The same for an SDK at any path.
@@ -56,7 +57,7 @@ pub fn prepare(
     folders.extend(zig.program().parent().map(Path::to_owned));
     folders.extend(std::env::split_paths(&call.path().unwrap_or_default()));
     call.env.insert("PATH".into(), std::env::join_paths(folders)?.to_string_lossy().into());
-    call.env.extend(zig.env());
+    call.env.extend(zig.env(&context.scratch()));
     Digest::of_value(&(unseen, own, shim::edition()))
 }
 

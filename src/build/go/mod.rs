@@ -94,7 +94,7 @@ impl<'a> Job<'a> {
             tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig);
         toolchain.extend(zig.map(|_| format!(", zig {}", zig::VERSION)));
         let c_toolchain =
-            build.cgo.then(|| cgo::prepare(&mut call, (build, &environment), (go, zig), cache));
+            build.cgo.then(|| cgo::prepare(&mut call, (build, &environment), (go, zig), context));
         let c_toolchain = c_toolchain.transpose()?;
         let platform = &build.platform;
         key = key.with("the C toolchain", &(c_toolchain, platform, &platform.apple_symbols))?;
@@ -219,7 +219,7 @@ impl<'a> Job<'a> {
         {
             ensure!(
                 files::holds(&self.file(&dir, name), probe(stamp).as_bytes())?,
-                "the stamp {stamp} did not take, since {name} never uses that variable; name one that it prints"
+                "its stamp did not take, since {name} never uses {stamp}; name one that it prints"
             );
         }
         Ok(())

@@ -16,9 +16,12 @@ pub fn check(stamp: &str, main: &Package, packages: &[&Package]) -> Result<()> {
     let others = packages.iter().copied().filter(|it| it.import_path != main.import_path);
     // With a profile, Go lists a package as `path [program]`.
     let is_named = |package: &&Package| package.import_path.split(' ').next() == Some(path);
-    let refusal = format!("the stamp {stamp} would not take in {}", main.import_path);
+    let refusal =
+        format!("its stamp did not take, so {} would report the wrong version", main.import_path);
     let Some(package) = (path == "main").then_some(main).or(others.clone().find(is_named)) else {
-        bail!("{refusal}: it has no package {path}; write a package's full import path, or `main`")
+        bail!(
+            "{refusal}: it has no package {path}, for {stamp}; write a package's full import path, or `main`"
+        )
     };
     let files = sources(package)?;
     let all = Vec::from_iter(files.iter().flat_map(|(file, text)| {
@@ -46,7 +49,7 @@ pub fn check(stamp: &str, main: &Package, packages: &[&Package]) -> Result<()> {
     };
     if !variable.value.iter().enumerate().all(is_fixed) {
         bail!(
-            "{refusal}: {} sets it to `{}` when the program starts; give it a constant, like \"dev\"",
+            "{refusal}: {} sets `{name}` to `{}` when the program starts; give it a constant, like \"dev\"",
             shown(file),
             variable.value.concat()
         );
@@ -61,7 +64,7 @@ pub fn check(stamp: &str, main: &Package, packages: &[&Package]) -> Result<()> {
             && !value.contains(&name)
         {
             bail!(
-                "{refusal}: `{}` in {} sets it to `{}`; do that only where it is empty",
+                "{refusal}: `{}` in {} sets `{name}` to `{}`; do that only where it is empty",
                 function.name,
                 shown(file),
                 value.concat()

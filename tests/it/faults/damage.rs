@@ -16,14 +16,14 @@ fn a_rerun_mends_the_compilers_folders() {
     let project = compiled(BOTH);
     project.release(&[]);
     let clean = tree(&project.path("dist"));
-    let flip = "for f in $(find cargo go -type f -name oxide -o -type f -name gopher); do
+    let flip = "for f in $(find store cargo -type f -size +10k); do
         printf xxxx | dd of=$f bs=1 seek=9999 conv=notrunc status=none; done";
     for damage in [
         "find . -type f -exec truncate -s 0 {} +",
-        "rm -r cargo go",
+        "rm -r cargo store",
         flip,
         &format!("{flip}; rm -r records"),
-        "find cargo -name '*.rlib' -o -name '*.rmeta' | xargs truncate -s 100; find cargo -name 'oxide*' -type f -perm -100 -delete",
+        "find cargo -name '*.rlib' -o -name '*.rmeta' | xargs truncate -s 100; rm -r store",
     ] {
         project.sh(&format!("rm -r dist; cd .crossdock; {damage}"));
         project.release(&[]);

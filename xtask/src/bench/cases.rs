@@ -10,7 +10,7 @@ use super::Bench;
 use super::tools::Tool;
 use super::workload::{Language, SIX, Workload, commit, start_repository};
 
-const BOTH: &[Tool] = &[Tool::Crossdock, Tool::GoReleaser];
+pub const BOTH: &[Tool] = &[Tool::Crossdock, Tool::GoReleaser];
 const ALL: &[Tool] = &[Tool::Crossdock, Tool::GoReleaser, Tool::Bare];
 
 impl Bench<'_> {
@@ -20,12 +20,9 @@ impl Bench<'_> {
         let at = (&workload, parent.as_path());
         self.case(&format!("{name}: cold"), at, ALL, 1, |_| Ok(()))?;
         self.case(&format!("{name}: nothing changed"), at, ALL, self.runs, |_| Ok(()))?;
+        self.unchanged_clone(name, at)?;
         self.case(&format!("{name}: one provider changed"), at, ALL, self.runs, |round| {
-            let file = format!("cmd/{}/schema.json", workload.providers[0]);
-            Ok(sh.write_file(
-                &file,
-                sh.read_file(&file)?.replacen('{', &format!("{{\"edit{round}\": 1, "), 1),
-            )?)
+            workload.edit_a_provider(sh, round)
         })?;
         if language == Language::Go {
             // The next case is for programs that don't hold the version.

@@ -1,9 +1,11 @@
 //! `cargo xtask bench`: the cases of docs/performance.md, as ratios within one run.
 
 mod cases;
+mod clones;
 mod tools;
 mod workload;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -28,10 +30,14 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Group {
-    /// Cold, nothing changed, one provider changed and a new version, in Rust
+    /// Cold, nothing changed (here and in a fresh clone), one provider changed and a new version, in Rust
     Rust,
     /// The same in Go
     Go,
+    /// A fresh clone in which 1 of 40 providers changed, in Rust
+    RustNight,
+    /// The same in Go
+    GoNight,
     /// 90 MB binaries: linked and packed, and only packed
     Packaging,
     /// 200 providers against 20
@@ -44,6 +50,8 @@ struct Bench<'a> {
     sh: &'a Shell,
     dir: PathBuf,
     runs: usize,
+    /// The rows of the table of caches.
+    notes: RefCell<Vec<String>>,
 }
 
 pub fn run(sh: &Shell, args: &Args) -> Result<()> {
@@ -54,6 +62,7 @@ pub fn run(sh: &Shell, args: &Args) -> Result<()> {
         sh,
         dir: sh.create_dir(args.dir.as_deref().unwrap_or(temp.path()))?,
         runs: args.runs.get(),
+        notes: RefCell::default(),
     };
     let wants = |group| args.groups.is_empty() || args.groups.contains(&group);
     let about = cmd!(sh, "goreleaser --version").read()?;
@@ -64,7 +73,7 @@ pub fn run(sh: &Shell, args: &Args) -> Result<()> {
         "| case | crossdock | GoReleaser | bare compiler | faster than GoReleaser | time over bare | size over GoReleaser's | peak MB, crossdock / GoReleaser |"
     );
     println!("|---|---|---|---|---|---|---|---|");
-    if wants(Group::Rust) || wants(Group::NewMachine) {
+    if [Group::Rust, Group::RustNight, Group::NewMachine].into_iter().any(wants) {
         bench.prepare_zig()?;
     }
     for (group, language, name) in
@@ -74,12 +83,21 @@ pub fn run(sh: &Shell, args: &Args) -> Result<()> {
             bench.everyday(language, name)?;
         }
     }
-    let rest: [(Group, &dyn Fn() -> Result<()>); 3] = [
+    let rest: [(Group, &dyn Fn() -> Result<()>); 5] = [
+        (Group::RustNight, &|| bench.night(Language::Rust, "Rust")),
+        (Group::GoNight, &|| bench.night(Language::Go, "Go")),
         (Group::Packaging, &|| bench.packaging(&goreleaser)),
         (Group::Scale, &|| bench.scale()),
         (Group::NewMachine, &|| bench.new_machine()),
     ];
-    rest.into_iter().filter(|(group, _)| wants(*group)).try_for_each(|(_, run)| run())
+    rest.into_iter().filter(|(group, _)| wants(*group)).try_for_each(|(_, run)| run())?;
+    if !bench.notes.borrow().is_empty() {
+        println!(
+            "\n| cache's size, saving and restoring | crossdock | GoReleaser |\n|---|---|---|"
+        );
+        println!("{}", bench.notes.borrow().join("\n"));
+    }
+    Ok(())
 }
 
 impl Bench<'_> {
@@ -139,17 +157,25 @@ impl Bench<'_> {
         runs: usize,
         change: impl Fn(usize) -> Result<()>,
     ) -> Result<()> {
-        let mut all: BTreeMap<Tool, Vec<Measure>> = BTreeMap::new();
+        let mut measures = Vec::new();
         for round in 0..runs {
             for &tool in tools {
                 let _here = self.sh.push_dir(tool.dir(parent));
                 change(round)?;
-                all.entry(tool).or_default().push(tool.run(self.sh, workload, parent)?);
+                measures.push((tool, tool.run(self.sh, workload, parent)?));
             }
         }
+        self.row(name, parent, measures)
+    }
+
+    /// Prints the medians, and checks the last releases, which are below `parent`.
+    fn row(&self, name: &str, parent: &Path, measures: Vec<(Tool, Measure)>) -> Result<()> {
+        let mut all: BTreeMap<Tool, Vec<Measure>> = BTreeMap::new();
+        measures.into_iter().for_each(|(tool, measure)| all.entry(tool).or_default().push(measure));
         all.values_mut()
             .for_each(|measures| measures.sort_by(|a, b| a.seconds.total_cmp(&b.seconds)));
-        let seconds = |tool: Tool| all.get(&tool).map(|measures| measures[runs / 2].seconds);
+        let seconds =
+            |tool: Tool| all.get(&tool).map(|measures| measures[measures.len() / 2].seconds);
         let peak = |tool: Tool| {
             all.get(&tool).map(|measures| {
                 measures.iter().map(|measure| measure.megabytes).fold(0.0, f64::max)

@@ -142,6 +142,13 @@ impl Workload {
         start_repository(sh)
     }
 
+    /// Changes the first provider's schema, in the shell's folder.
+    pub fn edit_a_provider(&self, sh: &Shell, round: usize) -> Result<()> {
+        let file = format!("cmd/{}/schema.json", self.providers[0]);
+        let edited = sh.read_file(&file)?.replacen('{', &format!("{{\"edit{round}\": 1, "), 1);
+        Ok(sh.write_file(&file, edited)?)
+    }
+
     pub fn crossdock_file(&self) -> String {
         let targets: Vec<&str> = self.targets.iter().map(|(target, _)| *target).collect();
         let binaries = match self.language {

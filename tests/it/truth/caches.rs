@@ -1,0 +1,169 @@
+//! A cache that has come from another clone.
+
+use super::{builds, module};
+use crate::cargo::package;
+use crate::support::programs::zig_home;
+use crate::support::{Project, tree};
+
+const PRINTS_A_FILE: &str = r#"fn main() { print!("{}", include_str!("../text")) }"#;
+
+#[test]
+fn another_commits_cache_gives_the_new_program_whatever_its_times() {
+    let project = package(PRINTS_A_FILE, "");
+    project.write("text", "old").commit("old").release(&[]);
+    project.write("text", "new").commit("new");
+    for (index, restore) in ["cp -r", "cp -a"].iter().enumerate() {
+        let said = project.sh(&format!(
+            "git clone -q . ../{index}; cd ../{index}; touch -d 2001-01-01 text; {restore} ../project/.crossdock .
+             $CROSSDOCK release >&2; dist/acme"
+        ));
+        assert_eq!(said, "new");
+    }
+}
+
+/// Two bins that use zlib, which a crate of the registry compiles.
+fn workspace() -> Project {
+    let project = Project::new(
+        "project: acme\ntargets: [linux/amd64, windows/arm64]\narchives: {each: '*'}\n",
+    );
+    project.write(
+        "Cargo.toml",
+        "[workspace]\nresolver = '3'\nmembers = ['a', 'b']\n[profile.release]\nopt-level = 0\n",
+    );
+    for name in ["a", "b"] {
+        let zlib = "libz-sys = { version = '1', features = ['static'] }";
+        project
+            .write(&format!("{name}/Cargo.toml"), format!(
+                "[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2024'\n[dependencies]\n{zlib}\n"
+            ))
+            .write(&format!("{name}/src/main.rs"), "fn main() { println!(\"{:?}\", unsafe { libz_sys::zlibVersion() }) }");
+    }
+    // Cargo keeps the versions that are pinned there, and drops the rest.
+    project
+        .write("Cargo.lock", include_str!("../../crates/Cargo.lock"))
+        .sh("cargo update -q --offline --workspace");
+    project
+}
+
+#[test]
+fn at_a_new_path_only_what_changed_is_compiled() {
+    let project = workspace();
+    project.write_executable(
+        "../rustc",
+        "#!/bin/sh\necho \"$CARGO_CRATE_NAME\" >> $(dirname $0)/compiled\nexec \"$@\"\n",
+    );
+    // The user's cache moves too, as it does where CI keeps it in the checkout.
+    let release = format!(
+        "export RUSTC_WRAPPER=$(realpath ../rustc) CROSSDOCK_CACHE_DIR=$PWD-user CARGO_NET_OFFLINE=true
+         mkdir -p $CROSSDOCK_CACHE_DIR; ln -sf {0} {0}-cache $CROSSDOCK_CACHE_DIR
+         : > ../compiled; $CROSSDOCK release --json",
+        zig_home().display()
+    );
+    let compiled = || project.sh("sort ../compiled | xargs");
+    project.commit("first").sh(&release);
+    assert!(compiled().contains("libz_sys"));
+
+    let json = project.sh(&format!("git clone -q . ../same; cd ../same; cp -r ../project/.crossdock .; export GITHUB_RUN_ID=2 HOSTNAME=other; {release}"));
+    assert_eq!((builds(&json), compiled()), (vec![], "\n".into()));
+    assert_eq!(tree(&project.path("../same/dist")), tree(&project.path("dist")));
+
+    project.write("b/src/main.rs", "fn main() { println!(\"b\") }").commit("second");
+    project.sh(&format!(
+        "git clone -q . ../night; cd ../night; cp -r ../project/.crossdock .; {release}"
+    ));
+    assert_eq!(compiled(), "b b\n");
+    // Cargo is asked, and finds the programs that were kept only compressed.
+    project.sh(&format!("cd ../night; echo '# a comment' >> Cargo.lock; {release}"));
+    assert_eq!(compiled(), "\n");
+}
+
+#[test]
+fn a_program_that_holds_its_path_is_built_again_elsewhere() {
+    let project = package("fn main() { print!(\"{}\", acme::PLACE) }", "");
+    project
+        .write("src/lib.rs", "pub const PLACE: &str = env!(\"CARGO_MANIFEST_DIR\");")
+        .commit("first")
+        .release(&[]);
+    let said = project.sh("git clone -q . ../other; cd ../other; cp -a ../project/.crossdock .; $CROSSDOCK release >&2; dist/acme");
+    assert!(said.ends_with("/other"), "{said}");
+}
+
+#[test]
+fn a_script_that_asks_git_is_run_for_each_commit() {
+    let project = package("fn main() { print!(\"{}\", env!(\"ID\")) }", "");
+    project.write("build.rs", r#"fn main() {
+        let id = std::process::Command::new("git").args(["rev-parse", "HEAD"]).output().unwrap().stdout;
+        print!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=ID={}", String::from_utf8(id).unwrap());
+    }"#);
+    for message in ["first", "second"] {
+        project.commit(message).release(&[]);
+        assert_eq!(project.sh("dist/acme; echo"), project.sh("git rev-parse HEAD"));
+    }
+}
+
+#[test]
+fn a_file_that_a_script_writes_is_packed_the_first_time_and_in_a_clone() {
+    let project = package("fn main() {}", "");
+    project
+        .write("release.yaml", "project: acme\ntargets: linux/amd64\narchives: {files: {src: made/*, optional: true}}\n")
+        .write(".gitignore", "/dist\n/made\n")
+        .write("build.rs", r#"fn main() { std::fs::create_dir_all("made").unwrap(); std::fs::write("made/acme.1", "page").unwrap() }"#)
+        .tag("v1.1.0")
+        .release(&[]);
+    assert_eq!(project.sh("tar -xOf dist/*.tar.gz made/acme.1"), "page");
+    let first = tree(&project.path("dist"));
+    assert_eq!((project.release(&[]), &project.manifest()["dirty"]), (vec![], &false.into()));
+    project.sh(
+        "git clone -q . ../other; cd ../other; cp -a ../project/.crossdock .; $CROSSDOCK release",
+    );
+    assert_eq!(
+        [tree(&project.path("dist")), tree(&project.path("../other/dist"))],
+        [first.clone(), first]
+    );
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_header_outside_a_cgo_package_counts() {
+    let project = module(
+        "cgo: true",
+        "// #include \"include/value.h\"\nimport \"C\"\nfunc main() { println(C.VALUE) }",
+    );
+    for value in ["1", "2"] {
+        project
+            .write("include/value.h", format!("#define VALUE {value}\n"))
+            .sh("touch -d 2001-01-01 include/value.h");
+        project.release(&[]);
+        assert_eq!(project.sh("dist/acme 2>&1").trim(), value);
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn the_hosts_c_compiler_counts() {
+    let project = module(
+        "cgo: true",
+        "// static int tool(void) { return TOOL; }\nimport \"C\"\nfunc main() { println(C.tool()) }",
+    );
+    project.sh("sed -i 's|targets: .*|targets: [{target: linux/amd64, toolchain: host, glibc: 2.40}]|' release.yaml");
+    for edition in ["1", "2"] {
+        project.write_executable("../cc", format!("#!/bin/sh\nexec gcc -DTOOL={edition} \"$@\"\n"));
+        assert_eq!(
+            project.sh("CC=$(realpath ../cc) $CROSSDOCK release >&2; dist/acme 2>&1").trim(),
+            edition
+        );
+    }
+}
+
+#[test]
+fn the_work_folder_keeps_only_what_the_next_release_can_use() {
+    let project = package(PRINTS_A_FILE, "");
+    project.write("release.yaml", "project: acme\ntargets: linux/amd64\n");
+    let files = |text: &str| {
+        project.write("text", text).commit(text).release(&[]);
+        project.sh("find .crossdock -type f | wc -l; ls .crossdock/store | cut -d. -f2; find .crossdock -size +100k | wc -l")
+    };
+    let first = files("first");
+    assert!(first.ends_with("\ndeflate\n1\n"), "{first}");
+    assert_eq!(files("second"), first);
+}

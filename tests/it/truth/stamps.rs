@@ -1,0 +1,50 @@
+//! A stamp that is called confirmed is what the program prints.
+
+use super::module;
+
+#[test]
+#[ignore = "needs Go"]
+fn one_that_would_not_take_is_refused_with_the_cause() {
+    let other = "ldflags: '-X main.other={{ version }}', ";
+    for (flags, code, words) in [
+        (
+            "",
+            "var version = pick()\nfunc pick() string { return \"dev\" }",
+            "sets `version` to `pick()`",
+        ),
+        ("", "var version = fallback\nvar fallback = \"dev\"", "sets `version` to `fallback`"),
+        (
+            "",
+            "var version string\nfunc init() { version = \"dev\" }",
+            "`init` in main.go sets `version` to `\"dev\"`",
+        ),
+        (
+            other,
+            "var versoin, version2 string\nconst version = \"dev\"",
+            "has no variable `version`; did you mean",
+        ),
+    ] {
+        let main = format!("{code}\nvar other string\nfunc main() {{ println(version, other) }}");
+        let project = module(&format!("{flags}stamp: main.version"), &main);
+        project.run(&["release", "--version", "1.0.0"]).fails(1, &["stamp did not take", words]);
+    }
+    let unused = "var version, other string\nfunc main() { println(\"dev\", other) }";
+    let project = module(&format!("{other}stamp: main.version"), unused);
+    project.run(&["release", "--version", "1.0.0"]).fails(1, &["never uses main.version"]);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn the_usual_ways_to_declare_one_pass() {
+    for code in [
+        "const base = \"d\"\nvar (\n\tx, version string = \"x\", base + `ev` // a comment\n)",
+        "import \"runtime\"\nvar version = runtime.GOOS",
+        "var version string\nfunc init() {\n\tif version == \"\" {\n\t\tversion = \"dev\"\n\t}\n}",
+        "import \"strings\"\nvar version = \"dev\"\nfunc init() { version = strings.TrimPrefix(version, \"v\") }",
+    ] {
+        let main = format!("{code}\nvar other string\nfunc main() {{ println(version, other) }}");
+        let project = module("ldflags: '-X main.other=v{{ version }}', stamp: main.version", &main);
+        project.release(&["--version", "1.0.0"]);
+        assert_eq!(project.sh("dist/acme 2>&1"), "1.0.0 v1.0.0\n", "{code}");
+    }
+}

@@ -1,0 +1,65 @@
+//! A variable is in the key or doesn't reach the build, and the cache gives no secret away.
+
+use super::builds;
+use crate::cargo::package;
+use crate::support::Project;
+
+#[test]
+fn one_that_a_script_names_reaches_it_and_no_other_does() {
+    let project = package("fn main() { print!(\"{} {}\", env!(\"SEEN\"), env!(\"NEEDED\")) }", "");
+    project.write("build.rs", r#"fn main() {
+        let seen = ["FLAVOUR".into(), ["RUN", "ID"].join("_")].map(|name: String| std::env::var(name).unwrap_or("-".into()));
+        println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=SEEN={}", seen.join(" "));
+    }"#);
+    let release = |variables: &str| {
+        let ran = builds(&project.sh(&format!("NEEDED=yes {variables} $CROSSDOCK release --json")));
+        (project.sh("dist/acme"), !ran.is_empty())
+    };
+    assert_eq!(release("FLAVOUR=a RUN_ID=1"), ("a - yes".into(), true));
+    assert_eq!(release("FLAVOUR=a RUN_ID=2 RUNNER_NAME=b"), ("a - yes".into(), false));
+    assert_eq!(release("FLAVOUR=b"), ("b - yes".into(), true));
+    for value in ["c", "d"] {
+        project.write(".cargo/config.toml", format!("[env]\nFLAVOUR = '{value}'\n"));
+        assert_eq!(release(""), (format!("{value} - yes"), true));
+    }
+}
+
+#[test]
+fn a_secret_leaves_nothing_to_try_guesses_against() {
+    let project = package("fn main() {}", "env: {SIGNING_PASSWORD: '{{ env.UNLOCK }}'}");
+    project.write("build.rs", "fn main() { println!(\"cargo:rerun-if-env-changed=API_TOKEN\") }");
+    project.sh("echo 'hooks: {binary: [{command: [test, -n, \"{{ env.UNLOCK }}\"], env: {CODE: \"{{ env.UNLOCK }}\"}, inputs: []}]}' >> release.yaml");
+    // Two machines with the same secrets have nothing in common that another secret would change.
+    let digests = |machine: &str, secret: &str| {
+        project.sh(&format!(
+            "rm -rf .crossdock; XDG_DATA_HOME=$PWD/../{machine} UNLOCK={secret} API_TOKEN={secret} OTHER_TOKEN={secret} $CROSSDOCK release >&2
+             if grep -rl {secret} .crossdock; then exit 1; fi
+             cat .crossdock/records/* .crossdock/cargo/*/units | grep -oE '[0-9a-f]{{64}}' | sort -u > ../{machine}-{secret}"
+        ))
+    };
+    [("a", "hunter2"), ("b", "hunter2"), ("b", "hunter3")]
+        .map(|(machine, secret)| digests(machine, secret));
+    assert_eq!(project.sh("cd ..; comm -12 a-hunter2 b-hunter2 | comm -23 - b-hunter3"), "");
+    assert_ne!(project.sh("cd ..; comm -23 b-hunter2 b-hunter3"), "");
+}
+
+#[test]
+fn a_cached_command_gets_what_it_names() {
+    let project = Project::prebuilt(
+        &["linux/amd64"],
+        &["acme"],
+        "1.0.0",
+        "hooks: {binary: [{command: [sh, sign.sh], inputs: []}]}\narchives: {format: binary, name_template: acme}",
+    );
+    project.write(
+        "sign.sh",
+        "echo \"<$FLAVOUR $(env | grep -c ^RUN_)>\" >> $CROSSDOCK_PATH; test -z \"$FAIL\"",
+    );
+    for flavour in ["a", "b"] {
+        let said = project
+            .sh(&format!("FLAVOUR={flavour} RUN_ID=1 $CROSSDOCK release >&2; tail -c 6 dist/acme"));
+        assert_eq!(said, format!("<{flavour} 0>\n"));
+    }
+    let said = project.sh("FAIL=1 RUN_ID=1 $CROSSDOCK release 2>&1 || true");
+    assert!(said.contains("pass any other in `env`"), "{said}");
+}
