@@ -17,7 +17,11 @@ pub fn is_secret(name: &str) -> bool {
 
 /// Those variables' values, longest first.
 static VALUES: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let secrets = environment().filter(|(name, value)| value.len() >= 4 && is_secret(name));
+    // CI systems have switches with such names, as GitLab's FF_GIT_URLS_WITHOUT_TOKENS.
+    let is_switch =
+        |value: &str| ["true", "false", "none", "null"].contains(&&*value.to_lowercase());
+    let could_be = |value: &str| value.len() >= 4 && !is_switch(value);
+    let secrets = environment().filter(|(name, value)| could_be(value) && is_secret(name));
     let mut values = Vec::from_iter(secrets.map(|(_, value)| value));
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));
     values

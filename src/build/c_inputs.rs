@@ -24,7 +24,8 @@ impl Flags {
     pub fn add<'a>(&mut self, flags: impl IntoIterator<Item = &'a str>, dir: &Path) {
         const WITH_A_VALUE: [&str; 7] =
             ["-I", "-isystem", "-iquote", "-idirafter", "-L", "-l", "-T"];
-        let mut words = flags.into_iter().flat_map(|flag| flag.split(','));
+        let mut words =
+            flags.into_iter().flat_map(|flag| flag.split(',')).filter(|it| !it.is_empty());
         while let Some(word) = words.next() {
             let flag = WITH_A_VALUE.into_iter().find(|flag| word.starts_with(flag)).unwrap_or("");
             let value = Some(&word[flag.len()..]).filter(|value| !value.is_empty());

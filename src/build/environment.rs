@@ -22,13 +22,13 @@ pub const C: &str = "CC CXX CPP AR AS LD NM RANLIB STRIP CC_* CXX_* AR_* RANLIB_
     DEVELOPER_DIR *_DEPLOYMENT_TARGET NIX_* INCLUDE LIB LIBPATH VC* VSCMD_* VSINSTALLDIR \
     VISUALSTUDIO* WINDOWSSDK* UCRT*";
 pub const RUST: &str = "CARGO_* RUSTC RUSTC_* RUSTFLAGS CMAKE* *_CMAKE* BINDGEN_* LIBCLANG_* CLANG_* \
-    *OPENSSL_* PROTOC PROTOC_* PERL*";
+    *OPENSSL_* PROTOC PROTOC_* PERL* AWS_LC_*";
 pub const GO: &str = "GO* CGO_*";
 /// Of the other tools that commands are likely to run.
 pub const OTHERS: &str = "LANG LANGUAGE LC_* TZ NODE_* NPM_* YARN_* PNPM_* BUN_* DENO_* PYTHON* JAVA* \
     GRADLE_* MAVEN_* DOTNET_* RUBY* GEM_* BUNDLE_* ZIG_* MAKEFLAGS";
 
-const ACCESS: &str = "PATH HOME TMPDIR TMP TEMP CI XDG_* *_PROXY SSL_CERT_* *_CERT *_CERT_FILE *_CA_* \
+const ACCESS: &str = "PATH PWD HOME TMPDIR TMP TEMP CI XDG_* *_PROXY SSL_CERT_* *_CERT *_CERT_FILE *_CA_* \
     *CAINFO* NETRC SSH_* GIT_SSH* GIT_SSL* GIT_CONFIG* GIT_EXEC_PATH GIT_TERMINAL_PROMPT GCM_* \
     LD_LIBRARY_PATH DYLD_* DBUS_* GPG_* GNUPGHOME DOCKER_* AWS_* AZURE_* GOOGLE_* ACTIONS_* \
     SCCACHE_* CCACHE_* ASDF_* MISE_* PYENV_* NVM_* RBENV_* GOENV* CONDA_* VIRTUAL_ENV PIP_* UV_* \
@@ -52,7 +52,12 @@ fn is_among(list: &str, name: &str) -> bool {
 }
 
 pub fn is_for_access(name: &str) -> bool {
-    is_among(ACCESS, name) || is_secret(name)
+    (is_among(ACCESS, name) && !is_among("AWS_LC_*", name)) || is_secret(name)
+}
+
+/// Whether a variable that release.yaml sets is always in the key.
+pub fn is_chosen(name: &str) -> bool {
+    !is_secret(name) && !is_among("PATH *_PROXY GOPROXY", name)
 }
 
 pub fn is_setting(name: &str) -> bool {

@@ -59,7 +59,7 @@ pub fn digest(cache: &Cache, call: &Invocation, program: &str) -> Option<Digest>
 }
 
 /// Once a run, since every target asks the same.
-fn ask(call: &Invocation, command: &str, question: &str) -> Option<String> {
+pub fn ask(call: &Invocation, command: &str, question: &str) -> Option<String> {
     static ANSWERS: Mutex<BTreeMap<String, Option<String>>> = Mutex::new(BTreeMap::new());
     let mut ask = Invocation::new(&call.dir, command.split_whitespace().chain([question]));
     ask.env.extend(call.env.get("PATH").map(|path| ("PATH".into(), path.clone())));

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::{Blob, Cache, Input};
 use crate::digest::Digest;
 use crate::facts::Facts;
-use crate::facts::git::git;
+use crate::facts::git::{self, git};
 use crate::facts::search::{self, Query};
 use crate::files::normalize;
 use crate::process::locked;
@@ -136,20 +136,13 @@ impl<'a> Checkout<'a> {
         Ok(self.sources().iter().filter(|it| it.is_sure && packed.contains(&it.path)).any(is_new))
     }
 
-    /// What git doesn't ignore, sorted. A submodule is one path.
+    /// What git doesn't ignore, sorted.
     pub(super) fn listed(&self) -> Result<Arc<Vec<PathBuf>>> {
         let (mut listed, top) = (locked(&self.listed), &self.facts.top);
         if let Some(listed) = &*listed {
             return Ok(listed.clone());
         }
-        let names = git(top, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
-        let paths = names.split_terminator('\0').map(|name| top.join(name));
-        let is_ours = |path: &Path| {
-            [&self.facts.out, &self.facts.work]
-                .iter()
-                .any(|dir| *dir != top && path.starts_with(dir))
-        };
-        let paths = BTreeSet::from_iter(paths.filter(|path| !is_ours(path)));
+        let paths = git::listed(top, &[&self.facts.out, &self.facts.work])?;
         Ok(listed.insert(Arc::new(Vec::from_iter(paths))).clone())
     }
 

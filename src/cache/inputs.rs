@@ -96,13 +96,13 @@ impl<'a> Observer<'a> {
         for input in inputs {
             match input {
                 Input::Variable(name) if !self.variables.contains_key(name) => {
-                    drop(unset.insert(&**name))
+                    _ = unset.insert(&**name)
                 }
                 Input::Path(name) | Input::Listed(name, _) if Path::new(name).is_absolute() => {
                     // Another clone would reach another file by the same relative path.
                     all.extend([input.clone(), Input::Place]);
                 }
-                _ => drop(all.insert(input.clone())),
+                _ => _ = all.insert(input.clone()),
             }
         }
         all.extend((!unset.is_empty()).then(|| Input::Unset(crate::text::join(unset, " "))));
@@ -211,7 +211,7 @@ impl<'a> Observer<'a> {
         } else {
             let all = self.checkout.listed()?;
             let from = all.partition_point(|path| **path < *dir);
-            // The folder may lie in a submodule, of which git lists nothing.
+            // The folder may lie behind a link.
             let around = all[..from].last().filter(|path| dir.starts_with(path)).map(|_| dir);
             let own =
                 all[from..].iter().map(|path| &**path).take_while(|path| path.starts_with(dir));

@@ -58,7 +58,11 @@ impl Cache {
         fs_err::create_dir_all(&dir)
             .context("cannot make the work folder; set CROSSDOCK_WORK_DIR to another")?;
         let (ignore, lock) = (dir.join(".gitignore"), dir.join("crossdock.lock"));
-        let is_ours = lock.exists() || dir.ends_with(".crossdock");
+        // A cache that was restored in part may lack the lock.
+        let names = ["records", "store"].into_iter().flat_map(|it| trim::names_in(&dir.join(it)));
+        let mut digests =
+            names.filter(|name| name.trim_end_matches(store::PACKED).parse::<Digest>().is_ok());
+        let is_ours = lock.exists() || dir.ends_with(".crossdock") || digests.next().is_some();
         if !is_ours && fs_err::read_dir(&dir)?.next().is_some() {
             return Err(usage(format!(
                 "{} holds other files; set CROSSDOCK_WORK_DIR to an empty folder",

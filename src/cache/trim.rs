@@ -87,7 +87,7 @@ impl Cache {
     }
 }
 
-fn names_in(dir: &Path) -> impl Iterator<Item = String> + use<> {
+pub(super) fn names_in(dir: &Path) -> impl Iterator<Item = String> + use<> {
     let entries = Vec::from_iter(std::fs::read_dir(dir).into_iter().flatten().flatten());
     entries.into_iter().map(|entry| entry.file_name().to_string_lossy().into_owned())
 }

@@ -1,6 +1,6 @@
 //! The commit, its tags, and whether the tree is clean.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -59,12 +59,16 @@ pub fn git_online(dir: &Path, args: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// The files that each folder's manifest names, as far as it was asked for.
-#[derive(Default)]
-struct Releases(HashMap<PathBuf, HashSet<PathBuf>>);
+/// Tells the new files that are crossdock's: those in `ours`, and those of any release.
+struct Releases<'a> {
+    top: &'a Path,
+    ours: &'a [&'a Path],
+    /// The files that each folder's manifest names, as far as it was asked for.
+    known: HashMap<PathBuf, HashSet<PathBuf>>,
+}
 
-impl Releases {
-    fn hold(&mut self, path: &Path, top: &Path) -> bool {
+impl Releases<'_> {
+    fn hold(&mut self, path: &Path) -> bool {
         let files = |dir: &PathBuf| match Manifest::load(dir) {
             Ok(Manifest { artifacts, .. }) => {
                 let names = artifacts.iter().map(|file| &*file.name).chain([manifest::FILE_NAME]);
@@ -72,9 +76,28 @@ impl Releases {
             }
             Err(_) => HashSet::new(),
         };
-        let mut folders = path.ancestors().skip(1).take_while(|dir| *dir != top);
-        folders.any(|dir| self.0.entry(dir.to_owned()).or_insert_with_key(files).contains(path))
+        let mut folders = path.ancestors().skip(1).take_while(|dir| *dir != self.top);
+        self.ours.iter().any(|dir| *dir != self.top && path.starts_with(dir))
+            || folders
+                .any(|dir| self.known.entry(dir.into()).or_insert_with_key(files).contains(path))
     }
+}
+
+/// The files that git doesn't ignore, with those of submodules. Of new ones, `ours` are left out.
+pub fn listed(top: &Path, ours: &[&Path]) -> Result<BTreeSet<PathBuf>> {
+    let (mut releases, mut paths) =
+        (Releases { top, ours, known: HashMap::new() }, BTreeSet::new());
+    let listing =
+        git(top, &["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"])?;
+    for (state, name) in listing.split_terminator('\0').filter_map(|line| line.split_once(' ')) {
+        let path = top.join(name);
+        if path.join(".git").exists() && !path.is_symlink() {
+            paths.extend(listed(&path, ours)?);
+        } else if state != "?" || !releases.hold(&path) {
+            paths.insert(path);
+        }
+    }
+    Ok(paths)
 }
 
 /// None before the first commit. New files in `ours`, or of any release, don't make the tree dirty.
@@ -90,13 +113,9 @@ pub fn read(top: &Path, ours: &[&Path]) -> Result<Option<Git>> {
         Ok(list.lines().map(str::to_owned).collect())
     };
     // Not `ours` as a whole, since `--out` may be a folder of tracked files.
-    let mut releases = Releases::default();
-    let is_change = |entry: &&str| match entry.strip_prefix("?? ").map(|name| top.join(name)) {
-        Some(path) => {
-            !ours.iter().any(|dir| *dir != top && path.starts_with(dir))
-                && !releases.hold(&path, top)
-        }
-        None => true,
+    let mut releases = Releases { top, ours, known: HashMap::new() };
+    let is_change = |entry: &&str| {
+        !entry.strip_prefix("?? ").is_some_and(|name| releases.hold(&top.join(name)))
     };
     let status =
         ["status", "--porcelain", "-z", "--untracked-files=all", "--ignore-submodules=none"];

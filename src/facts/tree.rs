@@ -133,7 +133,9 @@ impl Tree {
             let (clone, list) = (temp.path().join("clone"), temp.path().join("names"));
             borrow(top, &clone)?;
             fs_err::write(&list, String::from_iter(names.iter().map(|name| slashed(name) + "\0")))?;
-            for args in [&["read-tree", commit][..], &["checkout-index", "-z", "--stdin"]] {
+            for args in
+                [&["read-tree", commit][..], &["checkout-index", "--force", "-z", "--stdin"]]
+            {
                 let mut plain =
                     command(&clone, &["-c", "core.eol=lf", "-c", "core.attributesFile="]);
                 plain

@@ -8,6 +8,7 @@ mod round;
 mod sharing;
 mod sources;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -133,9 +134,10 @@ fn traced(
     planned.plan.warnings.iter().for_each(ui::warn);
     trace.add("plan", began, serde_json::json!({}));
 
-    let mut earlier = Vec::new();
+    let (mut earlier, has_warned) = (Vec::new(), &Cell::new(false));
     for _ in 0..MOST_ROUNDS {
-        let round = Round { planned: &planned, cache: &cache, hooks: &hooks, options, trace };
+        let round =
+            Round { planned: &planned, cache: &cache, hooks: &hooks, options, trace, has_warned };
         let finished = round.run(&mut earlier);
         let is_whole = matches!(finished, Ok(Some(_))) && planned.plan.complete;
         let closed = cache.close(is_whole.then(|| execute::id_start(&planned.plan)).as_deref());

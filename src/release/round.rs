@@ -1,5 +1,6 @@
 //! One run through a plan's steps, which ends in a manifest unless the plan turns out to be stale.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::Instant;
 
@@ -21,20 +22,24 @@ pub struct Round<'a> {
     pub hooks: &'a Hooks,
     pub options: &'a Options,
     pub trace: &'a Trace,
+    pub has_warned: &'a Cell<bool>,
 }
 
 impl Round<'_> {
     /// None if a build has made or changed a file that is packed, so that it takes another round.
     pub fn run(&self, steps: &mut Vec<StepReport>) -> Result<Option<Manifest>> {
-        let Self { planned, cache, hooks, options, trace } = *self;
+        let Self { planned, cache, hooks, options, trace, .. } = *self;
         let (Planned { plan, facts, .. }, installers) = (planned, installers(planned)?);
         let warn = |doubt: &str| {
-            if options.wants_clean_tree && plan.identity.tag.is_some() {
+            if options.wants_clean_tree
+                && plan.identity.tag.is_some()
+                && !self.has_warned.replace(true)
+            {
                 ui::warn(format_args!("{doubt}, so `publish` will refuse this release"));
             }
         };
         let change = facts.git.as_ref().and_then(|git| git.change.as_ref());
-        change.filter(|_| steps.is_empty()).inspect(|name| warn(&hooks.blame(facts, name)));
+        change.inspect(|name| warn(&hooks.blame(facts, name)));
 
         let began = Instant::now();
         let bases = image::Bases::pull(plan, cache)?;
@@ -64,8 +69,8 @@ impl Round<'_> {
         }
 
         let began = Instant::now();
-        let verdict = sources::judge(planned, &checkout, hooks)?;
-        verdict.doubt.iter().filter(|_| change.is_none()).for_each(|doubt| warn(doubt));
+        let verdict = sources::judge(planned, &checkout, hooks, any_ran)?;
+        verdict.doubt.iter().for_each(|doubt| warn(doubt));
         trace.add("compare the sources with the commit", began, serde_json::json!({}));
 
         let began = Instant::now();

@@ -33,14 +33,19 @@ struct Known {
     /// The digest of each of git's blobs, by its id.
     blobs: BTreeMap<String, Digest>,
     commit: String,
-    /// What hooks made from that commit. They need not write it again.
+    /// What the release made from that commit. They need not write it again.
     generated: BTreeMap<String, Digest>,
     /// The digests of files that the commit's attributes convert.
     converted: BTreeMap<String, Digest>,
 }
 
 /// Fails where the release holds a stand-in for a file, or lacks one.
-pub fn judge(planned: &Planned, checkout: &Checkout, hooks: &Hooks) -> Result<Verdict> {
+pub fn judge(
+    planned: &Planned,
+    checkout: &Checkout,
+    hooks: &Hooks,
+    any_ran: bool,
+) -> Result<Verdict> {
     let (facts, cache) = (&planned.facts, checkout.cache);
     let Some(git) = &facts.git else { return Ok(Verdict::default()) };
     planned.config.read_from.iter().try_for_each(|path| checkout.take(path).map(drop))?;
@@ -67,6 +72,9 @@ pub fn judge(planned: &Planned, checkout: &Checkout, hooks: &Hooks) -> Result<Ve
     let mut judge =
         Judge { checkout, hooks, tree: &git.tree, old, new, verdict: Verdict::default() };
     judge.compare(&sources)?;
+    if any_ran && let Some(gone) = git.tree.files().find(|path| path.symlink_metadata().is_err()) {
+        judge.doubt(gone, "was removed during the release");
+    }
     let Judge { old, mut new, verdict, .. } = judge;
     if !planned.plan.complete && old.commit == new.commit {
         new.generated = old.generated.clone().into_iter().chain(new.generated).collect();
@@ -99,7 +107,9 @@ impl<'a> Judge<'a> {
         for source in sources {
             match self.follow(&source.path) {
                 Some((path, entry)) => committed.push((source, path, entry)),
-                None if self.checkout.has_written(source) => {}
+                // Nothing shows that the build followed the link.
+                None if !source.is_sure
+                    && source.path.ancestors().any(|it| self.tree.entry(it).is_some()) => {}
                 None => self.not_in_commit(source, named.contains(&source.path)),
             }
         }
@@ -176,7 +186,11 @@ impl<'a> Judge<'a> {
         let by_hooks = |digest: &Digest| {
             earlier == Some(digest) || (self.hooks.writer(&real).is_some() && is_now(digest))
         };
-        if let Some(digest) = source.digest.filter(by_hooks) {
+        // A new file that git doesn't ignore may as well be the user's, saved during the build.
+        let is_doubtful =
+            source.is_sure && self.checkout.is_listed(path) && !path.ends_with("Cargo.lock");
+        let by_builds = self.checkout.has_written(source) && !is_doubtful;
+        if let Some(digest) = source.digest.filter(|digest| by_builds || by_hooks(digest)) {
             self.new.generated.insert(name, digest);
         } else if is_named {
             // The manifest is public, and holds no path of this machine.

@@ -37,17 +37,8 @@ impl Context<'_> {
         key: Key,
         make: impl FnOnce(Key) -> Result<Record>,
     ) -> Result<T> {
-        self.cached_with(key, &BTreeMap::new(), make)
-    }
-
-    /// The same, for a task whose inputs may be among `variables`.
-    pub fn cached_with<T: DeserializeOwned>(
-        &self,
-        key: Key,
-        variables: &BTreeMap<String, String>,
-        make: impl FnOnce(Key) -> Result<Record>,
-    ) -> Result<T> {
-        let observer = &mut Observer::new(self.checkout, variables);
+        let variables = BTreeMap::new();
+        let observer = &mut Observer::new(self.checkout, &variables);
         let record = match self.cache.lookup(&self.id, &key, observer)? {
             Ok(record) => record,
             Err(miss) => {

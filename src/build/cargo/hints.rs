@@ -10,20 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::build::environment::is_for_access;
 
-/// Cargo sets these itself, and the shell the last ones.
-const SET_ANYWAY: [&str; 11] = [
-    "OUT_DIR",
-    "TARGET",
-    "HOST",
-    "PROFILE",
-    "DEBUG",
-    "OPT_LEVEL",
-    "NUM_JOBS",
-    "RUSTDOC",
-    "PWD",
-    "OLDPWD",
-    "SHLVL",
-];
+/// Cargo sets these itself.
+const SET_ANYWAY: [&str; 8] =
+    ["OUT_DIR", "TARGET", "HOST", "PROFILE", "DEBUG", "OPT_LEVEL", "NUM_JOBS", "RUSTDOC"];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -40,6 +29,7 @@ pub struct Hints {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Sign {
     ReadsFiles,
+    ReadsDotenv,
     AsksGit,
     /// The rest are noted only of the project's own code.
     RunsPrograms,
@@ -47,7 +37,8 @@ pub enum Sign {
     ListsVariables,
 }
 
-const SIGNS: [(Sign, &[&str]); 5] = [
+const SIGNS: [(Sign, &[&str]); 6] = [
+    (Sign::ReadsDotenv, &["\".env\""]),
     (Sign::ReadsFiles, &["read_dir", "read_to_string(", "File::open", "fs::read", "WalkDir"]),
     (Sign::AsksGit, &["new(\"git\")", "\"rev-parse\"", "\".git\"", "git2::", "gix::"]),
     (Sign::RunsPrograms, &["Command::new", "cmd!("]),
@@ -104,14 +95,14 @@ impl Hints {
         }
     }
 
-    /// Where the tools are counts only if the project's own code asks.
-    pub fn add_variable(&mut self, name: &str, is_own: bool) {
+    /// One for access counts only where it `is_meant`: libraries name many that they seldom read.
+    pub fn add_variable(&mut self, name: &str, is_meant: bool) {
         let is_cargos = ["CARGO_CFG_", "CARGO_FEATURE_", "CARGO_PKG_", "CARGO_MANIFEST_", "DEP_"];
         if name.len() > 1
             && name.starts_with(|c: char| c.is_ascii_alphabetic())
             && !SET_ANYWAY.contains(&name)
             && !is_cargos.iter().any(|start| name.starts_with(start))
-            && (is_own || !is_for_access(name))
+            && (is_meant || !is_for_access(name))
         {
             self.variables.insert(name.into());
         }

@@ -80,7 +80,7 @@ impl<'a> Reading<'a> {
     }
 
     /// For a crate of the project that uses macros which read files or run programs.
-    pub fn of_macros(&mut self, mut hints: Hints, call: &Compilation, info: &DepInfo) {
+    pub fn of_macros(&mut self, hints: &Hints, call: &Compilation, info: &DepInfo) {
         let mut own = Hints::default();
         for path in info.files.iter().map(|file| normalize(&call.dir.join(file))) {
             if has_ending(&path, &["rs"]) {
@@ -92,10 +92,17 @@ impl<'a> Reading<'a> {
                 self.inputs.insert(Input::Names(name, "**".into()));
             }
         }
-        let is_far =
-            |path: &String| path.starts_with("../") && path.contains(char::is_alphanumeric);
-        hints.paths.extend(own.paths.into_iter().filter(is_far));
-        self.of_own_code(&hints);
+        if own.paths.iter().any(|name| self.leads_out(name)) {
+            self.inputs.insert(Input::everything());
+        }
+        self.of_own_code(hints);
+    }
+
+    /// Whether a string leads to something beside the package. What is there can name its neighbours.
+    fn leads_out(&self, name: &str) -> bool {
+        let path = name.find("../").map(|at| normalize(&self.package.join(&name[at..])));
+        let top = &self.checkout.cache.places.top;
+        path.is_some_and(|it| it.exists() && it.starts_with(top) && !it.starts_with(self.package))
     }
 
     /// What code that runs in the package's folder may read.
@@ -103,7 +110,7 @@ impl<'a> Reading<'a> {
         let (checkout, places) = (self.checkout, &self.checkout.cache.places);
         self.inputs.insert(Input::Listed(places.name(self.package), Some("Cargo.toml".into())));
         let runs_programs = hints.has(Sign::RunsPrograms);
-        if runs_programs || hints.has(Sign::LeavesItsFolder) {
+        if hints.has(Sign::LeavesItsFolder) || hints.paths.iter().any(|name| self.leads_out(name)) {
             self.inputs.insert(Input::everything());
         }
         if runs_programs || hints.has(Sign::AsksGit) {
@@ -111,6 +118,10 @@ impl<'a> Reading<'a> {
         }
         if runs_programs || hints.has(Sign::ListsVariables) {
             self.variables(self.setup.varying.clone());
+        }
+        if hints.has(Sign::ReadsDotenv) {
+            let dirs = self.package.ancestors().take_while(|dir| dir.starts_with(&places.top));
+            dirs.for_each(|dir| self.source(&dir.join(".env")));
         }
         for name in &hints.paths {
             let path = normalize(&self.package.join(name));
@@ -149,7 +160,7 @@ impl<'a> Reading<'a> {
         });
         for (name, value) in lines.map(|(name, value)| (name, value.trim())) {
             match name {
-                "rerun-if-env-changed" => hints.add_variable(value, self.is_own && value != "PATH"),
+                "rerun-if-env-changed" => hints.add_variable(value, value != "PATH"),
                 "rerun-if-changed" => self.declared(&self.package.join(value)),
                 _ => {}
             }

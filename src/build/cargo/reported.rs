@@ -171,7 +171,7 @@ impl Reported {
                         || hints.has(Sign::AsksGit)
                         || hints.has(Sign::RunsPrograms)
                     {
-                        reading.of_macros(hints, call, info);
+                        reading.of_macros(&hints, call, info);
                     }
                 }
             }

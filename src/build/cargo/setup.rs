@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::build::environment::{C, Environment, RUST, is_for_access};
+use crate::build::environment::{C, Environment, RUST, is_chosen, is_setting};
 use crate::build::{symbols, tools};
 use crate::cache::{Input, Inputs, Key};
 use crate::config::Toolchain;
@@ -81,12 +81,12 @@ impl<'a> Setup<'a> {
         let name = format!("{:.12}-{lane}", shared.digest()?.to_string());
         cache.need(&context.id, [&name]);
 
-        let given = call.env.keys().chain(config.env.keys()).filter(|name| !is_for_access(name));
+        let given = call.env.keys().chain(config.env.keys()).filter(|name| is_chosen(name));
         let (marks, given) = (identity.marks()?, given.map(|name| (name, &environment.all[name])));
         let (varying, fixed): (BTreeMap<_, _>, BTreeMap<_, _>) =
             given.partition(|(name, value)| {
                 Identity::VARIABLES.contains(&name.as_str())
-                    || marks.iter().any(|it| value.contains(it))
+                    || (!is_setting(name) && marks.iter().any(|it| value.contains(it)))
             });
         let sdk = platform.sdk.as_ref().map(|sdk| cache.blob(&sdk.join("SDKSettings.json")).ok());
         let of_target = (platform, &platform.apple_symbols, sdk, rust.builds_std(&build.triple));
@@ -104,7 +104,10 @@ impl<'a> Setup<'a> {
 
         let splitters = symbols::cargo::versions(build, rust)?;
         let (settings, mut common) = configurations(context, build)?;
-        common.extend(context.checkout.source(&build.workspace.join("Cargo.lock")));
+        // Without a lock file, Cargo makes one.
+        let lock = cache.places.name(&build.workspace.join("Cargo.lock"));
+        let is_locked = call.argv.iter().any(|arg| arg == "--locked");
+        common.insert(if is_locked { Input::Path(lock) } else { Input::Written(lock) });
         let command =
             (&call.argv, &call.dir, &build.profile, &build.rustflags, &platform.named_triple);
         let key = system

@@ -60,6 +60,8 @@ pub struct Reads {
     pub headers: BTreeSet<PathBuf>,
     /// The packages whose assembly includes such a header.
     pub assembled: BTreeSet<String>,
+    /// Its flags for C hold an absolute path, which Go puts into the build ID.
+    pub names_a_path: bool,
     /// Why that is not the whole story, so that Go must be asked every time.
     pub incomplete: Option<String>,
 }
@@ -105,6 +107,7 @@ impl Listing {
             all.inputs.extend(reads.inputs.iter().cloned());
             all.headers.extend(reads.headers.iter().cloned());
             all.assembled.extend(reads.assembled.iter().cloned());
+            all.names_a_path |= reads.names_a_path;
             all.incomplete = all.incomplete.or(reads.incomplete.clone());
         }
         let profile = self.packages.get(main).map(|main| main.dir.join("default.pgo"));
@@ -132,7 +135,10 @@ fn common(list: &Invocation, go: &Go, checkout: &Checkout) -> Result<Reads> {
         reads.incomplete = Some("its flags name a file".into());
     }
     let mut named = Flags::default();
-    named.add(flags.iter().flat_map(|flag| flag.split([' ', '"', '\''])), &list.dir);
+    let paths =
+        ["-pgo=", "-extldflags"].map(|name| flags.iter().filter_map(move |it| it.split_once(name)));
+    let values = paths.into_iter().flatten().filter_map(|(_, rest)| rest.split(" -X").next());
+    named.add(values.flat_map(|value| value.split([' ', '"', '\''])), &list.dir);
     reads.inputs.extend(named.inputs(checkout, |path| is_pinned(path, go)));
     // The last `-buildvcs` counts, and ours comes after any in GOFLAGS.
     let vcs = flags.iter().rfind(|flag| flag.trim_start_matches('-').starts_with("buildvcs"));
@@ -159,6 +165,10 @@ fn of_package(package: &Package, list: &Invocation, go: &Go, checkout: &Checkout
         flags.add(package.list(&format!("Cgo{kind}")).map(String::as_str), dir);
         flags.add(setting(&format!("CGO_{kind}"), list, go).split_whitespace(), dir);
     }
+    let mut own_flags =
+        package.lists.iter().filter(|(field, _)| field.ends_with("FLAGS")).flat_map(|it| it.1);
+    reads.names_a_path = own_flags
+        .any(|flag| flag.replace('\\', "/").contains(&dir.to_string_lossy().replace('\\', "/")));
     if package.list("CgoPkgConfig").next().is_some() {
         let program = [setting("PKG_CONFIG", list, go), "--cflags", "--libs"].map(String::from);
         let argv = program.into_iter().chain(package.list("CgoPkgConfig").cloned()).collect();

@@ -155,12 +155,12 @@ impl<'a> Job<'a> {
         }
         // A program's bytes must not depend on which others are built with it.
         let mut groups = BTreeMap::<_, Vec<&String>>::new();
-        for (name, Reads { headers, assembled, .. }) in reads {
+        for (name, Reads { headers, assembled, names_a_path, .. }) in reads {
             let header =
                 |path: &PathBuf| Ok((context.cache.places.name(path), context.cache.blob(path)?));
             let headers: Vec<_> = headers.iter().map(header).collect::<Result<_>>()?;
             let mark = Digest::of_value(&(self.c_toolchain, headers))?;
-            groups.entry((mark, assembled)).or_default().push(name);
+            groups.entry((mark, assembled, names_a_path.then_some(name))).or_default().push(name);
             // Go leaves a program alone that is up to date, but it knows nothing of C's libraries.
             let earlier =
                 earlier[*name].as_ref().filter(|it| !build.cgo && context.cache.has(&it.blob));
@@ -168,13 +168,22 @@ impl<'a> Job<'a> {
                 .iter()
                 .try_for_each(|it| context.cache.copy_out(&it.blob, &self.file(&out, name)))?;
         }
-        for ((mark, assembled), names) in groups {
-            let marked = |call| cgo::mark(call, self.go, mark, (build.cgo, assembled));
-            let compile = marked(self.build_into(&out, &names, "")?);
-            super::zig_cache::mending(&compile, || compile.run())
-                .map_err(|error| self.advice(error, &names))?;
+        for ((mark, assembled, alone), names) in groups {
+            let link = |dir: &Path, flags: &str| {
+                let call = self.build_into(dir, &names, flags)?;
+                let call = cgo::mark(call, self.go, mark, (build.cgo, assembled));
+                super::zig_cache::mending(&call, || call.run())
+                    .map_err(|error| self.advice(error, &names))
+            };
+            let mut id = String::new();
+            if let Some(name) = alone {
+                // Go's own ID would differ from clone to clone. This is of a link with a fixed one.
+                link(&out, " -buildid=crossdock")?;
+                id = format!(" -buildid={}", Digest::of_file(&self.file(&out, name))?.0);
+            }
+            link(&out, &id)?;
             if let Some(flags) = &build.with_symbols {
-                marked(self.build_into(&twins, &names, flags)?).run()?;
+                link(&twins, &(id + flags))?;
             }
         }
         let cpu = cpu::of_go(build, self.go)?;

@@ -56,13 +56,7 @@ pub fn check(stamp: &str, main: &Package, packages: &[&Package]) -> Result<()> {
     }
     let is_start = |it: &Declaration| it.keyword == "func" && ["init", "main"].contains(&it.name);
     for (file, function) in all.iter().filter(|(_, it)| is_start(it)) {
-        // One that uses the stamp, or that runs only under an `if`, keeps it.
-        let statements = syntax::statements(&function.value);
-        let mut mentions = statements.iter().filter(|statement| statement.contains(&name));
-        if let Some([first, "=", value @ ..]) = mentions.next().map(|statement| &statement[..])
-            && *first == name
-            && !value.contains(&name)
-        {
+        if let Some(value) = overwrites(&function.value, name) {
             bail!(
                 "{refusal}: `{}` in {} sets `{name}` to `{}`; do that only where it is empty",
                 function.name,
@@ -72,6 +66,21 @@ pub fn check(stamp: &str, main: &Package, packages: &[&Package]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// What a function's body gives the variable, if it does so whatever the variable holds.
+fn overwrites<'a>(body: &'a [&'a str], name: &str) -> Option<&'a [&'a str]> {
+    let (before, rest) = body.split_at(body.iter().position(|token| *token == name)?);
+    let [_, "=", rest @ ..] = rest else { return None };
+    let value = rest.split(|token| [";", "}"].contains(token)).next()?;
+    let count = |token: &str| before.iter().filter(|it| **it == token).count();
+    // An `if` may keep the stamp, but one that asks only for Go's build information always passes.
+    let is_sure = match count("ReadBuildInfo") {
+        0 => count("{") == count("}") && count("return") == 0,
+        _ => count("==") == 0 && !before.windows(2).any(|pair| pair == ["!", "="]),
+    };
+    let starts_a_statement = before.last().is_none_or(|last| [";", "{"].contains(last));
+    (is_sure && starts_a_statement && !value.contains(&name)).then_some(value)
 }
 
 fn sources(package: &Package) -> Result<Vec<(std::path::PathBuf, String)>> {

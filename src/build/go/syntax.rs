@@ -66,7 +66,7 @@ fn split<'t, 'a>(tokens: &'t [&'a str], separator: &str) -> Vec<&'t [&'a str]> {
     tokens.split(is_separator).collect()
 }
 
-pub fn statements<'t, 'a>(tokens: &'t [&'a str]) -> Vec<&'t [&'a str]> {
+fn statements<'t, 'a>(tokens: &'t [&'a str]) -> Vec<&'t [&'a str]> {
     split(tokens, ";")
 }
 

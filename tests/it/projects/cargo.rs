@@ -155,7 +155,7 @@ fn an_edit_with_an_old_time_is_noticed_after_a_narrower_run() {
 }
 
 #[test]
-fn a_clean_for_one_entry_leaves_anothers_program_and_damage_is_never_shipped() {
+fn a_change_for_one_entry_leaves_anothers_program_and_damage_is_never_shipped() {
     let project = package(r#"fn main() { print!("a") }"#, "");
     let write =
         |word: &str| project.write("src/bin/b.rs", format!("fn main() {{ print!({word:?}) }}"));
@@ -165,8 +165,8 @@ fn a_clean_for_one_entry_leaves_anothers_program_and_damage_is_never_shipped() {
     project.release(&["--version=1.1.0", "-j1"]);
     assert_eq!(project.sh("dist/acme; dist/b; cp dist/b clean"), "anew");
 
-    project.sh("for b in .crossdock/cargo/*/*/release/b; do printf x >> $b; done
-         ASK_CARGO=again $CROSSDOCK release --version=1.1.0; cmp dist/b clean/b");
+    project.sh("for file in .crossdock/store/*; do printf x >> $file; done; rm -r dist
+         $CROSSDOCK release --version=1.1.0; cmp dist/b clean/b");
 }
 
 #[test]

@@ -170,8 +170,8 @@ fn a_private_gitea_repository_with_tags_that_were_pushed_first() {
     ["1.0.0", "1.1.0+b1", "1.2.0"].iter().for_each(|version| publisher.release(version));
     let remote = server.url.replace("//", &format!("//acme:{}@", server.token)) + "/acme/app.git";
     publisher.sh(&format!(
-        "git tag -fam First v1.0.0 v1.0.0; git tag -f v1.2.0 v1.0.0^{{}}
-         git push -q {remote} main --tags"
+        "git tag -fam First v1.0.0 v1.0.0
+         git push -q {remote} main v1.0.0 v1.1.0+b1 v1.0.0^{{}}:refs/tags/v1.2.0"
     ));
     server.wait_for("/repos/acme/app/branches/main");
     publisher.fails("1.2.0", "publish", 1, "its tag v1.2.0 is at");

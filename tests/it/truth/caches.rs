@@ -63,7 +63,7 @@ fn at_a_new_path_only_what_changed_is_compiled() {
     project.commit("first").sh(&release);
     assert!(compiled().contains("libz_sys"));
 
-    let json = project.sh(&format!("git clone -q . ../same; cd ../same; cp -r ../project/.crossdock .; export GITHUB_RUN_ID=2 HOSTNAME=other; {release}"));
+    let json = project.sh(&format!("git clone -q . ../same; cd ../same; cp -r ../project/.crossdock .; export FF_GIT_URLS_WITHOUT_TOKENS=false XDG_DATA_HOME=$PWD-data GITHUB_RUN_ID=2 HOSTNAME=other; {release}"));
     assert_eq!((builds(&json), compiled()), (vec![], "\n".into()));
     assert_eq!(tree(&project.path("../same/dist")), tree(&project.path("dist")));
 
@@ -86,6 +86,24 @@ fn a_program_that_holds_its_path_is_built_again_elsewhere() {
         .release(&[]);
     let said = project.sh("git clone -q . ../other; cd ../other; cp -a ../project/.crossdock .; $CROSSDOCK release >&2; dist/acme");
     assert!(said.ends_with("/other"), "{said}");
+}
+
+#[test]
+fn a_script_that_reaches_beside_its_package_depends_on_what_is_there() {
+    let project = package("fn main() { print!(\"{}\", lib::TEXT) }", "");
+    project
+        .write("lib/Cargo.toml", "[package]\nname = 'lib'\nedition = '2024'\n")
+        .write("lib/src/lib.rs", "pub const TEXT: &str = env!(\"TEXT\");")
+        .write("shared/index", "text")
+        .write("lib/build.rs", r#"fn main() {
+            let (index, read) = ("../shared/index", |path: &str| std::fs::read_to_string(path).unwrap());
+            println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=TEXT={}", read(&index.replace("index", &read(index))));
+        }"#)
+        .sh("echo 'dependencies.lib.path = \"lib\"' | cat - Cargo.toml > ../new; mv ../new Cargo.toml; cargo generate-lockfile -q");
+    for text in ["old", "new"] {
+        project.write("shared/text", text).commit(text).release(&[]);
+        assert_eq!(project.sh("dist/acme"), text);
+    }
 }
 
 #[test]

@@ -126,6 +126,31 @@ fn an_edit_during_a_build_is_neither_clean_nor_cached() {
 }
 
 #[test]
+fn a_file_that_comes_or_goes_during_the_release_is_dirty() {
+    for (meanwhile, words) in
+        [("rm notes", "notes was removed"), ("touch docs/new.md", "docs/new.md is not committed")]
+    {
+        let project = packed(&format!(
+            "hooks: {{binary: [[sh, -c, 'test ! -e ../armed || {meanwhile}; rm -f ../armed']]}}"
+        ));
+        retag(project.write("notes", "").write("../armed", ""));
+        is_dirty(&project, &[words]);
+    }
+}
+
+#[test]
+fn another_release_and_what_a_submodule_ignores_are_no_source() {
+    let project = packed("hooks: {binary: ['true']}");
+    project
+        .write("../sub/.gitignore", "*.o\n")
+        .sh("(cd ../sub; git init -q; git add -A; git commit -qm first)
+         git -c protocol.file.allow=always submodule -q add ../sub sub; touch sub/left.o");
+    retag(&project);
+    project.release(&["--out", "other"]);
+    is_clean(&project);
+}
+
+#[test]
 fn a_script_may_write_a_committed_file_again() {
     let project = package("fn main() {}", "");
     project

@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 use super::projects::{self, Subject};
-use crate::support::{Project, tree};
+use crate::support::{Project, sh, tree};
 
 /// Each operation is a shell line that runs in the present clone. `$N` is its number, `$R` is
 /// random, and `..` holds the other clones, the saved caches, the tools and the variables.
@@ -62,7 +62,7 @@ pub fn tool(real: &str, matters: &str) -> String {
 }
 
 struct World {
-    project: Project,
+    _project: Project,
     root: PathBuf,
     log: Vec<String>,
     compared: usize,
@@ -75,15 +75,15 @@ impl World {
         project.sh("mkdir ../saved ../saved/0 ../tools; touch ../variables; ln -s $PWD ../here; echo 0 > README.md");
         (subject.write)(&project);
         project.commit("first");
-        Self { project, root, log: Vec::new(), compared: 0 }
+        Self { _project: project, root, log: Vec::new(), compared: 0 }
     }
 
     fn sh(&self, script: &str) -> String {
         let binary =
             std::env::var("TRUTH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_crossdock").into());
         let start =
-            format!("cd -P ../here; ROOT={}; CROSSDOCK={binary}\n{PRELUDE}", self.root.display());
-        self.project.sh(&format!("N={}; R=0; {start}\n{script}", self.log.len()))
+            format!("cd -P here; ROOT={}; CROSSDOCK={binary}\n{PRELUDE}", self.root.display());
+        sh(&self.root, &format!("N={}; R=0; {start}\n{script}", self.log.len()))
     }
 
     fn apply(&mut self, operation: &str, random: u32) {

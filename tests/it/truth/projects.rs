@@ -191,5 +191,6 @@ pub const COMMANDS: Subject = Subject {
         "echo export FLAVOUR=$N >> ../variables",
         "echo unset FLAVOUR >> ../variables",
         "sed -i s/edition_[0-9]*/edition_$N/ ../tools/sign",
+        "sed -i \"s/^act after.*/act after; echo $N/\" ../tools/join",
     ],
 };

@@ -23,6 +23,11 @@ fn one_that_would_not_take_is_refused_with_the_cause() {
             "var versoin, version2 string\nconst version = \"dev\"",
             "has no variable `version`; did you mean",
         ),
+        (
+            "",
+            "import \"runtime/debug\"\nvar version string\nfunc init() {\n\tif it, ok := debug.ReadBuildInfo(); ok {\n\t\tversion = it.Main.Version\n\t}\n}",
+            "sets `version` to `it.Main.Version`",
+        ),
     ] {
         let main = format!("{code}\nvar other string\nfunc main() {{ println(version, other) }}");
         let project = module(&format!("{flags}stamp: main.version"), &main);

@@ -37,8 +37,9 @@ fn a_secret_leaves_nothing_to_try_guesses_against() {
              cat .crossdock/records/* .crossdock/cargo/*/units | grep -oE '[0-9a-f]{{64}}' | sort -u > ../{machine}-{secret}"
         ))
     };
-    [("a", "hunter2"), ("b", "hunter2"), ("b", "hunter3")]
-        .map(|(machine, secret)| digests(machine, secret));
+    for (machine, secret) in [("a", "hunter2"), ("b", "hunter2"), ("b", "hunter3")] {
+        digests(machine, secret);
+    }
     assert_eq!(project.sh("cd ..; comm -12 a-hunter2 b-hunter2 | comm -23 - b-hunter3"), "");
     assert_ne!(project.sh("cd ..; comm -23 b-hunter2 b-hunter3"), "");
 }

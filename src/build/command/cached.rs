@@ -1,16 +1,20 @@
-//! Runs users' commands: `command` builds and hooks.
+//! Runs users' commands, and works out what one that declares its `inputs` depends on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 
-use super::environment::{C, Environment, GO, OTHERS, RUST, is_for_access, is_setting, words};
-use super::{Built, Programs, steady};
+use crate::build::c_inputs::has_ending;
+use crate::build::environment::{
+    C, Environment, GO, OTHERS, RUST, is_for_access, is_setting, words,
+};
+use crate::build::{steady, tools};
 use crate::cache::{Input, Inputs, Key, Observer, Record};
+use crate::digest::Digest;
 use crate::facts::search::Query;
 use crate::files::{self, shown};
-use crate::plan::{CommandBuild, Hooked, Identity, UserCommand};
+use crate::plan::{Identity, UserCommand};
 use crate::process::Invocation;
 use crate::run::Context;
 use crate::variables::environment;
@@ -25,11 +29,14 @@ pub struct Commands<'a> {
     calls: Vec<Invocation>,
     /// Those of the shell's that are in the key.
     variables: BTreeMap<String, String>,
+    /// The programs on PATH that they name.
+    tools: BTreeMap<String, Digest>,
 }
 
 impl<'a> Commands<'a> {
     pub fn new(context: &'a Context<'a>, planned: &'a [UserCommand]) -> Result<Self> {
-        let mut commands = Self { context, planned, calls: Vec::new(), variables: BTreeMap::new() };
+        let (calls, variables, tools) = Default::default();
+        let mut commands = Self { context, planned, calls, variables, tools };
         for command in planned {
             let mut call = command.call.clone();
             if commands.is_cached() {
@@ -41,6 +48,7 @@ impl<'a> Commands<'a> {
                     .variables
                     .extend(named.into_iter().map(|it| (it.clone(), shell.all[&it].clone())));
                 commands.variables.extend(shell.settings);
+                commands.tools.extend(commands.tools_of(command)?);
             }
             commands.calls.push(call);
         }
@@ -68,11 +76,8 @@ impl<'a> Commands<'a> {
 
     /// The variables that a command or its inputs mention.
     fn named(&self, command: &UserCommand, shell: &Environment) -> Result<BTreeSet<String>> {
-        let is_small = |path: &PathBuf| path.metadata().is_ok_and(|it| it.len() <= LARGEST_SCRIPT);
-        let scripts = self.files(command)?.into_iter().filter(is_small);
-        let texts = scripts.filter_map(|path| std::fs::read_to_string(path).ok());
         let mut named = BTreeSet::new();
-        for text in texts.chain(command.call.argv.iter().cloned()) {
+        for text in texts(self.files(command)?, &command.call) {
             named.extend(
                 words(&text).filter(|word| shell.all.contains_key(*word)).map(String::from),
             );
@@ -82,6 +87,34 @@ impl<'a> Commands<'a> {
             !["PWD", "OLDPWD", "PATH", "HOME", "TMPDIR", "SHELL"].contains(&&**name)
         });
         Ok(named)
+    }
+
+    /// Those that the command or its scripts name, which a wrapper such as rustup may stand before.
+    fn tools_of(&self, command: &UserCommand) -> Result<BTreeMap<String, Digest>> {
+        let (cache, call) = (self.context.cache, &command.call);
+        let is_script = |path: &PathBuf| {
+            let names = ["Makefile", "makefile", "GNUmakefile", "justfile", "package.json"];
+            let is_run =
+                call.argv.iter().any(|word| files::normalize(&call.dir.join(word)) == *path);
+            is_run || names.iter().any(|it| path.ends_with(it)) || has_ending(path, &["sh", "mk"])
+        };
+        let texts = Vec::from_iter(texts(self.files(command)?.into_iter().filter(is_script), call));
+        let is_apart = |c: char| !c.is_ascii_alphanumeric() && !"_-+.".contains(c);
+        let mut names = BTreeSet::from_iter(texts.iter().flat_map(|text| text.split(is_apart)));
+        names
+            .extend(["make", "cmake", "cargo"].iter().any(|it| names.contains(it)).then_some("cc"));
+        names.extend(Some(&*call.argv[0]).filter(|program| Path::new(program).is_absolute()));
+        let identity = |name: &str| match name {
+            "cargo" | "rustc" | "cc" | "gcc" | "clang" | "node" | "python3" => {
+                tools::identity(cache, call, name).ok()
+            }
+            "go" => Digest::of_value(&tools::ask(call, name, "version")).ok(),
+            _ => tools::digest(cache, call, name),
+        };
+        let named = names.into_iter().filter(|name| !name.is_empty() && !name.starts_with('.'));
+        Ok(named
+            .filter_map(|name| Some((cache.places.name(name.as_ref()), identity(name)?)))
+            .collect())
     }
 
     fn add_to_key(&self, mut key: Key) -> Result<Key> {
@@ -112,6 +145,9 @@ impl<'a> Commands<'a> {
                 )?;
             }
         }
+        for (name, identity) in &self.tools {
+            key = key.with(format!("`{name}`"), identity)?;
+        }
         self.variables.iter().try_fold(key, |key, (name, value)| {
             key.with_private(format!("the variable {name}"), value, !is_setting(name))
         })
@@ -135,10 +171,6 @@ impl<'a> Commands<'a> {
             inputs.extend(
                 self.files(command)?.iter().filter_map(|path| checkout.source_or_machines(path)),
             );
-            let program =
-                which::which_in(&command.call.argv[0], command.call.path(), &command.call.dir);
-            let is_own = program.is_ok_and(|it| it.starts_with(&checkout.facts.top));
-            inputs.extend((!is_own).then(|| Input::Tool(command.call.argv[0].clone())));
         }
         Ok(inputs)
     }
@@ -150,12 +182,11 @@ impl<'a> Commands<'a> {
         mut make: impl FnMut(Key) -> Result<Record>,
     ) -> Result<T> {
         let (context, checkout) = (self.context, self.context.checkout);
-        let path = self.calls.first().and_then(Invocation::path).unwrap_or_default();
-        let variables = BTreeMap::from([("PATH".into(), path.to_string_lossy().into())]);
         if self.planned.is_empty() {
             return context.cached(key, make);
         }
-        context.cached_with(self.add_to_key(key)?, &variables, |key| {
+        let variables = BTreeMap::new();
+        context.cached(self.add_to_key(key)?, |key| {
             let ((record, observer), unsteady) = steady::run(context, |attempt| {
                 let mut record = make(key.clone())?;
                 let pins = Inputs::from_iter(record.inputs.drain(..).map(|(input, _)| input));
@@ -197,32 +228,13 @@ impl<'a> Commands<'a> {
     }
 }
 
-/// Empties the folder that `path` is alone in.
-pub fn clear_for(path: &Path) -> Result<()> {
-    files::reset_dir(path.parent().context("a scratch path has no folder")?)
-}
-
-pub fn build(context: &Context, build: &CommandBuild) -> Result<Programs> {
-    let commands = Commands::new(context, std::slice::from_ref(&build.command))?;
-    let built: Built = commands.cached(context.cache.key(), |key| {
-        clear_for(&build.output)?;
-        commands.run_on(&build.output)?;
-        Built::new(context.cache.take(&build.output)?, "command").record(key, context)
-    })?;
-    Ok([(build.name.clone(), built.located(context))].into())
-}
-
-/// Runs hooks on a copy of `built`, so that the compiler's own file stays as it was.
-pub fn hook(context: &Context, hooks: &Hooked, built: &Built) -> Result<Built> {
-    let commands = Commands::new(context, &hooks.commands)?;
-    let hooked: Built = commands.cached(context.cache.key().with("the binary", built)?, |key| {
-        clear_for(&hooks.path)?;
-        context.cache.copy_out(&built.blob, &hooks.path)?;
-        files::set_mode(&hooks.path, 0o755)?;
-        commands.run_on(&hooks.path)?;
-        let blob = context.cache.take(&hooks.path)?;
-        let before_hooks = Some(built.blob.digest).filter(|before| *before != blob.digest);
-        Built { blob, before_hooks, ..built.clone() }.record(key, context)
-    })?;
-    Ok(hooked.located(context))
+/// A call's words, and the text of those of `paths` that are small.
+fn texts(
+    paths: impl IntoIterator<Item = PathBuf>,
+    call: &Invocation,
+) -> impl Iterator<Item = String> {
+    let is_small = |path: &PathBuf| path.metadata().is_ok_and(|it| it.len() <= LARGEST_SCRIPT);
+    let texts =
+        paths.into_iter().filter(is_small).filter_map(|it| std::fs::read_to_string(it).ok());
+    texts.chain(call.argv.clone())
 }

@@ -1,0 +1,44 @@
+//! The steps that run users' commands on a program: `command` builds and binary hooks.
+
+mod cached;
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+
+pub use cached::Commands;
+
+use super::{Built, Programs};
+use crate::files;
+use crate::plan::{CommandBuild, Hooked};
+use crate::run::Context;
+
+/// Empties the folder that `path` is alone in.
+pub fn clear_for(path: &Path) -> Result<()> {
+    files::reset_dir(path.parent().context("a scratch path has no folder")?)
+}
+
+pub fn build(context: &Context, build: &CommandBuild) -> Result<Programs> {
+    let commands = Commands::new(context, std::slice::from_ref(&build.command))?;
+    let built: Built = commands.cached(context.cache.key(), |key| {
+        clear_for(&build.output)?;
+        commands.run_on(&build.output)?;
+        Built::new(context.cache.take(&build.output)?, "command").record(key, context)
+    })?;
+    Ok([(build.name.clone(), built.located(context))].into())
+}
+
+/// Runs hooks on a copy of `built`, so that the compiler's own file stays as it was.
+pub fn hook(context: &Context, hooks: &Hooked, built: &Built) -> Result<Built> {
+    let commands = Commands::new(context, &hooks.commands)?;
+    let hooked: Built = commands.cached(context.cache.key().with("the binary", built)?, |key| {
+        clear_for(&hooks.path)?;
+        context.cache.copy_out(&built.blob, &hooks.path)?;
+        files::set_mode(&hooks.path, 0o755)?;
+        commands.run_on(&hooks.path)?;
+        let blob = context.cache.take(&hooks.path)?;
+        let before_hooks = Some(built.blob.digest).filter(|before| *before != blob.digest);
+        Built { blob, before_hooks, ..built.clone() }.record(key, context)
+    })?;
+    Ok(hooked.located(context))
+}
