@@ -13,6 +13,7 @@ mod steady;
 mod symbols;
 mod tools;
 pub mod universal;
+mod versions;
 mod zig_cache;
 
 use std::collections::BTreeMap;
@@ -35,6 +36,8 @@ pub struct Built {
     pub cpu: Vec<String>,
     /// What was split off it, for `symbols: true`.
     pub symbols: Option<Blob>,
+    /// The versions that the project's own code could print, where that is known.
+    pub versions: Option<versions::Versions>,
 }
 
 /// What a build step made, by name.
@@ -43,7 +46,7 @@ pub type Programs = BTreeMap<String, Built>;
 impl Built {
     pub fn new(blob: Blob, toolchain: &str) -> Self {
         let toolchain = toolchain.to_owned();
-        Self { blob, toolchain, before_hooks: None, cpu: Vec::new(), symbols: None }
+        Self { blob, toolchain, before_hooks: None, cpu: Vec::new(), symbols: None, versions: None }
     }
 
     /// The record of a step that has just put it in the store.

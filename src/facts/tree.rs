@@ -3,7 +3,7 @@
 //! `git status` can't say: it trusts file times, converts line ends, runs filters, and overlooks
 //! what it was told to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -38,7 +38,7 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Tree {
     /// By absolute path.
-    entries: BTreeMap<PathBuf, Entry>,
+    entries: HashMap<PathBuf, Entry>,
     /// The top of the checkout and of each submodule, with its commit.
     repositories: Vec<(PathBuf, String)>,
 }

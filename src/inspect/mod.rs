@@ -24,7 +24,7 @@ use crate::files::shown;
 use crate::manifest::{Binary, Found};
 use crate::plan::Expect;
 use crate::run::Context;
-use crate::version::{OsVersion, Version};
+use crate::version::{OsVersion, Version, base};
 
 const CUT_SHORT: &str = "it is cut short; build or download it again";
 
@@ -71,9 +71,8 @@ pub fn run(context: &Context, built: &Built, expect: &Expect) -> Result<Inspecte
         || cache.read::<(Digest, Option<String>)>(&id).filter(|it| it.0 == built.blob.digest);
     // A new version is nothing new to a program that can't hold it.
     let key = |numerals: Option<&str>| {
-        let Version { major, minor, patch, .. } = expect.version;
         let lacks_it =
-            numerals.is_some_and(|all| !all.contains(&format!("{major}.{minor}.{patch}")));
+            numerals.is_some_and(|all| !all.contains(&base(&expect.version).to_string()));
         let version = if lacks_it { Version::new(0, 0, 0) } else { expect.version.clone() };
         let key = cache.key().with("the binary", built)?;
         key.with("the version or the target", &Expect { version, ..expect.clone() })
@@ -102,7 +101,7 @@ pub fn check(built: &Built, expect: &Expect) -> Result<Binary> {
     rules::check(&reading, expect)?;
     let levels = rules::go_levels(&reading, expect)?.into_iter().chain(built.cpu.clone());
     reading.found.cpu = Vec::from_iter(BTreeSet::from_iter(levels));
-    let version_confirmed = version::check(path, &reading.found, expect)?;
+    let version_confirmed = version::check(built, &reading.found, expect)?;
     Ok(Binary {
         name: expect.name.clone(),
         path: String::new(),

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
+use crate::build::Built;
 use crate::manifest::Found;
 use crate::plan::Expect;
 
@@ -16,7 +17,8 @@ const OTHERS: [&str; 7] =
     ["GLIBC_", "GCC_", "clang version ", "rustc version ", "LLD ", "(GNU) ", "\0go"];
 
 /// Returns whether the version was confirmed, or refuses the binary.
-pub fn check(path: &Path, found: &Found, expect: &Expect) -> Result<bool> {
+pub fn check(built: &Built, found: &Found, expect: &Expect) -> Result<bool> {
+    let path = &built.blob.path;
     if !expect.stamps.is_empty() {
         check_stamps(path, found, expect)?;
         return Ok(true);
@@ -32,7 +34,9 @@ pub fn check(path: &Path, found: &Found, expect: &Expect) -> Result<bool> {
     };
     let is_own =
         |before: &[u8], after: &[u8]| stands_alone(before, after) && !is_cargos(before, after);
-    let confirmed = count(file, &version, 1, is_own)? > 0;
+    let numbers = crate::version::base(&expect.version).to_string();
+    let could = built.versions.as_ref().is_none_or(|own| own.contains(&numbers));
+    let confirmed = could && count(file, &version, 1, is_own)? > 0;
     if let Some(own) = cargos.filter(|_| !confirmed) {
         bail!(
             "its Cargo version is {own}, the release is {version}, and the program doesn't hold that; \

@@ -31,10 +31,8 @@ impl Round<'_> {
         let Self { planned, cache, hooks, options, trace, .. } = *self;
         let (Planned { plan, facts, .. }, installers) = (planned, installers(planned)?);
         let warn = |doubt: &str| {
-            if options.wants_clean_tree
-                && plan.identity.tag.is_some()
-                && !self.has_warned.replace(true)
-            {
+            let matters = plan.identity.tag.is_some() || options.explain;
+            if options.wants_clean_tree && matters && !self.has_warned.replace(true) {
                 ui::warn(format_args!("{doubt}, so `publish` will refuse this release"));
             }
         };

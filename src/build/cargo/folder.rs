@@ -14,6 +14,7 @@ use walkdir::WalkDir;
 
 use super::hints::Hints;
 use super::setup::Setup;
+use crate::build::versions::Versions;
 use crate::cache::{Blob, Observer, Readings, Stamp, read_checked, write_checked};
 use crate::digest::Digest;
 use crate::facts::search::has_executable_bit;
@@ -47,6 +48,8 @@ pub struct Unit {
     /// Why its inputs are not the whole story.
     pub incomplete: Option<String>,
     pub hints: Hints,
+    /// Those that it could print, if it is the project's own. None if anything could give it one.
+    pub versions: Option<Versions>,
     pub files: Vec<File>,
     /// A program is kept in the store, and not here a second time.
     pub stowed: Option<(String, Blob)>,

@@ -18,6 +18,7 @@ use super::batch::{Batch, Compiled};
 use super::environment::words;
 use super::shim::Tools;
 use super::steady::Attempt;
+use super::versions::{self, Versions};
 use super::{Built, Programs, apple, symbols};
 use crate::cache::{Input, Inputs, Observer};
 use crate::files;
@@ -165,16 +166,26 @@ impl Job<'_> {
             }
             let id = id.clone();
             let (inputs, incomplete) = self.inputs(&id);
+            let built = Built { cpu: cpu.clone(), versions: self.versions(&id, &inputs), ..built };
             let inputs = observer.read(&inputs)?;
             attempt.confirms(observer, &inputs);
             self.folder.roots.insert(format!("{}: {bin}", context.id), id);
-            programs.insert(
-                bin.clone(),
-                Compiled { built: Built { cpu: cpu.clone(), ..built }, inputs, incomplete },
-            );
+            programs.insert(bin.clone(), Compiled { built, inputs, incomplete });
         }
         self.folder.prune(&build.triple);
         Ok(programs)
+    }
+
+    /// Those that a program could print. None if git could give it any.
+    fn versions(&self, id: &String, inputs: &Inputs) -> Option<Versions> {
+        let units = self.folder.closure([id], |_| true).into_values();
+        let own: Vec<&Versions> =
+            units.map(|unit| unit.versions.as_ref()).collect::<Option<_>>()?;
+        let names = inputs.iter().flat_map(Input::variables);
+        let given = names.filter_map(|name| self.setup.environment.all.get(name));
+        let all =
+            own.into_iter().flatten().cloned().chain(given.flat_map(|it| versions::in_text(it)));
+        (!inputs.contains(&Input::Commit)).then(|| all.collect())
     }
 
     /// Those of a program's units, and why they are incomplete if they are.
@@ -195,7 +206,7 @@ impl Job<'_> {
                         [input.clone()].into_iter().chain(is_outside.then_some(Input::Place)),
                     );
                 }
-                _ => drop(inputs.insert(input.clone())),
+                _ => _ = inputs.insert(input.clone()),
             }
         }
         let is_lost = |id: &String| !units.contains_key(id);

@@ -15,6 +15,7 @@ use super::reading::Reading;
 use super::setup::Setup;
 use crate::build::shim::Compilation;
 use crate::build::steady::Attempt;
+use crate::build::versions::{self, Versions};
 use crate::cache::{Checkout, Input, Inputs, Observer};
 use crate::secrets::is_secret;
 
@@ -212,7 +213,10 @@ impl Reported {
                 .extend(libraries.flat_map(|library| library.needs.keys()).filter(is_run).cloned());
         }
         let system = (is_for_target && compiles_c).then_some(setup.system);
-        Unit { system, ..unit(Kind::Run, is_for_target.then_some(triple), needs) }
+        // The project's C may be given a version in any way.
+        let versions =
+            (run.linked_libs.is_empty() || !is_own(&run.package_id.repr)).then(Versions::new);
+        Unit { system, versions, ..unit(Kind::Run, is_for_target.then_some(triple), needs) }
     }
 }
 
@@ -226,6 +230,7 @@ fn unit(kind: Kind, triple: Option<&String>, needs: Vec<String>) -> Unit {
         system: None,
         incomplete: None,
         hints: Hints::default(),
+        versions: Some(Versions::new()),
         files: Vec::new(),
         stowed: None,
     }
@@ -273,6 +278,11 @@ fn compiled(
     unit.system = (is_for_target && has_type(&["bin", "cdylib", "dylib"])).then_some(setup.system);
     for file in info.files.iter().filter(|file| !is_for_target && file.ends_with(".rs")) {
         unit.hints.read(&call.dir.join(file), is_own);
+    }
+    if is_own {
+        let in_files = info.files.iter().flat_map(|file| versions::in_file(&call.dir.join(file)));
+        let in_variables = info.variables.iter().flat_map(|(_, value)| versions::in_text(value));
+        unit.versions = Some(in_files.chain(in_variables).collect());
     }
     Some((id_of(&path, folder), unit, info))
 }

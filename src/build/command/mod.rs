@@ -38,7 +38,8 @@ pub fn hook(context: &Context, hooks: &Hooked, built: &Built) -> Result<Built> {
         commands.run_on(&hooks.path)?;
         let blob = context.cache.take(&hooks.path)?;
         let before_hooks = Some(built.blob.digest).filter(|before| *before != blob.digest);
-        Built { blob, before_hooks, ..built.clone() }.record(key, context)
+        let versions = built.versions.clone().filter(|_| before_hooks.is_none());
+        Built { blob, before_hooks, versions, ..built.clone() }.record(key, context)
     })?;
     Ok(hooked.located(context))
 }

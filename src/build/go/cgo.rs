@@ -40,7 +40,10 @@ pub fn prepare(
     let unseen = (&unseen[..3], unseen[3].map(sdk), unseen[4]);
     let Some(zig) = zig else {
         let named = ["CC", "CXX"].into_iter().filter_map(|name| environment.all.get(name));
-        let commands = named.map(String::as_str).chain(["gcc", "clang", go.setting("CXX")]);
+        let written = std::fs::read_to_string(go.setting("GOENV")).unwrap_or_default();
+        let written = written.lines().filter_map(|line| line.strip_prefix("CC="));
+        let commands =
+            named.map(String::as_str).chain(written).chain(["gcc", "clang", go.setting("CXX")]);
         return Digest::of_value(&(unseen, tools::whole_identity(cache, call, commands)?));
     };
     let mut settings = Settings::new(call, &build.platform, zig, &cache.dir, Default::default());

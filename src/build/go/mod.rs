@@ -13,8 +13,9 @@ use anyhow::{Result, anyhow, ensure};
 use super::batch::{Batch, Compiled};
 use super::environment::{C, Environment, GO, is_for_access, overlook_own_files};
 use super::shim::Tools;
+use super::versions::{self, Versions};
 use super::{Built, Programs, apple, symbols, tools};
-use crate::cache::{Key, Observer};
+use crate::cache::{Input, Inputs, Key, Observer};
 use crate::config::Toolchain;
 use crate::digest::Digest;
 use crate::files;
@@ -58,10 +59,14 @@ pub fn run(
         job.check_stamps(&names, &listing)?;
 
         let (mut observer, mut programs) = (Observer::new(checkout, &variables), BTreeMap::new());
+        let mut in_files = BTreeMap::new();
         for (name, Reads { inputs, incomplete, .. }) in reads {
+            let versions = job.versions(&inputs, &mut in_files);
             let inputs = observer.read(&inputs)?;
             attempt.confirms(&observer, &inputs);
-            let compiled = |built| (name.clone(), Compiled { built, inputs, incomplete });
+            let compiled = |built| {
+                (name.clone(), Compiled { built: Built { versions, ..built }, inputs, incomplete })
+            };
             programs.extend(made.remove(name).map(compiled));
         }
         Ok((programs, observer))
@@ -196,6 +201,30 @@ impl<'a> Job<'a> {
             Ok(((*name).clone(), Built { symbols, cpu: cpu.clone(), ..built }))
         };
         reads.keys().map(program).collect()
+    }
+
+    /// Those that a program without a stamp could print. `known` has each file's.
+    fn versions(
+        &self,
+        inputs: &Inputs,
+        known: &mut BTreeMap<String, Versions>,
+    ) -> Option<Versions> {
+        if !self.build.stamps.is_empty() || inputs.contains(&Input::Commit) {
+            return None;
+        }
+        let flags = self.call.env.iter().filter(|(name, _)| name.ends_with("FLAGS")).map(|it| it.1);
+        let mut all = Versions::from_iter(
+            self.call.argv.iter().chain(flags).flat_map(|it| versions::in_text(it)),
+        );
+        for input in inputs {
+            if let Input::Path(name) = input
+                && !["go.mod", "go.sum", "modules.txt"].iter().any(|it| name.ends_with(it))
+            {
+                let read = || versions::in_file(&self.context.cache.places.path(name));
+                all.extend(known.entry(name.clone()).or_insert_with(read).iter().cloned());
+            }
+        }
+        Some(all)
     }
 
     fn advice(&self, error: anyhow::Error, programs: &[&String]) -> anyhow::Error {

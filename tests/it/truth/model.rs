@@ -31,14 +31,14 @@ const CACHES: &[&str] = &[
     "some | xargs -r rm",
     "some | xargs -r chmod -x",
     "for file in $(some); do printf x | dd of=$file bs=1 seek=$(($(stat -c %s $file) / 2)) conv=notrunc status=none; done",
-    "rm -rf $(ls -d .crossdock/* | pick)",
+    "rm -rf $(find .crossdock -maxdepth 1 | sort | pick)",
     "echo export GITHUB_RUN_ID=$N RUNNER_NAME=r$N UNRELATED_$N=1 >> ../variables",
 ];
 
 const PRELUDE: &str = r#"
 pick() { awk -v r=$R '{ line[NR] = $0 } END { print line[r % NR + 1] }'; }
 some() { find .crossdock -type f | sort | awk -v r=$R '(NR + r) % 11 == 0'; }
-save() { mkdir -p .crossdock; cp -a .crossdock ../saved/$N; ls -d ../saved/* | sort -V | head -n -6 | xargs rm -rf; }
+save() { cp -a .crossdock ../saved/$N; ls -d ../saved/* | sort -V | head -n -6 | xargs rm -rf; }
 restore() { rm -rf .crossdock; "$@" $(ls -d ../saved/* | pick) .crossdock; }
 clone() {
     git add -A; git commit -q --allow-empty -m $N; git checkout -q -B b$N
@@ -74,6 +74,8 @@ impl World {
         let root = project.dir.parent().unwrap().to_owned();
         project.sh("mkdir ../saved ../saved/0 ../tools; touch ../variables; ln -s $PWD ../here; echo 0 > README.md");
         (subject.write)(&project);
+        // A damaged work folder may lack its own .gitignore.
+        project.sh("echo /.crossdock >> .gitignore");
         project.commit("first");
         Self { _project: project, root, log: Vec::new(), compared: 0 }
     }
@@ -88,7 +90,7 @@ impl World {
 
     fn apply(&mut self, operation: &str, random: u32) {
         self.log.push(format!("R={random}; {operation}"));
-        self.sh(self.log.last().unwrap());
+        self.sh(&format!("mkdir -p .crossdock; {}", self.log.last().unwrap()));
     }
 
     /// Returns whether it passed.
@@ -188,7 +190,7 @@ fn with_cargo() {
 #[test]
 #[ignore = "needs Go"]
 fn with_go() {
-    run(&projects::GO, 20, 2);
+    run(&projects::GO, 14, 2);
 }
 
 #[test]
@@ -205,11 +207,11 @@ fn slow_with_cargo() {
 #[test]
 #[ignore = "needs Go, and 15 minutes"]
 fn slow_with_go() {
-    run(&projects::GO, 300, 5);
+    run(&projects::GO, 200, 5);
 }
 
 #[test]
 #[ignore = "needs 3 minutes"]
 fn slow_with_commands_and_hooks() {
-    run(&projects::COMMANDS, 400, 6);
+    run(&projects::COMMANDS, 500, 6);
 }

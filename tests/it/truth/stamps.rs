@@ -1,6 +1,7 @@
-//! A stamp that is called confirmed is what the program prints.
+//! A version that is called confirmed is what the program prints.
 
 use super::module;
+use crate::cargo::package;
 
 #[test]
 #[ignore = "needs Go"]
@@ -51,5 +52,29 @@ fn the_usual_ways_to_declare_one_pass() {
         let project = module("ldflags: '-X main.other=v{{ version }}', stamp: main.version", &main);
         project.release(&["--version", "1.0.0"]);
         assert_eq!(project.sh("dist/acme 2>&1"), "1.0.0 v1.0.0\n", "{code}");
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn one_in_an_embedded_changelog_confirms_nothing() {
+    let changelog = "# Changes\n\n## 1.2.0\n";
+    let main = r#"fn main() { println!("{} {}", env!("CARGO_PKG_VERSION"), include_str!("../changes.md")) }"#;
+    let rust = package(main, "");
+    rust.write("changes.md", changelog).write("package.json", r#"{"version": "1.2.0"}"#);
+    rust.run(&["release", "--version", "1.2.0"]).fails(1, &["its Cargo version is 1.1.0"]);
+
+    for (version, is_confirmed) in [("dev", false), ("1.2.0", true)] {
+        let go = module(
+            "",
+            &format!(
+                "import _ \"embed\"\n//go:embed changes.md\nvar changes string\nfunc main() {{ println({version:?}, changes) }}"
+            ),
+        );
+        go.write("changes.md", changelog).release(&["--version", "1.2.0"]);
+        assert!(
+            go.read("dist/manifest.json")
+                .contains(&format!("\"version_confirmed\": {is_confirmed}"))
+        );
     }
 }
