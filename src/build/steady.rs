@@ -4,7 +4,7 @@
 //! run again. A file that is written each time, with the same bytes, is the build's own doing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -45,12 +45,12 @@ pub fn run<T>(
         let (own, written) = (own.collect(), Files::new());
         let mut attempt = Attempt { context, began: now(), earlier, own, written };
         let value = build(&mut attempt)?;
-        let (own, others): (Files, Files) = attempt
-            .written
-            .clone()
-            .into_iter()
-            .partition(|(path, digest)| attempt.is_own(path, digest));
-        if own.iter().any(|(path, digest)| attempt.own.get(path) != Some(digest)) {
+        let written = std::mem::take(&mut attempt.written).into_iter();
+        let (mut own, others): (Files, Files) =
+            written.partition(|(path, it)| attempt.is_own(path, it));
+        // Of a folder, nothing shows that it was written in the same way.
+        own.retain(|path, digest| digest.is_some() && attempt.own.get(path) != Some(digest));
+        if !own.is_empty() {
             let (_turn, mut all) = (locked(&TURN), known());
             all.extend(own.iter().map(|(path, digest)| (cache.places.name(path), *digest)));
             cache.write(REWRITTEN, &all)?;
@@ -83,7 +83,7 @@ impl Attempt<'_> {
         is_steady
     }
 
-    fn is_own(&self, path: &std::path::Path, digest: &Option<Digest>) -> bool {
+    fn is_own(&self, path: &Path, digest: &Option<Digest>) -> bool {
         [&self.earlier, &self.own].iter().any(|files| files.get(path) == Some(digest))
     }
 

@@ -19,7 +19,8 @@ use crate::secrets;
 pub enum Input {
     /// A file of source, or all those in a folder.
     Path(String),
-    /// The files in a folder that git doesn't ignore, without the folders that have a file of this name.
+    /// The files in a folder that git doesn't ignore, but for the folders below it that have a
+    /// file of this name.
     Listed(String, Option<String>),
     /// The names of the files that a glob finds from a folder.
     Names(String, String),

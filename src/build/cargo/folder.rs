@@ -1,8 +1,8 @@
 //! A target folder, in which content decides what is fresh.
 //!
-//! Cargo goes by file times. So crossdock keeps its own list of the *units* there, each a compiled
-//! crate or a run of a build script, with its files and all that it was made from. Before Cargo
-//! runs, every file is removed that no sound unit owns, and the rest get the present time.
+//! Cargo goes by file times. So crossdock keeps its own list of the units there, each with its
+//! files and all that it was made from. Before Cargo runs, every file is removed that no sound unit
+//! owns, and the rest get the present time.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -12,57 +12,15 @@ use filetime::FileTime;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::hints::Hints;
 use super::setup::Setup;
-use crate::build::versions::Versions;
-use crate::cache::{Blob, Observer, Readings, Stamp, read_checked, write_checked};
+use super::unit::{File, Kind, Unit, unit_of};
+use crate::cache::{Observer, Stamp, read_checked, write_checked};
 use crate::digest::Digest;
-use crate::facts::search::has_executable_bit;
 use crate::files::{self, slashed};
 
 const LIST: &str = "units";
 /// Cargo's memory of the compiler, which the folder's name already fixes.
 const RUSTC_INFO: &str = ".rustc_info.json";
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
-    Library,
-    Macro,
-    Script,
-    Run,
-    Bin(String),
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Unit {
-    pub kind: Kind,
-    /// None for what runs during the build.
-    pub triple: Option<String>,
-    /// Tells one making of it from another. None once its files are not to be used.
-    pub serial: Option<u64>,
-    /// The units that it was made from, with their serials then.
-    pub needs: BTreeMap<String, Option<u64>>,
-    pub inputs: Readings,
-    /// `Setup::system`, for one that compiles C or links.
-    pub system: Option<Digest>,
-    /// Why its inputs are not the whole story.
-    pub incomplete: Option<String>,
-    pub hints: Hints,
-    /// Those that it could print, if it is the project's own. None if anything could give it one.
-    pub versions: Option<Versions>,
-    pub files: Vec<File>,
-    /// A program is kept in the store, and not here a second time.
-    pub stowed: Option<(String, Blob)>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct File {
-    pub name: String,
-    pub digest: Digest,
-    is_executable: bool,
-    /// None for a link.
-    stamp: Option<Stamp>,
-}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Folder {
@@ -75,45 +33,6 @@ pub struct Folder {
     serials: u64,
     /// The digests of the paths that it has had.
     places: BTreeSet<Digest>,
-}
-
-/// The unit that a path below the target folder belongs to. Cargo names a few files, such as a
-/// `cdylib` of the project's own, without a hash.
-pub fn unit_of(path: &Path) -> Option<String> {
-    let is_hash = |word: &&str| word.len() == 16 && word.bytes().all(|it| it.is_ascii_hexdigit());
-    let hash =
-        |part: &str| part.split('.').next()?.rsplit('-').next().filter(is_hash).map(String::from);
-    path.iter().filter_map(|part| part.to_str()).find_map(hash)
-}
-
-impl File {
-    fn read(dir: &Path, name: String) -> Result<Self> {
-        let path = dir.join(&name);
-        if path.is_symlink() {
-            let digest = Digest::of(fs_err::read_link(path)?.as_os_str().as_encoded_bytes());
-            return Ok(Self { name, digest, is_executable: false, stamp: None });
-        }
-        let (stamp, is_executable) = (Some(Stamp::of(&path)?), has_executable_bit(&path)?);
-        Ok(Self { name, digest: Digest::of_file(&path)?.0, is_executable, stamp })
-    }
-
-    fn is_whole(&self, dir: &Path) -> bool {
-        let is_same =
-            |now: Self| (now.digest, now.is_executable) == (self.digest, self.is_executable);
-        self.stamp.is_some_and(|old| Stamp::of(&dir.join(&self.name)).is_ok_and(|now| now == old))
-            || Self::read(dir, self.name.clone()).is_ok_and(is_same)
-    }
-}
-
-impl Unit {
-    pub fn discard(&mut self) {
-        (self.serial, self.stowed) = (None, None);
-        self.files.clear();
-    }
-
-    fn serves(&self, triple: &str) -> bool {
-        self.triple.as_ref().is_none_or(|own| own == triple)
-    }
 }
 
 impl Folder {

@@ -8,6 +8,7 @@ mod origin;
 mod reading;
 mod reported;
 mod setup;
+mod unit;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -27,9 +28,10 @@ use crate::process::{self, locked};
 use crate::run::Context;
 use crate::toolchain::{Toolchains, cpu, zig};
 use call::Call;
-use folder::{Folder, Kind, Unit};
+use folder::Folder;
 use reported::Reported;
 use setup::Setup;
+use unit::{Kind, Unit};
 
 /// The record of the variables that the project's builds are known to name.
 const NAMED: &str = "variables that builds name";

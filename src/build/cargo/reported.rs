@@ -2,22 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use cargo_metadata::{BuildScript, Message};
 
 use super::call::Call;
 use super::dep_info::DepInfo;
-use super::folder::{Folder, Kind, Unit, unit_of};
+use super::folder::Folder;
 use super::hints::{Hints, Sign};
 use super::reading::Reading;
 use super::setup::Setup;
+use super::unit::{Kind, Unit, compiled, id_of, unit};
 use crate::build::shim::Compilation;
 use crate::build::steady::Attempt;
-use crate::build::versions::{self, Versions};
+use crate::build::versions::Versions;
 use crate::cache::{Checkout, Input, Inputs, Observer};
-use crate::secrets::is_secret;
+use crate::digest::Digest;
+use crate::secrets;
 
 #[derive(Default)]
 pub struct Reported {
@@ -88,13 +90,13 @@ impl Reported {
         let (mut made, mut units) = (BTreeMap::new(), BTreeMap::new());
         for call in &self.compilations {
             let is_own = !foreign.contains(&call.package);
-            if let Some((id, unit, info)) = compiled(call, setup, folder, is_own) {
+            if let Some((id, unit, info)) = compiled(call, setup, is_own) {
                 made.insert(id.clone(), (Made::Crate(call, info), is_own));
                 units.insert(id, unit);
             }
         }
         for run in &self.runs {
-            let id = id_of(run.out_dir.as_ref(), folder);
+            let id = id_of(run.out_dir.as_ref(), &folder.dir);
             if !folder.is_untouched(&id) {
                 let unit = self.ran(run, &id, (setup, folder), &units);
                 made.insert(id.clone(), (Made::Run(run), is_own(&run.package_id.repr)));
@@ -103,34 +105,31 @@ impl Reported {
         }
         folder.add(units)?;
 
-        let (mut unsound, mut own_runs) = (Vec::new(), Vec::new());
+        let mut own_runs = Vec::new();
         for (id, (made, is_own)) in &made {
+            let inputs = self.inputs(id, (made, *is_own), (setup, folder), observer.checkout);
+            let read = inputs.and_then(|(inputs, why)| Ok((observer.read(&inputs)?, why)));
+            let Some(unit) = folder.units.get_mut(id) else { continue };
+            // Without its inputs it is never used again, nor is a program that is made from it.
             let (inputs, incomplete) =
-                self.inputs(id, (made, *is_own), (setup, folder), observer.checkout)?;
-            let readings = observer.read(&inputs)?;
-            // Cargo's files would hold the value.
-            let reads_a_secret = |(input, value): &(Input, Option<_>)| matches!(input, Input::Variable(name) if is_secret(name) && value.is_some());
-            if !attempt.confirms(observer, &readings) || readings.iter().any(reads_a_secret) {
-                unsound.push(id);
+                read.unwrap_or_else(|error| (Vec::new(), Some(format!("{error:#}"))));
+            if !attempt.confirms(observer, &inputs)
+                || inputs.iter().any(|it| is_a_secret(it, setup))
+            {
+                unit.discard();
             }
+            (unit.inputs, unit.incomplete) = (inputs, incomplete);
             own_runs.extend((*is_own && matches!(made, Made::Run(_))).then_some(id));
-            folder
-                .units
-                .entry(id.clone())
-                .and_modify(|it| (it.inputs, it.incomplete) = (readings, incomplete));
         }
         if !own_runs.is_empty() {
-            let written = observer.read(&attempt.outputs()?)?;
-            for id in own_runs {
-                folder
-                    .units
-                    .entry(id.clone())
-                    .and_modify(|unit| unit.inputs.extend(written.clone()));
+            let written = attempt.outputs().and_then(|outputs| observer.read(&outputs));
+            for (_, unit) in folder.units.iter_mut().filter(|(id, _)| own_runs.contains(id)) {
+                match &written {
+                    Ok(written) => unit.inputs.extend(written.iter().cloned()),
+                    Err(error) => unit.incomplete = Some(format!("{error:#}")),
+                }
             }
         }
-        unsound
-            .into_iter()
-            .for_each(|id| folder.units.get_mut(id).into_iter().for_each(Unit::discard));
         Ok(made.into_keys().collect())
     }
 
@@ -193,7 +192,7 @@ impl Reported {
     ) -> Unit {
         let scripts =
             self.packages.get(&run.package_id.repr).into_iter().flat_map(|it| &it.scripts);
-        let mut needs = Vec::from_iter(scripts.map(|path| id_of(path, folder)));
+        let mut needs = Vec::from_iter(scripts.map(|path| id_of(path, &folder.dir)));
         let triple = &setup.build.triple;
         let is_for_target = run.out_dir.starts_with(folder.dir.join(triple));
         let compiles_c = !run.linked_libs.is_empty() || is_own(&run.package_id.repr);
@@ -206,7 +205,8 @@ impl Reported {
                 libraries.filter(|it| it.kind == Kind::Library && !it.needs.contains_key(id));
             let is_run = |other: &&String| {
                 self.runs.iter().any(|run| {
-                    id_of(run.out_dir.as_ref(), folder) == **other && !run.linked_libs.is_empty()
+                    id_of(run.out_dir.as_ref(), &folder.dir) == **other
+                        && !run.linked_libs.is_empty()
                 })
             };
             needs
@@ -220,69 +220,9 @@ impl Reported {
     }
 }
 
-fn unit(kind: Kind, triple: Option<&String>, needs: Vec<String>) -> Unit {
-    Unit {
-        kind,
-        triple: triple.cloned(),
-        serial: None,
-        needs: needs.into_iter().map(|id| (id, None)).collect(),
-        inputs: Vec::new(),
-        system: None,
-        incomplete: None,
-        hints: Hints::default(),
-        versions: Some(Versions::new()),
-        files: Vec::new(),
-        stowed: None,
-    }
-}
-
-/// The unit of one of Cargo's files; for one without a hash, its folder and crate.
-fn id_of(path: &Path, folder: &Folder) -> String {
-    let below = path.strip_prefix(&folder.dir).unwrap_or(path);
-    unit_of(below).unwrap_or_else(|| {
-        let stem = below.file_stem().unwrap_or_default().to_string_lossy();
-        let is_library = below.extension().is_some_and(|ending| ending != "d" && ending != "dll");
-        let name = stem.strip_prefix("lib").filter(|_| is_library).unwrap_or(&stem);
-        crate::files::slashed(&below.with_file_name(name))
-    })
-}
-
-/// None for a call that is another Cargo's, or that ended before it had read its source.
-fn compiled(
-    call: &Compilation,
-    setup: &Setup,
-    folder: &Folder,
-    is_own: bool,
-) -> Option<(String, Unit, DepInfo)> {
-    let (name, out) =
-        (call.values("--crate-name").next()?, Path::new(call.values("--out-dir").next()?));
-    let hash = call.values("-C").find_map(|it| it.strip_prefix("extra-filename=")).unwrap_or("");
-    let path = out.join(format!("{name}{hash}.d"));
-    let below = path.strip_prefix(&folder.dir).ok()?;
-    if unit_of(below).is_some_and(|id| !hash.ends_with(&id)) {
-        return None;
-    }
-    let info = DepInfo::parse(&String::from_utf8_lossy(&std::fs::read(&path).ok()?));
-    let externs = call.values("--extern").filter_map(|it| Some(Path::new(it.split_once('=')?.1)));
-    let paths = externs.chain(call.generated.as_deref()).filter(|it| it.starts_with(&folder.dir));
-    let is_for_target = call.values("--target").next().is_some();
-    let has_type = |types: &[&str]| call.values("--crate-type").any(|it| types.contains(&it));
-    let kind = match &call.bin {
-        Some(bin) if is_for_target => Kind::Bin(bin.clone()),
-        _ if has_type(&["bin"]) => Kind::Script,
-        _ if has_type(&["proc-macro"]) => Kind::Macro,
-        _ => Kind::Library,
-    };
-    let needs = paths.map(|path| id_of(path, folder)).collect();
-    let mut unit = unit(kind, is_for_target.then_some(&setup.build.triple), needs);
-    unit.system = (is_for_target && has_type(&["bin", "cdylib", "dylib"])).then_some(setup.system);
-    for file in info.files.iter().filter(|file| !is_for_target && file.ends_with(".rs")) {
-        unit.hints.read(&call.dir.join(file), is_own);
-    }
-    if is_own {
-        let in_files = info.files.iter().flat_map(|file| versions::in_file(&call.dir.join(file)));
-        let in_variables = info.variables.iter().flat_map(|(_, value)| versions::in_text(value));
-        unit.versions = Some(in_files.chain(in_variables).collect());
-    }
-    Some((id_of(&path, folder), unit, info))
+/// Cargo's files hold the values of the variables that a unit reads.
+fn is_a_secret((input, digest): &(Input, Option<Digest>), setup: &Setup) -> bool {
+    let Input::Variable(name) = input else { return false };
+    let json = serde_json::Value::from(setup.environment.all.get(name).cloned()).to_string();
+    digest.is_some() && (secrets::is_secret(name) || secrets::is_in_json(&json))
 }

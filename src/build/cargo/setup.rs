@@ -16,7 +16,7 @@ use crate::toolchain::zig::Zig;
 use crate::toolchain::{Choice, Rust, Toolchains, cargo_config, cargo_variables};
 
 /// The tables of Cargo's configuration that say how to fetch and print, and may hold tokens.
-const NO_EFFECT: [&str; 12] = [
+const NO_EFFECT: [&str; 11] = [
     "alias",
     "cache",
     "cargo-new",
@@ -27,7 +27,6 @@ const NO_EFFECT: [&str; 12] = [
     "net",
     "registries",
     "registry",
-    "source",
     "term",
 ];
 /// Of files that Cargo's configuration includes.

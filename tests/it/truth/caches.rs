@@ -185,3 +185,23 @@ fn the_work_folder_keeps_only_what_the_next_release_can_use() {
     assert!(first.ends_with("\ndeflate\n1\n"), "{first}");
     assert_eq!(files("second"), first);
 }
+
+#[test]
+fn what_was_compiled_before_a_stop_is_not_taken_for_fresh() {
+    let project = package("fn main() { print!(\"{}\", acme::TEXT) }", "");
+    project
+        .write("build.rs", "fn main() {}")
+        .write("src/lib.rs", "pub const TEXT: &str = \"old\";");
+    project.write_executable(
+        "../rustc",
+        "#!/bin/sh
+        if [ -n \"$CARGO_BIN_NAME\" ] && mv ../armed ../waiting; then exec sleep 60; fi
+        exec \"$@\"",
+    );
+    let said = project.sh(
+        "export RUSTC_WRAPPER=$(realpath ../rustc); touch ../armed
+         $CROSSDOCK release & until test -e ../waiting; do sleep 0.02; done; kill $!; wait $! || test $? = 130
+         sed -i s/old/new/ src/lib.rs; touch -d 2001-01-01 src/lib.rs; $CROSSDOCK release >&2; dist/acme",
+    );
+    assert_eq!(said, "new");
+}
