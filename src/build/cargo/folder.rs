@@ -79,6 +79,7 @@ impl Folder {
         self.sweep()?;
         let now = FileTime::now();
         for unit in self.units.values_mut().filter(|unit| is_wanted(unit)) {
+            unit.move_to(&self.dir)?;
             if let Some((name, blob)) = &mut unit.stowed {
                 let path = self.dir.join(name);
                 cache.locate(blob);

@@ -164,8 +164,10 @@ impl<'a> Reading<'a> {
                 "rerun-if-changed" => self.declared(&self.package.join(value)),
                 _ => {}
             }
-            // Cargo moves the script's own folder with it, and no other path.
-            if name != "warning" && places.are_in_text(&value.replace(run.out_dir.as_str(), "")) {
+            // Paths in the target folder move with it, and no others.
+            if name != "warning"
+                && places.are_in_text(&value.replace(&*self.setup.target_dir.to_string_lossy(), ""))
+            {
                 self.inputs.insert(Input::Place);
             }
         }

@@ -1,7 +1,7 @@
 //! One thing that Cargo makes: a compiled crate, or a run of a build script.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use crate::build::versions::{self, Versions};
 use crate::cache::{Blob, Readings, Stamp};
 use crate::digest::Digest;
 use crate::facts::search::has_executable_bit;
-use crate::files::slashed;
+use crate::files::{self, slashed};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
@@ -88,6 +88,33 @@ impl Unit {
     pub fn discard(&mut self) {
         (self.serial, self.stowed) = (None, None);
         self.files.clear();
+    }
+
+    /// Puts `dir`, the target folder, in place of the one where a script ran, in what that printed.
+    /// Cargo does so only for the script's own folder, but scripts pass on those of others.
+    pub fn move_to(&mut self, dir: &Path) -> Result<()> {
+        let Some(root) = self.files.iter().find(|file| file.name.ends_with("/root-output")) else {
+            return Ok(());
+        };
+        let (run, text) =
+            (Path::new(&root.name).with_file_name(""), fs_err::read(dir.join(&root.name))?);
+        let old = PathBuf::from(&*String::from_utf8_lossy(&text));
+        let Some(old) = old.ancestors().nth(run.iter().count() + 1).filter(|old| *old != dir)
+        else {
+            return Ok(());
+        };
+        let is_said = |file: &&mut File| {
+            ["output", "root-output"].iter().any(|it| run.join(it) == Path::new(&file.name))
+        };
+        for file in self.files.iter_mut().filter(is_said) {
+            let said = String::from_utf8_lossy(&fs_err::read(dir.join(&file.name))?).into_owned();
+            files::write(
+                &dir.join(&file.name),
+                said.replace(&*old.to_string_lossy(), &dir.to_string_lossy()),
+            )?;
+            *file = File::read(dir, file.name.clone())?;
+        }
+        Ok(())
     }
 
     pub fn serves(&self, triple: &str) -> bool {

@@ -28,10 +28,16 @@ fn workspace() -> Project {
     );
     project.write(
         "Cargo.toml",
-        "[workspace]\nresolver = '3'\nmembers = ['a', 'b']\n[profile.release]\nopt-level = 0\n",
+        "[workspace]\nresolver = '3'\nmembers = ['a', 'b', 'relay']\n[profile.release]\nopt-level = 0\n",
     );
+    let zlib = "libz-sys = { version = '1', features = ['static'] }";
+    // As aws-lc-rs does, its script passes on a path that another gave it.
+    project
+        .write("relay/Cargo.toml", format!("[package]\nname = 'relay'\nedition = '2024'\nlinks = 'relay'\n[dependencies]\n{zlib}\n"))
+        .write("relay/src/lib.rs", "")
+        .write("relay/build.rs", r#"fn main() { println!("cargo:rerun-if-changed=build.rs\ncargo:root={}", std::env::var("DEP_Z_ROOT").unwrap()) }"#);
     for name in ["a", "b"] {
-        let zlib = "libz-sys = { version = '1', features = ['static'] }";
+        let zlib = format!("{zlib}\nrelay.path = '../relay'");
         project
             .write(&format!("{name}/Cargo.toml"), format!(
                 "[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2024'\n[dependencies]\n{zlib}\n"
