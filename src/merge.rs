@@ -66,10 +66,29 @@ pub fn run(file: &Path, out: &Path, dirs: &[PathBuf]) -> Result<Manifest> {
     }
     artifacts.extend(release::write_checksums(&plan, &artifacts, &dist)?);
     let mut manifest = release::describe(&plan, artifacts);
-    manifest.supplied.extend(parts.iter().flat_map(|part| part.manifest.supplied.clone()));
+    for part in &parts {
+        manifest.supplied.extend(part.manifest.supplied.clone());
+        keep_unknown(&mut manifest, &part.manifest);
+    }
     manifest.dirty |= !manifest.supplied.is_empty();
     dist.finish(&manifest)?;
     Ok(manifest)
+}
+
+/// Copies the fields that this version doesn't know to the entries that were written anew.
+fn keep_unknown(merged: &mut Manifest, part: &Manifest) {
+    merged.unknown.extend(part.unknown.clone());
+    for old in part.artifacts.iter().filter(|old| old.checksums.is_some() || old.image.is_some()) {
+        let Ok(at) = merged.artifacts.binary_search_by_key(&&old.name, |new| &new.name) else {
+            continue;
+        };
+        let new = &mut merged.artifacts[at];
+        new.unknown.extend(old.unknown.clone());
+        new.checksums.clone_from(&old.checksums);
+        if let (Some(new), Some(old)) = (&mut new.image, &old.image) {
+            new.unknown.extend(old.unknown.clone());
+        }
+    }
 }
 
 /// The first thing in which two manifests are not of the same release.
@@ -113,7 +132,7 @@ impl Part {
     fn files(&self) -> impl Iterator<Item = &Artifact> {
         let indexes: Vec<Digest> = self.manifest.images().map(|image| image.digest).collect();
         let is_kept = move |file: &&Artifact| {
-            !matches!(file.kind, Kind::Checksums | Kind::Image) && !indexes.contains(&file.sha256)
+            ![Kind::CHECKSUMS, Kind::IMAGE].contains(&file.kind) && !indexes.contains(&file.sha256)
         };
         self.manifest.artifacts.iter().filter(is_kept)
     }

@@ -80,9 +80,12 @@ pub fn statement(manifest: &Manifest, repository: Option<&str>) -> Result<Vec<u8
         dependencies.push(source);
     }
     let platforms = || manifest.images().flat_map(|image| &image.platforms);
-    let bases: BTreeSet<_> = platforms().filter_map(|platform| platform.base.as_ref()).collect();
+    let bases: BTreeSet<_> = platforms()
+        .flat_map(|platform| &platform.base)
+        .map(|base| (&base.name, base.digest))
+        .collect();
     dependencies.extend(
-        bases.iter().map(|base| json!({ "name": base.name, "digest": { "sha256": base.digest } })),
+        bases.iter().map(|(name, digest)| json!({ "name": name, "digest": { "sha256": digest } })),
     );
     let toolchains: BTreeSet<&str> =
         (manifest.archives().flat_map(|(_, archive)| &archive.binaries))

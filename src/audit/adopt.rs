@@ -41,7 +41,7 @@ pub fn manifest(subject: &Subject, held: &Held) -> Result<Manifest> {
         artifacts.push(Artifact {
             checksums: Some(sums.about.clone()),
             target: of.map(|file| file.target.clone()),
-            ..Artifact::new(&sums.name, Kind::Checksums, bytes)
+            ..Artifact::new(&sums.name, Kind::CHECKSUMS, bytes)
         });
     }
     artifacts.sort_by(|a, b| a.name.cmp(&b.name));
@@ -65,6 +65,7 @@ pub fn manifest(subject: &Subject, held: &Held) -> Result<Manifest> {
         targets,
         complete: true,
         artifacts,
+        unknown: Default::default(),
     })
 }
 
@@ -86,14 +87,15 @@ fn describe(held: &Held, file: &File, algorithms: &[Algorithm]) -> Result<Artifa
             cargo_version: None,
             version_confirmed: false,
             found: (**found).clone(),
+            unknown: Default::default(),
         });
     }
     let (sha512, blake3) = more_digests(&path, algorithms)?;
     Ok(Artifact {
         target: Some(file.target.clone()),
-        archive: Some(Archive { name: file.archive.clone(), format: file.format, binaries }),
+        archive: Some(Archive::new(&file.archive, file.format, binaries)),
         sha512,
         blake3,
-        ..Artifact::new(&file.name, Kind::Archive, Digest::of_file(&path)?)
+        ..Artifact::new(&file.name, Kind::ARCHIVE, Digest::of_file(&path)?)
     })
 }

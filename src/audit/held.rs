@@ -127,7 +127,7 @@ impl Held {
                 }
                 _ => Algorithm::Sha256,
             };
-            let about = Checksums { algorithm, of: beside.map(|file| file.name.clone()) };
+            let about = Checksums::new(algorithm, beside.map(|file| file.name.clone()));
             let sums = Sums::new(name.clone(), about, bytes);
             // Other projects in the same folder may have a version of this number.
             if self.files.iter().any(|file| sums.lines.contains_key(&file.name)) {

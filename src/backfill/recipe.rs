@@ -74,8 +74,8 @@ pub fn imitate(
     }
     // SBOMs or symbols for only some platforms would mislead.
     let published = || held.manifest.iter().flat_map(|manifest| &manifest.artifacts);
-    config.sbom = published().any(|file| file.kind == Kind::Sbom);
-    config.symbols = published().any(|file| file.kind == Kind::Symbols);
+    config.sbom = published().any(|file| file.kind == Kind::SBOM);
+    config.symbols = published().any(|file| file.kind == Kind::SYMBOLS);
     config.checksums.clear();
     let beside = held.sums.iter().filter_map(|sums| {
         let ending = sums.name.strip_prefix(sums.about.of.as_deref()?)?;

@@ -73,7 +73,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
 fn files(plan: &Plan, installers: impl Iterator<Item = String>) -> Vec<File<'_>> {
     let archives = plan.archives().map(|archive| File {
         name: archive.file.clone(),
-        kind: Kind::Archive,
+        kind: Kind::ARCHIVE,
         target: Some(&archive.target),
         contents: archive.entries.iter().map(|entry| entry.path.clone()).collect(),
     });
@@ -83,14 +83,14 @@ fn files(plan: &Plan, installers: impl Iterator<Item = String>) -> Vec<File<'_>>
     };
     let images = plan.images().map(|(step, image)| File {
         name: format!("{}/index.json", image::folder(&image.name)),
-        kind: Kind::Image,
+        kind: Kind::IMAGE,
         target: None,
         contents: step.needs.iter().filter_map(platform).collect(),
     });
     let targets: HashMap<_, _> = plan.archives().map(|each| (&each.file, &each.target)).collect();
     let checksums = plan.checksums.iter().map(|file| File {
         name: file.file.clone(),
-        kind: Kind::Checksums,
+        kind: Kind::CHECKSUMS,
         target: file.of.as_ref().and_then(|name| targets.get(name).copied()),
         contents: Vec::new(),
     });
@@ -105,7 +105,7 @@ fn files(plan: &Plan, installers: impl Iterator<Item = String>) -> Vec<File<'_>>
     });
     let installers = installers.map(|name| File {
         name,
-        kind: Kind::Installer,
+        kind: Kind::INSTALLER,
         target: None,
         contents: Vec::new(),
     });

@@ -1,10 +1,13 @@
 //! release.yaml as types. Their doc comments become the JSON Schema's descriptions.
+//!
+//! A new key is serialized only where it is set, or it would change every `config_digest`.
 
 mod archives;
 mod argv;
 mod binaries;
 mod ci;
 mod commands;
+mod digest;
 #[cfg(test)]
 mod fuzz;
 mod images;

@@ -48,14 +48,19 @@ pub fn write_index(
     let top = serde_json::to_vec(
         &json!({ "schemaVersion": 2, "mediaType": OCI.index, "manifests": [tagged] }),
     )?;
-    let image =
-        Image { name: name.to_owned(), tag: tag.to_owned(), digest: index.sha256, platforms };
+    let image = Image {
+        name: name.to_owned(),
+        tag: tag.to_owned(),
+        digest: index.sha256,
+        platforms,
+        unknown: Default::default(),
+    };
     Ok(vec![
         Artifact {
             image: Some(image),
-            ..dist.put(&format!("{}/index.json", folder(name)), Kind::Image, &top)?
+            ..dist.put(&format!("{}/index.json", folder(name)), Kind::IMAGE, &top)?
         },
-        dist.put(&format!("{}/oci-layout", folder(name)), Kind::ImagePart, LAYOUT)?,
+        dist.put(&format!("{}/oci-layout", folder(name)), Kind::IMAGE_PART, LAYOUT)?,
         index,
     ])
 }

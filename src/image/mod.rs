@@ -79,5 +79,5 @@ fn descriptor(media_type: &str, blob: &Artifact) -> Value {
 fn put_json(dist: &Dist, image: &str, target: Option<&Target>, json: &Value) -> Result<Artifact> {
     let bytes = serde_json::to_vec(json)?;
     let name = format!("{}/{}", blobs_folder(image), crate::digest::Digest::of(&bytes));
-    Ok(Artifact { target: target.cloned(), ..dist.put(&name, Kind::ImagePart, &bytes)? })
+    Ok(Artifact { target: target.cloned(), ..dist.put(&name, Kind::IMAGE_PART, &bytes)? })
 }

@@ -52,7 +52,7 @@ pub fn write_platform(
         if !context.cache.holds(&path, blob.digest) {
             context.cache.copy_out(blob, &path)?;
         }
-        let artifact = Artifact::new(name, Kind::ImagePart, (blob.digest, blob.size));
+        let artifact = Artifact::new(name, Kind::IMAGE_PART, (blob.digest, blob.size));
         layers.push(descriptor(media_type, &artifact));
         artifacts.push(Artifact { target: Some(target.clone()), ..artifact });
     }
@@ -69,8 +69,13 @@ pub fn write_platform(
     }
     let manifest = put_json(dist, image, Some(target), &manifest)?;
     let base = base.map(|base| base.identity.clone());
-    let platform =
-        ImagePlatform { target: target.clone(), digest: manifest.sha256, binaries, base };
+    let platform = ImagePlatform {
+        target: target.clone(),
+        digest: manifest.sha256,
+        binaries,
+        base,
+        unknown: Default::default(),
+    };
     artifacts.extend([config, manifest]);
     Ok(Part { platform, artifacts })
 }

@@ -67,7 +67,7 @@ pub fn write_tarball(
         members.sort_by(|a, b| a.path.cmp(&b.path));
         members.dedup_by(|a, b| a.path == b.path);
         let blob = Blob::write(&path, |out| write_tar(&members, 0, out))?;
-        let artifact = Artifact::new(&tarball.file, Kind::ImageTarball, (blob.digest, blob.size));
+        let artifact = Artifact::new(&tarball.file, Kind::IMAGE_TARBALL, (blob.digest, blob.size));
         Record::new(key, &Artifact { target: Some(part.platform.target.clone()), ..artifact })?
             .wrote(&blob)
     })

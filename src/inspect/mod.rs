@@ -105,6 +105,7 @@ pub fn check(built: &Built, expect: &Expect) -> Result<Binary> {
     Ok(Binary {
         name: expect.name.clone(),
         path: String::new(),
+        unknown: Default::default(),
         size: built.blob.size,
         sha256: built.blob.digest,
         sha256_before_hooks: built.before_hooks,

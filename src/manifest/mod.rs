@@ -1,10 +1,12 @@
 //! manifest.json: all that later commands know about a release.
 //!
 //! This is stored data. A field, once released, keeps its name and meaning; a new one needs a
-//! default, so that older manifests still open.
+//! default, so that older manifests still open. A later version's fields and kinds are kept whole,
+//! so what this one could not read, such as a new format, must come as a new kind.
 
 mod format;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -23,6 +25,9 @@ pub const FILE_NAME: &str = "manifest.json";
 pub const SCHEMA: u32 = 1;
 /// What an SBOM's name adds to its archive's.
 pub const SBOM_ENDING: &str = ".cdx.json";
+
+/// The fields that this version doesn't know.
+pub type Unknown = serde_json::Map<String, serde_json::Value>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -51,6 +56,8 @@ pub struct Manifest {
     pub complete: bool,
     /// Every other file in dist/, sorted by name.
     pub artifacts: Vec<Artifact>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,32 +84,38 @@ pub struct Artifact {
     /// For symbols: the archive that holds their programs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub symbols_of: Option<String>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    /// An archive, or a bare binary.
-    Archive,
-    Checksums,
-    /// install.sh or install.ps1.
-    Installer,
-    /// The `index.json` of an OCI layout.
-    Image,
-    /// Any other file of an OCI layout.
-    ImagePart,
-    /// One platform of an image, for `docker load`.
-    ImageTarball,
-    /// The CycloneDX document of the archive whose name starts its own.
-    Sbom,
-    /// What maps the addresses in one archive's programs to source lines.
-    Symbols,
-}
+/// Any word. An artifact of a kind that this version doesn't know is a file with a digest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kind(Cow<'static, str>);
 
 impl Kind {
+    /// An archive, or a bare binary.
+    pub const ARCHIVE: Self = Self::new("archive");
+    pub const CHECKSUMS: Self = Self::new("checksums");
+    /// install.sh or install.ps1.
+    pub const INSTALLER: Self = Self::new("installer");
+    /// The `index.json` of an OCI layout.
+    pub const IMAGE: Self = Self::new("image");
+    /// Any other file of an OCI layout.
+    pub const IMAGE_PART: Self = Self::new("image-part");
+    /// One platform of an image, for `docker load`.
+    pub const IMAGE_TARBALL: Self = Self::new("image-tarball");
+    /// The CycloneDX document of an archive.
+    pub const SBOM: Self = Self::new("sbom");
+    /// What maps the addresses in one archive's programs to source lines.
+    pub const SYMBOLS: Self = Self::new("symbols");
+
+    pub const fn new(name: &'static str) -> Self {
+        Self(Cow::Borrowed(name))
+    }
+
     /// Whether it is a download that never changes, and that checksum files list.
-    pub fn is_summed(self) -> bool {
-        matches!(self, Self::Archive | Self::Symbols)
+    pub fn is_summed(&self) -> bool {
+        [Self::ARCHIVE, Self::SYMBOLS].contains(self)
     }
 }
 
@@ -112,6 +125,8 @@ pub struct Archive {
     pub name: String,
     pub format: Format,
     pub binaries: Vec<Binary>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,6 +135,8 @@ pub struct Checksums {
     /// The one archive that it covers; none where it covers all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub of: Option<String>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,6 +146,8 @@ pub struct Image {
     /// Of the index over all platforms.
     pub digest: Digest,
     pub platforms: Vec<ImagePlatform>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -140,13 +159,17 @@ pub struct ImagePlatform {
     /// None on scratch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<ImageBase>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ImageBase {
     pub name: String,
     /// What the name led to; written after it as `@sha256:…`, this pins the base.
     pub digest: Digest,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 /// A program inside an archive or image.
@@ -168,6 +191,8 @@ pub struct Binary {
     pub version_confirmed: bool,
     #[serde(flatten)]
     pub found: Found,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 /// What reading a binary showed.
@@ -203,6 +228,18 @@ pub enum Signature {
     AdHoc,
     /// Made with a certificate, which crossdock does not check.
     Certificate,
+}
+
+impl Checksums {
+    pub fn new(algorithm: Algorithm, of: Option<String>) -> Self {
+        Self { algorithm, of, unknown: Unknown::new() }
+    }
+}
+
+impl Archive {
+    pub fn new(name: &str, format: Format, binaries: Vec<Binary>) -> Self {
+        Self { name: name.to_owned(), format, binaries, unknown: Unknown::new() }
+    }
 }
 
 impl Found {
@@ -244,6 +281,7 @@ impl Artifact {
             checksums: None,
             image: None,
             symbols_of: None,
+            unknown: Unknown::new(),
         }
     }
 
@@ -254,12 +292,11 @@ impl Artifact {
 
     /// The file name of the one archive that it is, or is about.
     pub fn archive_file(&self) -> Option<&str> {
-        match self.kind {
-            Kind::Archive => Some(&self.name),
-            Kind::Checksums => self.checksums.as_ref()?.of.as_deref(),
-            Kind::Sbom => self.name.strip_suffix(SBOM_ENDING),
-            Kind::Symbols => self.symbols_of.as_deref(),
-            _ => None,
+        match &self.checksums {
+            Some(about) => about.of.as_deref(),
+            None if self.kind == Kind::ARCHIVE => Some(&self.name),
+            None if self.kind == Kind::SBOM => self.name.strip_suffix(SBOM_ENDING),
+            None => self.symbols_of.as_deref(),
         }
     }
 

@@ -160,7 +160,7 @@ pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome
     };
     Ok(Outcome::Planned(Box::new(Plan {
         targets: planner.matrix.iter().filter(is_made).cloned().collect(),
-        config_digest: Digest::of_value(config)?,
+        config_digest: config.digest()?,
         complete: !left_out,
         identity,
         before,
@@ -186,9 +186,9 @@ impl Plan {
     /// The files that are made from one archive or image platform: SBOMs, symbols and tarballs.
     pub fn companions(&self) -> impl Iterator<Item = (&Step, &String, Kind)> {
         self.steps.iter().filter_map(|step| match &step.work {
-            Work::Sbom(sbom) => Some((step, &sbom.file, Kind::Sbom)),
-            Work::Symbols(symbols) => Some((step, &symbols.file, Kind::Symbols)),
-            Work::Tarball(tarball) => Some((step, &tarball.file, Kind::ImageTarball)),
+            Work::Sbom(sbom) => Some((step, &sbom.file, Kind::SBOM)),
+            Work::Symbols(symbols) => Some((step, &symbols.file, Kind::SYMBOLS)),
+            Work::Tarball(tarball) => Some((step, &tarball.file, Kind::IMAGE_TARBALL)),
             _ => None,
         })
     }

@@ -167,7 +167,7 @@ impl Addition<'_> {
             );
             let content = Content::file(dir.join(&file.name), (file.sha256, file.size));
             let alias = layout::alias(&name, &manifest.version).filter(|_| file.kind.is_summed());
-            let life = if file.kind == Kind::Checksums { Life::Changing } else { Life::Fixed };
+            let life = if file.kind == Kind::CHECKSUMS { Life::Changing } else { Life::Fixed };
             let upload = |name| Upload { name, content: content.clone(), life };
             uploads.extend([name].into_iter().chain(alias).map(upload));
         }

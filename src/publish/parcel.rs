@@ -38,21 +38,21 @@ impl Parcel {
         let gone: Vec<Artifact> =
             manifest.artifacts.extract_if(.., |file| is_left_out(file)).collect();
         if !takes_main_archive(job, &manifest) {
-            manifest.artifacts.retain(|artifact| artifact.kind != Kind::Installer);
+            manifest.artifacts.retain(|artifact| artifact.kind != Kind::INSTALLER);
         }
         let mut files = Vec::new();
         for artifact in layout::files(&manifest) {
             let mut artifact = artifact.clone();
             let path = job.dist.join(&artifact.name);
             let mut content = Content::file(path, (artifact.sha256, artifact.size));
-            if artifact.kind == Kind::Checksums && !left_out.is_empty() {
+            if artifact.kind == Kind::CHECKSUMS && !left_out.is_empty() {
                 let names =
                     |line: &str| gone.iter().any(|file| line.ends_with(&format!(" {}", file.name)));
                 content = edit(&content, |line| (!names(line)).then(|| line.to_owned()))?;
                 (artifact.sha256, artifact.size) = (content.sha256, content.size);
             }
             let name = site.store.name(&manifest, &artifact);
-            let life = if artifact.kind == Kind::Checksums { Life::Changing } else { Life::Fixed };
+            let life = if artifact.kind == Kind::CHECKSUMS { Life::Changing } else { Life::Fixed };
             files.push((Upload { name, content, life }, artifact));
         }
         let manifest_content = if left_out.is_empty() {
@@ -78,8 +78,8 @@ impl Parcel {
         for (upload, artifact) in self.files.clone() {
             let Some(name) = layout::alias(&upload.name, version) else { continue };
             let content = match artifact.kind {
-                kind if kind.is_summed() => upload.content,
-                Kind::Checksums => edit(&upload.content, |line| {
+                _ if artifact.kind.is_summed() => upload.content,
+                _ if artifact.checksums.is_some() => edit(&upload.content, |line| {
                     Some(layout::alias(line, version).unwrap_or_else(|| line.to_owned()))
                 })?,
                 _ => continue,

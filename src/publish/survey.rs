@@ -10,7 +10,7 @@ use super::claim::Claim;
 use super::parcel::{Parcel, Upload};
 use super::transfer::{Holding, holding};
 use crate::http::Content;
-use crate::manifest::{Artifact, Kind, Manifest};
+use crate::manifest::{Artifact, Manifest};
 use crate::store::layout::{self, Record};
 use crate::store::{Life, Shelf};
 use crate::version::Version;
@@ -144,8 +144,8 @@ fn look(
     }
     if let Some(listed) = listed.filter(|_| !artifact.kind.is_summed()) {
         let theirs = Content::bytes(shelf.read(name)?.unwrap_or_default());
-        let agrees = match artifact.kind {
-            Kind::Checksums => holds_every_line(&theirs.to_vec()?, &upload.content.to_vec()?),
+        let agrees = match artifact.checksums {
+            Some(_) => holds_every_line(&theirs.to_vec()?, &upload.content.to_vec()?),
             _ => listed == Some(theirs.sha256),
         };
         if agrees {

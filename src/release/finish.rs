@@ -47,13 +47,13 @@ pub fn write_checksums(plan: &Plan, artifacts: &[Artifact], dist: &Dist) -> Resu
         artifacts.iter().map(|artifact| (&artifact.name, artifact)).collect();
     let write = |planned: &plan::ChecksumsFile| {
         let one = planned.of.as_ref().and_then(|name| by_name.get(name).copied());
-        let about = Checksums { algorithm: planned.algorithm, of: planned.of.clone() };
+        let about = Checksums::new(planned.algorithm, planned.of.clone());
         let text = checksums::text(&about, one.map_or(artifacts, std::slice::from_ref))?;
         let target = one.and_then(|archive| archive.target.clone());
         Ok(Artifact {
             checksums: Some(about),
             target,
-            ..dist.put(&planned.file, Kind::Checksums, text.as_bytes())?
+            ..dist.put(&planned.file, Kind::CHECKSUMS, text.as_bytes())?
         })
     };
     plan.checksums.iter().map(write).collect()
@@ -77,5 +77,6 @@ pub fn describe(plan: &Plan, mut artifacts: Vec<Artifact>) -> Manifest {
         targets: plan.targets.clone(),
         complete: plan.complete,
         artifacts,
+        unknown: Default::default(),
     }
 }

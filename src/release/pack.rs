@@ -38,7 +38,7 @@ pub(super) fn archive(
         .with("what inspection found", &binaries)?;
     let artifact = commands.cached(archive::add_to_key(key, &members)?, |key| {
         let mut binaries = binaries.clone();
-        let file = (&*archive.file, Kind::Archive, &archive.target);
+        let file = (&*archive.file, Kind::ARCHIVE, &archive.target);
         let pack = |out: &mut dyn Write| packer.write(archive.format, &members, out);
         let (blob, mut artifact) = match &archive.hooks {
             None => write(execution, file, pack)?,
@@ -60,11 +60,7 @@ pub(super) fn archive(
                 )
             }
         };
-        artifact.archive = Some(manifest::Archive {
-            name: archive.name.clone(),
-            format: archive.format,
-            binaries,
-        });
+        artifact.archive = Some(manifest::Archive::new(&archive.name, archive.format, binaries));
         Record::new(key, &artifact)?.wrote(&blob)
     })?;
     // Also where the file is reused, since a run may be killed between writing it and this.
@@ -90,7 +86,7 @@ pub(super) fn symbols(
     let key = context.cache.key().with("its name", &(&symbols.file, &symbols.of))?;
     let key = key.with("the commit's time", &time)?.with("the checksums", &execution.algorithms)?;
     context.cached(archive::add_to_key(key, &members)?, |key| {
-        let file = (&*symbols.file, Kind::Symbols, &symbols.target);
+        let file = (&*symbols.file, Kind::SYMBOLS, &symbols.target);
         let (blob, artifact) =
             write(execution, file, |out| packer.write(Format::TarGz, &members, out))?;
         let artifact = Artifact { symbols_of: Some(symbols.of.clone()), ..artifact };

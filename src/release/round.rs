@@ -74,7 +74,7 @@ impl Round<'_> {
         let began = Instant::now();
         artifacts.extend(write_checksums(plan, &artifacts, &dist)?);
         for (name, text) in &installers {
-            artifacts.push(dist.put(name, Kind::Installer, text.as_bytes())?);
+            artifacts.push(dist.put(name, Kind::INSTALLER, text.as_bytes())?);
         }
         let mut manifest = describe(plan, artifacts);
         manifest.dirty |= verdict.doubt.is_some();

@@ -92,7 +92,7 @@ impl Writer {
             }
             let text = cyclonedx::document(&sbom.about, archive, &programs)?;
             let blob = Blob::write(&path, |out| Ok(out.write_all(text.as_bytes())?))?;
-            let artifact = Artifact::new(&sbom.file, Kind::Sbom, (blob.digest, blob.size));
+            let artifact = Artifact::new(&sbom.file, Kind::SBOM, (blob.digest, blob.size));
             Record::new(key, &Artifact { target: archive.target.clone(), ..artifact })?.wrote(&blob)
         })
     }

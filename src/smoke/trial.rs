@@ -157,7 +157,7 @@ impl<'a> Trial<'a> {
         for file in manifest
             .artifacts
             .iter()
-            .filter(|file| matches!(file.kind, Kind::Checksums | Kind::Installer) && is_own(file))
+            .filter(|file| [Kind::CHECKSUMS, Kind::INSTALLER].contains(&file.kind) && is_own(file))
         {
             self.source.download(file, &sandbox.path("file"))?;
             let mut destinations = self.config.iter().flat_map(|config| &config.publish);

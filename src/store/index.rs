@@ -4,11 +4,11 @@
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Shelf;
 use super::layout::{self, Record};
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, Unknown};
 use crate::target::Target;
 use crate::version::Version;
 
@@ -21,7 +21,7 @@ pub struct Index {
     /// Highest first.
     pub versions: Vec<Indexed>,
     #[serde(flatten)]
-    unknown: Map<String, Value>,
+    unknown: Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ pub struct Indexed {
     #[serde(default)]
     pub yanked: bool,
     #[serde(flatten)]
-    unknown: Map<String, Value>,
+    unknown: Unknown,
 }
 
 impl Index {
@@ -98,7 +98,7 @@ impl Index {
             let new: Vec<_> = targets.into_iter().filter(|t| !entry.targets.contains(t)).collect();
             return entry.targets.extend(new);
         }
-        self.versions.push(Indexed { version, targets, yanked: false, unknown: Map::new() });
+        self.versions.push(Indexed { version, targets, yanked: false, unknown: Unknown::new() });
         self.versions.sort_by(|a, b| b.version.cmp(&a.version));
     }
 

@@ -56,7 +56,7 @@ pub fn project_of(name: &str) -> Option<&str> {
 
 /// The artifacts that are published as files; images go to registries.
 pub fn files(manifest: &Manifest) -> impl Iterator<Item = &Artifact> {
-    manifest.artifacts.iter().filter(|file| !matches!(file.kind, Kind::Image | Kind::ImagePart))
+    manifest.artifacts.iter().filter(|file| ![Kind::IMAGE, Kind::IMAGE_PART].contains(&file.kind))
 }
 
 pub fn holds_version(name: &str, version: &Version) -> bool {
@@ -65,9 +65,7 @@ pub fn holds_version(name: &str, version: &Version) -> bool {
 
 /// Whether a file's own name follows the highest version, as an installer's does.
 pub fn is_pointer(manifest: &Manifest, artifact: &Artifact) -> bool {
-    !artifact.kind.is_summed()
-        && artifact.kind != Kind::Checksums
-        && !holds_version(&artifact.name, &manifest.version)
+    artifact.kind == Kind::INSTALLER && !holds_version(&artifact.name, &manifest.version)
 }
 
 /// An artifact's name in a folder or bucket, where `SHA512SUMS` is `acme-1.4.0-SHA512SUMS` and

@@ -101,6 +101,10 @@ impl<T> PerTarget<T> {
         self.0.keys()
     }
 
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.values_mut()
+    }
+
     pub fn check(&self, matrix: &[Target]) -> Result<()> {
         self.selectors().try_for_each(|selector| selector.check(matrix))
     }

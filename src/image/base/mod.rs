@@ -172,7 +172,11 @@ impl Base {
             Ok((Blob::write(path, |out| Ok(serde_json::to_writer(out, &tree)?))?, ()))
         })?;
         let tree = serde_json::from_slice(&fs_err::read(listing.path)?)?;
-        let identity = ImageBase { name: wanted.name.clone(), digest: source.top.digest };
+        let identity = ImageBase {
+            name: wanted.name.clone(),
+            digest: source.top.digest,
+            unknown: Default::default(),
+        };
         let base = Self { identity, manifest, config, layers, tree };
         base.check_plan(layer, wanted)?;
         Ok(base)
