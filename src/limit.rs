@@ -9,6 +9,8 @@ use crate::files::shown;
 
 /// What is read into memory whole: manifests, indexes, checksum files and API replies.
 pub const DOCUMENT: Limit = Limit(64 << 20);
+/// A template for a whole file.
+pub const TEMPLATE: Limit = Limit(1 << 20);
 /// A file that is downloaded, and all that one archive or image unpacks to.
 pub const DOWNLOAD: Limit = Limit(32 << 30);
 /// The bytes of a path inside an archive or image. No system unpacks a longer one.

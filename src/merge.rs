@@ -1,20 +1,20 @@
 //! Joining the dist/ folders of several machines into the one that a single machine would make.
 //!
-//! What covers several targets (checksums, images' indexes, the manifest) is written anew by the
-//! code that `release` uses. All else is copied. Every refusal comes before the first write.
+//! The plan's aggregates and the manifest are written anew by the code that `release` uses. All
+//! else is copied. Every refusal comes before the first write.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
 use crate::digest::Digest;
-use crate::dist::Dist;
+use crate::dist::{Dist, checksums};
 use crate::files::{self, shown};
-use crate::manifest::{Artifact, Format, ImagePlatform, Kind, Manifest};
-use crate::plan::{Archive, Plan, Request, SymbolsArchive, Work};
-use crate::release::{self, Planned};
+use crate::manifest::{Artifact, Format, ImagePlatform, Kind, Manifest, Role};
+use crate::plan::{Plan, Request, Step, Work};
+use crate::release::Planned;
 use crate::target::Target;
 use crate::{image, text};
 
@@ -50,22 +50,39 @@ pub fn run(file: &Path, out: &Path, dirs: &[PathBuf]) -> Result<Manifest> {
     let (files, platforms) = (gather_files(&parts)?, gather_platforms(&parts)?);
     check_whole(&plan, &files, &platforms)?;
     check_bases(&platforms)?;
+    check_aggregates(&plan, &parts)?;
 
-    let copied = files.keys().map(|name| (*name).to_owned());
-    let dist = Dist::open(out, &Vec::from_iter(copied.chain(release::planned_files(&plan))), &[])?;
+    let names = files.keys().copied().chain(plan.outputs().map(|output| &*output.name));
+    let dist = Dist::open(out, &Vec::from_iter(names.map(String::from)), &[])?;
     files.par_iter().try_for_each(|(_, (part, file))| part.copy(file, &dist))?;
     let mut artifacts: Vec<Artifact> = files.values().map(|(_, file)| (*file).clone()).collect();
-    for (_, planned) in plan.images() {
-        let own = platforms.get(planned.name.as_str()).into_iter().flat_map(BTreeMap::values);
-        artifacts.extend(image::write_index(
-            &dist,
-            &planned.name,
-            &planned.tag,
-            own.copied().cloned().collect(),
-        )?);
+    for step in &plan.steps {
+        let Some(output) = step.output.as_ref().filter(|it| it.role == Role::Aggregate) else {
+            continue;
+        };
+        match &step.work {
+            Work::Image(image) => {
+                let own = platforms.get(&*image.name).into_iter().flat_map(BTreeMap::values);
+                artifacts.extend(image::write_index(
+                    &dist,
+                    output,
+                    image,
+                    own.copied().cloned().collect(),
+                )?);
+            }
+            Work::Checksums(about) => {
+                let text = checksums::text(about, &artifacts)?;
+                let Artifact { sha256, size, .. } =
+                    dist.put(&output.name, Kind::CHECKSUMS, text.as_bytes())?;
+                artifacts.push(Artifact {
+                    checksums: Some(about.clone()),
+                    ..output.artifact(sha256, size)
+                });
+            }
+            _ => bail!("{} covers all targets, and can't be merged", output.name),
+        }
     }
-    artifacts.extend(release::write_checksums(&plan, &artifacts, &dist)?);
-    let mut manifest = release::describe(&plan, artifacts);
+    let mut manifest = plan.manifest(artifacts);
     for part in &parts {
         manifest.supplied.extend(part.manifest.supplied.clone());
         keep_unknown(&mut manifest, &part.manifest);
@@ -78,7 +95,7 @@ pub fn run(file: &Path, out: &Path, dirs: &[PathBuf]) -> Result<Manifest> {
 /// Copies the fields that this version doesn't know to the entries that were written anew.
 fn keep_unknown(merged: &mut Manifest, part: &Manifest) {
     merged.unknown.extend(part.unknown.clone());
-    for old in part.artifacts.iter().filter(|old| old.checksums.is_some() || old.image.is_some()) {
+    for old in part.artifacts.iter().filter(|old| old.role == Role::Aggregate) {
         let Ok(at) = merged.artifacts.binary_search_by_key(&&old.name, |new| &new.name) else {
             continue;
         };
@@ -118,7 +135,7 @@ fn plan(file: &Path, out: &Path, part: &Part) -> Result<Plan> {
     let mut plan = Planned::load(file, out, &Request::like(built))?.plan;
     // The parts may lie in this checkout.
     plan.identity.dirty = built.has_changes();
-    match difference(&release::describe(&plan, Vec::new()), built) {
+    match difference(&plan.manifest(Vec::new()), built) {
         Some(difference) => bail!(
             "this checkout is not the one that {} was built from: {difference}; merge in that one",
             shown(&part.dir)
@@ -131,9 +148,8 @@ impl Part {
     /// All but the files that cover only what this part happens to hold.
     fn files(&self) -> impl Iterator<Item = &Artifact> {
         let indexes: Vec<Digest> = self.manifest.images().map(|image| image.digest).collect();
-        let is_kept = move |file: &&Artifact| {
-            ![Kind::CHECKSUMS, Kind::IMAGE].contains(&file.kind) && !indexes.contains(&file.sha256)
-        };
+        let is_kept =
+            move |file: &&Artifact| file.role != Role::Aggregate && !indexes.contains(&file.sha256);
         self.manifest.artifacts.iter().filter(is_kept)
     }
 
@@ -207,6 +223,18 @@ fn gather_platforms(parts: &[Part]) -> Result<Platforms<'_>> {
     Ok(platforms)
 }
 
+/// A later crossdock may have made one that this version would drop.
+fn check_aggregates(plan: &Plan, parts: &[Part]) -> Result<()> {
+    let files = parts.iter().flat_map(|part| &part.manifest.artifacts);
+    for Artifact { name, .. } in files.filter(|file| file.role == Role::Aggregate) {
+        ensure!(
+            plan.outputs().any(|output| output.name == *name),
+            "this crossdock can't write {name} anew; merge with the one that built the parts"
+        );
+    }
+    Ok(())
+}
+
 /// One machine looks each base up once, but a tag can move between the builds of two.
 fn check_bases(platforms: &Platforms) -> Result<()> {
     let mut digests = BTreeMap::new();
@@ -223,18 +251,20 @@ fn check_bases(platforms: &Platforms) -> Result<()> {
 }
 
 fn check_whole(plan: &Plan, files: &Files, platforms: &Platforms) -> Result<()> {
-    let missing = |work: &Work| match work {
-        Work::Archive(Archive { file, .. }) | Work::Symbols(SymbolsArchive { file, .. }) => {
-            (!files.contains_key(file.as_str())).then(|| file.clone())
+    let missing = |step: &Step| match (&step.output, &step.work) {
+        (Some(output), _) if output.role != Role::Aggregate => {
+            // An archive stands for the files that go with it.
+            let is_there = |name: &&String| files.contains_key(name.as_str());
+            output.of.iter().chain([&output.name]).find(|name| !is_there(name)).cloned()
         }
-        Work::Layer(layer) => {
+        (_, Work::Layer(layer)) => {
             let (name, target) = (layer.image.as_str(), &layer.platform.target);
             let is_there = platforms.get(name).is_some_and(|own| own.contains_key(target));
             (!is_there).then(|| format!("image {name} for {target}"))
         }
         _ => None,
     };
-    let holes: Vec<String> = plan.steps.iter().filter_map(|step| missing(&step.work)).collect();
+    let holes = BTreeSet::from_iter(plan.steps.iter().filter_map(missing));
     let more = if holes.len() > MOST_NAMED {
         format!(" and {} more", holes.len() - MOST_NAMED)
     } else {

@@ -11,7 +11,7 @@ use super::subject::Subject;
 use super::unpack::{self, Member, Nature};
 use crate::digest::Digest;
 use crate::dist::digests::more_digests;
-use crate::manifest::{self, Algorithm, Archive, Artifact, Binary, Kind, Manifest};
+use crate::manifest::{self, Algorithm, Archive, Artifact, Binary, Kind, Manifest, Role};
 use crate::store::layout;
 
 /// Downloads an archive into `dir`, checks its digest, and opens it.
@@ -40,6 +40,8 @@ pub fn manifest(subject: &Subject, held: &Held) -> Result<Manifest> {
         let bytes = (Digest::of(&sums.bytes), sums.bytes.len() as u64);
         artifacts.push(Artifact {
             checksums: Some(sums.about.clone()),
+            role: if sums.about.of.is_none() { Role::Aggregate } else { Role::Fixed },
+            of: sums.about.of.clone(),
             target: of.map(|file| file.target.clone()),
             ..Artifact::new(&sums.name, Kind::CHECKSUMS, bytes)
         });
@@ -94,6 +96,7 @@ fn describe(held: &Held, file: &File, algorithms: &[Algorithm]) -> Result<Artifa
     Ok(Artifact {
         target: Some(file.target.clone()),
         archive: Some(Archive::new(&file.archive, file.format, binaries)),
+        summed: true,
         sha512,
         blake3,
         ..Artifact::new(&file.name, Kind::ARCHIVE, Digest::of_file(&path)?)

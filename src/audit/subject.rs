@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::config::Config;
 use crate::facts::git::{self, git};
-use crate::manifest::Format;
+use crate::manifest::{Format, Kind};
 use crate::plan::Request;
 use crate::release::Planned;
 use crate::target::Target;
@@ -76,8 +76,9 @@ impl Subject {
                     format: archive.format,
                     name: archive.file.clone(),
                 }));
-                let over_all = plan.checksums.iter().filter(|file| file.of.is_none());
-                subject.checksums = over_all.map(|file| file.file.clone()).collect();
+                let over_all =
+                    plan.outputs().filter(|it| it.kind == Kind::CHECKSUMS && it.of.is_none());
+                subject.checksums = over_all.map(|output| output.name.clone()).collect();
             }
             Err(error) => ui::warn(format_args!(
                 "going on without release.yaml's file names, which `crossdock plan` can't make \

@@ -142,7 +142,7 @@ fn release(job: &Job, checkout: &Checkout, work: &Work, out: &Path) -> Result<Ma
         work.wanted.is_empty() || !request.only.is_empty(),
         "the tag's release.yaml makes none of the missing archives; try --current-config"
     );
-    request.only.extend(plan.images().map(|(_, image)| format!("images/{}", image.name)));
+    request.only.extend(plan.images().map(|image| format!("images/{}", image.name)));
     Ok(release::run_with(config, &file, out, &request, job.options)?.manifest)
 }
 

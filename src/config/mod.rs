@@ -39,7 +39,8 @@ pub use supply::{NotesEntry, SignEntry, SignTool};
 pub use targets::{TargetEntry, Toolchain};
 
 use crate::target::{Selector, Target};
-use crate::version::OsVersion;
+use crate::template::Vars;
+use crate::version::{OsVersion, Version};
 use crate::yaml::{At, Short};
 
 /// Environment variables; the values are templates.
@@ -139,6 +140,18 @@ pub struct Config {
 impl Config {
     pub fn builds_rust(&self) -> bool {
         self.binaries.as_ref().is_none_or(|all| all.iter().any(|entry| !entry.cargo.is_empty()))
+    }
+
+    /// What the templates of installers and taps know of the project. What is left out is empty.
+    pub fn vars(&self, version: &Version) -> Vars {
+        let text =
+            |setting: &Option<String>| setting.as_deref().unwrap_or_default().trim().to_owned();
+        Vars::default()
+            .with("project", &self.project)
+            .with("version", version)
+            .with("description", text(&self.description))
+            .with("homepage", text(&self.homepage))
+            .with("license", text(&self.license))
     }
 
     /// The targets, in the order written.

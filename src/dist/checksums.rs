@@ -10,7 +10,7 @@ pub fn text<'a>(
     artifacts: impl IntoIterator<Item = &'a Artifact>,
 ) -> Result<String> {
     let is_covered = |artifact: &&Artifact| {
-        artifact.kind.is_summed() && checksums.of.as_ref().is_none_or(|of| *of == artifact.name)
+        artifact.summed && checksums.of.as_ref().is_none_or(|of| *of == artifact.name)
     };
     let mut covered: Vec<&Artifact> = artifacts.into_iter().filter(is_covered).collect();
     covered.sort_by_key(|artifact| &artifact.name);

@@ -17,6 +17,7 @@ pub use programs::{Programs, entry_dir};
 
 use crate::config::Config;
 use crate::files::normalize;
+use crate::limit::TEMPLATE;
 use crate::target::Target;
 use crate::variables::environment;
 
@@ -31,6 +32,8 @@ pub struct Facts {
     pub host: Target,
     pub programs: Programs,
     pub files: BTreeMap<search::Query, search::Found>,
+    /// The installers' own templates, or why each can't be read.
+    pub templates: BTreeMap<PathBuf, Result<String>>,
     is_released: IsReleased,
 }
 
@@ -61,7 +64,10 @@ impl Facts {
             let programs = Programs::find(config, &root);
             (git.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), programs)
         });
+        let templates = config.installers.sh.iter().chain(&config.installers.ps1);
+        let templates = templates.map(|file| normalize(&file.place.dir().join(&file.value)));
         Ok(Self {
+            templates: templates.map(|path| (path.clone(), TEMPLATE.read_text(&path))).collect(),
             top: top.unwrap_or(&root).to_owned(),
             git: git?.flatten(),
             work,

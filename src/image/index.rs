@@ -8,12 +8,13 @@ use super::{DOCKER, LAYOUT, OCI, TAG, blobs_folder, descriptor, folder, put_json
 use crate::digest::Digest;
 use crate::dist::Dist;
 use crate::manifest::{Artifact, Image, ImagePlatform, Kind};
+use crate::plan::{self, Output};
 
 /// Writes the index and the layout's own files. The platforms' blobs must be in `dist`.
 pub fn write_index(
     dist: &Dist,
-    name: &str,
-    tag: &str,
+    output: &Output,
+    plan::Image { name, tag }: &plan::Image,
     mut platforms: Vec<ImagePlatform>,
 ) -> Result<Vec<Artifact>> {
     let read = |digest: Digest| -> Result<(Value, usize)> {
@@ -55,11 +56,9 @@ pub fn write_index(
         platforms,
         unknown: Default::default(),
     };
+    dist.put(&output.name, Kind::IMAGE, &top)?;
     Ok(vec![
-        Artifact {
-            image: Some(image),
-            ..dist.put(&format!("{}/index.json", folder(name)), Kind::IMAGE, &top)?
-        },
+        Artifact { image: Some(image), ..output.artifact(Digest::of(&top), top.len() as u64) },
         dist.put(&format!("{}/oci-layout", folder(name)), Kind::IMAGE_PART, LAYOUT)?,
         index,
     ])

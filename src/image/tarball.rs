@@ -10,23 +10,24 @@ use crate::archive::{Member, write_tar};
 use crate::cache::{Blob, Record};
 use crate::digest::Digest;
 use crate::dist::Dist;
-use crate::manifest::{Artifact, Kind};
-use crate::plan::Tarball;
+use crate::manifest::Artifact;
+use crate::plan::{Output, Tarball};
 use crate::registry::{BLOBS, Descriptor, Document, blob_path};
 use crate::run::Context;
 
 pub fn write_tarball(
     context: &Context,
     dist: &Dist,
+    output: &Output,
     part: &Part,
     tarball: &Tarball,
 ) -> Result<Artifact> {
-    let (path, digest) = (dist.claim(&tarball.file)?, part.platform.digest);
+    let (path, digest) = (dist.dir.join(&output.name), part.platform.digest);
     let key = context
         .cache
         .key()
         .with("the image", &digest)?
-        .with("its name", &(&tarball.file, &tarball.image, &tarball.tag))?;
+        .with("its name", &(output, &tarball.image, &tarball.tag))?;
     context.cached(key, |key| {
         let layout = dist.dir.join(folder(&tarball.image));
         let manifest = Document::in_layout(&layout, digest)?;
@@ -67,8 +68,6 @@ pub fn write_tarball(
         members.sort_by(|a, b| a.path.cmp(&b.path));
         members.dedup_by(|a, b| a.path == b.path);
         let blob = Blob::write(&path, |out| write_tar(&members, 0, out))?;
-        let artifact = Artifact::new(&tarball.file, Kind::IMAGE_TARBALL, (blob.digest, blob.size));
-        Record::new(key, &Artifact { target: Some(part.platform.target.clone()), ..artifact })?
-            .wrote(&blob)
+        Record::new(key, &output.artifact(blob.digest, blob.size))?.wrote(&blob)
     })
 }

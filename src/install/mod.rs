@@ -4,69 +4,72 @@
 //! the newest one installs every version, and each machine of a split build writes the same bytes.
 
 mod address;
-pub mod scripts;
+
+use std::collections::BTreeSet;
+use std::io::Write;
 
 use anyhow::Result;
+use serde::Serialize;
 
 pub use address::{Address, VERSION_HOLE, renamed};
 
-use crate::config::Config;
-use crate::manifest::{Archive, Binary, Format, Manifest};
-use crate::target::Target;
-use crate::version::Version;
+use crate::archive::{Member, Packer};
+use crate::error::suggest;
+use crate::manifest::{Kind, Role};
+use crate::plan::{Identity, Output, PackageFormat, Planner};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Installer {
-    Sh,
-    Ps1,
-}
+#[derive(Serialize)]
+struct Installer(String);
 
-impl Installer {
-    pub const ALL: [Self; 2] = [Self::Sh, Self::Ps1];
-
-    pub fn for_target(target: &Target) -> Self {
-        if target.os() == "windows" { Self::Ps1 } else { Self::Sh }
-    }
-
-    pub fn file(self, project: &str) -> String {
-        crate::plan::installer_name(project, if self == Self::Sh { "sh" } else { "ps1" })
-    }
-
-    /// The installer's text. It depends on the configuration, the version and its tag; and
-    /// for a forge without `endpoint`, on the CI job's own server.
-    pub fn render(self, config: &Config, version: &Version, tag: Option<&str>) -> Result<String> {
-        let (settings, address) = (&config.installers, Address::new(config, version, tag)?);
-        let vars = scripts::vars(config, version)
-            .with("archive", settings.archive.as_ref().unwrap_or(&config.project))
-            .with("base_url", address.base_url.unwrap_or_default())
-            .with("latest_file", address.latest_file);
-        match self {
-            Self::Sh => scripts::render(
-                settings.sh.as_ref(),
-                include_str!("../../templates/install.sh"),
-                &vars,
-            ),
-            Self::Ps1 => scripts::render(
-                settings.ps1.as_ref(),
-                include_str!("../../templates/install.ps1"),
-                &vars,
-            ),
-        }
+impl PackageFormat for Installer {
+    fn write(&self, _: &Packer, _: &[Member], out: &mut dyn Write) -> Result<()> {
+        Ok(out.write_all(self.0.as_bytes())?)
     }
 }
 
-/// The archive that the installers install when no plugin is named.
-pub fn main_archive<'a>(manifest: &'a Manifest, config: Option<&Config>) -> Option<&'a str> {
-    let wanted =
-        config.and_then(|config| config.installers.archive.as_deref()).unwrap_or(&manifest.project);
-    let names = manifest.archives().map(|(_, archive)| &archive.name);
-    names.min_by_key(|name| (*name != wanted, name.len())).map(String::as_str)
+pub fn file_name(project: &str, ending: &str) -> String {
+    format!("{project}-install.{ending}")
 }
 
-/// A program's path in its archive; for a bare one, which is published under a longer name, its own.
-pub fn program_path(archive: &Archive, binary: &Binary, target: &Target) -> String {
-    match archive.format {
-        Format::Binary => format!("{}{}", binary.name, target.exe()),
-        _ => binary.path.clone(),
+/// Their text depends on the configuration, the version and its tag; and for a forge without
+/// `endpoint`, on the CI job's own server.
+pub fn add(planner: &mut Planner) -> Result<()> {
+    let (config, Identity { version, tag, .. }) = (planner.config(), planner.identity());
+    let settings = &config.installers;
+    let names = BTreeSet::from_iter(planner.planned_archives().into_iter().map(|it| it.name));
+    if let Some(name) = &settings.archive
+        && planner.is_complete()
+        && !names.contains(&name.value)
+    {
+        return Err(
+            name.error(format_args!("no archive is named `{name}`; {}", suggest(name, names)))
+        );
     }
+    if names.is_empty() {
+        return Ok(());
+    }
+    let address = Address::new(config, version, tag.as_deref())?;
+    let vars = config
+        .vars(version)
+        .with("archive", settings.archive.as_ref().unwrap_or(&config.project))
+        .with("base_url", address.base_url.unwrap_or_default())
+        .with("latest_file", address.latest_file);
+    for (ending, own, built_in) in [
+        ("sh", &settings.sh, include_str!("../../templates/install.sh")),
+        ("ps1", &settings.ps1, include_str!("../../templates/install.ps1")),
+    ] {
+        let (template, source) =
+            own.as_ref().map_or(Ok(None), |file| planner.template(file))?.unzip();
+        let text = vars.render_file(template.unwrap_or(built_in));
+        let text = own.as_ref().unwrap_or(&config.project).blame(text)?;
+        let name = file_name(&config.project, ending);
+        let output = Output { role: Role::Pointer, ..Output::new(name, Kind::INSTALLER, None) };
+        planner.pack(
+            &format!("the installer install.{ending}"),
+            output,
+            Vec::from_iter(source),
+            Installer(text),
+        )?;
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@
 //! so what this one could not read, such as a new format, must come as a new kind.
 
 mod format;
+mod migrate;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -23,8 +24,6 @@ use crate::version::{OsVersion, Version};
 
 pub const FILE_NAME: &str = "manifest.json";
 pub const SCHEMA: u32 = 1;
-/// What an SBOM's name adds to its archive's.
-pub const SBOM_ENDING: &str = ".cdx.json";
 
 /// The fields that this version doesn't know.
 pub type Unknown = serde_json::Map<String, serde_json::Value>;
@@ -66,6 +65,14 @@ pub struct Artifact {
     pub name: String,
     pub kind: Kind,
     pub target: Option<Target>,
+    #[serde(default)]
+    pub role: Role,
+    /// Checksum files list it, so it has this name wherever it is published.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub summed: bool,
+    /// The archive that it belongs to or describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub of: Option<String>,
     pub size: u64,
     pub sha256: Digest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -81,9 +88,6 @@ pub struct Artifact {
     pub checksums: Option<Checksums>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<Image>,
-    /// For symbols: the archive that holds their programs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub symbols_of: Option<String>,
     #[serde(flatten)]
     pub unknown: Unknown,
 }
@@ -112,10 +116,26 @@ impl Kind {
     pub const fn new(name: &'static str) -> Self {
         Self(Cow::Borrowed(name))
     }
+}
 
-    /// Whether it is a download that never changes, and that checksum files list.
-    pub fn is_summed(&self) -> bool {
-        [Self::ARCHIVE, Self::SYMBOLS].contains(self)
+/// What may become of a file once it is published.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// It never changes.
+    Fixed,
+    /// It covers all targets, so `merge` writes it anew and a backfill extends it.
+    Aggregate,
+    /// Its name follows the highest version, and each version keeps a copy.
+    Pointer,
+    /// A later version's, which counts as fixed; empty where the manifest gives none.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl Default for Role {
+    fn default() -> Self {
+        Self::Other(String::new())
     }
 }
 
@@ -240,6 +260,14 @@ impl Archive {
     pub fn new(name: &str, format: Format, binaries: Vec<Binary>) -> Self {
         Self { name: name.to_owned(), format, binaries, unknown: Unknown::new() }
     }
+
+    /// A program's path in it; for a bare one, which is published under a longer name, its own.
+    pub fn program_path(&self, binary: &Binary, target: &Target) -> String {
+        match self.format {
+            Format::Binary => format!("{}{}", binary.name, target.exe()),
+            _ => binary.path.clone(),
+        }
+    }
 }
 
 impl Found {
@@ -272,6 +300,9 @@ impl Artifact {
             name: name.into(),
             kind,
             target: None,
+            role: Role::Fixed,
+            summed: false,
+            of: None,
             size,
             sha256,
             sha512: None,
@@ -280,7 +311,6 @@ impl Artifact {
             archive: None,
             checksums: None,
             image: None,
-            symbols_of: None,
             unknown: Unknown::new(),
         }
     }
@@ -292,12 +322,7 @@ impl Artifact {
 
     /// The file name of the one archive that it is, or is about.
     pub fn archive_file(&self) -> Option<&str> {
-        match &self.checksums {
-            Some(about) => about.of.as_deref(),
-            None if self.kind == Kind::ARCHIVE => Some(&self.name),
-            None if self.kind == Kind::SBOM => self.name.strip_suffix(SBOM_ENDING),
-            None => self.symbols_of.as_deref(),
-        }
+        if self.archive.is_some() { Some(&self.name) } else { self.of.as_deref() }
     }
 
     /// In hex, if it was computed.
@@ -333,7 +358,8 @@ impl Manifest {
         limit::check_json(bytes)?;
         let Head { schema } = serde_json::from_slice(bytes).context("not a crossdock manifest")?;
         ensure!(schema <= SCHEMA, "it has schema {schema}; upgrade crossdock to read it");
-        let manifest: Self = serde_json::from_slice(bytes)?;
+        let mut manifest: Self = serde_json::from_slice(bytes)?;
+        migrate::add_roles(&mut manifest);
         if let Some(name) = manifest.names().find(|name| !is_inside(name)) {
             bail!("the name {name:?} leads out of the release's folder");
         }
@@ -368,6 +394,14 @@ impl Manifest {
 
     pub fn archives(&self) -> impl Iterator<Item = (&Artifact, &Archive)> {
         self.artifacts.iter().filter_map(|artifact| Some((artifact, artifact.archive.as_ref()?)))
+    }
+
+    /// The name of the archive that the installers install: `wanted`, else the project's, else the
+    /// shortest.
+    pub fn main_archive(&self, wanted: Option<&String>) -> Option<&str> {
+        let wanted = wanted.unwrap_or(&self.project);
+        let names = self.archives().map(|(_, archive)| &archive.name);
+        names.min_by_key(|name| (*name != wanted, name.len())).map(String::as_str)
     }
 
     pub fn images(&self) -> impl Iterator<Item = &Image> {

@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use super::homebrew;
 use crate::http::encode;
-use crate::install;
 use crate::manifest::{Format, Manifest};
 use crate::target::Target;
 use crate::version::{self, Version};
@@ -69,7 +68,7 @@ impl Manager {
                     programs: archive
                         .binaries
                         .iter()
-                        .map(|binary| install::program_path(archive, binary, &choices[0]))
+                        .map(|binary| archive.program_path(binary, &choices[0]))
                         .collect(),
                 }
             }));

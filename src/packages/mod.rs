@@ -10,7 +10,8 @@ use crate::config::{Config, PackageEntry};
 use crate::error::suggest;
 use crate::files::is_inside;
 use crate::http::encode;
-use crate::install::{self, Address, VERSION_HOLE, scripts};
+use crate::install::{Address, VERSION_HOLE};
+use crate::limit::TEMPLATE;
 use crate::manifest::Manifest;
 use crate::store::{Shelf, Web};
 use crate::template::{Vars, render};
@@ -52,7 +53,7 @@ impl Package {
         config: &Config,
         manifest: &Manifest,
     ) -> Result<Self> {
-        let main = install::main_archive(manifest, Some(config)).unwrap_or_default();
+        let main = manifest.main_archive(config.installers.archive.as_deref()).unwrap_or_default();
         let archive = entry.archive.as_ref().map_or(main, |name| name.as_str());
         let names: std::collections::BTreeSet<_> =
             manifest.archives().map(|(_, archive)| archive.name.as_str()).collect();
@@ -77,7 +78,8 @@ impl Package {
         }
         let name = entry.name.as_ref().map_or(archive, |name| name.as_str()).to_lowercase();
         let homepage = config.homepage.as_ref().or(config.repository.as_ref());
-        let vars = scripts::vars(config, &manifest.version)
+        let vars = config
+            .vars(&manifest.version)
             .with("name", &name)
             .with("homepage", homepage.unwrap_or(&base_url))
             .with_value("downloads", minijinja::value::Serde(&downloads));
@@ -104,7 +106,13 @@ impl Package {
             branch: entry.branch.as_deref().cloned(),
             from: entry.place.dir().to_owned(),
         };
-        let text = scripts::render(entry.template.as_ref(), template, &vars)?;
+        let text = match &entry.template {
+            Some(own) => {
+                let template = TEMPLATE.read_text(&own.place.dir().join(&own.value));
+                own.blame(template.and_then(|template| vars.render_file(&template)))?
+            }
+            None => vars.render_file(template)?,
+        };
         Ok(Self {
             manager,
             remote,

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::entries::{join, settle};
 use super::hooks::Subject;
-use super::{Archive, Content, Entry, Planner, Platform, Work, render};
+use super::{Archive, Content, Entry, Output, Planner, Platform, Work, render};
 use crate::config::{ArchiveEntry, covers};
 use crate::error::suggest;
-use crate::manifest::Format;
+use crate::manifest::{Format, Kind};
 use crate::pattern::glob;
 use crate::target::PerTarget;
 use crate::template::Vars;
@@ -195,6 +195,11 @@ impl Planner<'_> {
             vars: &vars,
         };
         let (hooks, locks) = self.hooks_on(&self.scope.config.hooks.archive, subject)?.unzip();
+        let output = Output {
+            summed: true,
+            contents: entries.iter().map(|entry| entry.path.clone()).collect(),
+            ..Output::new(file.clone(), Kind::ARCHIVE, Some(target))
+        };
         let work = Work::Archive(Archive {
             name: name.to_owned(),
             file,
@@ -203,12 +208,9 @@ impl Planner<'_> {
             entries,
             hooks,
         });
-        let step = self.add(label, Some(target), needs, work);
+        let step = self.add_output(label, output, needs, work);
         self.state.steps[step].locks = locks.unwrap_or_default();
-        if let Some(file) = symbols {
-            self.symbols(file, step, platform);
-        }
-        Ok(())
+        symbols.map_or(Ok(()), |file| self.symbols(file, step, platform))
     }
 }
 

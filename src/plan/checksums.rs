@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use super::{ChecksumsFile, Planner, Work, render};
+use super::{Output, Planner, StepId, Work, render};
 use crate::config::ChecksumsEntry;
-use crate::manifest::Algorithm;
+use crate::manifest::{Algorithm, Checksums, Kind, Role};
 use crate::yaml::{At, Short};
 
 impl Planner<'_> {
-    pub(super) fn checksums(&mut self) -> Vec<ChecksumsFile> {
+    pub(super) fn checksums(&mut self) {
         let config = self.scope.config;
         // Installers and signatures rely on one SHA-256 file over everything.
         let has_main = config
@@ -17,21 +17,22 @@ impl Planner<'_> {
             .any(|entry| entry.algorithm == Algorithm::Sha256 && !entry.per_file);
         let main = (!has_main)
             .then(|| At { value: Short::default(), place: config.project.place.clone() });
-        let mut files = Vec::new();
+        let steps = self.state.steps.iter().enumerate();
+        let outputs = steps.filter_map(|(id, step)| Some((id, step.output.clone()?)));
+        let summed = Vec::from_iter(outputs.filter(|(_, output)| output.summed));
         for entry in main.iter().chain(&config.checksums) {
-            let planned = self.checksums_entry(entry);
-            files.extend(self.state.problems.keep(planned).unwrap_or_default());
+            for covered in summed.chunks(if entry.per_file { 1 } else { usize::MAX }) {
+                let planned = self.checksum_file(entry, covered);
+                self.state.problems.keep(planned);
+            }
         }
-        files
     }
 
-    fn checksums_entry(&mut self, entry: &At<Short<ChecksumsEntry>>) -> Result<Vec<ChecksumsFile>> {
-        let archives = self.state.steps.iter().filter_map(|step| match &step.work {
-            Work::Archive(archive) => Some(Some(archive.file.clone())),
-            _ => None,
-        });
-        let covered: Vec<Option<String>> = archives.collect();
-        let covered = if entry.per_file || covered.is_empty() { covered } else { vec![None] };
+    fn checksum_file(
+        &mut self,
+        entry: &At<Short<ChecksumsEntry>>,
+        covered: &[(StepId, Output)],
+    ) -> Result<()> {
         let algorithm = entry.algorithm;
         let default = match algorithm {
             _ if entry.per_file => "{{ archive }}.{{ algorithm }}",
@@ -42,17 +43,32 @@ impl Planner<'_> {
             .name_template
             .clone()
             .unwrap_or_else(|| At { value: default.into(), place: entry.place.clone() });
-        let vars = self.vars.with("algorithm", algorithm.name());
-        let plan = |of: Option<String>| {
-            let file = render(
-                &template,
-                &of.as_ref().map_or(vars.clone(), |archive| vars.with("archive", archive)),
-            )?;
-            let owner =
-                format!("the {} of {}", algorithm.name(), of.as_deref().unwrap_or("all archives"));
-            template.blame(self.state.names.claim(&file, owner))?;
-            Ok(ChecksumsFile { file, algorithm, of })
+        let one = covered.first().filter(|_| entry.per_file).map(|(_, output)| output);
+        let mut vars = self.vars.with("algorithm", algorithm.name());
+        if let Some(one) = one {
+            vars = vars.with("archive", &one.name);
+        }
+        let name = render(&template, &vars)?;
+        let whose = one.map_or("all archives", |one| &one.name);
+        template
+            .blame(self.state.names.claim(&name, format!("the {} of {whose}", algorithm.name())))?;
+        let output = match one {
+            Some(one) => Output {
+                of: Some(one.of.as_ref().unwrap_or(&one.name).clone()),
+                ..Output::new(name, Kind::CHECKSUMS, one.target.as_ref())
+            },
+            None => Output { role: Role::Aggregate, ..Output::new(name, Kind::CHECKSUMS, None) },
         };
-        covered.into_iter().map(plan).collect()
+        let label = match one {
+            Some(_) => format!(
+                "add the {} to `{}`",
+                algorithm.name(),
+                self.state.steps[covered[0].0].label
+            ),
+            None => format!("write the {} checksums", algorithm.name()),
+        };
+        let work = Work::Checksums(Checksums::new(algorithm, one.map(|one| one.name.clone())));
+        self.add_output(label, output, covered.iter().map(|(step, _)| *step).collect(), work);
+        Ok(())
     }
 }

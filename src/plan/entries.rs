@@ -134,6 +134,7 @@ pub(super) fn settle(mut entries: Vec<Entry>, target: &Target) -> Result<Vec<Ent
         );
         let source = match content {
             Content::Binary { name, .. } => format!("the binary {name}"),
+            Content::Symbols(program) => format!("the symbols of {}", program.name),
             Content::File(file) => shown(file),
         };
         if let Some(other) = names.take(path, source.clone()) {

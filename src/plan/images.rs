@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::entries::settle;
 use super::{Content, Entry, Image, ImageSettings, Layer, Libc, Planner, Platform, StepId, Work};
-use super::{Tarball, bases, render, render_all, render_map};
+use super::{Output, Tarball, bases, render, render_all, render_map};
 use crate::config::{BIN_DIR, ImageEntry, covers};
+use crate::manifest::{Kind, Role};
 use crate::target::Target;
 use crate::template::Vars;
 use crate::version::image_tag;
@@ -62,7 +63,14 @@ impl Planner<'_> {
             }
         }
         if !layers.is_empty() {
-            self.add(format!("index image {name}"), None, layers, Work::Image(Image { name, tag }));
+            let platforms = layers.iter().flat_map(|layer| &self.state.steps[*layer].target);
+            let output = Output {
+                role: Role::Aggregate,
+                contents: platforms.map(Target::to_string).collect(),
+                ..Output::new(format!("images/{name}/index.json"), Kind::IMAGE, None)
+            };
+            let label = format!("index image {name}");
+            self.add_output(label, output, layers, Work::Image(Image { name, tag }));
         }
         Ok(())
     }
@@ -70,10 +78,10 @@ impl Planner<'_> {
     fn tarball(&mut self, image: &str, tag: &str, target: &Target, layer: StepId) -> Result<()> {
         let file = format!("{image}-v{}-{}.image.tar", self.scope.identity.version, target.slug());
         self.state.names.claim(&file, format!("the image `{image}` for {target}"))?;
-        let tarball = Tarball { file, layer, image: image.to_owned(), tag: tag.to_owned() };
-        self.add(
+        let tarball = Tarball { layer, image: image.to_owned(), tag: tag.to_owned() };
+        self.add_output(
             format!("export image {image} for {target}"),
-            Some(target),
+            Output::new(file, Kind::IMAGE_TARBALL, Some(target)),
             vec![layer],
             Work::Tarball(tarball),
         );

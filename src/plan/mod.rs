@@ -15,6 +15,7 @@ mod hooks;
 mod identity;
 mod images;
 mod names;
+mod outputs;
 mod platforms;
 mod prebuilt;
 mod programs;
@@ -31,6 +32,7 @@ use anyhow::Result;
 
 pub use identity::Identity;
 pub use names::check as check_name;
+pub use outputs::{AddOutputs, Output, PackageFormat};
 pub use platforms::{Libc, Platform};
 pub use steps::*;
 pub use symbols::pdb_name;
@@ -41,7 +43,7 @@ use crate::error::{Problems, suggest, usage};
 use crate::facts::Facts;
 use crate::facts::search::{Match, Query};
 use crate::files::normalize;
-use crate::manifest::{Kind, Manifest};
+use crate::manifest::{Artifact, Manifest};
 use crate::pattern::glob;
 use crate::process::Invocation;
 use crate::target::Target;
@@ -92,7 +94,6 @@ pub struct Plan {
     pub complete: bool,
     pub before: Vec<Invocation>,
     pub steps: Vec<Step>,
-    pub checksums: Vec<ChecksumsFile>,
     /// The `files` of its archives and images.
     pub packed: BTreeSet<Query>,
     pub warnings: BTreeSet<String>,
@@ -104,7 +105,12 @@ pub enum Outcome {
     NeedsFiles(BTreeSet<Query>),
 }
 
-pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome> {
+pub fn plan(
+    config: &Config,
+    facts: &Facts,
+    request: &Request,
+    formats: &[AddOutputs],
+) -> Result<Outcome> {
     let identity = Identity::new(config, facts, request)?;
     let platforms = platforms::resolve(config, &identity)?;
     let mut warnings = BTreeSet::new();
@@ -139,14 +145,18 @@ pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome
         selected,
         state: State { warnings: finder.warnings, ..State::default() },
     };
-    for ending in ["sh", "ps1"] {
-        planner.state.names.take(&installer_name(&identity.project, ending), "an installer".into());
-    }
     let before = planner.before_hooks();
     planner.archives();
     planner.sboms();
     planner.images();
-    let checksums = planner.checksums();
+    for add in formats {
+        // They build on the archives, so those must be whole.
+        if planner.state.unanswered.is_empty() && planner.state.problems.check().is_ok() {
+            let added = add(&mut planner);
+            planner.state.problems.keep(added);
+        }
+    }
+    planner.checksums();
     if !planner.state.unanswered.is_empty() {
         return Ok(Outcome::NeedsFiles(planner.state.unanswered));
     }
@@ -165,37 +175,47 @@ pub fn plan(config: &Config, facts: &Facts, request: &Request) -> Result<Outcome
         identity,
         before,
         steps,
-        checksums,
         packed,
         warnings,
     })))
 }
 
-pub fn installer_name(project: &str, ending: &str) -> String {
-    format!("{project}-install.{ending}")
-}
-
 impl Plan {
+    /// Every file of the release but the manifest, and those that are named after their digests.
+    pub fn outputs(&self) -> impl Iterator<Item = &Output> {
+        self.steps.iter().filter_map(|step| step.output.as_ref())
+    }
+
+    /// The manifest of a release of these files.
+    pub fn manifest(&self, mut artifacts: Vec<Artifact>) -> Manifest {
+        artifacts.sort_by(|a, b| (&a.name, &a.target).cmp(&(&b.name, &b.target)));
+        artifacts.dedup_by(|a, b| a.name == b.name);
+        let identity = self.identity.clone();
+        Manifest {
+            schema: crate::manifest::SCHEMA,
+            project: identity.project,
+            version: identity.version,
+            snapshot: identity.snapshot,
+            tag: identity.tag,
+            commit: identity.commit,
+            dirty: identity.dirty,
+            supplied: BTreeSet::new(),
+            timestamp: identity.timestamp,
+            config_digest: self.config_digest,
+            targets: self.targets.clone(),
+            complete: self.complete,
+            artifacts,
+            unknown: Default::default(),
+        }
+    }
+
     pub fn archives(&self) -> impl Iterator<Item = &Archive> {
-        self.steps.iter().filter_map(|step| match &step.work {
-            Work::Archive(archive) => Some(archive),
-            _ => None,
-        })
+        self.steps.iter().filter_map(|step| step.work.archive())
     }
 
-    /// The files that are made from one archive or image platform: SBOMs, symbols and tarballs.
-    pub fn companions(&self) -> impl Iterator<Item = (&Step, &String, Kind)> {
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
         self.steps.iter().filter_map(|step| match &step.work {
-            Work::Sbom(sbom) => Some((step, &sbom.file, Kind::SBOM)),
-            Work::Symbols(symbols) => Some((step, &symbols.file, Kind::SYMBOLS)),
-            Work::Tarball(tarball) => Some((step, &tarball.file, Kind::IMAGE_TARBALL)),
-            _ => None,
-        })
-    }
-
-    pub fn images(&self) -> impl Iterator<Item = (&Step, &Image)> {
-        self.steps.iter().filter_map(|step| match &step.work {
-            Work::Image(image) => Some((step, image)),
+            Work::Image(image) => Some(image),
             _ => None,
         })
     }
@@ -214,7 +234,7 @@ struct Scope<'a> {
     hooks_pending: bool,
 }
 
-struct Planner<'a> {
+pub struct Planner<'a> {
     scope: Scope<'a>,
     matrix: Vec<Target>,
     selected: Vec<Target>,
@@ -262,6 +282,7 @@ impl<'a> Planner<'a> {
             needs,
             locks: Vec::new(),
             work,
+            output: None,
         });
         self.state.steps.len() - 1
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{About, Content, Made, Planner, Sbom, StepId, Work};
-use crate::manifest::SBOM_ENDING;
+use super::{About, Content, Made, Output, Planner, Sbom, StepId, Work};
+use crate::manifest::Kind;
 
 impl Planner<'_> {
     pub(super) fn sboms(&mut self) {
@@ -26,7 +26,8 @@ impl Planner<'_> {
             }
         }
         crates.retain(|_, builds: &mut Vec<_>| !builds.is_empty());
-        let (file, target) = (format!("{}{SBOM_ENDING}", archive.file), archive.target.clone());
+        let (file, target) = (format!("{}.cdx.json", archive.file), archive.target.clone());
+        let of = Some(archive.file.clone());
         let label = format!("list what is in {} for {target}", archive.name);
         let (config, identity) = (self.scope.config, self.scope.identity);
         config
@@ -37,11 +38,12 @@ impl Planner<'_> {
             date: identity.date()?,
             license: config.license.as_deref().map(crate::facts::cargo::spdx),
         };
-        self.add(
+        let output = Output { of, ..Output::new(file, Kind::SBOM, Some(&target)) };
+        self.add_output(
             label,
-            Some(&target),
+            output,
             vec![step],
-            Work::Sbom(Sbom { file, archive: step, about, crates }),
+            Work::Sbom(Sbom { archive: step, about, crates }),
         );
         Ok(())
     }

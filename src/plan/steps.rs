@@ -1,15 +1,17 @@
 //! The steps that a plan is made of. Each holds all that running it needs.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::Platform;
+use super::{Output, Platform};
+use crate::archive::{Member, Packer};
 use crate::config::MediaTypes;
 use crate::digest::Digest;
 use crate::facts::search::Query;
-use crate::manifest::{Algorithm, Format};
+use crate::manifest::{Checksums, Format};
 use crate::process::Invocation;
 use crate::registry::Reference;
 use crate::target::Target;
@@ -26,6 +28,7 @@ pub struct Step {
     /// The users' `lock` names.
     pub locks: Vec<String>,
     pub work: Work,
+    pub output: Option<Output>,
 }
 
 pub enum Work {
@@ -44,7 +47,9 @@ pub enum Work {
     Image(Image),
     Tarball(Tarball),
     Sbom(Sbom),
-    Symbols(SymbolsArchive),
+    Pack(Pack),
+    /// Lists the outputs of the steps that it needs.
+    Checksums(Checksums),
 }
 
 /// One of the programs that a step makes, by the name that step gives it.
@@ -136,6 +141,7 @@ pub struct Universal {
 }
 
 /// Commands that may change the file at `path`.
+#[derive(Clone)]
 pub struct Hooked {
     pub commands: Vec<UserCommand>,
     pub path: PathBuf,
@@ -185,9 +191,21 @@ pub enum Content {
         name: String,
         inspected: StepId,
     },
+    Symbols(Made),
     File(PathBuf),
 }
 
+impl Content {
+    /// The step that makes it.
+    pub fn step(&self) -> Option<StepId> {
+        match self {
+            Self::Binary { inspected: step, .. } | Self::Symbols(Made { step, .. }) => Some(*step),
+            Self::File(_) => None,
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct Archive {
     /// The name that it shares with the other targets' archives.
     pub name: String,
@@ -198,15 +216,15 @@ pub struct Archive {
     pub hooks: Option<Hooked>,
 }
 
-/// The symbols of an archive's programs.
-pub struct SymbolsArchive {
-    pub file: String,
-    /// That archive's file.
-    pub of: String,
-    pub target: Target,
-    /// The programs, by the path of their symbols.
-    pub entries: BTreeMap<String, Made>,
+/// A file that a `PackageFormat` makes.
+pub struct Pack {
+    pub entries: Vec<Entry>,
+    /// Of the format's fields.
+    pub settings: Digest,
+    pub write: Box<WriteFormat>,
 }
+
+type WriteFormat = dyn Fn(&Packer, &[Member], &mut dyn Write) -> anyhow::Result<()> + Send + Sync;
 
 /// What one platform of an image adds to its base.
 pub struct Layer {
@@ -234,7 +252,6 @@ pub enum Origin {
 
 /// The platform that a `Layer` step made, as one file.
 pub struct Tarball {
-    pub file: String,
     pub layer: StepId,
     pub image: String,
     pub tag: String,
@@ -242,7 +259,6 @@ pub struct Tarball {
 
 /// The list of what is in the programs that an `Archive` step packed.
 pub struct Sbom {
-    pub file: String,
     pub archive: StepId,
     pub about: About,
     /// By the path of each program that Cargo built: those builds, each with its package.
@@ -274,15 +290,11 @@ pub struct Image {
     pub tag: String,
 }
 
-#[derive(Clone)]
-pub struct ChecksumsFile {
-    pub file: String,
-    pub algorithm: Algorithm,
-    /// The one archive that it covers; none for all.
-    pub of: Option<String>,
-}
-
 impl Work {
+    pub fn archive(&self) -> Option<&Archive> {
+        if let Self::Archive(archive) = self { Some(archive) } else { None }
+    }
+
     /// The commands of release.yaml that it runs.
     pub fn user_commands(&self) -> &[UserCommand] {
         match self {

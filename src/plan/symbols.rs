@@ -1,14 +1,26 @@
 //! For `symbols: true`: beside each archive, one with the symbols of its programs.
 
-use std::collections::BTreeMap;
+use std::io::Write;
 
 use anyhow::Result;
+use serde::Serialize;
 
 use super::builds::Order;
 use super::programs::Recipe;
-use super::{Content, Entry, Libc, Planner, Platform, SymbolsArchive, Work};
+use super::{Content, Entry, Libc, Output, PackageFormat, Planner, Platform, Work};
+use crate::archive::{Member, Packer};
+use crate::manifest::{Format, Kind};
 
 const ENDING: &str = ".symbols.tar.gz";
+
+#[derive(Serialize)]
+struct SymbolsArchive;
+
+impl PackageFormat for SymbolsArchive {
+    fn write(&self, packer: &Packer, members: &[Member], out: &mut dyn Write) -> Result<()> {
+        packer.write(Format::TarGz, members, out)
+    }
+}
 
 /// The name by which a program from MSVC's linker looks for its symbols.
 pub fn pdb_name(bin: &str) -> String {
@@ -49,9 +61,14 @@ impl Planner<'_> {
 
     /// Each program's symbols get the place that debuggers look in, once both archives are unpacked
     /// in one folder.
-    pub(super) fn symbols(&mut self, file: String, archive: usize, platform: &Platform) {
-        let Work::Archive(archive) = &self.state.steps[archive].work else { return };
-        let mut entries = BTreeMap::new();
+    pub(super) fn symbols(
+        &mut self,
+        file: String,
+        archive: usize,
+        platform: &Platform,
+    ) -> Result<()> {
+        let Some(archive) = self.state.steps[archive].work.archive() else { return Ok(()) };
+        let mut entries = Vec::new();
         for Entry { path, content, .. } in &archive.entries {
             let Content::Binary { name, inspected } = content else { continue };
             let Work::Inspect(inspect) = &self.state.steps[*inspected].work else { continue };
@@ -69,12 +86,20 @@ impl Planner<'_> {
                 }
                 _ => format!("{folder}{name}{}.debug", platform.target.exe()),
             };
-            entries.insert(path, inspect.program.clone());
+            entries.push(Entry {
+                path,
+                mode: 0o644,
+                content: Content::Symbols(inspect.program.clone()),
+            });
         }
+        entries.sort_by(|a, b| a.path.cmp(&b.path));
         let label = format!("pack the symbols of {} for {}", archive.name, archive.target);
-        let (of, target) = (archive.file.clone(), archive.target.clone());
-        let needs = entries.values().map(|program| program.step).collect();
-        let work = Work::Symbols(SymbolsArchive { file, of, target: target.clone(), entries });
-        self.add(label, Some(&target), needs, work);
+        let output = Output {
+            summed: true,
+            of: Some(archive.file.clone()),
+            contents: entries.iter().map(|entry| entry.path.clone()).collect(),
+            ..Output::new(file, Kind::SYMBOLS, Some(&archive.target))
+        };
+        self.add_pack(label, output, entries, SymbolsArchive)
     }
 }

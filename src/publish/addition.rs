@@ -75,7 +75,7 @@ impl Addition<'_> {
         );
         let fetch = |artifact: &Artifact| -> Result<Option<Artifact>> {
             let has_alias = layout::alias(&artifact.name, &manifest.version).is_some();
-            let is_needed = artifact.covers_all() || (artifact.kind.is_summed() && has_alias);
+            let is_needed = artifact.covers_all() || (artifact.summed && has_alias);
             if is_in_place && !is_needed {
                 return Ok(None);
             }
@@ -129,7 +129,7 @@ impl Addition<'_> {
                 continue;
             }
             let mut file = file.clone();
-            if file.kind.is_summed() {
+            if file.summed {
                 (file.sha512, file.blake3) = more_digests(&dir.join(&file.name), &algorithms)?;
                 let target =
                     file.target.clone().filter(|target| !manifest.targets.contains(target));
@@ -166,7 +166,7 @@ impl Addition<'_> {
                 "{name} has no version in its name, so it can't lie beside other versions' files"
             );
             let content = Content::file(dir.join(&file.name), (file.sha256, file.size));
-            let alias = layout::alias(&name, &manifest.version).filter(|_| file.kind.is_summed());
+            let alias = layout::alias(&name, &manifest.version).filter(|_| file.summed);
             let life = if file.kind == Kind::CHECKSUMS { Life::Changing } else { Life::Fixed };
             let upload = |name| Upload { name, content: content.clone(), life };
             uploads.extend([name].into_iter().chain(alias).map(upload));
@@ -324,7 +324,7 @@ fn grown(
     let mut lines: Vec<String> = old.lines().map(str::to_owned).collect();
     let named = |line: &String| checksums::lines(line.as_bytes()).pop().map(|(name, _)| name);
     let was_sorted = lines.is_sorted_by_key(named);
-    for archive in manifest.artifacts.iter().filter(|file| file.kind.is_summed()) {
+    for archive in manifest.artifacts.iter().filter(|file| file.summed) {
         let Some(digest) = archive.digest(about.algorithm) else { continue };
         let file = layout::alias(&archive.name, &manifest.version).filter(|_| alias);
         let file = file.unwrap_or_else(|| archive.name.clone());

@@ -8,7 +8,6 @@ use super::Job;
 use super::site::Site;
 use crate::error::suggest;
 use crate::http::Content;
-use crate::install;
 use crate::manifest::{self, Artifact, Kind, Manifest};
 use crate::pattern::glob;
 use crate::store::{Life, Store, layout};
@@ -78,7 +77,7 @@ impl Parcel {
         for (upload, artifact) in self.files.clone() {
             let Some(name) = layout::alias(&upload.name, version) else { continue };
             let content = match artifact.kind {
-                _ if artifact.kind.is_summed() => upload.content,
+                _ if artifact.summed => upload.content,
                 _ if artifact.checksums.is_some() => edit(&upload.content, |line| {
                     Some(layout::alias(line, version).unwrap_or_else(|| line.to_owned()))
                 })?,
@@ -90,9 +89,8 @@ impl Parcel {
     }
 
     fn check_names(&self, whole: &Manifest, site: &Site) -> Result<()> {
-        let installers = layout::files(whole).filter(|file| layout::is_pointer(whole, file));
         let mut pointers = vec![layout::latest(&site.project)];
-        pointers.extend(installers.map(|file| file.name.clone()));
+        pointers.extend(layout::pointers(whole).map(|file| file.name.clone()));
         let mut seen = BTreeSet::new();
         for (Upload { name, .. }, _) in &self.files {
             ensure!(seen.insert(name), "two files would both be {name}; change a `name_template`");
@@ -127,7 +125,7 @@ impl Parcel {
 
 /// Whether `only` has kept the archive that the installers look for.
 fn takes_main_archive(job: &Job, kept: &Manifest) -> bool {
-    let main = install::main_archive(job.manifest, Some(job.scope.config));
+    let main = job.manifest.main_archive(job.scope.config.installers.archive.as_deref());
     main.is_none_or(|main| kept.archives().any(|(_, archive)| archive.name == main))
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::site::Site;
 use crate::digest::Digest;
 use crate::http::Content;
-use crate::manifest::{Artifact, Manifest};
+use crate::manifest::Manifest;
 use crate::store::layout::{self, Record};
 use crate::store::{Index, Life, MOST_RACES, Shelf, When, read_manifest, read_pointer};
 use crate::ui;
@@ -20,10 +20,6 @@ pub fn held(site: &Site, shelf: &Shelf) -> Result<(Option<Version>, When)> {
     let seen = shelf.see(&name)?;
     let bytes = seen.bytes.filter(|bytes| !bytes.trim_ascii().is_empty());
     Ok((bytes.map(|bytes| read_pointer(&bytes, &name, shelf)).transpose()?, seen.when))
-}
-
-fn installers(manifest: &Manifest) -> impl Iterator<Item = &Artifact> {
-    layout::files(manifest).filter(|artifact| layout::is_pointer(manifest, artifact))
 }
 
 enum Aim {
@@ -90,7 +86,7 @@ pub fn would_move(
         None => None,
     };
     let mut names = Vec::new();
-    for artifact in followed.iter().flat_map(installers) {
+    for artifact in followed.iter().flat_map(layout::pointers) {
         let name = site.pointer(&artifact.name);
         let stale = shelf.read(&name)?.map(Digest::of) != Some(artifact.sha256);
         names.extend(stale.then_some(name));
@@ -142,7 +138,8 @@ fn try_follow(
             "the index has {best}, but its manifest is gone; remove the index"
         );
     }
-    let wanted: Vec<_> = manifest.iter().flat_map(|m| installers(m).map(move |a| (m, a))).collect();
+    let wanted: Vec<_> =
+        manifest.iter().flat_map(|m| layout::pointers(m).map(move |a| (m, a))).collect();
     for (manifest, artifact) in &wanted {
         let (name, copy) = (site.pointer(&artifact.name), layout::versioned(manifest, artifact));
         let seen = shelf.see(&name)?;
@@ -160,7 +157,7 @@ fn try_follow(
             return Ok(false);
         }
     }
-    for artifact in withdrawn.into_iter().flat_map(installers) {
+    for artifact in withdrawn.into_iter().flat_map(layout::pointers) {
         let name = site.pointer(&artifact.name);
         if wanted.iter().all(|(_, other)| other.name != artifact.name)
             && shelf.read(&name)?.map(Digest::of) == Some(artifact.sha256)

@@ -142,7 +142,7 @@ fn look(
         );
         return Ok((upload.clone(), false));
     }
-    if let Some(listed) = listed.filter(|_| !artifact.kind.is_summed()) {
+    if let Some(listed) = listed.filter(|_| !artifact.summed) {
         let theirs = Content::bytes(shelf.read(name)?.unwrap_or_default());
         let agrees = match artifact.checksums {
             Some(_) => holds_every_line(&theirs.to_vec()?, &upload.content.to_vec()?),

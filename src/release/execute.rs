@@ -18,7 +18,8 @@ use crate::run::{Budget, Context, Progress, Task, Trace, schedule};
 use crate::toolchain::Toolchains;
 use crate::{image, process, sbom};
 
-enum Output {
+/// What a step gives to those that need it.
+enum Product {
     Programs(Programs),
     Inspected(Box<Inspected>),
     Part(image::Part),
@@ -32,7 +33,7 @@ pub(super) struct Execution<'a> {
     tools: &'a Toolchains,
     bases: &'a image::Bases,
     sboms: sbom::Writer,
-    outputs: Vec<OnceLock<(Output, Option<String>)>>,
+    outputs: Vec<OnceLock<(Product, Option<String>)>>,
     sharing: Sharing,
 }
 
@@ -101,10 +102,10 @@ pub(super) fn all(
     {
         reports.push(StepReport { name: step.label.clone(), reason });
         match output {
-            Output::Part(image::Part { artifacts: made, .. }) | Output::Artifacts(made) => {
+            Product::Part(image::Part { artifacts: made, .. }) | Product::Artifacts(made) => {
                 artifacts.extend(made)
             }
-            Output::Programs(_) | Output::Inspected(_) => {}
+            Product::Programs(_) | Product::Inspected(_) => {}
         }
     }
     Ok((artifacts, reports))
@@ -125,12 +126,19 @@ fn report(steps: &[Step], failures: Vec<(usize, anyhow::Error)>) -> anyhow::Erro
 }
 
 impl Execution<'_> {
-    fn output(&self, step: usize) -> Result<&Output> {
+    fn output(&self, step: usize) -> Result<&Product> {
         Ok(&self.outputs[step].get().context("a step ran before one that it needs")?.0)
     }
 
-    pub(super) fn built(&self, made: &Made) -> Result<&Built> {
-        let Output::Programs(programs) = self.output(made.step)? else {
+    fn artifact(&self, step: usize) -> Result<&Artifact> {
+        match self.output(step)? {
+            Product::Artifacts(made) if made.len() == 1 => Ok(&made[0]),
+            _ => bail!("a step made no single file"),
+        }
+    }
+
+    fn built(&self, made: &Made) -> Result<&Built> {
+        let Product::Programs(programs) = self.output(made.step)? else {
             bail!("a step made no programs")
         };
         programs.get(&made.name).with_context(|| format!("`{}` was not made", made.name))
@@ -146,8 +154,11 @@ impl Execution<'_> {
         for Entry { path, mode, content } in entries {
             let blob = match content {
                 Content::File(file) => context.checkout.take(file)?,
+                Content::Symbols(program) => {
+                    self.built(program)?.symbols.clone().context("a build kept no symbols")?
+                }
                 Content::Binary { name, inspected } => {
-                    let Output::Inspected(inspected) = self.output(*inspected)? else {
+                    let Product::Inspected(inspected) = self.output(*inspected)? else {
                         bail!("`{name}` was not inspected")
                     };
                     binaries.push(Binary { path: path.clone(), ..inspected.binary.clone() });
@@ -167,18 +178,19 @@ impl Execution<'_> {
         Ok((members, binaries))
     }
 
-    fn run(&self, context: &Context, step: &Step) -> Result<Output> {
+    fn run(&self, context: &Context, step: &Step) -> Result<Product> {
         let plan = &self.planned.plan;
+        let output = || step.output.as_ref().context("a step that writes a file has no output");
         Ok(match &step.work {
             Work::Cargo(cargo) => {
                 let (release, lane) = ((self.tools, &plan.identity), self.sharing.lane(step));
-                Output::Programs(build::cargo::run(context, cargo, release, lane)?)
+                Product::Programs(build::cargo::run(context, cargo, release, lane)?)
             }
             Work::Go(go) => {
-                Output::Programs(build::go::run(context, go, self.tools, self.sharing.go_jobs)?)
+                Product::Programs(build::go::run(context, go, self.tools, self.sharing.go_jobs)?)
             }
-            Work::Command(command) => Output::Programs(build::command::build(context, command)?),
-            Work::Prebuilt(prebuilt) => Output::Programs(build::prebuilt::run(context, prebuilt)?),
+            Work::Command(command) => Product::Programs(build::command::build(context, command)?),
+            Work::Prebuilt(prebuilt) => Product::Programs(build::prebuilt::run(context, prebuilt)?),
             Work::Awaited => anyhow::bail!("the `before` hooks have not run"),
             Work::Universal(universal) => {
                 let slices: Vec<&Built> = universal
@@ -186,27 +198,38 @@ impl Execution<'_> {
                     .iter()
                     .map(|slice| self.built(slice))
                     .collect::<Result<_>>()?;
-                Output::Programs(build::universal::run(context, universal, &slices)?)
+                Product::Programs(build::universal::run(context, universal, &slices)?)
             }
             Work::Hook(hook) => {
                 let hooked =
                     build::command::hook(context, &hook.hooks, self.built(&hook.program)?)?;
-                Output::Programs([(hook.program.name.clone(), hooked)].into())
+                Product::Programs([(hook.program.name.clone(), hooked)].into())
             }
-            Work::Inspect(check) => Output::Inspected(Box::new(inspect::run(
+            Work::Inspect(check) => Product::Inspected(Box::new(inspect::run(
                 context,
                 self.built(&check.program)?,
                 &check.expect,
             )?)),
             Work::Archive(archive) => {
-                Output::Artifacts(vec![pack::archive(self, context, archive)?])
+                Product::Artifacts(vec![pack::archive(self, context, output()?, archive)?])
             }
-            Work::Symbols(symbols) => {
-                Output::Artifacts(vec![pack::symbols(self, context, symbols)?])
+            Work::Pack(package) => {
+                Product::Artifacts(vec![pack::package(self, context, output()?, package)?])
+            }
+            Work::Checksums(about) => {
+                let covered =
+                    step.needs.iter().map(|need| self.artifact(*need)).collect::<Result<_>>()?;
+                Product::Artifacts(vec![pack::checksum_file(
+                    self,
+                    context,
+                    output()?,
+                    about,
+                    covered,
+                )?])
             }
             Work::Layer(layer) => {
                 let (members, binaries) = self.members(context, &layer.entries)?;
-                Output::Part(image::write_platform(
+                Product::Part(image::write_platform(
                     context,
                     self.dist,
                     (layer, self.bases.of(layer)),
@@ -216,34 +239,37 @@ impl Execution<'_> {
                 )?)
             }
             Work::Tarball(tarball) => {
-                let Output::Part(part) = self.output(tarball.layer)? else {
+                let Product::Part(part) = self.output(tarball.layer)? else {
                     bail!("a tarball needs a layer")
                 };
-                Output::Artifacts(vec![image::write_tarball(context, self.dist, part, tarball)?])
+                Product::Artifacts(vec![image::write_tarball(
+                    context,
+                    self.dist,
+                    output()?,
+                    part,
+                    tarball,
+                )?])
             }
             Work::Sbom(sbom) => {
-                let (Work::Archive(archive), Output::Artifacts(made)) =
-                    (&plan.steps[sbom.archive].work, self.output(sbom.archive)?)
-                else {
-                    bail!("an SBOM needs an archive")
-                };
+                let archive =
+                    plan.steps[sbom.archive].work.archive().context("an SBOM needs an archive")?;
                 let (members, _) = self.members(context, &archive.entries)?;
-                let write =
-                    |archive| self.sboms.write(context, (plan, self.dist), sbom, archive, &members);
-                Output::Artifacts(made.iter().map(write).collect::<Result<_>>()?)
+                let packed = (self.artifact(sbom.archive)?, &members[..]);
+                Product::Artifacts(vec![self.sboms.write(
+                    context,
+                    (plan, self.dist),
+                    output()?,
+                    sbom,
+                    packed,
+                )?])
             }
             Work::Image(index) => {
                 let platform = |need: &usize| match self.output(*need)? {
-                    Output::Part(part) => Ok(part.platform.clone()),
+                    Product::Part(part) => Ok(part.platform.clone()),
                     _ => bail!("an image needs layers"),
                 };
                 let platforms = step.needs.iter().map(platform).collect::<Result<_>>()?;
-                Output::Artifacts(image::write_index(
-                    self.dist,
-                    &index.name,
-                    &index.tag,
-                    platforms,
-                )?)
+                Product::Artifacts(image::write_index(self.dist, output()?, index, platforms)?)
             }
         })
     }

@@ -2,7 +2,6 @@
 
 mod before;
 mod execute;
-mod finish;
 mod pack;
 mod round;
 mod sharing;
@@ -15,14 +14,12 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-pub use finish::{describe, installers, planned_files, write_checksums};
-
 use crate::cache::{Cache, Places};
 use crate::config::Config;
 use crate::dist;
 use crate::facts::Facts;
 use crate::manifest::Manifest;
-use crate::plan::{self, Outcome, Plan, Request};
+use crate::plan::{self, AddOutputs, Outcome, Plan, Request};
 use crate::run::Trace;
 use crate::ui;
 use before::Hooks;
@@ -30,6 +27,9 @@ use round::Round;
 
 /// A build may write a file that is packed, which the plan can't know beforehand.
 const MOST_ROUNDS: usize = 3;
+
+/// The formats that are made beside archives and images.
+const FORMATS: &[AddOutputs] = &[crate::install::add];
 
 /// A configuration, the facts about its checkout, and the plan that follows from them.
 pub struct Planned {
@@ -47,7 +47,7 @@ impl Planned {
     pub fn new(config: Config, file: &Path, out: &Path, request: &Request) -> Result<Self> {
         let mut facts = Facts::gather(&config, file, out, Box::new(dist::written_in(out)))?;
         loop {
-            match plan::plan(&config, &facts, request)? {
+            match plan::plan(&config, &facts, request, FORMATS)? {
                 Outcome::Planned(plan) => return Ok(Self { config, facts, plan: *plan }),
                 Outcome::NeedsFiles(queries) => facts.search(queries)?,
             }

@@ -1,24 +1,25 @@
-//! The steps that write one archive, with its hooks, and the archive of its symbols.
+//! The steps that stream one output into dist/: an archive with its hooks, a package, checksums.
 
 use std::io::Write;
 
 use anyhow::{Context as _, Result, bail};
 
 use super::execute::Execution;
-use crate::archive::{self, Member, Packer};
+use crate::archive::{self, Packer};
 use crate::build::Built;
 use crate::build::command::{self, Commands};
 use crate::cache::{Blob, Record};
+use crate::dist::checksums;
 use crate::dist::digests::MoreDigests;
-use crate::manifest::{self, Algorithm, Artifact, Binary, Format, Kind};
-use crate::plan::{Archive, Content, Plan, SymbolsArchive, Work};
+use crate::manifest::{self, Algorithm, Artifact, Binary, Checksums, Format};
+use crate::plan::{Archive, Content, Output, Pack, Plan, Work};
 use crate::run::Context;
-use crate::target::Target;
 use crate::{files, inspect};
 
 pub(super) fn archive(
     execution: &Execution,
     context: &Context,
+    output: &Output,
     archive: &Archive,
 ) -> Result<Artifact> {
     let (plan, dist) = (&execution.planned.plan, execution.dist);
@@ -38,10 +39,9 @@ pub(super) fn archive(
         .with("what inspection found", &binaries)?;
     let artifact = commands.cached(archive::add_to_key(key, &members)?, |key| {
         let mut binaries = binaries.clone();
-        let file = (&*archive.file, Kind::ARCHIVE, &archive.target);
         let pack = |out: &mut dyn Write| packer.write(archive.format, &members, out);
         let (blob, mut artifact) = match &archive.hooks {
-            None => write(execution, file, pack)?,
+            None => write(execution, output, pack)?,
             Some(hooks) => {
                 command::clear_for(&hooks.path)?;
                 let before = Blob::write(&hooks.path, pack)?;
@@ -52,7 +52,7 @@ pub(super) fn archive(
                     inspect_again(plan, archive, &after, &mut binaries)
                         .context("after its hooks")?;
                 }
-                let (blob, artifact) = write(execution, file, |out| after.copy_to(out))?;
+                let (blob, artifact) = write(execution, output, |out| after.copy_to(out))?;
                 command::clear_for(&hooks.path)?;
                 (
                     blob,
@@ -70,55 +70,68 @@ pub(super) fn archive(
     Ok(artifact)
 }
 
-pub(super) fn symbols(
+pub(super) fn package(
     execution: &Execution,
     context: &Context,
-    symbols: &SymbolsArchive,
+    output: &Output,
+    pack: &Pack,
 ) -> Result<Artifact> {
-    let member = |(path, program): (&String, _)| {
-        let blob = execution.built(program)?.symbols.clone().context("a build kept no symbols")?;
-        Ok(Member { path: path.clone(), mode: 0o644, owner: (0, 0), blob: Some(blob) })
-    };
-    let members: Vec<Member> = symbols.entries.iter().map(member).collect::<Result<_>>()?;
+    let (members, _) = execution.members(context, &pack.entries)?;
     let time = execution.planned.plan.identity.timestamp;
     let packer = Packer { cache: context.cache, budget: context.budget, time };
-    execution.dist.claim(&symbols.file)?;
-    let key = context.cache.key().with("its name", &(&symbols.file, &symbols.of))?;
+    let key = context.cache.key().with("its name", output)?.with("its settings", &pack.settings)?;
     let key = key.with("the commit's time", &time)?.with("the checksums", &execution.algorithms)?;
     context.cached(archive::add_to_key(key, &members)?, |key| {
-        let file = (&*symbols.file, Kind::SYMBOLS, &symbols.target);
         let (blob, artifact) =
-            write(execution, file, |out| packer.write(Format::TarGz, &members, out))?;
-        let artifact = Artifact { symbols_of: Some(symbols.of.clone()), ..artifact };
+            write(execution, output, |out| (pack.write)(&packer, &members, out))?;
         Record::new(key, &artifact)?.wrote(&blob)
+    })
+}
+
+pub(super) fn checksum_file(
+    execution: &Execution,
+    context: &Context,
+    output: &Output,
+    about: &Checksums,
+    covered: Vec<&Artifact>,
+) -> Result<Artifact> {
+    let text = checksums::text(about, covered)?;
+    let key = context
+        .cache
+        .key()
+        .with("its name", &(output, about))?
+        .with("a file that it lists", &text)?;
+    context.cached(key, |key| {
+        let (blob, artifact) = write(execution, output, |out| Ok(out.write_all(text.as_bytes())?))?;
+        Record::new(key, &Artifact { checksums: Some(about.clone()), ..artifact })?.wrote(&blob)
     })
 }
 
 /// Streams a file into dist/, hashing it on the way.
 fn write(
     execution: &Execution,
-    (name, kind, target): (&str, Kind, &Target),
+    output: &Output,
     fill: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<(Blob, Artifact)> {
-    let mut digests = (None, None);
-    let blob = Blob::write(&execution.dist.dir.join(name), |out| {
-        let mut out = MoreDigests::new(out, &execution.algorithms);
+    let algorithms = if output.summed { &execution.algorithms[..] } else { &[] };
+    let (mut sha512, mut blake3) = (None, None);
+    let blob = Blob::write(&execution.dist.dir.join(&output.name), |out| {
+        let mut out = MoreDigests::new(out, algorithms);
         fill(&mut out)?;
-        digests = out.finish();
+        (sha512, blake3) = out.finish();
         Ok(())
     })?;
-    let artifact = Artifact::new(name, kind, (blob.digest, blob.size));
-    Ok((
-        blob,
-        Artifact { target: Some(target.clone()), sha512: digests.0, blake3: digests.1, ..artifact },
-    ))
+    let artifact = Artifact { sha512, blake3, ..output.artifact(blob.digest, blob.size) };
+    Ok((blob, artifact))
 }
 
 /// The algorithms that the plan's checksum files use.
 pub(super) fn algorithms(plan: &Plan) -> Vec<Algorithm> {
-    let all: std::collections::BTreeSet<_> =
-        plan.checksums.iter().map(|file| file.algorithm).collect();
-    all.into_iter().collect()
+    let used = plan.steps.iter().filter_map(|step| match &step.work {
+        Work::Checksums(about) => Some(about.algorithm),
+        _ => None,
+    });
+    Vec::from_iter(std::collections::BTreeSet::from_iter(used))
 }
 
 /// Checks that every binary is still in the changed archive, and still passes.

@@ -7,11 +7,10 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::before::Hooks;
-use super::finish::{describe, installers, planned_files, write_checksums};
 use super::{Options, Planned, StepReport, execute, sources};
 use crate::cache::{Cache, Checkout};
 use crate::dist::Dist;
-use crate::manifest::{Artifact, Kind, Manifest};
+use crate::manifest::{Artifact, Manifest};
 use crate::run::Trace;
 use crate::toolchain::Toolchains;
 use crate::{image, ui};
@@ -29,7 +28,7 @@ impl Round<'_> {
     /// None if a build has made or changed a file that is packed, so that it takes another round.
     pub fn run(&self, steps: &mut Vec<StepReport>) -> Result<Option<Manifest>> {
         let Self { planned, cache, hooks, options, trace, .. } = *self;
-        let (Planned { plan, facts, .. }, installers) = (planned, installers(planned)?);
+        let Planned { plan, facts, .. } = planned;
         let warn = |doubt: &str| {
             let matters = plan.identity.tag.is_some() || options.explain;
             if options.wants_clean_tree && matters && !self.has_warned.replace(true) {
@@ -49,13 +48,12 @@ impl Round<'_> {
         trace.add("find the toolchains", began, serde_json::json!({}));
 
         let dist_id = format!("dist {}", cache.places.name(&facts.out));
-        let mut names = planned_files(plan);
-        names.extend(installers.iter().map(|(name, _)| name.clone()));
+        let names = Vec::from_iter(plan.outputs().map(|output| output.name.clone()));
         let remembered = cache.read::<Vec<Artifact>>(&dist_id).unwrap_or_default();
         let dist = Dist::open(&facts.out, &names, &remembered)?;
         let checkout = Checkout::new(cache, facts, &plan.packed);
         let executed = execute::all(planned, &tools, &bases, &checkout, &dist, options, trace);
-        let (mut artifacts, ran) = executed.map_err(|error| sources::explain(error, facts))?;
+        let (artifacts, ran) = executed.map_err(|error| sources::explain(error, facts))?;
         let any_ran = ran.iter().any(|step| step.reason.is_some());
         let reasons = HashMap::<_, _>::from_iter(steps.drain(..).map(|it| (it.name, it.reason)));
         steps.extend(ran.into_iter().map(|StepReport { name, reason }| StepReport {
@@ -72,11 +70,7 @@ impl Round<'_> {
         trace.add("compare the sources with the commit", began, serde_json::json!({}));
 
         let began = Instant::now();
-        artifacts.extend(write_checksums(plan, &artifacts, &dist)?);
-        for (name, text) in &installers {
-            artifacts.push(dist.put(name, Kind::INSTALLER, text.as_bytes())?);
-        }
-        let mut manifest = describe(plan, artifacts);
+        let mut manifest = plan.manifest(artifacts);
         manifest.dirty |= verdict.doubt.is_some();
         if !manifest.dirty {
             (manifest.dirty, manifest.supplied) = (!verdict.supplied.is_empty(), verdict.supplied);

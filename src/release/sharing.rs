@@ -70,7 +70,7 @@ impl Sharing {
             Work::Archive(archive) if archive.format == Format::TarXz => {
                 (50, Some(("xz".into(), XZ_AT_ONCE)))
             }
-            Work::Archive(_) | Work::Layer(_) | Work::Symbols(_) => {
+            Work::Archive(_) | Work::Layer(_) | Work::Pack(_) => {
                 (10 + step.needs.len() as u64, Some(("pack".into(), PACKING_AT_ONCE)))
             }
             Work::Hook(_) => (100, None),

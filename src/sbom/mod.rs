@@ -14,8 +14,8 @@ use crate::archive::Member;
 use crate::archive::read::each_file;
 use crate::cache::{Blob, Cache, Record};
 use crate::dist::Dist;
-use crate::manifest::{Artifact, Binary, Format, Kind};
-use crate::plan::{CargoBuild, Libc, Plan, Sbom, StepId, Work};
+use crate::manifest::{Artifact, Binary, Format};
+use crate::plan::{CargoBuild, Libc, Output, Plan, Sbom, StepId, Work};
 use crate::process::locked;
 use crate::run::Context;
 use linked::Linked;
@@ -62,16 +62,16 @@ impl Writer {
         &self,
         context: &Context,
         (plan, dist): (&Plan, &Dist),
+        output: &Output,
         sbom: &Sbom,
-        archive: &Artifact,
-        members: &[Member],
+        (archive, members): (&Artifact, &[Member]),
     ) -> Result<Artifact> {
-        let path = dist.claim(&sbom.file)?;
+        let path = dist.dir.join(&output.name);
         let mut key = context
             .cache
             .key()
             .with("the archive", archive)?
-            .with("its name", &(&sbom.file, &sbom.about))?;
+            .with("its name", &(output, &sbom.about))?;
         for (step, _) in sbom.crates.values().flatten() {
             let build = cargo_build(plan, *step)?;
             let lock = context.cache.blob(&build.workspace.join("Cargo.lock"))?.digest;
@@ -92,8 +92,7 @@ impl Writer {
             }
             let text = cyclonedx::document(&sbom.about, archive, &programs)?;
             let blob = Blob::write(&path, |out| Ok(out.write_all(text.as_bytes())?))?;
-            let artifact = Artifact::new(&sbom.file, Kind::SBOM, (blob.digest, blob.size));
-            Record::new(key, &Artifact { target: archive.target.clone(), ..artifact })?.wrote(&blob)
+            Record::new(key, &output.artifact(blob.digest, blob.size))?.wrote(&blob)
         })
     }
 

@@ -9,7 +9,6 @@ use super::Trial;
 use super::runner::{Runner, machine};
 use super::sandbox::Sandbox;
 use crate::digest::Digest;
-use crate::install::{Installer, main_archive, program_path};
 use crate::manifest::{Archive, Artifact, Binary, Format};
 use crate::target::Target;
 use crate::{archive, files, inspect, process};
@@ -43,9 +42,14 @@ impl Trial<'_> {
         Ok(how)
     }
 
+    pub(super) fn main_archive(&self) -> Option<&str> {
+        let wanted = self.config.and_then(|config| config.installers.archive.as_deref());
+        self.source.manifest.main_archive(wanted)
+    }
+
     /// A program's name in the bin folder.
     pub(super) fn file_name(&self, archive: &Archive, binary: &Binary) -> String {
-        program_path(archive, binary, self.target).rsplit('/').take(1).collect()
+        archive.program_path(binary, self.target).rsplit('/').take(1).collect()
     }
 
     /// The inner error says why no installer can be used here.
@@ -55,8 +59,9 @@ impl Trial<'_> {
         archive: &Archive,
         sandbox: &Sandbox,
     ) -> Result<Result<String, String>> {
-        let (manifest, installer) = (&self.source.manifest, Installer::for_target(self.target));
-        let name = installer.file(&manifest.project);
+        let (manifest, is_windows) = (&self.source.manifest, self.target.os() == "windows");
+        let name =
+            crate::install::file_name(&manifest.project, if is_windows { "ps1" } else { "sh" });
         let Some(artifact) = manifest.artifacts.iter().find(|artifact| artifact.name == name)
         else {
             return Ok(Err("the release has none".to_owned()));
@@ -68,20 +73,19 @@ impl Trial<'_> {
         let script = sandbox.path(&name);
         self.source.download(artifact, &script)?;
         // Windows PowerShell is the one that every user has.
-        let shells: &[&str] =
-            if installer == Installer::Sh { &["sh"] } else { &["powershell", "pwsh"] };
+        let shells: &[&str] = if is_windows { &["powershell", "pwsh"] } else { &["sh"] };
         let Some(shell) = shells.iter().find(|shell| which::which(shell).is_ok()) else {
             return Ok(Err(format!("{} is not installed", shells.join(" or "))));
         };
         let mut argv = vec![(*shell).to_owned()];
-        if installer == Installer::Ps1 {
+        if is_windows {
             argv.extend(
                 ["-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File"]
                     .map(String::from),
             );
         }
         argv.extend([script.display().to_string(), "--no-edit-path".into()]);
-        let is_main = main_archive(manifest, self.config) == Some(&archive.name);
+        let is_main = self.main_archive() == Some(&archive.name);
         // Choosing the archive is the installer's job, wherever it can be left to it.
         let is_own = *self.target == machine() && matches!(self.runner, Ok(Runner::Native));
         let options = [
@@ -126,7 +130,7 @@ impl Trial<'_> {
         let Some(first) = archive.binaries.first() else {
             return Ok(fs_err::create_dir_all(sandbox.bin())?);
         };
-        let program = program_path(archive, first, self.target);
+        let program = archive.program_path(first, self.target);
         let folder = program.trim_end_matches(|c| c != '/');
         archive::read::each_file(&download, archive.format, |path, mode, bytes| {
             let path = if archive.format == Format::Binary { &program } else { path };

@@ -13,10 +13,9 @@ use super::report::{Check, Status, TargetReport};
 use super::runner::{Choice, Runner};
 use super::sandbox::Sandbox;
 use crate::config::{Argv, Config, Script, SmokeEntry, covers};
-use crate::install::{main_archive, renamed};
-use crate::manifest::{Archive, Artifact, Binary, ImagePlatform, Kind};
+use crate::install::renamed;
+use crate::manifest::{Archive, Artifact, Binary, ImagePlatform, Role};
 use crate::process::Invocation;
-use crate::store::layout;
 use crate::target::Target;
 use crate::template::{Vars, render};
 use crate::yaml::At;
@@ -157,14 +156,14 @@ impl<'a> Trial<'a> {
         for file in manifest
             .artifacts
             .iter()
-            .filter(|file| [Kind::CHECKSUMS, Kind::INSTALLER].contains(&file.kind) && is_own(file))
+            .filter(|file| (file.checksums.is_some() || file.role == Role::Pointer) && is_own(file))
         {
             self.source.download(file, &sandbox.path("file"))?;
             let mut destinations = self.config.iter().flat_map(|config| &config.publish);
             // Which destination this is can't be told, nor then what it calls a pointer.
             let may_be_renamed =
                 destinations.any(|entry| renamed(entry, &manifest.project, &file.name).is_some());
-            if self.source.is_latest && layout::is_pointer(manifest, file) && !may_be_renamed {
+            if self.source.is_latest && file.role == Role::Pointer && !may_be_renamed {
                 self.source.download_as(&file.name, file, &sandbox.path("file"))?;
             }
         }
@@ -197,7 +196,7 @@ impl<'a> Trial<'a> {
     }
 
     fn script(&self, script: &Script, runner: &Runner) -> Result<(Status, String)> {
-        let (sandbox, main) = (Sandbox::new()?, main_archive(&self.source.manifest, self.config));
+        let (sandbox, main) = (Sandbox::new()?, self.main_archive());
         for pattern in &script.install {
             let is_there = self
                 .archives()

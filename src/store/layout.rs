@@ -2,7 +2,7 @@
 
 use semver::BuildMetadata;
 
-use crate::manifest::{Artifact, Kind, Manifest};
+use crate::manifest::{Artifact, Kind, Manifest, Role};
 use crate::version::Version;
 
 pub fn index(project: &str) -> String {
@@ -63,16 +63,16 @@ pub fn holds_version(name: &str, version: &Version) -> bool {
     name.contains(&without_build(version).to_string())
 }
 
-/// Whether a file's own name follows the highest version, as an installer's does.
-pub fn is_pointer(manifest: &Manifest, artifact: &Artifact) -> bool {
-    artifact.kind == Kind::INSTALLER && !holds_version(&artifact.name, &manifest.version)
+/// Those whose own names follow the highest version, as the installers' do.
+pub fn pointers(manifest: &Manifest) -> impl Iterator<Item = &Artifact> {
+    manifest.artifacts.iter().filter(|file| file.role == Role::Pointer)
 }
 
 /// An artifact's name in a folder or bucket, where `SHA512SUMS` is `acme-1.4.0-SHA512SUMS` and
 /// 1.4.0's own copy of `acme-install.sh` is `acme-1.4.0-install.sh`.
 pub fn versioned(manifest: &Manifest, artifact: &Artifact) -> String {
     let (Manifest { project, version, .. }, name) = (manifest, &artifact.name);
-    if artifact.kind.is_summed() || holds_version(name, version) {
+    if artifact.summed || (artifact.role != Role::Pointer && holds_version(name, version)) {
         return name.clone();
     }
     format!("{project}-{version}-{}", name.strip_prefix(&format!("{project}-")).unwrap_or(name))

@@ -84,6 +84,11 @@ impl Vars {
             .with("exe", target.exe())
     }
 
+    /// The result has LF endings, however the template was saved or checked out.
+    pub fn render_file(&self, template: &str) -> Result<String> {
+        Ok(format!("{}\n", self.render(&template.replace("\r\n", "\n"))?.trim_end()))
+    }
+
     pub fn render(&self, template: &str) -> Result<String> {
         let cost = (template.len() / BYTES_PER_STEP) as u64;
         ensure!(

@@ -36,7 +36,7 @@ pub fn check(store: &Store, published: &Published, signers: &[Signer]) -> Vec<Pr
     };
     let files: Vec<_> = layout::files(manifest).map(|file| (published.name(file), file)).collect();
     let check = |(name, artifact): &(String, &Artifact)| {
-        let alias = layout::alias(name, version).filter(|_| artifact.kind.is_summed());
+        let alias = layout::alias(name, version).filter(|_| artifact.summed);
         let alias = alias.and_then(|alias| problem(&alias, same(shelf, &alias, artifact)));
         [problem(name, download(shelf, name, artifact, manifest)), alias]
     };

@@ -1,0 +1,130 @@
+//! The files that a release will hold, and how a format adds its own.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Archive, Content, Entry, Identity, Pack, Planner, StepId, Work};
+use crate::archive::{Member, Packer};
+use crate::config::Config;
+use crate::digest::Digest;
+use crate::manifest::{Artifact, Kind, Role};
+use crate::target::Target;
+use crate::yaml::At;
+
+/// A file in dist/. The manifest keeps all that is said here, so no later command has to guess it.
+#[derive(Clone, Serialize)]
+pub struct Output {
+    pub name: String,
+    pub kind: Kind,
+    pub target: Option<Target>,
+    pub role: Role,
+    pub summed: bool,
+    /// The archive that it belongs to or describes.
+    pub of: Option<String>,
+    /// The paths inside it; an image's platforms.
+    pub contents: Vec<String>,
+}
+
+impl Output {
+    /// A file that never changes, and that no checksum file lists.
+    pub fn new(name: String, kind: Kind, target: Option<&Target>) -> Self {
+        let target = target.cloned();
+        Self {
+            name,
+            kind,
+            target,
+            role: Role::Fixed,
+            summed: false,
+            of: None,
+            contents: Vec::new(),
+        }
+    }
+
+    /// Its entry in the manifest, once it is written.
+    pub fn artifact(&self, digest: Digest, size: u64) -> Artifact {
+        let Self { name, kind, target, role, summed, of, .. } = self.clone();
+        Artifact { target, role, summed, of, ..Artifact::new(name, kind, (digest, size)) }
+    }
+}
+
+/// Turns members into the bytes of one output. Its fields are in the step's key.
+pub trait PackageFormat: Serialize + Send + Sync + 'static {
+    fn write(&self, packer: &Packer, members: &[Member], out: &mut dyn Write) -> Result<()>;
+}
+
+/// Adds the outputs of one format that release.yaml asks for, after the archives and images.
+pub type AddOutputs = fn(&mut Planner) -> Result<()>;
+
+impl<'a> Planner<'a> {
+    pub fn config(&self) -> &'a Config {
+        self.scope.config
+    }
+
+    pub fn identity(&self) -> &'a Identity {
+        self.scope.identity
+    }
+
+    /// False if the command line leaves something out.
+    pub fn is_complete(&self) -> bool {
+        !self.state.left_out
+    }
+
+    pub fn planned_archives(&self) -> Vec<Archive> {
+        self.state.steps.iter().filter_map(|step| step.work.archive()).cloned().collect()
+    }
+
+    /// The text of a template file of the user's, and the entry that makes it a step's source. None
+    /// while a `before` hook may yet write it.
+    pub fn template(&self, file: &At<String>) -> Result<Option<(&'a str, Entry)>> {
+        let path = crate::files::normalize(&file.place.dir().join(&file.value));
+        let text = match &self.scope.facts.templates[&path] {
+            Err(_) if self.scope.hooks_pending => return Ok(None),
+            text => text.as_ref().map_err(|error| file.error(error))?,
+        };
+        Ok(Some((text, Entry { path: file.value.clone(), mode: 0, content: Content::File(path) })))
+    }
+
+    /// Adds the step that writes `output` from `entries`. Errors name it as `what`.
+    pub fn pack(
+        &mut self,
+        what: &str,
+        output: Output,
+        entries: Vec<Entry>,
+        format: impl PackageFormat,
+    ) -> Result<()> {
+        self.scope.config.project.blame(self.state.names.claim(&output.name, what.into()))?;
+        self.add_pack(format!("pack {what}"), output, entries, format)
+    }
+
+    /// The same, for an output whose name is taken already.
+    pub(super) fn add_pack(
+        &mut self,
+        label: String,
+        output: Output,
+        entries: Vec<Entry>,
+        format: impl PackageFormat,
+    ) -> Result<()> {
+        let needs = entries.iter().filter_map(|entry| entry.content.step()).collect();
+        let work = Work::Pack(Pack {
+            entries,
+            settings: Digest::of_value(&format)?,
+            write: Box::new(move |packer, members, out| format.write(packer, members, out)),
+        });
+        self.add_output(label, output, needs, work);
+        Ok(())
+    }
+
+    pub(super) fn add_output(
+        &mut self,
+        label: String,
+        output: Output,
+        needs: Vec<StepId>,
+        work: Work,
+    ) -> StepId {
+        let step = self.add(label, output.target.as_ref(), needs, work);
+        self.state.steps[step].output = Some(output);
+        step
+    }
+}
