@@ -13,7 +13,7 @@ use crate::digest::Digest;
 use crate::dist::checksums;
 use crate::manifest::{Algorithm, Artifact, Checksums, Format, Manifest};
 use crate::store::layout::Record;
-use crate::store::{Shelf, Store, read_manifest};
+use crate::store::{Shelf, read_manifest};
 use crate::target::Target;
 
 #[derive(Clone)]
@@ -96,7 +96,7 @@ impl Held {
     fn recognise(&mut self, source: &Source, subject: &Subject, targets: &[Target]) -> Result<()> {
         let (Lead { version, shelf, .. }, listing) = (&self.lead, source.listing()?);
         let mut names: BTreeSet<String> = self.lead.names.iter().cloned().collect();
-        if matches!(source.store, Store::Flat(_)) && !listing.whole {
+        if source.store.shared_folder().is_some() && !listing.whole {
             let pending = Record::Pending.name(&subject.project, version);
             if source.ask(shelf, &pending, Shelf::stat)?.is_some() {
                 return Ok(());

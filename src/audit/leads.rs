@@ -10,7 +10,7 @@ use super::source::Source;
 use super::subject::Subject;
 use crate::manifest::Manifest;
 use crate::store::layout::{self, Record};
-use crate::store::{Index, Shelf, Store, read_manifest};
+use crate::store::{Index, Shelf, read_manifest};
 use crate::version::{Version, base};
 
 /// A version that may be at a store.
@@ -42,21 +42,18 @@ pub fn projects(source: &Source) -> Result<BTreeSet<String>> {
 
 /// Highest first.
 pub fn leads(source: &Source, subject: &Subject, asked: &[Versions]) -> Result<Vec<Lead>> {
-    let mut leads = match source.store {
-        Store::Flat(shelf) => flat_leads(source, shelf, subject, asked)?,
-        Store::Forge(forge) => {
-            let shown = forge.releases()?.into_iter().filter(|release| !release.draft);
-            Vec::from_iter(shown.map(|release| Lead {
-                shelf: forge.shelf(&release),
-                yanked: release.yanked(),
-                indexed: false,
-                guessed: false,
-                version: release.version,
-                tag: Some(release.tag),
-                names: release.files,
-            }))
-        }
-    };
+    let mut leads = Vec::from_iter(source.store.releases()?.into_iter().map(|release| Lead {
+        shelf: release.folder,
+        yanked: release.yanked,
+        indexed: false,
+        guessed: false,
+        version: release.version,
+        tag: release.tag,
+        names: release.names,
+    }));
+    if let Some(shelf) = source.store.shared_folder() {
+        leads.extend(flat_leads(source, shelf, subject, asked)?);
+    }
     leads.retain(|lead| asked.is_empty() || asked.iter().any(|range| range.holds(&lead.version)));
     leads.sort_by(|a, b| b.version.cmp(&a.version));
     Ok(leads)

@@ -26,7 +26,6 @@ pub use report::{Report, State};
 pub use source::Source;
 pub use subject::Subject;
 
-use crate::store::Store;
 use crate::target::Target;
 use crate::text;
 use crate::version::Version;
@@ -106,11 +105,10 @@ pub fn project(source: &Source, subject: &Subject, query: &Query) -> Result<Tabl
 /// The tables of all that a store lists: its projects, and each other name that archives have.
 pub fn everything(source: &Source, query: &Query) -> Result<Vec<Table>> {
     let place = source.store.place();
-    let mut projects = match source.store {
-        Store::Flat(_) => leads::projects(source)?,
-        Store::Forge(_) => source.store.projects()?.into_iter().collect(),
-    };
-    if projects.is_empty() && matches!(source.store, Store::Forge(_)) {
+    let shared = source.store.shared_folder();
+    let mut projects =
+        if shared.is_some() { leads::projects(source)? } else { source.store.projects()? };
+    if projects.is_empty() && shared.is_none() {
         projects.extend(place.rsplit('/').next().map(str::to_owned));
     }
     let table = |name: &String| project(source, &Subject::named(name), query);
@@ -125,7 +123,7 @@ pub fn everything(source: &Source, query: &Query) -> Result<Vec<Table>> {
         tables.push(table(name)?);
     }
     if tables.is_empty() && !source.listing()?.whole {
-        if let Store::Flat(shelf) = source.store {
+        if let Some(shelf) = shared {
             // Tells a server that is down, or wants a login, from one that lists nothing.
             source.ask(shelf, "index.html", crate::store::Shelf::stat)?;
         }

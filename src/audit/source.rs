@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
 
-use crate::http::{self, Cause, Fault, Request, encode_path};
-use crate::store::{Shelf, Store, login, parse_url};
+use crate::destination::files::Store;
+use crate::http::{Cause, Fault, Request};
+use crate::store::{Shelf, login, parse_url};
 use crate::version::Version;
 
 /// After this many requests in a row have used up their retries, no more are sent.
@@ -16,9 +17,9 @@ const MOST_FAILURES: u32 = 4;
 const NO_SUCH_FILE: &str = "crossdock-no-such-file";
 
 pub struct Source<'a> {
-    pub store: &'a Store,
+    pub store: &'a dyn Store,
     /// Where users download the same files, if that is elsewhere.
-    public: Option<String>,
+    public: Option<&'a Shelf>,
     /// The address is not the user's own, so no login is sent.
     anonymous: bool,
     listing: OnceLock<Listing>,
@@ -36,7 +37,7 @@ pub struct Listing {
 }
 
 impl<'a> Source<'a> {
-    pub fn new(store: &'a Store, public: Option<String>, anonymous: bool) -> Self {
+    pub fn new(store: &'a dyn Store, public: Option<&'a Shelf>, anonymous: bool) -> Self {
         let (listing, hides_missing, forbade, served, failures) = Default::default();
         Self { store, public, anonymous, listing, hides_missing, forbade, served, failures }
     }
@@ -46,9 +47,9 @@ impl<'a> Source<'a> {
         if let Some(listing) = self.listing.get() {
             return Ok(listing);
         }
-        let listing = match self.store {
-            Store::Forge(_) => Listing::default(),
-            Store::Flat(shelf) => match shelf.list("") {
+        let listing = match self.store.shared_folder() {
+            None => Listing::default(),
+            Some(shelf) => match shelf.list("") {
                 Ok(Some(files)) => {
                     self.served.store(true, Relaxed);
                     Listing {
@@ -131,17 +132,9 @@ impl<'a> Source<'a> {
         Ok(())
     }
 
-    /// Where a user downloads a file. A bucket has no such address, unless it was given.
+    /// Where a user downloads a file.
     pub fn url(&self, tag: Option<&str>, version: &Version, name: &str) -> Option<String> {
-        if let Store::Forge(forge) = self.store {
-            return Some(forge.repo().download_url(tag?, version, name));
-        }
-        let place = self.public.clone().unwrap_or_else(|| self.store.place());
-        if http::is_url(&place) {
-            return Some(format!("{place}/{}", encode_path(name)));
-        }
-        let path = std::path::absolute(&place).ok().filter(|_| !place.contains("://"))?;
-        url::Url::from_file_path(path.join(name)).ok().map(String::from)
+        self.public.map_or_else(|| self.store.url(tag, version, name), |public| public.url(name))
     }
 }
 

@@ -4,28 +4,31 @@ use anyhow::Result;
 
 use super::report::{Outcome, Report, State};
 use crate::audit::{self, Depth, Held, Query, Source, Subject, Versions};
+use crate::destination::files::FileDestination;
+use crate::destination::{Chosen, PublishOptions};
 use crate::process;
-use crate::publish::{Addition, Delivered, Scope, Site};
+use crate::publish::{self, DestinationReport};
 use crate::sign::Signer;
-use crate::store::Store;
 
 pub fn run(
-    scope: &Scope,
+    scope: &PublishOptions,
     signers: &[Signer],
-    sites: &[Site],
+    destinations: &[Chosen],
     subject: &Subject,
     versions: &[Versions],
 ) -> Result<Report> {
     let (mut outcomes, mut found) = (Vec::new(), Vec::new());
-    for site in sites {
+    let sites = || destinations.iter().filter_map(|it| Some((it, it.destination.files()?)));
+    for (chosen, site) in sites() {
         let query = Query { targets: &[], versions, depth: Depth::Quick };
-        let addition = Addition { scope, signers, site };
-        for (lead, held) in audit::read(&Source::new(&site.store, None, false), subject, &query)? {
+        for (lead, held) in audit::read(&Source::new(&*site.store, None, false), subject, &query)? {
             process::check_interrupted()?;
             found.push(lead.version.clone());
             let state = if scope.dry_run { State::Planned } else { State::Adopted };
             let mut outcome = Outcome::new(&lead.version, state, Vec::new());
-            match held.and_then(|held| one(&addition, subject, &held, &mut outcome)) {
+            match held
+                .and_then(|held| one(scope, signers, (chosen, site), subject, &held, &mut outcome))
+            {
                 Ok(false) => continue,
                 Ok(true) => {}
                 Err(error) => outcome.fail(error),
@@ -33,19 +36,26 @@ pub fn run(
             outcomes.push(outcome);
         }
     }
-    let places: Vec<String> = sites.iter().map(|site| site.store.place()).collect();
+    let places: Vec<String> = sites().map(|(_, site)| site.store.place()).collect();
     audit::check_found(&found, versions, &subject.project, &places)?;
     Ok(Report { project: subject.project.clone(), dry_run: scope.dry_run, versions: outcomes })
 }
 
 /// False if there was nothing to do.
-fn one(addition: &Addition, subject: &Subject, held: &Held, outcome: &mut Outcome) -> Result<bool> {
-    let store = &addition.site.store;
+fn one(
+    scope: &PublishOptions,
+    signers: &[Signer],
+    (chosen, site): (&Chosen, &FileDestination),
+    subject: &Subject,
+    held: &Held,
+    outcome: &mut Outcome,
+) -> Result<bool> {
+    let store = &*site.store;
     let (manifest, actions) = match &held.manifest {
-        Some(_) if held.lead.indexed || matches!(store, Store::Forge(_)) => return Ok(false),
+        Some(_) if held.lead.indexed || store.shared_folder().is_none() => return Ok(false),
         Some(manifest) => {
-            if !addition.scope.dry_run {
-                addition.index(manifest)?;
+            if !scope.dry_run {
+                store.index(manifest)?;
             }
             (manifest.clone(), Vec::new())
         }
@@ -55,13 +65,16 @@ fn one(addition: &Addition, subject: &Subject, held: &Held, outcome: &mut Outcom
             return Ok(true);
         }
         None => {
-            addition.shelf(&held.lead.version)?;
+            site.open_folder(&held.lead.version)?;
             let manifest = audit::adopt::manifest(subject, held)?;
-            let actions = addition.adopt(&manifest, (store, &held.lead.shelf))?;
+            let dir = tempfile::tempdir()?;
+            let change = site
+                .adopt(&scope.release(dir.path(), &manifest, signers), (store, &held.lead.shelf))?;
+            let actions = publish::apply(scope, chosen, &manifest.version, change)?;
             (manifest, actions)
         }
     };
     outcome.targets = manifest.targets;
-    outcome.destinations.push(Delivered { destination: store.place(), actions });
+    outcome.destinations.push(DestinationReport { destination: store.place(), actions });
     Ok(true)
 }

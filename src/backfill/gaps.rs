@@ -9,8 +9,8 @@ use super::Job;
 use super::recipe::Wanted;
 use super::report::{Outcome, State};
 use crate::audit::{self, Depth, Held, Query, Source, Versions};
-use crate::publish::{self, Site};
-use crate::store::Store;
+use crate::destination::EarlierRelease;
+use crate::destination::files::{FileDestination, Store};
 use crate::target::Target;
 use crate::ui;
 use crate::version::Version;
@@ -28,9 +28,9 @@ pub struct Work<'a> {
 
 /// A destination that lacks something of a version.
 pub struct Stop<'a> {
-    pub site: &'a Site,
+    pub site: &'a FileDestination,
     /// Where the version is: here, unless it is to be copied.
-    pub origin: &'a Store,
+    pub origin: &'a dyn Store,
     pub held: Held,
     pub wanted: Wanted,
 }
@@ -44,8 +44,7 @@ impl Stop<'_> {
         if !self.is_copy() {
             return !self.wanted.is_empty();
         }
-        let takes_copies =
-            matches!(self.site.store, Store::Flat(_)) && self.site.entry.only.is_empty();
+        let takes_copies = self.site.store.shared_folder().is_some() && self.site.only.is_empty();
         // In a copy, a yanked version would stand again.
         !self.held.lead.yanked
             && (!self.wanted.is_empty() || (takes_copies && !self.held.is_empty()))
@@ -61,8 +60,9 @@ impl Work<'_> {
 
 /// The work, highest version first, and the versions that get none though they may need some.
 pub fn find<'a>(job: &'a Job) -> Result<(Vec<Work<'a>>, Vec<Outcome>)> {
+    let sites = Vec::from_iter(job.destinations.iter().filter_map(|it| it.destination.files()));
     let (mut outcomes, mut found) = (Vec::new(), Vec::new());
-    let mut read = |store: &Store| -> Result<BTreeMap<Version, (Held, Wanted)>> {
+    let mut read = |store: &dyn Store| -> Result<BTreeMap<Version, (Held, Wanted)>> {
         let query = Query { targets: job.targets, versions: job.versions, depth: Depth::Quick };
         let source = Source::new(store, None, false);
         let readings =
@@ -94,12 +94,12 @@ pub fn find<'a>(job: &'a Job) -> Result<(Vec<Work<'a>>, Vec<Outcome>)> {
         stops: Vec::new(),
     };
     for (version, (held, wanted)) in origin.iter().flatten() {
-        let wanted = if job.sites.is_empty() { wanted.clone() } else { Wanted::new() };
+        let wanted = if sites.is_empty() { wanted.clone() } else { Wanted::new() };
         works.insert(version.clone(), blank(held, wanted));
     }
-    for site in job.sites {
-        let own = read(&site.store)?;
-        let mut stops: Vec<_> = own.values().map(|had| (&site.store, had)).collect();
+    for &site in &sites {
+        let own = read(&*site.store)?;
+        let mut stops: Vec<_> = own.values().map(|had| (&*site.store, had)).collect();
         if let Some((from, origin)) = job.from.zip(origin.as_ref()) {
             stops.retain(|(_, (held, _))| origin.contains_key(&held.lead.version));
             // A copy that broke off has no manifest yet.
@@ -128,13 +128,13 @@ pub fn find<'a>(job: &'a Job) -> Result<(Vec<Work<'a>>, Vec<Outcome>)> {
             work.stops.push(Stop { site, origin, held: held.clone(), wanted: wanted.clone() });
         }
     }
-    let places = job.from.into_iter().chain(job.sites.iter().map(|site| &site.store));
-    let places: Vec<String> = places.map(Store::place).collect();
+    let places = job.from.into_iter().chain(sites.iter().map(|site| &*site.store));
+    let places: Vec<String> = places.map(|store| store.place()).collect();
     audit::check_found(&found, job.versions, &job.subject.project, &places)?;
 
     let mut due = Vec::new();
     for (version, mut work) in works.into_iter().rev() {
-        if !job.sites.is_empty() && work.stops.is_empty() {
+        if !sites.is_empty() && work.stops.is_empty() {
             let mut outcome = Outcome::new(&version, State::Failed, Vec::new());
             outcome
                 .fail(anyhow::anyhow!("no destination has it; name one to copy it to with --to"));
@@ -142,11 +142,20 @@ pub fn find<'a>(job: &'a Job) -> Result<(Vec<Work<'a>>, Vec<Outcome>)> {
             continue;
         }
         if job.images {
-            work.images = publish::lacking_platforms(job.scope, &version, job.targets)?;
+            let local = work.held.manifest.as_ref();
+            let release = EarlierRelease {
+                project: &job.subject.project,
+                version: &version,
+                holders: &[],
+                local,
+            };
+            for chosen in job.destinations {
+                work.images.extend(chosen.destination.lacking(&release, job.targets)?);
+            }
         }
         outcomes.extend(leave_out(job, &mut work));
         work.stops.retain(Stop::is_due);
-        if !job.sites.is_empty() && work.stops.is_empty() && !work.wanted.is_empty() {
+        if !sites.is_empty() && work.stops.is_empty() && !work.wanted.is_empty() {
             let targets = std::mem::take(&mut work.wanted).into_keys().collect();
             let reason = Some("it is yanked, and would stand again in a copy".into());
             outcomes.push(Outcome { reason, ..Outcome::new(&version, State::Skipped, targets) });

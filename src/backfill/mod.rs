@@ -9,29 +9,31 @@ mod report;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 pub use report::Report;
 
 use crate::audit::{self, Subject, Versions};
-use crate::publish::{self, Action, Addition, Delivered, Scope, Site};
+use crate::destination::files::Store;
+use crate::destination::{Change, Chosen, PublishOptions};
+use crate::publish::{self, DestinationReport};
 use crate::release::Options;
 use crate::sign::Signer;
-use crate::store::Store;
 use crate::target::Target;
+use crate::version::Version;
 use crate::{files, process};
 use build::{Builder, Built};
 use gaps::{Stop, Work};
 use report::{Outcome, State};
 
 pub struct Job<'a> {
-    pub scope: &'a Scope<'a>,
+    pub scope: &'a PublishOptions<'a>,
     /// The absolute path of today's release.yaml.
     pub file: &'a Path,
     pub subject: &'a Subject,
-    /// Where the versions are, if not at `sites`.
-    pub from: Option<&'a Store>,
-    pub sites: &'a [Site],
+    /// Where the versions are, if not at `destinations`.
+    pub from: Option<&'a dyn Store>,
+    pub destinations: &'a [Chosen<'a>],
     pub targets: &'a [Target],
     /// None for all.
     pub versions: &'a [Versions],
@@ -71,7 +73,7 @@ fn fill(job: &Job, builder: &mut Builder, work: &mut Work, outcome: &mut Outcome
     // A frozen release is better heard of before a build than after it.
     let had_stops = !work.stops.is_empty();
     work.stops.retain(|stop| {
-        let shelf = job.publish.then(|| addition(job, stop).shelf(&version));
+        let shelf = job.publish.then(|| stop.site.open_folder(&version));
         shelf.transpose().map_err(|error| outcome.fail(error)).is_ok()
     });
     if had_stops && work.stops.is_empty() && work.images.is_empty() {
@@ -88,40 +90,54 @@ fn fill(job: &Job, builder: &mut Builder, work: &mut Work, outcome: &mut Outcome
     if !job.publish {
         return Ok(());
     }
-    job.transfers.install(|| {
-        for stop in &work.stops {
-            let destination = stop.site.store.place();
-            match deliver(job, stop, built.as_ref()).with_context(|| destination.clone()) {
-                Ok(actions) => outcome.destinations.push(Delivered { destination, actions }),
-                Err(error) => outcome.fail(error),
-            }
-        }
-        if let Some(built) = built.filter(|_| !work.images.is_empty()) {
-            outcome.destinations.extend(publish::add_platforms(
-                job.scope,
-                &built.dir,
-                &built.manifest,
-            )?);
-        }
-        Ok(())
-    })
-}
-
-fn addition<'a>(job: &'a Job, stop: &'a Stop) -> Addition<'a> {
-    Addition { scope: job.scope, signers: job.signers, site: stop.site }
-}
-
-fn deliver(job: &Job, stop: &Stop, built: Option<&Built>) -> Result<Vec<Action>> {
-    let (addition, held) = (addition(job, stop), &stop.held);
-    let origin = (stop.origin, &held.lead.shelf);
-    // The manifest comes first: it is what tells a rerun that the new files are not whole yet.
-    let mut actions = match &held.manifest {
-        None => addition.adopt(&audit::adopt::manifest(job.subject, held)?, origin)?,
-        Some(_) if !stop.is_copy() => Vec::new(),
-        Some(manifest) => addition.adopt(manifest, origin)?,
-    };
-    if let Some(built) = built {
-        actions.extend(addition.extend(&built.dir, &built.manifest, &built.files(&stop.wanted))?);
+    if !work.images.is_empty() && built.iter().all(|built| built.manifest.images().next().is_none())
+    {
+        outcome.fail(anyhow::anyhow!("the tag's release.yaml makes no image for these targets"));
     }
-    Ok(actions)
+    for chosen in job.destinations {
+        let files = chosen.destination.files();
+        let stop =
+            work.stops.iter().find(|stop| files.is_some_and(|it| std::ptr::eq(it, stop.site)));
+        match job.transfers.install(|| deliver(job, chosen, &version, stop, built.as_ref())) {
+            Ok(delivered) => outcome.destinations.extend(delivered),
+            Err(error) => outcome.fail(match files {
+                Some(files) => error.context(files.store.place()),
+                None => error,
+            }),
+        }
+    }
+    Ok(())
+}
+
+/// Gives one destination what it lacks of a version.
+fn deliver(
+    job: &Job,
+    chosen: &Chosen,
+    version: &Version,
+    stop: Option<&Stop>,
+    built: Option<&Built>,
+) -> Result<Option<DestinationReport>> {
+    let (mut place, mut actions) = (None, Vec::new());
+    let mut make = |change: Change| {
+        place = Some(change.place.clone());
+        publish::apply(job.scope, chosen, version, change).map(|done| actions.extend(done))
+    };
+    // The manifest comes first: it is what tells a rerun that the new files are not whole yet.
+    if let Some(Stop { site, origin, held, .. }) =
+        stop.filter(|it| it.is_copy() || it.held.manifest.is_none())
+    {
+        let manifest =
+            held.manifest.clone().map_or_else(|| audit::adopt::manifest(job.subject, held), Ok)?;
+        let dir = tempfile::tempdir()?;
+        make(site.adopt(
+            &job.scope.release(dir.path(), &manifest, job.signers),
+            (*origin, &held.lead.shelf),
+        )?)?;
+    }
+    if let Some(built) = built {
+        let files = stop.map(|stop| built.files(&stop.wanted)).unwrap_or_default();
+        let release = job.scope.release(&built.dir, &built.manifest, job.signers);
+        chosen.destination.extend(&release, &files)?.into_iter().try_for_each(&mut make)?;
+    }
+    Ok(place.map(|destination| DestinationReport { destination, actions }))
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use crate::publish::Delivered;
+use crate::publish::DestinationReport;
 use crate::target::Target;
 use crate::version::Version;
 use crate::{text, ui};
@@ -26,7 +26,7 @@ pub struct Outcome {
     pub reason: Option<String>,
     /// Where the files that were built are.
     pub folder: Option<String>,
-    pub destinations: Vec<Delivered>,
+    pub destinations: Vec<DestinationReport>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

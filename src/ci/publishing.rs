@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::config::{Config, PublishEntry, Service as Kind, SignTool};
+use crate::config::{Config, PublishEntry, SignTool};
+use crate::destination::{Settings, kind_of};
 use crate::template::Vars;
+use crate::yaml::At;
 
 #[derive(Serialize)]
 pub struct Publishing {
@@ -39,19 +41,21 @@ impl Publishing {
         };
         let mut sources = Vec::new();
         for entry in &config.publish {
-            let (kind, address) = entry.service()?;
-            let login = login(entry, kind, address);
+            let (kind, address) = kind_of(entry)?;
+            let names = entry
+                .token_env
+                .as_ref()
+                .map_or(kind.secrets(address).to_vec(), |name| vec![name.as_str()]);
+            let login = Vec::from_iter(
+                names.into_iter().filter(|name| is_secret_name(name)).map(String::from),
+            );
             own.secrets.extend(login.iter().cloned());
             own.read_variables(serde_json::to_value(entry)?);
-            if kind == Kind::GitHub {
-                own.permissions.insert("contents", "write");
+            own.permissions.extend(kind.github_scope(address).map(|scope| (scope, "write")));
+            if let Some(source) = source(config, entry) {
+                let rank = (!entry.only.is_empty(), entry.url.is_none(), !source.contains("://"));
+                sources.push((rank, source, if entry.url.is_some() { Vec::new() } else { login }));
             }
-            if kind == Kind::Registry && address.starts_with("ghcr.io") {
-                own.permissions.insert("packages", "write");
-            }
-            let login = if entry.url.is_some() { Vec::new() } else { login };
-            let rank = (!entry.only.is_empty(), entry.url.is_none(), kind == Kind::Dir);
-            sources.extend(source(config, entry, kind, address).map(|at| (rank, at, login)));
         }
         for entry in &config.sign {
             let secrets: &[&str] = match entry.with {
@@ -101,49 +105,16 @@ fn is_secret_name(name: &str) -> bool {
     plain && (!own || name == "GITHUB_TOKEN") && !name.is_empty()
 }
 
-fn login(entry: &PublishEntry, kind: Kind, address: &str) -> Vec<String> {
-    let names: &[&str] = match (&entry.token_env, kind) {
-        (Some(name), _) => &[name.as_str()],
-        (None, Kind::S3) => &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
-        (None, Kind::GitHub) => &["GITHUB_TOKEN"],
-        (None, Kind::Gitea) => &["GITEA_TOKEN"],
-        (None, Kind::GitLab) => &["GITLAB_TOKEN"],
-        (None, Kind::Registry) if address.starts_with("ghcr.io") => &["GITHUB_TOKEN"],
-        (None, Kind::Registry) => &["DOCKER_AUTH_CONFIG"],
-        (None, _) => &[],
-    };
-    names.iter().filter(|name| is_secret_name(name)).map(|name| (*name).to_owned()).collect()
-}
-
 /// None where the address depends on a secret, or no `--from` can name it.
-fn source(config: &Config, entry: &PublishEntry, kind: Kind, address: &str) -> Option<String> {
+fn source(config: &Config, entry: &At<PublishEntry>) -> Option<String> {
     // The services set these in every job, so the job's shell can fill them in.
     let names = ["GITHUB_REPOSITORY", "CI_PROJECT_PATH"];
     let env = BTreeMap::from(names.map(|name| (name.to_owned(), format!("${{{name}}}"))));
     let vars = Vars::default().with("project", &config.project).with_value("env", env.clone());
-    let render = |text: &str| vars.render(text).ok();
-    let forge = |usual: &str| {
-        let server =
-            url::Url::parse(&entry.endpoint.as_ref().map_or(Some(usual.into()), |e| render(e))?)
-                .ok()?;
-        let transport = if server.scheme() == "http" { "+http" } else { "" };
-        let prefix =
-            entry.tag_prefix.as_ref().map_or(Some(config.tag_prefix.clone()), |p| render(p))?;
-        let query = if prefix.is_empty() { prefix } else { format!("?tag_prefix={prefix}") };
-        let host = server.authority().trim_start_matches("api.");
-        Some(format!("{}{transport}://{host}/{}{query}", kind.key(), render(address)?))
-    };
-    let source = match (&entry.url, kind) {
-        (_, Kind::Registry) => return None,
-        (Some(url), _) => render(url)?,
-        (None, Kind::Http) => render(address)?,
-        (None, Kind::Dir) => render(address).filter(|path| path.starts_with('/'))?,
-        (None, Kind::S3) if entry.endpoint.is_none() => {
-            format!("s3://{}", render(address)?.trim_start_matches("s3://"))
-        }
-        (None, Kind::GitHub | Kind::Gitea) => forge("https://github.com")?,
-        (None, Kind::GitLab) => forge("https://gitlab.com")?,
-        (None, _) => return None,
+    let (kind, address) = kind_of(entry).ok().filter(|(kind, _)| kind.takes_files())?;
+    let source = match &entry.url {
+        Some(url) => vars.render(url).ok()?,
+        None => kind.source(&Settings::new(config, entry, address, vars))?,
     };
     // Without `@`, so that no login is written into a workflow.
     let text = env.values().fold(source.clone(), |text, variable| text.replace(variable, " "));

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Common, places};
 use crate::audit::{Subject, Versions};
 use crate::config::Config;
-use crate::publish::Scope;
+use crate::destination::PublishOptions;
 use crate::{backfill, sign};
 
 #[derive(clap::Args)]
@@ -27,8 +27,8 @@ pub struct Args {
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     let file = common.config_path()?;
     let config = Config::load(&file)?;
-    let scope = Scope { config: &config, to: &args.to, channel: None, dry_run: args.dry_run };
-    let sites = places::sites(&scope, args.from.as_deref())?;
+    let scope = PublishOptions::new(&config, &args.to, args.dry_run);
+    let sites = places::file_destinations(&scope, args.from.as_deref())?;
     let (subject, signers) = (Subject::of(&config, &file)?, sign::signers(&config.sign)?);
     let report = common
         .transfers()?

@@ -8,9 +8,9 @@ use super::{Common, places};
 use crate::audit::stack::{self, Address};
 use crate::audit::{self, Depth, Query, Report, Source, Subject, Versions};
 use crate::config::Config;
+use crate::destination::files::FileDestination;
+use crate::destination::{PublishOptions, open_from};
 use crate::error::usage;
-use crate::publish::{Scope, Site};
-use crate::store::Store;
 use crate::target::Target;
 use crate::{files, text};
 
@@ -53,15 +53,16 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         if is_alone && common.config.is_none() { None } else { places::optional_config(common)? };
     let matrix = config.as_ref().map(|(config, _)| config.matrix()).unwrap_or_default();
     let targets = places::targets(&args.targets, &matrix)?;
-    let sites = match &config {
+    let chosen = match &config {
         _ if args.follow || !args.from.is_empty() => Vec::new(),
         Some((config, _)) => {
-            places::sites(&Scope { config, to: &[], channel: None, dry_run: true }, None)?
+            places::file_destinations(&PublishOptions::new(config, &[], true), None)?
         }
         None => {
             bail!(usage("there is no release.yaml here; say where the releases are with --from"))
         }
     };
+    let sites = Vec::from_iter(chosen.iter().filter_map(|it| it.destination.files()));
     common.transfers()?.install(|| match &args.stack {
         Some(file) => {
             let targets =
@@ -77,7 +78,7 @@ fn releases(
     common: &Common,
     args: &Args,
     targets: &[Target],
-    sites: &[Site],
+    sites: &[&FileDestination],
     config: Option<&(Config, PathBuf)>,
 ) -> Result<()> {
     let subject = match (config, &args.project) {
@@ -94,12 +95,11 @@ fn releases(
         _ => Depth::Checksums,
     };
     let query = Query { targets, versions: &args.versions, depth };
-    let given: Vec<Store> =
-        args.from.iter().map(|from| Store::open(from)).collect::<Result<_>>()?;
-    let own = sites.iter().map(|site| (&site.store, site.public.as_ref().map(|at| at.place())));
+    let given: Vec<_> = args.from.iter().map(|from| open_from(from)).collect::<Result<_>>()?;
+    let own = sites.iter().map(|site| (&*site.store, site.public.as_ref()));
     let what = subject.as_ref().map_or("any project", |subject| &subject.project);
     let (mut tables, mut unmet) = (Vec::new(), Vec::new());
-    for (store, public) in given.iter().map(|store| (store, None)).chain(own) {
+    for (store, public) in given.iter().map(|store| (&**store, None)).chain(own) {
         let source = Source::new(store, public, false);
         let own = match &subject {
             Some(subject) => vec![audit::project(&source, subject, &query)?],
@@ -133,12 +133,12 @@ fn stack(
     args: &Args,
     file: &Path,
     targets: &[Target],
-    sites: &[Site],
+    sites: &[&FileDestination],
     config: Option<&Config>,
 ) -> Result<()> {
     let given = args.from.iter().map(|from| Address::Given(from));
     let servers: Vec<_> =
-        given.chain(sites.iter().map(|site| Address::Open(&site.store))).collect();
+        given.chain(sites.iter().map(|site| Address::Open(&*site.store))).collect();
     let project = config.map(|config| config.project.as_str());
     let report = stack::run(
         file,

@@ -1,16 +1,15 @@
 //! `crossdock backfill`.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::{Common, places};
 use crate::audit::{Subject, Versions};
 use crate::backfill::{self, Job};
 use crate::config::Config;
+use crate::destination::{PublishOptions, kind_of, open_from};
 use crate::error::usage;
-use crate::publish::Scope;
 use crate::release::Options;
 use crate::sign;
-use crate::store::Store;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,23 +55,29 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
             config.targets.error(format_args!("{target} is not among the targets; add it first"))
         );
     }
-    let scope = Scope { config: &config, to: &args.to, channel: None, dry_run: args.dry_run };
-    let from = args.from.as_deref().map(Store::open).transpose()?;
-    let has_own = config.publish.iter().any(|entry| entry.registry.is_none());
-    let sites = match args.from.as_deref() {
+    let scope = PublishOptions::new(&config, &args.to, args.dry_run);
+    let from = args.from.as_deref().map(open_from).transpose()?;
+    let has_own =
+        config.publish.iter().any(|entry| kind_of(entry).is_ok_and(|(kind, _)| kind.takes_files()));
+    let mut destinations = match args.from.as_deref() {
         Some(_) if !args.publish => Vec::new(),
-        from => places::sites(&scope, from.filter(|_| !has_own && args.to.is_empty()))?,
+        from => places::file_destinations(&scope, from.filter(|_| !has_own && args.to.is_empty()))?,
     };
-    if args.images && !config.publish.iter().any(|entry| entry.registry.is_some()) {
-        bail!(usage("--images needs a `registry:` destination in release.yaml"));
+    if args.images {
+        let registries = scope.open_those(false)?;
+        ensure!(
+            !registries.is_empty(),
+            usage("--images needs a `registry:` destination in release.yaml")
+        );
+        destinations.extend(registries);
     }
     let out = common.out.as_ref().map(|_| common.out_dir()).transpose()?;
     let report = backfill::run(&Job {
         scope: &scope,
         file: &file,
         subject: &Subject::of(&config, &file)?,
-        from: from.as_ref(),
-        sites: &sites,
+        from: from.as_deref(),
+        destinations: &destinations,
         targets: if targets.is_empty() { &matrix } else { &targets },
         versions: &args.versions,
         out: out.as_deref(),

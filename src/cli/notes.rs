@@ -3,9 +3,10 @@
 use anyhow::Result;
 
 use super::Common;
+use crate::destination::notes;
 use crate::http::encode_path;
 use crate::manifest::Manifest;
-use crate::{notes, ui};
+use crate::ui;
 
 #[derive(clap::Args)]
 pub struct Args {

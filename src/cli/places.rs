@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 
 use super::Common;
 use crate::config::Config;
+use crate::destination::files::FileDestination;
+use crate::destination::{Chosen, PublishOptions, open_from};
 use crate::error::usage;
-use crate::publish::{self, Report, Scope, Site};
-use crate::store::Store;
+use crate::publish::PublishReport;
 use crate::target::{Target, suggest_known};
 
 pub const VERSION_HELP: &str =
@@ -33,11 +34,15 @@ impl Destinations {
     pub fn run(
         &self,
         common: &Common,
-        work: impl FnOnce(&Scope) -> Result<Report> + Send,
+        work: impl FnOnce(&PublishOptions) -> Result<PublishReport> + Send,
     ) -> Result<()> {
         let config = common.load_config()?;
-        let channel = self.channel.as_deref();
-        let scope = Scope { config: &config, to: &self.to, channel, dry_run: self.dry_run };
+        let (channel, dist) = (self.channel.as_deref(), common.out_dir()?);
+        let scope = PublishOptions {
+            channel,
+            dist: Some(&dist),
+            ..PublishOptions::new(&config, &self.to, self.dry_run)
+        };
         let report = common.transfers()?.install(|| work(&scope))?;
         common.print(&report)
     }
@@ -72,14 +77,20 @@ pub fn targets(written: &[String], matrix: &[Target]) -> Result<Vec<Target>> {
 }
 
 /// The place that `--from` names, or else the destinations of release.yaml that take files.
-pub fn sites(scope: &Scope, from: Option<&str>) -> Result<Vec<Site>> {
+pub fn file_destinations<'a>(
+    options: &PublishOptions<'a>,
+    from: Option<&str>,
+) -> Result<Vec<Chosen<'a>>> {
     if let Some(from) = from {
-        return Ok(vec![Site::at(Store::open(from)?, &scope.config.project)]);
+        return Ok(vec![Chosen {
+            destination: Box::new(FileDestination::at(open_from(from)?)),
+            after: None,
+        }]);
     }
-    let sites = if scope.config.publish.is_empty() { Vec::new() } else { publish::sites(scope)? };
+    let chosen = options.open_those(true)?;
     ensure!(
-        !sites.is_empty(),
+        !chosen.is_empty(),
         usage("release.yaml has no destination for files; say where the releases are with --from")
     );
-    Ok(sites)
+    Ok(chosen)
 }

@@ -6,7 +6,7 @@ use super::Common;
 use super::places::Destinations;
 use crate::error::usage;
 use crate::manifest::Manifest;
-use crate::publish::{self, Job};
+use crate::publish;
 use crate::sign;
 use crate::version::{self, Version};
 
@@ -39,8 +39,8 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         if args.abandon {
             return publish::abandon(scope, &manifest.version);
         }
-        let signers =
-            if scope.takes_files()? { sign::signers(&scope.config.sign)? } else { Vec::new() };
-        publish::run(&Job { scope, dist: &dist, manifest: &manifest, signers: &signers })
+        let takes_files = scope.entries()?.iter().any(|(_, takes_files)| *takes_files);
+        let signers = if takes_files { sign::signers(&scope.config.sign)? } else { Vec::new() };
+        publish::run(scope, &scope.release(&dist, &manifest, &signers))
     })
 }

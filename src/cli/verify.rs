@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use super::{Common, places};
+use crate::destination::open_from;
 use crate::error::usage;
 use crate::manifest::{self, Manifest};
-use crate::store::{Store, layout};
+use crate::store::layout;
 use crate::verify::{self, Problem};
 use crate::version::{self, Version};
 use crate::{sign, text, ui};
@@ -59,22 +60,22 @@ fn pushed(common: &Common, args: &Args, from: &str) -> Result<()> {
 }
 
 fn published(common: &Common, args: &Args, from: &str) -> Result<()> {
-    let store = Store::open(from)?;
+    let store = open_from(from)?;
     let config = places::optional_config(common)?.map(|(config, _)| config);
     let config =
         config.filter(|config| args.project.as_ref().is_none_or(|name| *name == *config.project));
     let project = match config.as_ref().map(|config| &*config.project).or(args.project.as_ref()) {
         Some(name) => name.clone(),
-        None => match &store.projects()?[..] {
+        None => match &Vec::from_iter(store.projects()?)[..] {
             [only] => only.clone(),
             [] => bail!(usage("there is no release.yaml here; name the project with --project")),
             all => bail!(usage(format!("choose one of {} with --project", all.join(", ")))),
         },
     };
     let signers = config.map_or(Ok(Vec::new()), |config| sign::checkers(&config.sign))?;
-    let mut found = verify::published::find(&store, &project, args.version.as_ref())?;
+    let mut found = verify::published::find(&*store, &project, args.version.as_ref())?;
     let problems =
-        common.transfers()?.install(|| verify::published::check(&store, &found, &signers));
+        common.transfers()?.install(|| verify::published::check(&*store, &found, &signers));
     // Images are not among the published files, so they are not counted.
     found.manifest.artifacts = layout::files(&found.manifest).cloned().collect();
     report(common, &found.manifest, &problems, false)

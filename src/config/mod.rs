@@ -32,7 +32,7 @@ pub use commands::{Hook, Hooks};
 pub use images::{BIN_DIR, ImageEntry, MediaTypes};
 pub use install::{InstallersEntry, PackageEntry};
 pub use load::find;
-pub use publish::{PublishEntry, Service};
+pub use publish::PublishEntry;
 pub use schema::schema;
 pub use smoke::{BinaryCheck, Script, SmokeEntry};
 pub use supply::{NotesEntry, SignEntry, SignTool};

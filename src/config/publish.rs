@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Argv;
-use crate::yaml::At;
+use crate::yaml::{At, Place};
 
 /// One destination. Its texts are templates over `project` and `env`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -65,65 +64,14 @@ pub struct CacheControl {
     pub pointers: Option<At<String>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
-    Dir,
-    S3,
-    Http,
-    GitHub,
-    Gitea,
-    GitLab,
-    Registry,
-}
-
-impl Service {
-    /// Its key in release.yaml.
-    pub fn key(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-}
-
-impl At<PublishEntry> {
-    /// The kind of destination, and its address. Refuses keys that this kind has no use for.
-    pub fn service(&self) -> Result<(Service, &At<String>)> {
-        use Service::*;
-        let kinds = [
-            (Dir, &self.dir),
-            (S3, &self.s3),
-            (Http, &self.http),
-            (GitHub, &self.github),
-            (Gitea, &self.gitea),
-            (GitLab, &self.gitlab),
-            (Registry, &self.registry),
-        ];
-        let mut set = kinds.iter().filter_map(|(kind, address)| Some((*kind, address.as_ref()?)));
-        let keys = |kinds: &[Service]| crate::text::join(kinds.iter().map(|kind| kind.key()), ", ");
-        let (Some((service, address)), None) = (set.next(), set.next()) else {
-            let all = keys(&kinds.map(|(kind, _)| kind));
-            return Err(self.error(format_args!("a destination has exactly one of {all}")));
-        };
-        macro_rules! only_for {
-            ($($key:ident: $kinds:expr),* $(,)?) => {$(
-                if let Some(value) = self.$key.as_ref().filter(|_| !$kinds.contains(&service)) {
-                    let (key, kinds) = (stringify!($key), keys(&$kinds));
-                    return Err(value.error(format_args!("`{key}` is only for {kinds}")));
-                }
-            )*};
+impl PublishEntry {
+    /// Those that are set of the keys that only some kinds take.
+    pub fn optional_keys(&self) -> impl Iterator<Item = (&'static str, &Place)> {
+        macro_rules! places {
+            ($($key:ident)*) => { [$(self.$key.as_ref().map(|at| (stringify!($key), &at.place))),*] };
         }
-        only_for! {
-            endpoint: [S3, GitHub, Gitea, GitLab],
-            region: [S3],
-            profile: [S3],
-            token_env: [Http, GitHub, Gitea, GitLab],
-            url: [Dir, S3, Http, Registry],
-            headers: [S3, Http],
-            cache_control: [S3, Http],
-            rename: [Dir, S3, Http],
-            tag_prefix: [GitHub, Gitea, GitLab],
-        }
-        if service == Gitea && self.endpoint.is_none() {
-            return Err(address.error("add `endpoint`, the URL of the Gitea or Forgejo server"));
-        }
-        Ok((service, address))
+        places!(endpoint region profile token_env url headers cache_control rename tag_prefix)
+            .into_iter()
+            .flatten()
     }
 }

@@ -4,73 +4,44 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Scope;
+use crate::destination::{Action, PublishOptions, Verb};
 use crate::version::Version;
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct PublishReport {
     project: String,
     version: Version,
     channel: Option<String>,
     dry_run: bool,
-    destinations: Vec<Delivered>,
+    destinations: Vec<DestinationReport>,
 }
 
 #[derive(Serialize)]
-pub struct Delivered {
+pub struct DestinationReport {
     pub destination: String,
     pub actions: Vec<Action>,
 }
 
-#[derive(Clone, Serialize)]
-pub struct Action {
-    action: Verb,
-    name: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verb {
-    Upload,
-    /// It is there already.
-    Keep,
-    /// A write that lets users find the version.
-    Show,
-    Point,
-    Run,
-    /// Of a package manager's file.
-    Commit,
-    Remove,
-    Yank,
-    Restore,
-}
-
-impl Action {
-    pub fn new(action: Verb, name: impl Into<String>) -> Self {
-        Self { action, name: name.into() }
-    }
-}
-
-impl Report {
-    pub(super) fn new(scope: &Scope, version: &Version) -> Self {
+impl PublishReport {
+    pub(super) fn new(options: &PublishOptions, version: &Version) -> Self {
         Self {
-            project: scope.project().to_owned(),
+            project: options.config.project.value.clone(),
             version: version.clone(),
-            channel: scope.channel.map(str::to_owned),
-            dry_run: scope.dry_run,
+            channel: options.channel.map(str::to_owned),
+            dry_run: options.dry_run,
             destinations: Vec::new(),
         }
     }
 
     pub fn add(&mut self, destination: String, actions: Vec<Action>) {
-        self.destinations.push(Delivered { destination, actions });
+        self.destinations.push(DestinationReport { destination, actions });
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for PublishReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mode = if self.dry_run { " (dry run)" } else { "" };
-        for Delivered { destination, actions } in &self.destinations {
+        for DestinationReport { destination, actions } in &self.destinations {
             writeln!(f, "{} {} at {destination}{mode}", self.project, self.version)?;
             let count = |verb| actions.iter().filter(|each| each.action == verb).count();
             // A real run has named each upload already.

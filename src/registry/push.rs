@@ -156,9 +156,8 @@ impl Push {
         Ok(())
     }
 
-    /// Adds these platforms to the image that the version's tags hold, if they hold one. Returns
-    /// the tags that were written.
-    pub fn join(&self) -> Result<Vec<String>> {
+    /// The tags to write, in order, to add these platforms to the image that the version's tags hold.
+    pub fn joined_tags(&self) -> Result<Vec<(String, Document)>> {
         let mut grown = Vec::new();
         // The version's own tag goes last: a rerun goes by what that lacks.
         for tag in self.names.iter().rev() {
@@ -167,7 +166,6 @@ impl Push {
             grown.extend((joined.digest != old.digest).then_some((tag.clone(), joined)));
         }
         let Some((_, index)) = grown.last() else { return Ok(Vec::new()) };
-        self.upload()?;
         let mut writes = Vec::new();
         for part in &self.platforms {
             let is_in = index.manifests.iter().any(|entry| entry.digest == part.manifest.digest);
@@ -176,11 +174,16 @@ impl Push {
             }
         }
         writes.extend(grown);
-        for (tag, document) in &writes {
+        Ok(writes)
+    }
+
+    pub fn join(&self, tags: &[(String, Document)]) -> Result<()> {
+        self.upload()?;
+        for (tag, document) in tags {
             self.repository.put_document(Some(tag), document)?;
             ui::say("Tagged", format_args!("{}:{tag}", self.repository.name()));
         }
-        Ok(writes.into_iter().map(|(tag, _)| tag).collect())
+        Ok(())
     }
 
     /// Moves the channel's tag, or else `1.4`, `1` and `latest`. Returns those that moved.

@@ -29,7 +29,7 @@ use round::Round;
 const MOST_ROUNDS: usize = 3;
 
 /// The formats that are made beside archives and images.
-const FORMATS: &[AddOutputs] = &[crate::install::add];
+const FORMATS: &[AddOutputs] = &[crate::installer::add];
 
 /// A configuration, the facts about its checkout, and the plan that follows from them.
 pub struct Planned {

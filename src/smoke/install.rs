@@ -61,7 +61,7 @@ impl Trial<'_> {
     ) -> Result<Result<String, String>> {
         let (manifest, is_windows) = (&self.source.manifest, self.target.os() == "windows");
         let name =
-            crate::install::file_name(&manifest.project, if is_windows { "ps1" } else { "sh" });
+            crate::installer::file_name(&manifest.project, if is_windows { "ps1" } else { "sh" });
         let Some(artifact) = manifest.artifacts.iter().find(|artifact| artifact.name == name)
         else {
             return Ok(Err("the release has none".to_owned()));

@@ -7,10 +7,12 @@ use tempfile::TempDir;
 
 use super::serve;
 use crate::config::Config;
+use crate::destination::files::Published;
+use crate::destination::open_from;
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::manifest::{self, Artifact, Manifest};
-use crate::store::{Folder, Published, Shelf, Store, layout};
+use crate::store::{Folder, Shelf, layout};
 use crate::target::Target;
 use crate::version::Version;
 use crate::{files, http, text};
@@ -62,11 +64,11 @@ impl Source {
         if Path::new(from).join(manifest::FILE_NAME).is_file() {
             return Self::dist(Path::new(from), version);
         }
-        let store = Store::open(from)?;
+        let store = open_from(from)?;
         let place = store.place();
         let project = match config {
             Some(config) => config.project.value.clone(),
-            None => match store.projects()?.as_slice() {
+            None => match Vec::from_iter(store.projects()?).as_slice() {
                 [only] => only.clone(),
                 [] => {
                     return Err(usage(format!(

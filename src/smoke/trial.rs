@@ -13,7 +13,7 @@ use super::report::{Check, Status, TargetReport};
 use super::runner::{Choice, Runner};
 use super::sandbox::Sandbox;
 use crate::config::{Argv, Config, Script, SmokeEntry, covers};
-use crate::install::renamed;
+use crate::destination::renamed;
 use crate::manifest::{Archive, Artifact, Binary, ImagePlatform, Role};
 use crate::process::Invocation;
 use crate::target::Target;

@@ -76,8 +76,8 @@ impl Index {
         Ok(index)
     }
 
-    /// Changes the stored index without losing another writer's change. False if it was so already.
-    pub fn update(shelf: &Shelf, project: &str, change: impl Fn(&mut Self)) -> Result<bool> {
+    /// Changes the stored index without losing another writer's change.
+    pub fn update(shelf: &Shelf, project: &str, change: impl Fn(&mut Self)) -> Result<()> {
         shelf.update(&layout::index(project), |bytes| {
             let stored = bytes.map(|bytes| Self::parse(bytes, shelf, project)).transpose()?;
             let mut index = stored.clone().map_or_else(|| Self::rebuild(shelf, project), Ok)?;

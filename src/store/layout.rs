@@ -5,6 +5,9 @@ use semver::BuildMetadata;
 use crate::manifest::{Artifact, Kind, Manifest, Role};
 use crate::version::Version;
 
+/// Stands for the version in a base URL, where each version has a folder of its own.
+pub const VERSION_HOLE: &str = "{version}";
+
 pub fn index(project: &str) -> String {
     format!("{project}-index.json")
 }

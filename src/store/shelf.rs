@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::digest::Digest;
 use crate::files;
-use crate::http::{Content, Download, jitter, retry};
+use crate::http::{Content, Download, encode_path, is_url, jitter, retry};
 use crate::limit::{DOCUMENT, DOWNLOAD};
 
 /// How often an update starts over because another writer came first.
@@ -92,6 +92,16 @@ impl Shelf {
 
     pub fn place(&self) -> String {
         self.0.place()
+    }
+
+    /// Where a user downloads a file. A bucket has no such address.
+    pub fn url(&self, name: &str) -> Option<String> {
+        let place = self.place();
+        if is_url(&place) {
+            return Some(format!("{place}/{}", encode_path(name)));
+        }
+        let path = std::path::absolute(&place).ok().filter(|_| !place.contains("://"))?;
+        url::Url::from_file_path(path.join(name)).ok().map(String::from)
     }
 
     pub fn check(&self) -> Result<()> {
@@ -193,15 +203,15 @@ impl Shelf {
         &self,
         name: &str,
         mut change: impl FnMut(Option<&[u8]>) -> Result<Option<Vec<u8>>>,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         for race in 0..MOST_RACES {
             let seen = self.see(name)?;
             let new = change(seen.bytes.as_deref())?;
             let Some(new) = new.filter(|new| Some(new) != seen.bytes.as_ref()) else {
-                return Ok(race > 0);
+                return Ok(());
             };
             if self.put(name, &Content::bytes(new), &seen.when, Life::Changing)? {
-                return Ok(true);
+                return Ok(());
             }
             std::thread::sleep(jitter(Duration::from_millis(20) * race));
         }

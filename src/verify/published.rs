@@ -1,23 +1,23 @@
 //! Checks a published version as a user finds it: its files, its signatures and what leads to it.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::Problem;
-use crate::http::{Cause, Fault};
+use crate::destination::files::{Published, Store};
 use crate::manifest::{Artifact, Manifest};
 use crate::sign::Signer;
+use crate::store::Shelf;
 use crate::store::layout::{self, Record};
-use crate::store::{Index, Published, Shelf, Store};
 use crate::version::Version;
 
 /// Without a version: the latest, or where none is stable, the highest.
-pub fn find(store: &Store, project: &str, version: Option<&Version>) -> Result<Published> {
+pub fn find(store: &dyn Store, project: &str, version: Option<&Version>) -> Result<Published> {
     let place = store.place();
     let version = match version {
         Some(version) => Some(version.clone()),
         None => match store.latest(project)? {
-            None => store.versions(project)?.into_iter().next(),
+            None => store.versions(project)?.into_iter().next().map(|it| it.version),
             latest => latest,
         },
     };
@@ -28,7 +28,7 @@ pub fn find(store: &Store, project: &str, version: Option<&Version>) -> Result<P
     })
 }
 
-pub fn check(store: &Store, published: &Published, signers: &[Signer]) -> Vec<Problem> {
+pub fn check(store: &dyn Store, published: &Published, signers: &[Signer]) -> Vec<Problem> {
     let Published { manifest, shelf, .. } = published;
     let Manifest { project, version, .. } = manifest;
     let problem = |name: &str, result: Result<()>| {
@@ -52,10 +52,9 @@ pub fn check(store: &Store, published: &Published, signers: &[Signer]) -> Vec<Pr
             problems.extend(problem(&signer.signature_name(&name), signed(shelf, &name, signer)));
         }
     }
-    if let Store::Flat(shelf) = store {
-        problems.extend(problem(&layout::index(project), indexed(shelf, manifest)));
-        problems.extend(problem(&layout::latest(project), pointed(shelf, project)));
-    }
+    problems.extend(
+        store.verify(manifest).into_iter().filter_map(|(name, result)| problem(&name, result)),
+    );
     problems
 }
 
@@ -77,39 +76,4 @@ fn same(shelf: &Shelf, name: &str, artifact: &Artifact) -> Result<()> {
 fn signed(shelf: &Shelf, name: &str, signer: &Signer) -> Result<()> {
     let signature = shelf.read(&signer.signature_name(name))?.context("it is missing")?;
     signer.check(&shelf.read(name)?.with_context(|| format!("{name} is missing"))?, &signature)
-}
-
-fn indexed(shelf: &Shelf, manifest: &Manifest) -> Result<()> {
-    let (version, index) = (&manifest.version, Index::load(shelf, &manifest.project)?);
-    let index = index.context("it is missing; publish again to rebuild it")?;
-    let entry = index.get(version).with_context(|| format!("it does not list {version}"))?;
-    if let Some(target) = manifest.targets.iter().find(|target| !entry.targets.contains(target)) {
-        bail!("it does not list {target} for {version}");
-    }
-    Ok(())
-}
-
-/// `latest` may be absent or renamed, and may name a higher version that another tool published.
-fn pointed(shelf: &Shelf, project: &str) -> Result<()> {
-    let name = layout::latest(project);
-    let bytes = match shelf.read(&name) {
-        Err(error) if Fault::is(&error, Cause::Refused) => None,
-        other => other?,
-    };
-    // A bad index is reported on its own.
-    let (Some(bytes), Ok(Some(index))) = (bytes, Index::load(shelf, project)) else {
-        return Ok(());
-    };
-    let held = crate::store::read_pointer(&bytes, &name, shelf)?;
-    ensure!(index.get(&held).is_none_or(|entry| !entry.yanked), "it names {held}, which is yanked");
-    if let Some(highest) =
-        index.highest(false).filter(|highest| highest.cmp_precedence(&held).is_gt())
-    {
-        bail!("it names {held}, though {highest} is published; publish that again to move it");
-    }
-    if index.get(&held).is_some() {
-        let manifest = shelf.stat(&Record::Manifest.name(project, &held))?;
-        ensure!(manifest.is_some(), "it names {held}, whose manifest is missing");
-    }
-    Ok(())
 }

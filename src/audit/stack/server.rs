@@ -6,10 +6,12 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::audit::source::Source;
 use crate::audit::{leads, names};
+use crate::destination::files::{Flat, ShownVersion, Store};
+use crate::destination::{Releases, open_from};
 use crate::http::{self, encode};
-use crate::store::forge::{Brand, Release, Repo};
+use crate::store::forge::{Brand, Repo};
 use crate::store::layout;
-use crate::store::{Index, Shelf, Store, Web, parse_url};
+use crate::store::{Index, Shelf, Web, parse_url};
 use crate::target::Target;
 use crate::version::Version;
 
@@ -21,7 +23,7 @@ pub enum Address<'a> {
     /// By the stack, which anyone may have written: no login is sent, and no folder is read.
     Followed(&'a str),
     /// By release.yaml.
-    Open(&'a Store),
+    Open(&'a dyn Store),
 }
 
 pub struct Plugin<'a> {
@@ -66,18 +68,15 @@ impl Address<'_> {
         let store = match self {
             Self::Open(store) => store,
             Self::Given(url) => {
-                opened = Store::open(&fill(url))?;
-                &opened
+                opened = open_from(&fill(url))?;
+                &*opened
             }
             Self::Followed(url) => {
                 opened = follow(&fill(url), plugin.name)?;
-                &opened
+                &*opened
             }
         };
-        let releases = match store {
-            Store::Forge(forge) => forge.releases()?.into_iter().filter(|r| !r.draft).collect(),
-            Store::Flat(_) => Vec::new(),
-        };
+        let releases = store.releases()?;
         work(&Server {
             source: Source::new(store, None, matches!(self, Self::Followed(_))),
             releases,
@@ -86,9 +85,9 @@ impl Address<'_> {
 }
 
 /// Opens a `pluginDownloadURL`.
-fn follow(url: &str, name: &str) -> Result<Store> {
+fn follow(url: &str, name: &str) -> Result<Box<dyn Store>> {
     if http::is_url(url) {
-        return Ok(Store::Flat(Shelf::new(Web::anonymous(url)?)));
+        return Ok(Flat::at(Shelf::new(Web::anonymous(url)?)));
     }
     let (brand, rest) = match url.split_once("://") {
         Some(("github", rest)) => (Brand::GitHub, rest),
@@ -103,12 +102,12 @@ fn follow(url: &str, name: &str) -> Result<Store> {
     }
     let mut repo = Repo::new(brand, &url.origin().ascii_serialization(), &path, None)?.anonymous();
     repo.package = format!("pulumi-resource-{name}");
-    Ok(Store::Forge(repo.open()))
+    Ok(Releases::at(repo))
 }
 
 pub struct Server<'a> {
     pub source: Source<'a>,
-    releases: Vec<Release>,
+    releases: Vec<ShownVersion>,
 }
 
 impl Server<'_> {
@@ -116,13 +115,14 @@ impl Server<'_> {
     pub fn find(&self, plugin: &Plugin, version: &Version) -> Result<Option<String>> {
         let name = plugin.file(version);
         let release = self.releases.iter().find(|release| release.version == *version);
-        let is_there = match self.source.store {
-            Store::Flat(shelf) => {
+        let is_there = match self.source.store.shared_folder() {
+            Some(shelf) => {
                 self.source.ask(shelf, &name, Shelf::stat)?.is_some_and(|file| file.size != Some(0))
             }
-            Store::Forge(_) => release.is_some_and(|release| release.files.contains(&name)),
+            None => release.is_some_and(|release| release.names.contains(&name)),
         };
-        let url = || self.source.url(release.map(|release| &*release.tag), version, &name);
+        let url =
+            || self.source.url(release.and_then(|release| release.tag.as_deref()), version, &name);
         Ok(is_there
             .then(|| url().unwrap_or_else(|| format!("{}/{name}", self.source.store.place()))))
     }
@@ -131,16 +131,16 @@ impl Server<'_> {
     /// this one. `project` is the user's own, whose index may be there.
     pub fn versions(&self, plugin: &Plugin, project: Option<&str>) -> Result<Vec<(Version, bool)>> {
         let (archive, listing) = (plugin.archive(), self.source.listing()?);
-        let attached = self.releases.iter().flat_map(|release| &release.files);
+        let attached = self.releases.iter().flat_map(|release| &release.names);
         let parsed = listing.names.iter().chain(attached).filter_map(|name| names::parse(name));
         let own = parsed.filter(|parts| parts.archive == archive);
         let mut versions: Vec<_> = own
             .filter_map(|parts| Some((parts.version?, parts.target == *plugin.target)))
             .collect();
         let mut yanked = BTreeSet::from_iter(
-            self.releases.iter().filter(|r| r.yanked()).map(|release| release.version.clone()),
+            self.releases.iter().filter(|r| r.yanked).map(|release| release.version.clone()),
         );
-        if let Store::Flat(shelf) = self.source.store {
+        if let Some(shelf) = self.source.store.shared_folder() {
             let mut projects = leads::projects(&self.source)?;
             projects.extend([archive, format!("pulumi-{}", plugin.name), plugin.name.into()]);
             projects.extend(project.into_iter().chain(["pulumi"]).map(str::to_owned));

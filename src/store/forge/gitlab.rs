@@ -9,15 +9,13 @@ use anyhow::{Context, Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use url::Url;
 
 use super::assets::{Asset, Assets, Attached};
-use super::repo::bearer;
+use super::repo::file_route;
 use super::{Announcement, Forge, Release, Repo, highest};
 use crate::http::{Cause, Content, Fault, Request, encode, retry};
 use crate::process::locked;
 use crate::store::layout::Record;
-use crate::store::login::tool_settings;
 use crate::store::{Entry, MOST_RACES, Shelf};
 use crate::variables::variable;
 use crate::version::Version;
@@ -25,16 +23,6 @@ use crate::version::Version;
 const SECOND: SignedDuration = SignedDuration::from_secs(1);
 
 pub struct GitLab(pub Repo);
-
-pub fn login(server: &Url) -> Option<(String, String)> {
-    let stored = || {
-        let settings = tool_settings("GLAB_CONFIG_DIR", "glab-cli", "config.yml");
-        settings["hosts"][server.authority()]["token"].as_str().map(str::to_owned)
-    };
-    let job = || Some(("job-token".to_owned(), variable(&["CI_JOB_TOKEN"])?));
-    let personal = variable(&["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"]).or_else(stored);
-    personal.as_deref().map(bearer).or_else(job)
-}
 
 #[derive(Deserialize)]
 struct ReleaseJson {
@@ -72,10 +60,6 @@ struct FileJson {
 
 fn route(tag: &str) -> String {
     format!("/releases/{}", encode(tag))
-}
-
-pub fn file_route(package: &str, version: &str, name: &str) -> String {
-    format!("/packages/generic/{}", [package, version, name].map(encode).join("/"))
 }
 
 impl GitLab {

@@ -9,17 +9,14 @@ use std::sync::{Mutex, Once};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use url::Url;
 
 use super::assets::Attached;
 use super::hub_assets::{AssetJson, Files};
 use super::{Announcement, Brand, Forge, Release, Repo, highest};
 use crate::http::{encode_path, retry};
 use crate::process::locked;
-use crate::store::login::tool_settings;
 use crate::store::{MOST_RACES, Shelf};
 use crate::ui;
-use crate::variables::variable;
 
 /// Ends the body of each release that crossdock makes, unseen.
 const MARK: &str = "<!-- published by crossdock -->";
@@ -36,28 +33,6 @@ pub struct Hub {
     /// Releases as our own edits left them, since GitHub's list may lag behind any change.
     edited: Mutex<BTreeMap<u64, Release>>,
     warned: Once,
-}
-
-pub fn token(brand: Brand, server: &Url) -> Option<String> {
-    let text = |value: &Value| value.as_str().map(str::to_owned);
-    if brand == Brand::Gitea {
-        return variable(&["GITEA_TOKEN", "FORGEJO_TOKEN"]).or_else(|| {
-            let settings = tool_settings("", "tea", "config.yml");
-            let here = |login: &&Value| {
-                let url = login["url"].as_str().and_then(|url| Url::parse(url).ok());
-                url.is_some_and(|url| url.origin() == server.origin())
-            };
-            text(&settings["logins"].as_array()?.iter().find(here)?["token"])
-        });
-    }
-    let host = server.authority().trim_start_matches("api.");
-    let enterprise = variable(&["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]);
-    (enterprise.filter(|_| host != "github.com"))
-        .or_else(|| variable(&["GH_TOKEN", "GITHUB_TOKEN"]))
-        .or_else(|| {
-            let folder = if cfg!(windows) { "GitHub CLI" } else { "gh" };
-            text(&tool_settings("GH_CONFIG_DIR", folder, "hosts.yml")[host]["oauth_token"])
-        })
 }
 
 #[derive(Deserialize)]

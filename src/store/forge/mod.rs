@@ -4,11 +4,12 @@ mod assets;
 mod gitlab;
 mod hub;
 mod hub_assets;
+mod login;
 mod repo;
 
 use anyhow::Result;
 
-pub use repo::{Repo, open_url};
+pub use repo::Repo;
 
 use super::Shelf;
 use super::layout::Record;
@@ -28,18 +29,38 @@ pub enum Brand {
 }
 
 impl Brand {
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::GitHub => "github",
+            Self::Gitea => "gitea",
+            Self::GitLab => "gitlab",
+        }
+    }
+
+    pub fn public_server(self) -> Option<&'static str> {
+        match self {
+            Self::GitHub => Some("https://github.com"),
+            Self::Gitea => None,
+            Self::GitLab => Some("https://gitlab.com"),
+        }
+    }
+
     /// The server of a destination that names none: the CI job's own, else the public one.
     pub fn usual_server(self) -> Option<String> {
-        let (own, public) = match self {
+        let own = match self {
             // Gitea's and Forgejo's runners put their own API in GitHub's variable.
-            Self::GitHub => (
-                variable(&["GITHUB_API_URL"]).filter(|url| !url.contains("/api/v1")),
-                "https://github.com",
-            ),
-            Self::GitLab => (variable(&["CI_API_V4_URL"]), "https://gitlab.com"),
-            Self::Gitea => return None,
+            Self::GitHub => variable(&["GITHUB_API_URL"]).filter(|url| !url.contains("/api/v1")),
+            Self::Gitea => None,
+            Self::GitLab => variable(&["CI_API_V4_URL"]),
         };
-        own.or_else(|| Some(public.to_owned()))
+        own.or(self.public_server().map(String::from))
+    }
+}
+
+pub fn open(repo: Repo) -> Box<dyn Forge> {
+    match repo.brand {
+        Brand::GitLab => Box::new(gitlab::GitLab(repo)),
+        Brand::GitHub | Brand::Gitea => Box::new(hub::Hub::new(repo)),
     }
 }
 

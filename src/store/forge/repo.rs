@@ -1,9 +1,9 @@
 //! A repository on a forge: its addresses, its login, and requests to its API.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 
-use super::{Brand, Forge, gitlab, hub};
+use super::{Brand, login};
 use crate::http::{self, Request, encode, encode_path, retry};
 use crate::limit::Pages;
 use crate::store::parse_url;
@@ -42,20 +42,9 @@ impl Repo {
             Brand::Gitea => format!("{}/api/v1", root.trim_end_matches("/api/v1")),
             Brand::GitLab => format!("{}/api/v4", root.trim_end_matches("/api/v4")),
         };
-        let login = match token {
-            Some(token) => Some(bearer(&token)),
-            None if brand == Brand::GitLab => gitlab::login(&url),
-            None => hub::token(brand, &url).as_deref().map(bearer),
-        };
+        let login = token.as_deref().map(login::bearer).or_else(|| login::usual(brand, &url));
         let (tag_prefix, package) = Default::default();
         Ok(Self { brand, api, path: path.to_owned(), tag_prefix, package, login })
-    }
-
-    pub fn open(self) -> Box<dyn Forge> {
-        match self.brand {
-            Brand::GitLab => Box::new(gitlab::GitLab(self)),
-            Brand::GitHub | Brand::Gitea => Box::new(hub::Hub::new(self)),
-        }
     }
 
     /// The tag of a version's release, where no git tag is to be followed.
@@ -76,7 +65,7 @@ impl Repo {
 
     pub(super) fn place(&self) -> String {
         let server = self.api.split('/').nth(2).unwrap_or_default();
-        format!("{}://{server}/{}", format!("{:?}", self.brand).to_lowercase(), self.path)
+        format!("{}://{server}/{}", self.brand.key(), self.path)
     }
 
     /// Where users download a file of a shown release.
@@ -87,9 +76,7 @@ impl Repo {
         };
         let [path, tag, file] = [&self.path, tag, name].map(encode_path);
         match self.brand {
-            Brand::GitLab => {
-                self.url(&gitlab::file_route(&self.package, &version.to_string(), name))
-            }
+            Brand::GitLab => self.url(&file_route(&self.package, &version.to_string(), name)),
             _ => format!("{site}/{path}/releases/download/{tag}/{file}"),
         }
     }
@@ -170,30 +157,7 @@ impl Repo {
     }
 }
 
-pub(super) fn bearer(token: &str) -> (String, String) {
-    ("authorization".to_owned(), format!("Bearer {token}"))
-}
-
-/// Opens `github://HOST/OWNER/REPO?tag_prefix=P` and its like; `gitea+http://` goes without TLS.
-pub fn open_url(scheme: &str, rest: &str) -> Result<Box<dyn Forge>> {
-    let (brand, transport) = scheme.split_once('+').unwrap_or((scheme, "https"));
-    let brand = match brand {
-        "github" => Brand::GitHub,
-        "gitea" | "forgejo" => Brand::Gitea,
-        "gitlab" => Brand::GitLab,
-        _ => bail!(
-            "unknown scheme `{scheme}`; give a folder, or a URL with https, http, s3, github, \
-             gitea or gitlab"
-        ),
-    };
-    let url = parse_url(&format!("{transport}://{rest}"))?;
-    let path = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
-    let mut repo = Repo::new(brand, &url.origin().ascii_serialization(), &path, None)
-        .ok()
-        .with_context(|| format!("write it as {scheme}://HOST/OWNER/REPO"))?;
-    for (key, value) in url.query_pairs() {
-        ensure!(key == "tag_prefix", "unknown parameter `{key}`; there is only `tag_prefix`");
-        repo.tag_prefix = value.into_owned();
-    }
-    Ok(repo.open())
+/// Where GitLab has a file of a generic package.
+pub(super) fn file_route(package: &str, version: &str, name: &str) -> String {
+    format!("/packages/generic/{}", [package, version, name].map(encode).join("/"))
 }

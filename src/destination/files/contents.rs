@@ -2,60 +2,56 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
-use super::Job;
-use super::site::Site;
+use super::FileDestination;
+use super::store::Store;
+use super::transfer::PublishedFile;
+use crate::destination::Release;
 use crate::error::suggest;
 use crate::http::Content;
 use crate::manifest::{self, Artifact, Kind, Manifest};
 use crate::pattern::glob;
-use crate::store::{Life, Store, layout};
+use crate::store::layout;
+use crate::yaml::At;
 
-/// A file to be at a destination.
-#[derive(Clone)]
-pub struct Upload {
-    pub name: String,
-    pub content: Content,
-    pub life: Life,
-}
-
-pub struct Parcel {
+pub struct Contents {
     /// dist/'s, less the archives that this destination doesn't take.
     pub manifest: Manifest,
     pub manifest_content: Content,
     /// Each with its entry in the manifest.
-    pub files: Vec<(Upload, Artifact)>,
+    pub files: Vec<(PublishedFile, Artifact)>,
 }
 
-impl Parcel {
-    pub fn pack(job: &Job, site: &Site) -> Result<Self> {
-        let left_out = left_out(job.manifest, site)?;
-        let mut manifest = job.manifest.clone();
+impl Contents {
+    pub fn choose(release: &Release, destination: &FileDestination) -> Result<Self> {
+        let left_out = left_out(release.manifest, &destination.only)?;
+        let mut manifest = release.manifest.clone();
         let is_left_out =
             |file: &Artifact| file.archive_file().is_some_and(|of| left_out.contains(of));
         let gone: Vec<Artifact> =
             manifest.artifacts.extract_if(.., |file| is_left_out(file)).collect();
-        if !takes_main_archive(job, &manifest) {
+        // The installers are of no use without the archive that they look for.
+        let main = release.manifest.main_archive(release.config.installers.archive.as_deref());
+        if main.is_some_and(|main| manifest.archives().all(|(_, archive)| archive.name != main)) {
             manifest.artifacts.retain(|artifact| artifact.kind != Kind::INSTALLER);
         }
         let mut files = Vec::new();
         for artifact in layout::files(&manifest) {
             let mut artifact = artifact.clone();
-            let path = job.dist.join(&artifact.name);
+            let path = release.dist.join(&artifact.name);
             let mut content = Content::file(path, (artifact.sha256, artifact.size));
-            if artifact.kind == Kind::CHECKSUMS && !left_out.is_empty() {
+            if artifact.checksums.is_some() && !left_out.is_empty() {
                 let names =
                     |line: &str| gone.iter().any(|file| line.ends_with(&format!(" {}", file.name)));
                 content = edit(&content, |line| (!names(line)).then(|| line.to_owned()))?;
                 (artifact.sha256, artifact.size) = (content.sha256, content.size);
             }
-            let name = site.store.name(&manifest, &artifact);
-            let life = if artifact.kind == Kind::CHECKSUMS { Life::Changing } else { Life::Fixed };
-            files.push((Upload { name, content, life }, artifact));
+            let name = destination.store.name(&manifest, &artifact);
+            files.push((PublishedFile::of(name, content, &artifact), artifact));
         }
         let manifest_content = if left_out.is_empty() {
-            Content::bytes(fs_err::read(job.dist.join(manifest::FILE_NAME))?)
+            Content::bytes(fs_err::read(release.dist.join(manifest::FILE_NAME))?)
         } else {
             for (_, packed) in &files {
                 let same = manifest.artifacts.iter_mut().filter(|old| old.name == packed.name);
@@ -65,10 +61,10 @@ impl Parcel {
             manifest.targets.retain(served);
             Content::bytes(manifest.to_json()?)
         };
-        let mut parcel = Self { manifest, manifest_content, files };
-        parcel.add_aliases()?;
-        parcel.check_names(job.manifest, site)?;
-        Ok(parcel)
+        let mut contents = Self { manifest, manifest_content, files };
+        contents.add_aliases()?;
+        contents.check_names(release.manifest, &*destination.store)?;
+        Ok(contents)
     }
 
     /// Clients drop a version's `+build` part, so its archives and checksums go by both names.
@@ -83,55 +79,23 @@ impl Parcel {
                 })?,
                 _ => continue,
             };
-            self.files.push((Upload { name, content, life: upload.life }, artifact));
+            self.files.push((PublishedFile { name, content, life: upload.life }, artifact));
         }
         Ok(())
     }
 
-    fn check_names(&self, whole: &Manifest, site: &Site) -> Result<()> {
-        let mut pointers = vec![layout::latest(&site.project)];
-        pointers.extend(layout::pointers(whole).map(|file| file.name.clone()));
-        let mut seen = BTreeSet::new();
-        for (Upload { name, .. }, _) in &self.files {
-            ensure!(seen.insert(name), "two files would both be {name}; change a `name_template`");
-            match site.store {
-                Store::Flat(_) => ensure!(
-                    layout::holds_version(name, &self.manifest.version),
-                    "{name} has no version in its name, so the next release could not lie beside \
-                     it; add `{{{{ version }}}}` to its `name_template`"
-                ),
-                Store::Forge(_) => ensure!(
-                    name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c))
-                        && name.trim_matches('.') == name,
-                    "a forge would rename {name:?}; keep to letters, digits and `._+-`, with no \
-                     `.` at either end"
-                ),
-            }
+    fn check_names(&self, whole: &Manifest, store: &dyn Store) -> Result<()> {
+        let (names, mut seen) =
+            (Vec::from_iter(self.files.iter().map(|(file, _)| &*file.name)), BTreeSet::new());
+        match names.iter().find(|name| !seen.insert(**name)) {
+            Some(name) => bail!("two files would both be {name}; change a `name_template`"),
+            None => store.check_names(whole, &names),
         }
-        for (old, new) in &site.rename {
-            if !pointers.contains(old) {
-                bail!(
-                    new.error(format_args!("`{old}` is no pointer; {}", suggest(old, &pointers)))
-                );
-            }
-            let taken = pointers.iter().any(|other| other != old && site.pointer(other) == **new);
-            if taken || seen.contains(&new.value) {
-                bail!(new.error(format_args!("`{new}` is taken; choose another name")));
-            }
-        }
-        Ok(())
     }
-}
-
-/// Whether `only` has kept the archive that the installers look for.
-fn takes_main_archive(job: &Job, kept: &Manifest) -> bool {
-    let main = job.manifest.main_archive(job.scope.config.installers.archive.as_deref());
-    main.is_none_or(|main| kept.archives().any(|(_, archive)| archive.name == main))
 }
 
 /// The file names of the archives that `only` passes over.
-pub fn left_out<'a>(manifest: &'a Manifest, site: &Site) -> Result<BTreeSet<&'a str>> {
-    let only = &site.entry.only;
+pub fn left_out<'a>(manifest: &'a Manifest, only: &[At<String>]) -> Result<BTreeSet<&'a str>> {
     let archives = || manifest.archives().filter(|_| !only.is_empty());
     let mut names: BTreeSet<&str> = archives().map(|(file, _)| file.name.as_str()).collect();
     for pattern in only {

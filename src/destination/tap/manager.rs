@@ -9,7 +9,7 @@ use crate::manifest::{Format, Manifest};
 use crate::target::Target;
 use crate::version::{self, Version};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
     Homebrew,
     Scoop,

@@ -4,71 +4,59 @@
 //! lists a platform it counts as missing, and a rerun finishes the work.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
+use super::FileDestination;
 use super::claim::Claim;
-use super::made::{self, Voucher};
-use super::parcel::{Upload, left_out};
-use super::site::Site;
-use super::transfer::{self, Holding, holding};
-use super::{Action, Scope, Verb};
+use super::contents::left_out;
+use super::signatures::Signatures;
+use super::store::Store;
+use super::transfer::{self, PublishedFile, There, what_is_there};
+use crate::destination::{Change, Release, Verb};
 use crate::digest::Digest;
 use crate::dist::checksums;
 use crate::dist::digests::more_digests;
 use crate::http::Content;
-use crate::manifest::{Artifact, Checksums, Kind, Manifest};
-use crate::sign::Signer;
+use crate::manifest::{Artifact, Checksums, Manifest, Role};
 use crate::store::layout::{self, Record};
-use crate::store::{Index, Life, Shelf, Store, When};
+use crate::store::{Life, Shelf, When};
 use crate::version::Version;
 
 /// How the signatures of the usual tools end.
 const SIGNATURES: [&str; 5] = ["minisig", "asc", "sig", "sigstore.json", "bundle"];
 
-/// The chosen destinations that take files.
-pub fn sites(scope: &Scope) -> Result<Vec<Site>> {
-    let entries = scope.entries()?.into_iter().filter(|entry| entry.registry.is_none());
-    entries.map(|entry| Site::open(scope, entry)).collect()
-}
-
-pub struct Addition<'a> {
-    pub scope: &'a Scope<'a>,
-    pub signers: &'a [Signer],
-    pub site: &'a Site,
-}
-
 /// A file that is written over, unless somebody else has changed it since it was read.
-type Rewrite = (Upload, When);
+type Rewrite = (PublishedFile, When);
 
-impl Addition<'_> {
-    /// The shelf of a version. Fails where a forge has frozen its release.
-    pub fn shelf(&self, version: &Version) -> Result<Shelf> {
-        let forge = match &self.site.store {
-            Store::Flat(shelf) => return Ok(shelf.clone()),
-            Store::Forge(forge) => forge,
-        };
-        let place = forge.place();
-        let release = forge.releases()?.into_iter().find(|r| r.version == *version && !r.draft);
+impl FileDestination {
+    /// The folder of a shown version. Fails where a forge has frozen its release.
+    pub fn open_folder(&self, version: &Version) -> Result<Shelf> {
+        if let Some(shelf) = self.store.shared_folder() {
+            return Ok(shelf.clone());
+        }
+        let place = self.store.place();
+        let release = self.store.releases()?.into_iter().find(|it| it.version == *version);
         let release = release.with_context(|| format!("{place} has no release of {version}"))?;
         ensure!(
             !release.frozen,
             "the release {} is immutable, so no file can be added to it; to serve the whole version \
              elsewhere, add a folder or bucket to `publish:`, such as {{name: mirror, s3: BUCKET}}, \
              and run `crossdock backfill --from {place} --to mirror --publish`",
-            release.tag
+            release.tag.unwrap_or_default()
         );
-        Ok(forge.shelf(&release))
+        Ok(release.folder)
     }
 
-    /// Shows a version under `manifest`, first copying from `origin` the files that are not here.
-    pub fn adopt(&self, manifest: &Manifest, origin: (&Store, &Shelf)) -> Result<Vec<Action>> {
-        let (shelf, dir) = (self.shelf(&manifest.version)?, tempfile::tempdir()?);
-        let is_in_place = origin.0.place() == self.site.store.place();
+    /// Shows a version under the release's manifest, copying from `origin` the files that are not
+    /// here. They are downloaded into the release's folder.
+    pub fn adopt(&self, release: &Release, origin: (&dyn Store, &Shelf)) -> Result<Change<'_>> {
+        let Release { manifest, dist, .. } = *release;
+        let shelf = self.open_folder(&manifest.version)?;
+        let is_in_place = origin.0.place() == self.store.place();
         ensure!(
-            is_in_place || left_out(manifest, self.site)?.is_empty(),
+            is_in_place || left_out(manifest, &self.only)?.is_empty(),
             "its `only` leaves out archives of {}, and a version is copied whole; name a \
              destination without `only`",
             manifest.version
@@ -79,7 +67,7 @@ impl Addition<'_> {
             if is_in_place && !is_needed {
                 return Ok(None);
             }
-            let (name, path) = (origin.0.name(manifest, artifact), dir.path().join(&artifact.name));
+            let (name, path) = (origin.0.name(manifest, artifact), dist.join(&artifact.name));
             ensure!(
                 origin.1.save_of_size(&name, artifact.size, &path)?,
                 "{name} is missing at {}",
@@ -94,25 +82,35 @@ impl Addition<'_> {
         let listed: Vec<&Artifact> = layout::files(manifest).collect();
         let fetched = listed.into_par_iter().map(fetch).collect::<Result<Vec<_>>>()?;
         let files: Vec<_> = fetched.into_iter().flatten().collect();
-        let uploads = self.uploads(manifest, dir.path(), &files)?;
+        let uploads = self.uploads(release, &files)?;
         let mut lists = Vec::new();
         for list in files.iter().filter(|file| file.covers_all() && !is_in_place) {
-            let alias = layout::alias(&self.site.store.name(manifest, list), &manifest.version);
+            let alias = layout::alias(&self.store.name(manifest, list), &manifest.version);
             if let Some((alias, about)) = alias.zip(list.checksums.as_ref()) {
                 lists.push(grown(&shelf, &alias, about, manifest, true)?);
             }
         }
         // A claim would hide a version that is there without a manifest, also from a rerun.
-        self.write(&shelf, manifest, (uploads, !is_in_place), lists, When::Absent)
+        self.write(shelf, release, (uploads, !is_in_place), lists, When::Absent)
     }
 
-    /// Adds `files`, which are in `dir`, to the published version. `built` is their manifest.
-    pub fn extend(&self, dir: &Path, built: &Manifest, files: &[Artifact]) -> Result<Vec<Action>> {
-        let shelf = self.shelf(&built.version)?;
+    /// Adds some of the release's files to the published version.
+    pub(super) fn add(&self, release: &Release, files: &[Artifact]) -> Result<Change<'_>> {
+        let (built, dir) = (release.manifest, release.dist);
+        let shelf = self.open_folder(&built.version)?;
         let name = Record::Manifest.name(&built.project, &built.version);
         let seen = shelf.see(&name)?;
         let mut manifest =
             Manifest::parse(&seen.bytes.with_context(|| format!("{name} is missing"))?)?;
+        let is_known = |file: &&Artifact| file.checksums.is_some() || file.image.is_some();
+        if let Some(file) =
+            manifest.artifacts.iter().find(|it| it.role == Role::Aggregate && !is_known(it))
+        {
+            bail!(
+                "{} covers all targets, and this crossdock can't extend it; upgrade crossdock",
+                file.name
+            );
+        }
         let about =
             |artifact: &Artifact| artifact.checksums.clone().filter(|about| about.of.is_none());
         let algorithms =
@@ -142,7 +140,7 @@ impl Addition<'_> {
         let mut lists = Vec::new();
         for index in 0..manifest.artifacts.len() {
             let Some(about) = about(&manifest.artifacts[index]) else { continue };
-            let name = self.site.store.name(&manifest, &manifest.artifacts[index]);
+            let name = self.store.name(&manifest, &manifest.artifacts[index]);
             let list = grown(&shelf, &name, &about, &manifest, false)?;
             let artifact = &mut manifest.artifacts[index];
             (artifact.sha256, artifact.size) = (list.0.content.sha256, list.0.content.size);
@@ -151,24 +149,27 @@ impl Addition<'_> {
                 lists.push(grown(&shelf, &alias, &about, &manifest, true)?);
             }
         }
-        let uploads = self.uploads(&manifest, dir, files)?;
-        self.write(&shelf, &manifest, (uploads, true), lists, seen.when)
+        let release = Release { manifest: &manifest, ..*release };
+        self.write(shelf, &release, (self.uploads(&release, files)?, true), lists, seen.when)
     }
 
     /// Each file under the names that it has here.
-    fn uploads(&self, manifest: &Manifest, dir: &Path, files: &[Artifact]) -> Result<Vec<Upload>> {
+    fn uploads(
+        &self,
+        &Release { manifest, dist: dir, .. }: &Release,
+        files: &[Artifact],
+    ) -> Result<Vec<PublishedFile>> {
         let mut uploads = Vec::new();
         for file in files {
-            let name = self.site.store.name(manifest, file);
+            let name = self.store.name(manifest, file);
             ensure!(
-                matches!(self.site.store, Store::Forge(_))
+                self.store.shared_folder().is_none()
                     || layout::holds_version(&name, &manifest.version),
                 "{name} has no version in its name, so it can't lie beside other versions' files"
             );
             let content = Content::file(dir.join(&file.name), (file.sha256, file.size));
             let alias = layout::alias(&name, &manifest.version).filter(|_| file.summed);
-            let life = if file.kind == Kind::CHECKSUMS { Life::Changing } else { Life::Fixed };
-            let upload = |name| Upload { name, content: content.clone(), life };
+            let upload = |name| PublishedFile::of(name, content.clone(), file);
             uploads.extend([name].into_iter().chain(alias).map(upload));
         }
         Ok(uploads)
@@ -178,23 +179,23 @@ impl Addition<'_> {
     /// with `claims` the uploads are noted first, so that a rerun may replace their stumps.
     fn write(
         &self,
-        shelf: &Shelf,
-        manifest: &Manifest,
-        (uploads, claims): (Vec<Upload>, bool),
+        shelf: Shelf,
+        release: &Release,
+        (uploads, claims): (Vec<PublishedFile>, bool),
         lists: Vec<Rewrite>,
         when: When,
-    ) -> Result<Vec<Action>> {
-        let Manifest { project, version, .. } = manifest;
+    ) -> Result<Change<'_>> {
+        let manifest @ Manifest { project, version, .. } = release.manifest;
         let pending = Record::Pending.name(project, version);
-        let earlier = Claim::load(shelf, &pending)?;
+        let earlier = Claim::load(&shelf, &pending)?;
         let mut missing = Vec::new();
         for upload in uploads.iter().cloned() {
             let is_ours =
                 earlier.as_ref().is_some_and(|claim| claim.files.contains_key(&upload.name));
-            match holding(shelf, &upload.name, &upload.content)? {
-                Holding::Same => {}
-                Holding::Nothing => missing.push(upload),
-                Holding::Stump if is_ours => missing.push(upload),
+            match what_is_there(&shelf, &upload.name, &upload.content)? {
+                There::Same => {}
+                There::Nothing => missing.push(upload),
+                There::Partial if is_ours => missing.push(upload),
                 _ => bail!(
                     "{} is there with other bytes, and a published archive is never replaced; if \
                      an unfinished run on another machine left it, finish that run",
@@ -204,35 +205,32 @@ impl Addition<'_> {
         }
         let name = Record::Manifest.name(project, version);
         let content = Content::bytes(manifest.to_json()?);
-        let copy = |name| Upload { name, content: content.clone(), life: Life::Changing };
+        let copy = |name| PublishedFile { name, content: content.clone(), life: Life::Changing };
         let alias = layout::alias(&name, version).map(|alias| (copy(alias), When::Always));
         let manifests: Vec<Rewrite> = alias.into_iter().chain([(copy(name), when)]).collect();
         let signed = lists.iter().chain(&manifests).map(|(file, _)| file);
-        let mut vouching = self.vouch(shelf, manifest, signed.collect())?;
-        vouching.extend(self.first_signatures(shelf, manifest, &uploads)?);
+        let mut vouching = sign_again(&shelf, release, signed.collect())?;
+        vouching.extend(self.first_signatures(&shelf, release, &uploads)?);
 
         let mut changed = Vec::new();
         for rewrite in lists.into_iter().chain(vouching).chain(manifests) {
-            let is_same = holding(shelf, &rewrite.0.name, &rewrite.0.content)? == Holding::Same;
+            let is_same =
+                what_is_there(&shelf, &rewrite.0.name, &rewrite.0.content)? == There::Same;
             changed.extend((!is_same).then_some(rewrite));
         }
         let uploaded = missing.iter().chain(changed.iter().map(|(file, _)| file));
-        let mut actions: Vec<_> =
-            uploaded.map(|file| Action::new(Verb::Upload, &file.name)).collect();
-        let hook = self.scope.hook(&self.site.entry, version)?;
-        if !self.scope.dry_run {
+        let actions = uploaded.map(|file| Verb::Upload.on(&file.name)).collect();
+        let manifest = manifest.clone();
+        Ok(Change::new(self.store.place(), actions, move || {
             let mut claim = Claim::default();
             claim.files.extend(missing.iter().map(|file| (file.name.clone(), None)));
             if claims && !missing.is_empty() {
-                claim.store(shelf, &pending)?;
+                claim.store(&shelf, &pending)?;
             }
             missing.par_iter().with_max_len(1).try_for_each(|file| {
-                transfer::add(shelf, file)?;
+                transfer::add(&shelf, file)?;
                 let size = Some(file.content.size);
-                self.site
-                    .public
-                    .iter()
-                    .try_for_each(|at| transfer::check_public(at, &file.name, size))
+                self.public.iter().try_for_each(|at| transfer::check_public(at, &file.name, size))
             })?;
             if !missing.is_empty() || earlier.is_some() {
                 shelf.remove(&pending)?;
@@ -241,71 +239,64 @@ impl Addition<'_> {
             // first, since nothing would lead a rerun back to it.
             let is_new = changed.last().is_some_and(|(_, when)| *when == When::Absent);
             if !is_new {
-                self.index(manifest)?;
+                self.store.index(&manifest)?;
             }
-            changed.iter().try_for_each(|(file, when)| rewrite(shelf, file, when))?;
-            if is_new {
-                self.index(manifest)?;
-            }
-        }
-        actions.extend(self.scope.run_hook(hook.filter(|_| !actions.is_empty()))?);
-        Ok(actions)
-    }
-
-    /// Puts the version and its targets in the index. False if they were there.
-    pub fn index(&self, manifest: &Manifest) -> Result<bool> {
-        let Store::Flat(shelf) = &self.site.store else { return Ok(false) };
-        Index::update(shelf, &manifest.project, |index| index.add(manifest))
+            changed.iter().try_for_each(|(file, when)| rewrite(&shelf, file, when))?;
+            if is_new { self.store.index(&manifest) } else { Ok(()) }
+        }))
     }
 
     /// Those that the checksum files among `uploads` lack. Another tool's is not replaced.
     fn first_signatures(
         &self,
         shelf: &Shelf,
-        manifest: &Manifest,
-        uploads: &[Upload],
+        release: &Release,
+        uploads: &[PublishedFile],
     ) -> Result<Vec<Rewrite>> {
+        let manifest = release.manifest;
         let lists = manifest.artifacts.iter().filter(|file| file.covers_all());
-        let names = Vec::from_iter(lists.map(|list| self.site.store.name(manifest, list)));
+        let names = Vec::from_iter(lists.map(|list| self.store.name(manifest, list)));
         let mut signatures = Vec::new();
         for list in uploads.iter().filter(|upload| names.contains(&upload.name)) {
-            for signers in self.signers.chunks(1) {
+            for signers in release.signers.chunks(1) {
                 if shelf.stat(&signers[0].signature_name(&list.name))?.is_none() {
-                    let voucher = Voucher { scope: self.scope, signers, provenance: false };
-                    let made = made::files(voucher, manifest, [list].into_iter(), None)?;
+                    let made = Signatures::make(
+                        &Release { signers, ..*release },
+                        false,
+                        [list].into_iter(),
+                        None,
+                    )?;
                     signatures.extend(made.fresh.into_iter().map(|file| (file, When::Always)));
                 }
             }
         }
         Ok(signatures)
     }
+}
 
-    /// New signatures and provenance. Fails rather than leave a signature that no longer holds.
-    fn vouch(
-        &self,
-        shelf: &Shelf,
-        manifest: &Manifest,
-        signed: Vec<&Upload>,
-    ) -> Result<Vec<Rewrite>> {
-        for Upload { name, content, .. } in &signed {
-            if holding(shelf, name, content)? == Holding::Same {
-                continue;
-            }
-            for signature in SIGNATURES.map(|ending| format!("{name}.{ending}")) {
-                let is_renewed = self.signers.iter().any(|by| by.signature_name(name) == signature);
-                ensure!(
-                    is_renewed || shelf.stat(&signature)?.is_none(),
-                    "{signature} would no longer hold once {name} has grown; add its key to \
-                     `sign:`, or remove it"
-                );
-            }
+/// New signatures and provenance. Fails rather than leave a signature that no longer holds.
+fn sign_again(
+    shelf: &Shelf,
+    release: &Release,
+    signed: Vec<&PublishedFile>,
+) -> Result<Vec<Rewrite>> {
+    for PublishedFile { name, content, .. } in &signed {
+        if what_is_there(shelf, name, content)? == There::Same {
+            continue;
         }
-        // Nobody here saw how another tool's files were built.
-        let provenance = self.scope.config.provenance && !manifest.is_adopted();
-        let voucher = Voucher { scope: self.scope, signers: self.signers, provenance };
-        let made = made::files(voucher, manifest, signed.into_iter(), Some(shelf))?;
-        Ok(made.fresh.into_iter().map(|file| (file, When::Always)).collect())
+        for signature in SIGNATURES.map(|ending| format!("{name}.{ending}")) {
+            let is_renewed = release.signers.iter().any(|by| by.signature_name(name) == signature);
+            ensure!(
+                is_renewed || shelf.stat(&signature)?.is_none(),
+                "{signature} would no longer hold once {name} has grown; add its key to \
+                     `sign:`, or remove it"
+            );
+        }
     }
+    // Nobody here saw how another tool's files were built.
+    let provenance = release.config.provenance && !release.manifest.is_adopted();
+    let made = Signatures::make(release, provenance, signed.into_iter(), Some(shelf))?;
+    Ok(made.fresh.into_iter().map(|file| (file, When::Always)).collect())
 }
 
 /// A checksum file with a line for each of the manifest's archives, and all that it had.
@@ -337,14 +328,18 @@ fn grown(
         lines.sort_by_cached_key(named);
     }
     let content = Content::bytes(lines.into_iter().map(|line| line + ending).collect::<String>());
-    Ok((Upload { name: name.to_owned(), content, life: Life::Changing }, seen.when))
+    Ok((PublishedFile { name: name.to_owned(), content, life: Life::Changing }, seen.when))
 }
 
-fn rewrite(shelf: &Shelf, Upload { name, content, life }: &Upload, when: &When) -> Result<()> {
+fn rewrite(
+    shelf: &Shelf,
+    PublishedFile { name, content, life }: &PublishedFile,
+    when: &When,
+) -> Result<()> {
     shelf.put(name, content, when, *life).with_context(|| format!("cannot upload {name}"))?;
     // Whatever the answer was: a refusal may follow an attempt of ours that got through.
     ensure!(
-        holding(shelf, name, content)? == Holding::Same,
+        what_is_there(shelf, name, content)? == There::Same,
         "{name} was changed meanwhile, or arrived damaged; rerun"
     );
     crate::ui::say("Uploaded", format_args!("{name} to {}", shelf.place()));

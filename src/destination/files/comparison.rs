@@ -1,4 +1,4 @@
-//! Comparing a parcel with what a destination has: each file is missing, there, or in conflict.
+//! Comparing a release's files with what a destination has: each file is missing, there, or in conflict.
 //!
 //! A backfill adds archives to a shown version and lines to its checksums and manifest. So those
 //! two agree with ours when they hold all that ours do.
@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 
 use super::claim::Claim;
-use super::parcel::{Parcel, Upload};
-use super::transfer::{Holding, holding};
+use super::contents::Contents;
+use super::transfer::{PublishedFile, There, what_is_there};
 use crate::http::Content;
 use crate::manifest::{Artifact, Manifest};
 use crate::store::layout::{self, Record};
@@ -19,25 +19,29 @@ const NEVER_CHANGES: &str = "a published file never changes, so release a new ve
 const UNFINISHED: &str = "an unfinished publish left it, so finish that from its own dist/, \
                               or clear it with `crossdock publish --abandon`";
 
-pub struct Survey {
-    pub missing: Vec<Upload>,
+pub struct Comparison {
+    pub missing: Vec<PublishedFile>,
     pub kept: Vec<String>,
     /// The manifest that will be there: the one that is, else ours.
     pub manifest: Manifest,
     /// That manifest under each of its names, and whether it is there.
-    pub manifests: Vec<(Upload, bool)>,
+    pub manifests: Vec<(PublishedFile, bool)>,
     /// The checksum files over all archives, with the bytes that they will have there.
-    pub checksums: Vec<Upload>,
+    pub checksums: Vec<PublishedFile>,
     /// What an earlier run left unfinished.
     pub claim: Option<Claim>,
 }
 
-impl Survey {
+impl Comparison {
+    pub fn missing_manifests(&self) -> impl Iterator<Item = &PublishedFile> {
+        self.manifests.iter().filter(|(_, there)| !there).map(|(file, _)| file)
+    }
+
     /// `shelf` is none where a forge has no release yet. `own_draft` says that it is a draft which
     /// an earlier run made.
-    pub fn take(parcel: &Parcel, shelf: Option<&Shelf>, own_draft: bool) -> Result<Self> {
+    pub fn make(contents: &Contents, shelf: Option<&Shelf>, own_draft: bool) -> Result<Self> {
         let advice = if own_draft { UNFINISHED } else { NEVER_CHANGES };
-        let Manifest { project, version, .. } = &parcel.manifest;
+        let Manifest { project, version, .. } = &contents.manifest;
         let read = |name: &str| shelf.map_or(Ok(None), |shelf| shelf.read(name));
         let pending = Record::Pending.name(project, version);
         let claim = shelf.map_or(Ok(None), |shelf| Claim::load(shelf, &pending))?;
@@ -45,7 +49,7 @@ impl Survey {
             |name: &str| claim.as_ref().is_some_and(|claim| claim.files.contains_key(name));
 
         let name = Record::Manifest.name(project, version);
-        let (mut manifests, mut shown) = (Vec::<(Upload, bool)>::new(), None);
+        let (mut manifests, mut shown) = (Vec::<(PublishedFile, bool)>::new(), None);
         for name in [Some(name.clone()), layout::alias(&name, version)].into_iter().flatten() {
             let theirs = match read(&name)?.map(|bytes| (Manifest::parse(&bytes), bytes)) {
                 Some((Err(_), _)) if claimed(&name) => None,
@@ -56,32 +60,32 @@ impl Survey {
             };
             let (there, first) = (theirs.is_some(), manifests.first());
             let mut content =
-                first.map_or(&parcel.manifest_content, |(first, _)| &first.content).clone();
+                first.map_or(&contents.manifest_content, |(first, _)| &first.content).clone();
             if let Some((theirs, bytes)) = theirs {
                 check_build(version, &theirs.version)?;
-                check_manifest(&parcel.manifest, &theirs, advice)?;
+                check_manifest(&contents.manifest, &theirs, advice)?;
                 content = Content::bytes(bytes);
                 shown = shown.or(Some(theirs));
             }
-            manifests.push((Upload { name, content, life: Life::Changing }, there));
+            manifests.push((PublishedFile { name, content, life: Life::Changing }, there));
         }
 
-        let look = |(upload, artifact): &(Upload, Artifact)| match shelf {
+        let look = |(upload, artifact): &(PublishedFile, Artifact)| match shelf {
             Some(shelf) => {
                 look(shelf, upload, artifact, shown.as_ref(), claimed(&upload.name), advice)
             }
             None => Ok((upload.clone(), false)),
         };
-        let looks: Vec<_> = parcel.files.par_iter().map(look).collect();
+        let looks: Vec<_> = contents.files.par_iter().map(look).collect();
         let (mut missing, mut kept, mut checksums) = (Vec::new(), Vec::new(), Vec::new());
-        for (look, (_, artifact)) in looks.into_iter().zip(&parcel.files) {
+        for (look, (_, artifact)) in looks.into_iter().zip(&contents.files) {
             let (upload, there) = look?;
             if artifact.covers_all() {
                 checksums.push(upload.clone());
             }
             if there { kept.push(upload.name) } else { missing.push(upload) }
         }
-        let manifest = shown.unwrap_or_else(|| parcel.manifest.clone());
+        let manifest = shown.unwrap_or_else(|| contents.manifest.clone());
         Ok(Self { missing, kept, manifest, manifests, checksums, claim })
     }
 }
@@ -119,20 +123,20 @@ fn check_manifest(ours: &Manifest, theirs: &Manifest, advice: &str) -> Result<()
 /// The file as it will be at the destination, and whether it is there already.
 fn look(
     shelf: &Shelf,
-    upload: &Upload,
+    upload: &PublishedFile,
     artifact: &Artifact,
     shown: Option<&Manifest>,
     claimed: bool,
     advice: &str,
-) -> Result<(Upload, bool)> {
+) -> Result<(PublishedFile, bool)> {
     let name = &upload.name;
     let listed = shown.map(|manifest| manifest.artifacts.iter().find(|a| a.name == artifact.name));
     let listed = listed.map(|listed| listed.map(|listed| listed.sha256));
-    let stump = match holding(shelf, name, &upload.content)? {
-        Holding::Same => return Ok((upload.clone(), true)),
-        Holding::Nothing => true,
-        Holding::Stump => claimed,
-        Holding::Other => false,
+    let stump = match what_is_there(shelf, name, &upload.content)? {
+        There::Same => return Ok((upload.clone(), true)),
+        There::Nothing => true,
+        There::Partial => claimed,
+        There::Other => false,
     };
     if stump {
         ensure!(
@@ -149,7 +153,7 @@ fn look(
             _ => listed == Some(theirs.sha256),
         };
         if agrees {
-            return Ok((Upload { content: theirs, ..upload.clone() }, true));
+            return Ok((PublishedFile { content: theirs, ..upload.clone() }, true));
         }
     }
     bail!("{name} is there with other bytes; {}", if claimed { UNFINISHED } else { advice })

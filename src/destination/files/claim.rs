@@ -56,6 +56,6 @@ impl Claim {
             all.files.extend(self.files.clone());
             Ok(Some(serde_json::to_vec_pretty(&all)?))
         };
-        shelf.update(name, merge).map(drop)
+        shelf.update(name, merge)
     }
 }

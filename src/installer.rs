@@ -3,17 +3,14 @@
 //! An installer holds no list of files: it reads the manifest of the version that it installs. So
 //! the newest one installs every version, and each machine of a split build writes the same bytes.
 
-mod address;
-
 use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
 use serde::Serialize;
 
-pub use address::{Address, VERSION_HOLE, renamed};
-
 use crate::archive::{Member, Packer};
+use crate::destination::DownloadAddress;
 use crate::error::suggest;
 use crate::manifest::{Kind, Role};
 use crate::plan::{Identity, Output, PackageFormat, Planner};
@@ -48,15 +45,15 @@ pub fn add(planner: &mut Planner) -> Result<()> {
     if names.is_empty() {
         return Ok(());
     }
-    let address = Address::new(config, version, tag.as_deref())?;
+    let address = DownloadAddress::new(config, version, tag.as_deref())?;
     let vars = config
         .vars(version)
         .with("archive", settings.archive.as_ref().unwrap_or(&config.project))
         .with("base_url", address.base_url.unwrap_or_default())
         .with("latest_file", address.latest_file);
     for (ending, own, built_in) in [
-        ("sh", &settings.sh, include_str!("../../templates/install.sh")),
-        ("ps1", &settings.ps1, include_str!("../../templates/install.ps1")),
+        ("sh", &settings.sh, include_str!("../templates/install.sh")),
+        ("ps1", &settings.ps1, include_str!("../templates/install.ps1")),
     ] {
         let (template, source) =
             own.as_ref().map_or(Ok(None), |file| planner.template(file))?.unzip();

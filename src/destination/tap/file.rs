@@ -1,31 +1,29 @@
-//! Homebrew formulas and Scoop manifests, which `publish` commits once the files are live.
-
-mod homebrew;
-mod manager;
-mod repository;
+//! A Homebrew formula or a Scoop manifest, and committing it.
 
 use anyhow::Result;
 
+use super::homebrew;
+use super::manager::{Download, Manager};
+use super::repository::{Checkout, Remote};
 use crate::config::{Config, PackageEntry};
+use crate::destination::DownloadAddress;
 use crate::error::suggest;
 use crate::files::is_inside;
 use crate::http::encode;
-use crate::install::{Address, VERSION_HOLE};
 use crate::limit::TEMPLATE;
 use crate::manifest::Manifest;
+use crate::store::layout::VERSION_HOLE;
 use crate::store::{Shelf, Web};
 use crate::template::{Vars, render};
 use crate::text;
 use crate::version::Version;
 use crate::yaml::At;
-use manager::{Download, Manager};
-use repository::{Checkout, Remote};
 
 /// How often to start over when someone else pushes first.
 const MOST_PUSHES: usize = 4;
 
 /// A finished file, and where it goes.
-pub struct Package {
+pub struct TapFile {
     manager: Manager,
     remote: Remote,
     name: String,
@@ -38,16 +36,8 @@ pub struct Package {
     downloads: Vec<Download>,
 }
 
-/// The packages of a release; none for a prerelease, which package managers would hand to everyone.
-pub fn prepare(config: &Config, manifest: &Manifest) -> Result<Vec<Package>> {
-    let formulas = config.homebrew.iter().map(|entry| (Manager::Homebrew, entry));
-    let entries = formulas.chain(config.scoop.iter().map(|entry| (Manager::Scoop, entry)));
-    let stable = entries.filter(|_| manifest.version.pre.is_empty() && !manifest.snapshot);
-    stable.map(|(manager, entry)| Package::new(manager, entry, config, manifest)).collect()
-}
-
-impl Package {
-    fn new(
+impl TapFile {
+    pub fn new(
         manager: Manager,
         entry: &At<PackageEntry>,
         config: &Config,
@@ -64,7 +54,7 @@ impl Package {
             )));
         }
         let Some(base_url) =
-            Address::new(config, &manifest.version, manifest.tag.as_deref())?.base_url
+            DownloadAddress::new(config, &manifest.version, manifest.tag.as_deref())?.base_url
         else {
             return Err(entry.error("a package needs the archives' public URL; set a destination's `url`, or `installers.base_url`"));
         };
@@ -86,9 +76,11 @@ impl Package {
         let (folder, ending, template, vars) = match manager {
             Manager::Homebrew => {
                 let vars = entry.blame(homebrew::vars(&vars, &name, archive, config, manifest))?;
-                ("Formula", "rb", include_str!("../../templates/formula.rb"), vars)
+                ("Formula", "rb", include_str!("../../../templates/formula.rb"), vars)
             }
-            Manager::Scoop => ("bucket", "json", include_str!("../../templates/scoop.json"), vars),
+            Manager::Scoop => {
+                ("bucket", "json", include_str!("../../../templates/scoop.json"), vars)
+            }
         };
         let folder = entry.folder.as_ref().map_or(folder, |folder| folder.trim_end_matches('/'));
         let path = format!("{folder}/{name}.{ending}").trim_start_matches("./").to_owned();

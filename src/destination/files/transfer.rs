@@ -3,67 +3,86 @@
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
 
-use super::parcel::Upload;
 use crate::digest::Digest;
 use crate::http::{Cause, Content, Fault};
-use crate::store::{Shelf, When};
+use crate::manifest::{Artifact, Role};
+use crate::store::{Life, Shelf, When};
 use crate::ui;
+
+/// A file to be at a destination.
+#[derive(Clone)]
+pub struct PublishedFile {
+    pub name: String,
+    pub content: Content,
+    pub life: Life,
+}
+
+impl PublishedFile {
+    pub fn of(name: String, content: Content, artifact: &Artifact) -> Self {
+        let may_change = artifact.role == Role::Aggregate || artifact.checksums.is_some();
+        Self { name, content, life: if may_change { Life::Changing } else { Life::Fixed } }
+    }
+}
 
 /// What a shelf has under a name, compared with ours.
 #[derive(PartialEq)]
-pub enum Holding {
+pub enum There {
     Nothing,
     Same,
     /// The start of ours, from an upload that broke off.
-    Stump,
+    Partial,
     Other,
 }
 
 /// Downloads the file only where it is shorter, or its size is right and the server gives no digest.
-pub fn holding(shelf: &Shelf, name: &str, content: &Content) -> Result<Holding> {
-    let Some(entry) = shelf.stat(name)? else { return Ok(Holding::Nothing) };
+pub fn what_is_there(shelf: &Shelf, name: &str, content: &Content) -> Result<There> {
+    let Some(entry) = shelf.stat(name)? else { return Ok(There::Nothing) };
     let (digest, size) = match (entry.sha256, entry.size) {
         (digest, Some(size)) if size > content.size => (digest, size),
         (Some(digest), Some(size)) if size == content.size => (Some(digest), size),
         _ => match shelf.digest(name)? {
             Some((digest, size)) => (Some(digest), size),
-            None => return Ok(Holding::Nothing),
+            None => return Ok(There::Nothing),
         },
     };
     Ok(match size.cmp(&content.size) {
         std::cmp::Ordering::Less
             if digest == Some(Digest::of_reader(content.slice(0, size)?)?.0) =>
         {
-            Holding::Stump
+            There::Partial
         }
-        std::cmp::Ordering::Equal if digest == Some(content.sha256) => Holding::Same,
-        _ => Holding::Other,
+        std::cmp::Ordering::Equal if digest == Some(content.sha256) => There::Same,
+        _ => There::Other,
     })
 }
 
 /// Uploads a file that was missing or a stump, and that this run has claimed.
-pub fn add(shelf: &Shelf, upload: &Upload) -> Result<()> {
-    let Upload { name, content, .. } = upload;
+pub fn add(shelf: &Shelf, upload: &PublishedFile) -> Result<()> {
+    let PublishedFile { name, content, .. } = upload;
     if put(shelf, upload, &When::Absent)? {
         return Ok(());
     }
     // Most often our own attempt got there, though its answer was lost.
-    match holding(shelf, name, content)? {
-        Holding::Same => Ok(()),
-        Holding::Nothing | Holding::Stump => replace(shelf, upload),
-        Holding::Other => {
+    match what_is_there(shelf, name, content)? {
+        There::Same => Ok(()),
+        There::Nothing | There::Partial => replace(shelf, upload),
+        There::Other => {
             bail!("{name} has appeared with other bytes; is another publish running?")
         }
     }
 }
 
-pub fn replace(shelf: &Shelf, upload: &Upload) -> Result<()> {
+pub fn replace(shelf: &Shelf, upload: &PublishedFile) -> Result<()> {
     let written = put(shelf, upload, &When::Always)?;
     ensure!(written, "{} has appeared meanwhile; is another publish running?", upload.name);
     Ok(())
 }
 
-fn put(shelf: &Shelf, Upload { name, content, life }: &Upload, when: &When) -> Result<bool> {
+fn put(
+    shelf: &Shelf,
+    PublishedFile { name, content, life }: &PublishedFile,
+    when: &When,
+) -> Result<bool> {
     let written = content.watched(name, |content| shelf.put(name, content, when, *life));
     if !written.with_context(|| format!("cannot upload {name}"))? {
         return Ok(false);
@@ -72,7 +91,7 @@ fn put(shelf: &Shelf, Upload { name, content, life }: &Upload, when: &When) -> R
         shelf.stat(name)?.with_context(|| format!("{name} was accepted, but is not there"))?;
     let intact = match entry.size {
         Some(size) => size == content.size && entry.sha256.is_none_or(|d| d == content.sha256),
-        None => holding(shelf, name, content)? == Holding::Same,
+        None => what_is_there(shelf, name, content)? == There::Same,
     };
     if !intact {
         // Left there, it would pass for a published file with other bytes.

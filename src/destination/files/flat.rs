@@ -1,0 +1,219 @@
+//! A folder, bucket or web folder as a store: all versions side by side, an index, and pointers.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::comparison::check_build;
+use super::pointers::Pointers;
+use super::store::{Listing, ShownVersion, Store, Unfinished};
+use crate::config::Config;
+use crate::destination::{Change, Settings, Verb, already_seen};
+use crate::http::{Cause, Content, Fault};
+use crate::manifest::Manifest;
+use crate::store::layout::{self, Record};
+use crate::store::{Index, Life, Shelf, When, read_manifest, read_pointer};
+use crate::version::Version;
+
+pub struct Flat {
+    folder: Shelf,
+    pointers: Pointers,
+}
+
+impl Flat {
+    pub(super) fn new(settings: &Settings, folder: Shelf) -> Result<Self> {
+        Ok(Self { pointers: Pointers::new(settings, folder.clone())?, folder })
+    }
+
+    /// A folder that no entry of release.yaml describes.
+    pub fn at(folder: Shelf) -> Box<dyn Store> {
+        Box::new(Self { pointers: Pointers::fixed(folder.clone()), folder })
+    }
+
+    /// The version in `latest`, which a destination may lack or have renamed.
+    fn pointed(&self, project: &str) -> Result<Option<Version>> {
+        let name = layout::latest(project);
+        match self.folder.read(&name) {
+            Err(error) if Fault::is(&error, Cause::Refused) => Ok(None),
+            bytes => bytes?.map(|bytes| read_pointer(&bytes, &name, &self.folder)).transpose(),
+        }
+    }
+
+    fn verify_index(&self, Manifest { project, version, targets, .. }: &Manifest) -> Result<()> {
+        let index = Index::load(&self.folder, project)?
+            .context("it is missing; publish again to rebuild it")?;
+        let entry = index.get(version).with_context(|| format!("it does not list {version}"))?;
+        match targets.iter().find(|target| !entry.targets.contains(target)) {
+            Some(target) => bail!("it does not list {target} for {version}"),
+            None => Ok(()),
+        }
+    }
+
+    /// It may name a higher version that another tool published.
+    fn verify_latest(&self, project: &str) -> Result<()> {
+        // A bad index is reported on its own.
+        let (Some(held), Ok(Some(index))) =
+            (self.pointed(project)?, Index::load(&self.folder, project))
+        else {
+            return Ok(());
+        };
+        ensure!(
+            index.get(&held).is_none_or(|entry| !entry.yanked),
+            "it names {held}, which is yanked"
+        );
+        if let Some(highest) =
+            index.highest(false).filter(|highest| highest.cmp_precedence(&held).is_gt())
+        {
+            bail!("it names {held}, though {highest} is published; publish that again to move it");
+        }
+        if index.get(&held).is_some() {
+            let manifest = self.folder.stat(&Record::Manifest.name(project, &held))?;
+            ensure!(manifest.is_some(), "it names {held}, whose manifest is missing");
+        }
+        Ok(())
+    }
+
+    fn set_yanked(&self, manifest: &Manifest, yanked: bool) -> Result<()> {
+        let Manifest { project, version, .. } = manifest;
+        let name = Record::Yanked.name(project, version);
+        if yanked {
+            let note = Content::bytes(format!("{project} {version} was yanked.\n"));
+            self.folder.put(&name, &note, &When::Absent, Life::Changing)?;
+        } else {
+            self.folder.remove(&name)?;
+        }
+        Index::update(&self.folder, project, |index| {
+            index.add(manifest);
+            index.set_yanked(version, yanked);
+        })
+    }
+}
+
+impl Store for Flat {
+    fn place(&self) -> String {
+        self.folder.place()
+    }
+
+    fn check(&self) -> Result<()> {
+        self.folder.check()
+    }
+
+    fn shared_folder(&self) -> Option<&Shelf> {
+        Some(&self.folder)
+    }
+
+    fn projects(&self) -> Result<BTreeSet<String>> {
+        let files = self.folder.list("")?.unwrap_or_default();
+        Ok(files.iter().filter_map(|file| Some(layout::project_of(&file.name)?.into())).collect())
+    }
+
+    fn versions(&self, project: &str) -> Result<Vec<ShownVersion>> {
+        let entries = Index::current(&self.folder, project)?.versions.into_iter();
+        Ok(Vec::from_iter(entries.map(|entry| ShownVersion {
+            folder: self.folder.clone(),
+            yanked: entry.yanked,
+            can_be_latest: !entry.yanked && entry.version.pre.is_empty(),
+            frozen: false,
+            version: entry.version,
+            tag: None,
+            names: Vec::new(),
+        })))
+    }
+
+    fn latest(&self, project: &str) -> Result<Option<Version>> {
+        match self.pointed(project)? {
+            None => Ok(Index::current(&self.folder, project)?.highest(false).cloned()),
+            pointed => Ok(pointed),
+        }
+    }
+
+    fn url(&self, _: Option<&str>, _: &Version, name: &str) -> Option<String> {
+        self.folder.url(name)
+    }
+
+    fn check_names(&self, manifest: &Manifest, names: &[&str]) -> Result<()> {
+        if let Some(name) =
+            names.iter().find(|name| !layout::holds_version(name, &manifest.version))
+        {
+            bail!(
+                "{name} has no version in its name, so the next release could not lie beside it; \
+                 add `{{{{ version }}}}` to its `name_template`"
+            );
+        }
+        self.pointers.check_names(manifest, names)
+    }
+
+    fn listing(
+        &self,
+        Manifest { project, version, .. }: &Manifest,
+    ) -> Result<Box<dyn Listing + '_>> {
+        let stored = Index::load(&self.folder, project)?;
+        let index = stored.clone().map_or_else(|| Index::rebuild(&self.folder, project), Ok)?;
+        index.versions.iter().try_for_each(|entry| check_build(version, &entry.version))?;
+        let yanked = index.get(version).is_some_and(|entry| entry.yanked);
+        Ok(Box::new(IndexListing { flat: self, stored, yanked }))
+    }
+
+    fn index(&self, manifest: &Manifest) -> Result<()> {
+        Index::update(&self.folder, &manifest.project, |index| index.add(manifest))
+    }
+
+    fn verify(&self, manifest: &Manifest) -> Vec<(String, Result<()>)> {
+        let project = &manifest.project;
+        vec![
+            (layout::index(project), self.verify_index(manifest)),
+            (layout::latest(project), self.verify_latest(project)),
+        ]
+    }
+
+    fn yank(&self, project: &str, version: &Version, undo: bool) -> Result<Change<'_>> {
+        let Some(manifest) = read_manifest(&self.folder, project, version)? else {
+            return Ok(Change::nothing(self.place()));
+        };
+        let (marked, actions) = (manifest.clone(), vec![Verb::of_yank(undo).on(version)]);
+        let change = Change::new(self.place(), actions, move || self.set_yanked(&marked, !undo));
+        Ok(change.then_point(move |dry_run| self.pointers.update(&manifest, Some(!undo), dry_run)))
+    }
+
+    fn unfinished(&self, project: &str, version: &Version) -> Result<Option<Unfinished<'_>>> {
+        // A partial manifest shows nothing.
+        let manifest = self.folder.read(&Record::Manifest.name(project, version))?;
+        let is_whole =
+            |bytes: Vec<u8>| serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok();
+        ensure!(!manifest.is_some_and(is_whole), already_seen(version));
+        Ok(Some(Unfinished::Claimed(self.folder.clone())))
+    }
+}
+
+struct IndexListing<'a> {
+    flat: &'a Flat,
+    stored: Option<Index>,
+    yanked: bool,
+}
+
+impl Listing for IndexListing<'_> {
+    fn folder(&self) -> Option<&Shelf> {
+        Some(&self.flat.folder)
+    }
+
+    fn is_yanked(&self) -> bool {
+        self.yanked
+    }
+
+    fn prepare(&mut self, _: &Config, manifest: &Manifest) -> Result<Option<String>> {
+        self.flat.pointers.check(&manifest.project)?;
+        let entry = self.stored.as_ref().and_then(|index| index.get(&manifest.version));
+        let is_listed =
+            entry.is_some_and(|entry| manifest.targets.iter().all(|it| entry.targets.contains(it)));
+        Ok((!is_listed).then(|| layout::index(&manifest.project)))
+    }
+
+    fn show(&self, manifest: &Manifest, drop_claim: &dyn Fn() -> Result<()>) -> Result<()> {
+        self.flat.index(manifest)?;
+        drop_claim()
+    }
+
+    fn point(&self, manifest: &Manifest, dry_run: bool) -> Result<Vec<String>> {
+        self.flat.pointers.update(manifest, None, dry_run)
+    }
+}

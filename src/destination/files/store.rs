@@ -1,0 +1,146 @@
+//! A place that holds the files of published versions.
+//!
+//! A missing file is `None`; a refused login or a server that is down is an error with a `Fault`.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use crate::config::Config;
+use crate::destination::Change;
+use crate::manifest::{Artifact, Manifest};
+use crate::store::{Shelf, layout, read_manifest};
+use crate::version::Version;
+
+pub trait Store: Send + Sync {
+    fn place(&self) -> String;
+    /// Fails if the place doesn't exist or the login is wrong, as far as it tells.
+    fn check(&self) -> Result<()>;
+    /// The folder in which all versions lie side by side, unless each has its own.
+    fn shared_folder(&self) -> Option<&Shelf> {
+        None
+    }
+    /// The projects that have an index or a manifest here; none where it can't list.
+    fn projects(&self) -> Result<BTreeSet<String>>;
+    /// Yanked ones too, highest first.
+    fn versions(&self, project: &str) -> Result<Vec<ShownVersion>>;
+    /// The version that a user who names none gets.
+    fn latest(&self, project: &str) -> Result<Option<Version>> {
+        Ok(self.versions(project)?.into_iter().find(|it| it.can_be_latest).map(|it| it.version))
+    }
+    /// Where a user downloads a file, if that follows from the place.
+    fn url(&self, tag: Option<&str>, version: &Version, name: &str) -> Option<String>;
+    /// Fails unless a release's files can have these names here.
+    fn check_names(&self, manifest: &Manifest, names: &[&str]) -> Result<()>;
+    fn listing(&self, manifest: &Manifest) -> Result<Box<dyn Listing + '_>>;
+    /// Lists a shown version and its targets, where the store keeps an index.
+    fn index(&self, _manifest: &Manifest) -> Result<()> {
+        Ok(())
+    }
+    /// Checks each file that leads users to the version.
+    fn verify(&self, _manifest: &Manifest) -> Vec<(String, Result<()>)> {
+        Vec::new()
+    }
+    fn yank(&self, project: &str, version: &Version, undo: bool) -> Result<Change<'_>>;
+    /// Fails if users have seen the version.
+    fn unfinished(&self, project: &str, version: &Version) -> Result<Option<Unfinished<'_>>>;
+}
+
+/// A version that users can find, also one that another tool published.
+pub struct ShownVersion {
+    pub version: Version,
+    pub folder: Shelf,
+    pub yanked: bool,
+    pub can_be_latest: bool,
+    /// No file can be added.
+    pub frozen: bool,
+    /// Where it has a folder of its own: its tag, and the files there.
+    pub tag: Option<String>,
+    pub names: Vec<String>,
+}
+
+/// What leads users to one version: an entry in the index, or a forge's release.
+pub trait Listing: Send + Sync {
+    /// Where its files go. There may be none before `begin`.
+    fn folder(&self) -> Option<&Shelf>;
+    fn is_yanked(&self) -> bool;
+    /// Such a draft is a claim in itself.
+    fn is_own_draft(&self) -> bool {
+        false
+    }
+    /// Gets ready to show `manifest`, and names what that will write.
+    fn prepare(&mut self, config: &Config, manifest: &Manifest) -> Result<Option<String>>;
+    /// Fails if it can't hold these files, each with its size, or can't take a new one.
+    fn check_files(&self, _files: &[(&str, u64)], _first_new: Option<&String>) -> Result<()> {
+        Ok(())
+    }
+    fn begin(&mut self) -> Result<()> {
+        Ok(())
+    }
+    /// Takes back `begin`.
+    fn discard(&self) -> Result<()> {
+        Ok(())
+    }
+    fn show(&self, manifest: &Manifest, drop_claim: &dyn Fn() -> Result<()>) -> Result<()>;
+    fn point(&self, manifest: &Manifest, dry_run: bool) -> Result<Vec<String>>;
+}
+
+/// Where a publish that broke off has left its files.
+pub enum Unfinished<'a> {
+    /// In a folder, whose claim names them.
+    Claimed(Shelf),
+    /// In a draft of our own, which this deletes.
+    Draft(Change<'a>),
+}
+
+/// A shown version with a manifest.
+pub struct Published {
+    pub manifest: Manifest,
+    pub shelf: Shelf,
+    is_shared: bool,
+}
+
+impl Published {
+    /// The name that an artifact has in the folder.
+    pub fn name(&self, artifact: &Artifact) -> String {
+        name(self.is_shared, &self.manifest, artifact)
+    }
+}
+
+fn name(is_shared: bool, manifest: &Manifest, artifact: &Artifact) -> String {
+    if is_shared { layout::versioned(manifest, artifact) } else { artifact.name.clone() }
+}
+
+impl dyn Store + '_ {
+    /// The name that an artifact has here.
+    pub fn name(&self, manifest: &Manifest, artifact: &Artifact) -> String {
+        name(self.shared_folder().is_some(), manifest, artifact)
+    }
+
+    /// The versions that have a folder of their own.
+    pub fn releases(&self) -> Result<Vec<ShownVersion>> {
+        if self.shared_folder().is_some() { Ok(Vec::new()) } else { self.versions("") }
+    }
+
+    /// One with a `+build` part is also found without it.
+    pub fn published(&self, project: &str, version: &Version) -> Result<Option<Published>> {
+        let own = self.releases()?.into_iter().find(|it| it.version == *version);
+        if let Some(shelf) = own.map(|it| it.folder).or(self.shared_folder().cloned())
+            && let Some(manifest) = read_manifest(&shelf, project, version)?
+        {
+            if manifest.version != *version {
+                return self.published(project, &manifest.version);
+            }
+            return Ok(Some(Published {
+                manifest,
+                shelf,
+                is_shared: self.shared_folder().is_some(),
+            }));
+        }
+        let mut versions = self.versions(project)?.into_iter().map(|it| it.version);
+        match versions.find(|full| full != version && layout::without_build(full) == *version) {
+            Some(full) => self.published(project, &full),
+            None => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The release through which users find a version on a forge.
+
+use anyhow::{Context, Result, ensure};
+
+use crate::config::Config;
+use crate::destination::files::{Listing, check_build};
+use crate::destination::notes;
+use crate::manifest::Manifest;
+use crate::store::Shelf;
+use crate::store::forge::{self, Announcement, Forge, Release};
+use crate::ui;
+use crate::version::Version;
+
+pub struct ReleaseListing<'a> {
+    forge: &'a dyn Forge,
+    release: Option<Release>,
+    folder: Option<Shelf>,
+    announcement: Announcement,
+    moves_latest: bool,
+    /// It is to be the latest release, as far as the others showed.
+    is_highest: bool,
+    /// This run made the draft.
+    began: bool,
+}
+
+fn is_highest(releases: &[Release], version: &Version) -> bool {
+    forge::highest(releases).is_none_or(|other| other.version <= *version)
+}
+
+impl<'a> ReleaseListing<'a> {
+    /// `tag` is for a new release, in place of the one that the repository's prefix gives.
+    pub fn find(
+        forge: &'a dyn Forge,
+        version: &Version,
+        tag: Option<String>,
+        in_channel: bool,
+        moves_latest: bool,
+    ) -> Result<Self> {
+        let releases = forge.releases()?;
+        releases.iter().try_for_each(|release| check_build(version, &release.version))?;
+        let release = releases.iter().find(|release| release.version == *version);
+        let tag =
+            release.map(|it| it.tag.clone()).or(tag).unwrap_or_else(|| forge.repo().tag(version));
+        let prerelease = in_channel || !version.pre.is_empty();
+        Ok(Self {
+            forge,
+            folder: release.map(|release| forge.shelf(release)).or_else(|| forge.staging(version)),
+            announcement: Announcement {
+                version: version.clone(),
+                tag,
+                commit: None,
+                body: String::new(),
+                prerelease,
+            },
+            moves_latest,
+            is_highest: !prerelease
+                && !release.is_some_and(Release::yanked)
+                && is_highest(&releases, version),
+            release: release.cloned(),
+            began: false,
+        })
+    }
+
+    fn is_hidden(&self) -> bool {
+        self.release.as_ref().is_none_or(|release| release.draft)
+    }
+
+    /// Whether the tag is to be made on the commit `ours`. Fails if it is on another.
+    fn needs_commit(&self, ours: &str) -> Result<bool> {
+        let (tag, place) = (&self.announcement.tag, self.forge.place());
+        match (self.forge.tagged(tag)?, self.forge.has_commit(ours)?) {
+            (Some(tagged), true) => ensure!(
+                tagged == ours,
+                "its tag {tag} is at {tagged:.12}, but dist/ was built from {ours:.12}; release \
+                 the tagged commit, or a new version"
+            ),
+            // Named only where it is needed: to name a commit whose workflows differ from the
+            // default branch's takes a right that a token of GitHub Actions can't have.
+            (None, true) => return Ok(true),
+            (None, false) => ui::warn(format_args!(
+                "{place} lacks the commit {ours:.12}, so {tag} goes on its default branch"
+            )),
+            // A repository that is only for releases has none of the source's commits.
+            (Some(tagged), false) if tagged != ours => ui::warn(format_args!(
+                "{place} lacks the commit {ours:.12}, and its tag {tag} is at {tagged:.12}"
+            )),
+            (Some(_), false) => {}
+        }
+        Ok(false)
+    }
+}
+
+impl Listing for ReleaseListing<'_> {
+    fn folder(&self) -> Option<&Shelf> {
+        self.folder.as_ref()
+    }
+
+    fn is_yanked(&self) -> bool {
+        self.release.as_ref().is_some_and(Release::yanked)
+    }
+
+    fn is_own_draft(&self) -> bool {
+        self.release.as_ref().is_some_and(|release| release.ours && release.draft)
+    }
+
+    fn prepare(&mut self, config: &Config, manifest: &Manifest) -> Result<Option<String>> {
+        if let Some(ours) = &manifest.commit
+            && self.is_hidden()
+            && self.needs_commit(ours)?
+        {
+            self.announcement.commit = Some(ours.clone());
+        }
+        let Announcement { tag, version, .. } = &self.announcement;
+        let url = |name: &str| Some(self.forge.repo().download_url(tag, version, name));
+        self.announcement.body = notes::render(config, manifest, &url)?;
+        Ok(self.is_hidden().then(|| format!("release {}", self.announcement.tag)))
+    }
+
+    fn check_files(&self, files: &[(&str, u64)], first_new: Option<&String>) -> Result<()> {
+        self.forge.check_files(files)?;
+        if let (Some(Release { draft: false, frozen, tag, .. }), Some(name)) =
+            (&self.release, first_new)
+        {
+            ensure!(
+                !frozen,
+                "the release {tag} is immutable, and lacks {name}; release a new version, and leave \
+                 it to crossdock to make the release"
+            );
+            ui::warn(format_args!("users can see the release {tag} while it is filled"));
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if self.release.is_none() {
+            let draft = self.forge.begin(&self.announcement)?;
+            self.folder = Some(self.forge.shelf(&draft));
+            self.began = draft.ours && draft.draft && draft.files.is_empty();
+            self.release = Some(draft);
+        }
+        Ok(())
+    }
+
+    fn discard(&self) -> Result<()> {
+        match &self.release {
+            Some(draft) if self.began => self.forge.discard(draft),
+            _ => Ok(()),
+        }
+    }
+
+    fn show(
+        &self,
+        Manifest { version, .. }: &Manifest,
+        drop_claim: &dyn Fn() -> Result<()>,
+    ) -> Result<()> {
+        let release = self.release.as_ref().context("the destination was not claimed")?;
+        // A higher version may have come out during the upload.
+        let latest =
+            self.is_highest && self.moves_latest && is_highest(&self.forge.releases()?, version);
+        let show = || self.forge.show(release, &self.announcement, latest);
+        match self.forge.staging(version) {
+            // A draft's files are shown and frozen with it, so the claim must go first.
+            None => drop_claim().and_then(|()| show()),
+            Some(_) => show().and_then(|()| drop_claim()),
+        }
+    }
+
+    fn point(&self, _: &Manifest, dry_run: bool) -> Result<Vec<String>> {
+        let moved = self.moves_latest
+            && ((!dry_run && self.forge.point()?) || (self.is_highest && self.is_hidden()));
+        Ok(Vec::from_iter(moved.then(|| forge::LATEST.to_owned())))
+    }
+}

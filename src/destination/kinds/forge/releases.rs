@@ -1,0 +1,124 @@
+//! A forge's releases as a store.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+
+use super::listing::ReleaseListing;
+use crate::destination::files::{Listing, ShownVersion, Store, Unfinished};
+use crate::destination::{Change, Verb, already_seen};
+use crate::manifest::Manifest;
+use crate::store::forge::{self, Forge, Release, Repo};
+use crate::store::layout;
+use crate::version::Version;
+
+pub struct Releases {
+    pub(super) forge: Box<dyn Forge>,
+    pub(super) in_channel: bool,
+    pub(super) moves_latest: bool,
+    /// A release gets the git tag that it was built from.
+    pub(super) takes_git_tags: bool,
+}
+
+impl Releases {
+    /// A repository that no entry of release.yaml describes.
+    pub fn at(repo: Repo) -> Box<dyn Store> {
+        Box::new(Self {
+            forge: forge::open(repo),
+            in_channel: false,
+            moves_latest: false,
+            takes_git_tags: true,
+        })
+    }
+}
+
+impl Store for Releases {
+    fn place(&self) -> String {
+        self.forge.place()
+    }
+
+    fn check(&self) -> Result<()> {
+        self.forge.check()
+    }
+
+    fn projects(&self) -> Result<BTreeSet<String>> {
+        Ok(self.forge.releases()?.iter().flat_map(Release::projects).collect())
+    }
+
+    fn versions(&self, _: &str) -> Result<Vec<ShownVersion>> {
+        let shown = self.forge.releases()?.into_iter().filter(|release| !release.draft);
+        let describe = |release: Release| ShownVersion {
+            folder: self.forge.shelf(&release),
+            yanked: release.yanked(),
+            can_be_latest: release.can_be_latest(),
+            frozen: release.frozen,
+            version: release.version,
+            tag: Some(release.tag),
+            names: release.files,
+        };
+        Ok(shown.map(describe).collect())
+    }
+
+    fn url(&self, tag: Option<&str>, version: &Version, name: &str) -> Option<String> {
+        Some(self.forge.repo().download_url(tag?, version, name))
+    }
+
+    fn check_names(&self, _: &Manifest, names: &[&str]) -> Result<()> {
+        for name in names {
+            ensure!(
+                name.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c))
+                    && name.trim_matches('.') == *name,
+                "a forge would rename {name:?}; keep to letters, digits and `._+-`, with no `.` at \
+                 either end"
+            );
+        }
+        Ok(())
+    }
+
+    fn listing(&self, manifest: &Manifest) -> Result<Box<dyn Listing + '_>> {
+        let tag = manifest.tag.clone().filter(|_| self.takes_git_tags);
+        let listing = ReleaseListing::find(
+            &*self.forge,
+            &manifest.version,
+            tag,
+            self.in_channel,
+            self.moves_latest,
+        )?;
+        Ok(Box::new(listing))
+    }
+
+    fn yank(&self, _: &str, version: &Version, undo: bool) -> Result<Change<'_>> {
+        let releases = self.forge.releases()?;
+        let is_meant =
+            |r: &&Release| r.version == *version || layout::without_build(&r.version) == *version;
+        let Some(release) = releases.iter().filter(|r| !r.draft).find(is_meant).cloned() else {
+            return Ok(Change::nothing(self.place()));
+        };
+        let leads = release.version.pre.is_empty()
+            && forge::highest(&releases).is_none_or(|best| best.version <= release.version);
+        let has_next =
+            releases.iter().any(|other| other.can_be_latest() && other.tag != release.tag);
+        let would_move = release.yanked() == undo && leads && has_next;
+        let apply = move || self.forge.set_yanked(&release, !undo, self.in_channel);
+        let change = Change::new(self.place(), vec![Verb::of_yank(undo).on(version)], apply);
+        Ok(change.then_point(move |dry_run| {
+            let moved =
+                self.moves_latest && if dry_run { would_move } else { self.forge.point()? };
+            Ok(Vec::from_iter(moved.then(|| forge::LATEST.to_owned())))
+        }))
+    }
+
+    fn unfinished(&self, _: &str, version: &Version) -> Result<Option<Unfinished<'_>>> {
+        let Some(draft) = self.forge.releases()?.into_iter().find(|r| r.version == *version) else {
+            return Ok(self.forge.staging(version).map(Unfinished::Claimed));
+        };
+        ensure!(draft.draft && !self.forge.was_just_shown(&draft)?, already_seen(version));
+        if !draft.ours {
+            return Ok(Some(Unfinished::Claimed(self.forge.shelf(&draft))));
+        }
+        let actions = vec![Verb::Remove.on(format!("draft {}", draft.tag))];
+        Ok(Some(Unfinished::Draft(Change::new(self.place(), actions, move || {
+            self.forge.discard(&draft)
+        }))))
+    }
+}

@@ -1,0 +1,42 @@
+//! `http:`, a web folder that takes PUT.
+
+use anyhow::Result;
+
+use super::DestinationKind;
+use crate::config::PublishEntry;
+use crate::destination::files::{FileDestination, Flat, Store};
+use crate::destination::{Destination, Settings};
+use crate::store::{Headers, Shelf, Web};
+use crate::yaml::At;
+
+pub struct HttpKind;
+
+impl DestinationKind for HttpKind {
+    fn key(&self) -> &'static str {
+        "http"
+    }
+
+    fn address<'a>(&self, entry: &'a PublishEntry) -> Option<&'a At<String>> {
+        entry.http.as_ref()
+    }
+
+    fn optional_keys(&self) -> &'static [&'static str] {
+        &["token_env", "url", "headers", "cache_control", "rename"]
+    }
+
+    fn open<'a>(&self, settings: Settings<'a>) -> Result<Box<dyn Destination + 'a>> {
+        settings.location()?;
+        let url = settings.web_folder(settings.address)?;
+        let web = Web::new(&url, settings.token()?, settings.headers()?);
+        FileDestination::flat(&settings, Shelf::new(settings.address.blame(web)?))
+    }
+
+    fn open_from(&self, scheme: &str, from: &str) -> Option<Result<Box<dyn Store>>> {
+        let open = || Web::new(from, None, Headers::default()).map(Shelf::new).map(Flat::at);
+        ["http", "https"].contains(&scheme).then(open)
+    }
+
+    fn source(&self, settings: &Settings) -> Option<String> {
+        settings.location().ok()
+    }
+}

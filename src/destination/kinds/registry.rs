@@ -1,0 +1,296 @@
+//! `registry:`, where each image of a release goes to a repository of its own.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+
+use super::DestinationKind;
+use crate::config::{ImageEntry, PublishEntry};
+use crate::destination::{
+    Action, Change, Destination, EarlierRelease, Release, Settings, Upload, Verb, already_seen,
+};
+use crate::error::suggest;
+use crate::manifest::Artifact;
+use crate::pattern::glob;
+use crate::registry::{Access, Push, Reference, Repository, Tags};
+use crate::target::Target;
+use crate::text::join;
+use crate::ui;
+use crate::yaml::At;
+
+pub struct RegistryKind;
+
+impl DestinationKind for RegistryKind {
+    fn key(&self) -> &'static str {
+        "registry"
+    }
+
+    fn address<'a>(&self, entry: &'a PublishEntry) -> Option<&'a At<String>> {
+        entry.registry.as_ref()
+    }
+
+    fn optional_keys(&self) -> &'static [&'static str] {
+        &["url"]
+    }
+
+    fn open<'a>(&self, settings: Settings<'a>) -> Result<Box<dyn Destination + 'a>> {
+        Ok(Box::new(Registry(settings)))
+    }
+
+    fn takes_files(&self) -> bool {
+        false
+    }
+
+    fn secrets(&self, address: &str) -> &'static [&'static str] {
+        if address.starts_with("ghcr.io") { &["GITHUB_TOKEN"] } else { &["DOCKER_AUTH_CONFIG"] }
+    }
+
+    fn github_scope(&self, address: &str) -> Option<&'static str> {
+        address.starts_with("ghcr.io").then_some("packages")
+    }
+}
+
+struct Registry<'a>(Settings<'a>);
+
+/// A repository, with a version's tag if it has one.
+type Tagged = (Repository, Option<String>);
+
+impl Registry<'_> {
+    /// An image's repository: below `address`, unless that places `{{ name }}` itself.
+    fn reference(&self, address: &At<String>, image: &str) -> Result<Reference> {
+        let render = |name: &str| address.blame(self.0.vars.with("name", name).render(address));
+        let (text, is_prefix) = (render(image)?, render(image)? == render("")?);
+        ensure!(!text.trim().is_empty(), address.error("the destination's address is empty"));
+        let text = if is_prefix { format!("{}/{image}", text.trim_end_matches('/')) } else { text };
+        let reference: Reference = address.blame(text.parse())?;
+        let untagged = reference.tag.is_none() && reference.digest.is_none();
+        ensure!(untagged, address.error("leave the tag out; tags come from the version"));
+        Ok(reference)
+    }
+
+    fn takes(&self, image: &str) -> Result<bool> {
+        let only = &self.0.entry.only;
+        let patterns =
+            only.iter().map(|only| only.blame(glob(only))).collect::<Result<Vec<_>>>()?;
+        Ok(only.is_empty() || patterns.iter().any(|pattern| pattern.is_match(image)))
+    }
+
+    /// The images of the release that it takes, each with its name.
+    fn pushes<'r>(
+        &self,
+        Release { dist, manifest, .. }: &Release<'r>,
+    ) -> Result<Vec<(&'r str, Push)>> {
+        let mut pushes = Vec::new();
+        for image in manifest.images() {
+            if self.takes(&image.name)? {
+                let reference = self.reference(self.0.address, &image.name)?;
+                pushes.push((
+                    &*image.name,
+                    Push::new(reference, dist, &manifest.version, image, self.0.channel)?,
+                ));
+            }
+        }
+        Ok(pushes)
+    }
+
+    /// A registry can't be asked for its repositories, and holds no manifest. So where no other
+    /// destination has one of ours, release.yaml names the images.
+    fn find(&self, release: &EarlierRelease) -> Result<Vec<Tagged>> {
+        let vars = self.0.vars.with("version", release.version);
+        let todays = |image: &At<ImageEntry>| match &image.name {
+            Some(name) => name.blame(vars.render(name)),
+            None => Ok(release.project.to_lowercase()),
+        };
+        let names: Vec<String> = match release.manifest().filter(|manifest| !manifest.is_adopted())
+        {
+            Some(manifest) => manifest.images().map(|image| image.name.clone()).collect(),
+            None => self.0.config.images.iter().map(todays).collect::<Result<_>>()?,
+        };
+        let mut found = Vec::new();
+        for name in names {
+            if self.takes(&name)? {
+                let repository =
+                    Repository::new(self.reference(self.0.address, &name)?, Access::Push);
+                let tag =
+                    self.tags(&repository).find(&repository.tags()?, release.version).cloned();
+                found.push((repository, tag));
+            }
+        }
+        Ok(found)
+    }
+
+    fn tags<'r>(&'r self, repository: &'r Repository) -> Tags<'r> {
+        Tags { repository, channel: self.0.channel }
+    }
+}
+
+fn place<'a>(repositories: impl Iterator<Item = &'a Repository>) -> String {
+    join(repositories.map(Repository::name), ", ")
+}
+
+fn tagged(repository: &Repository, tag: &str) -> String {
+    format!("{}:{tag}", repository.name())
+}
+
+impl Destination for Registry<'_> {
+    fn prepare<'a>(&'a self, release: &'a Release) -> Result<Option<Box<dyn Upload + 'a>>> {
+        let Settings { entry, channel, .. } = self.0;
+        if let Some(channel) = channel.filter(|name| !Tags::can_be_channel(name)) {
+            return Err(entry.error(format_args!(
+                "as a tag, `{channel}` could pass for a release's; name the channel otherwise"
+            )));
+        }
+        let names = Vec::from_iter(release.manifest.images().map(|image| &*image.name));
+        ensure!(
+            !names.is_empty(),
+            entry.error("there is no image to push; add `images:` and release")
+        );
+        for only in &entry.only {
+            let pattern = only.blame(glob(only))?;
+            ensure!(
+                names.iter().any(|name| pattern.is_match(name)),
+                only.error(format_args!("no image `{only}`; {}", suggest(only, &names)))
+            );
+        }
+        let mut images = Vec::new();
+        for (name, push) in self.pushes(release)? {
+            let missing = push.missing_tags()?.into_iter().map(|(tag, _)| tag).collect();
+            let public = entry.url.as_ref().map(|url| self.reference(url, name)).transpose()?;
+            images.push(ImageUpload { push, public, missing });
+        }
+        Ok(Some(Box::new(RegistryUpload { moves_pointers: self.0.moves_pointers(), images })))
+    }
+
+    fn yank(&self, release: &EarlierRelease, undo: bool) -> Result<Option<Change<'_>>> {
+        let (found, version) = (self.find(release)?, release.version.clone());
+        if found.is_empty() {
+            return Ok(None);
+        }
+        let place = place(found.iter().map(|(repository, _)| repository));
+        let (shown, lacking): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|(_, tag)| tag.is_some());
+        if !shown.is_empty() {
+            lacking.iter().for_each(|(it, _)| {
+                ui::warn(format_args!("{} does not have {version}", it.name()))
+            });
+        }
+        let shown =
+            Arc::new(Vec::from_iter(shown.into_iter().filter_map(|(it, tag)| Some((it, tag?)))));
+        let actions =
+            shown.iter().map(|(it, tag)| Verb::of_yank(undo).on(tagged(it, tag))).collect();
+        let (marked, yanked) = (shown.clone(), version.clone());
+        let mark = move || {
+            marked.iter().try_for_each(|(it, tag)| self.tags(it).set_yanked(&yanked, tag, !undo))
+        };
+        Ok(Some(Change::new(place, actions, mark).then_point(move |dry_run| {
+            let mut moved = Vec::new();
+            if self.0.moves_pointers() && !dry_run {
+                for (it, _) in shown.iter() {
+                    moved.extend(self.tags(it).follow(&version)?.iter().map(|tag| tagged(it, tag)));
+                }
+            }
+            Ok(moved)
+        })))
+    }
+
+    /// An untagged image needs no deleting: registries collect those themselves.
+    fn abandon(&self, release: &EarlierRelease) -> Result<Option<Change<'_>>> {
+        match self.find(release)?.iter().find(|(_, tag)| tag.is_some()) {
+            Some((repository, _)) => Err(already_seen(release.version).context(repository.name())),
+            None => Ok(None),
+        }
+    }
+
+    fn lacking(&self, release: &EarlierRelease, targets: &[Target]) -> Result<BTreeSet<Target>> {
+        let mut lacking = BTreeSet::new();
+        for (repository, tag) in self.find(release)? {
+            let Some(index) = tag.map_or(Ok(None), |tag| repository.document(&tag))? else {
+                continue;
+            };
+            let is_lacking = |target: &&Target| {
+                let goarch = target.row().map_or(target.arch(), |row| row.goarch);
+                let mut platforms = index.manifests.iter().flat_map(|entry| &entry.platform);
+                target.os() == "linux" && platforms.all(|platform| platform.architecture != goarch)
+            };
+            lacking.extend(targets.iter().filter(is_lacking).cloned());
+        }
+        Ok(lacking)
+    }
+
+    /// No tag that moves is moved.
+    fn extend(&self, built: &Release, _: &[Artifact]) -> Result<Option<Change<'_>>> {
+        let (mut joins, mut actions) = (Vec::new(), Vec::new());
+        for (_, push) in self.pushes(built)? {
+            let tags = push.joined_tags()?;
+            actions
+                .extend(tags.iter().map(|(tag, _)| Verb::Show.on(tagged(&push.repository, tag))));
+            joins.extend((!tags.is_empty()).then_some((push, tags)));
+        }
+        let place = place(joins.iter().map(|(push, _)| &push.repository));
+        let apply = move || joins.iter().try_for_each(|(push, tags)| push.join(tags));
+        Ok((!actions.is_empty()).then(|| Change::new(place, actions, apply)))
+    }
+}
+
+struct RegistryUpload {
+    moves_pointers: bool,
+    images: Vec<ImageUpload>,
+}
+
+struct ImageUpload {
+    push: Push,
+    public: Option<Reference>,
+    /// The fixed tags that the repository lacked.
+    missing: Vec<String>,
+}
+
+impl RegistryUpload {
+    fn unfinished(&self) -> impl ParallelIterator<Item = &Push> {
+        self.images.par_iter().filter(|image| !image.missing.is_empty()).map(|image| &image.push)
+    }
+}
+
+impl Upload for RegistryUpload {
+    fn place(&self) -> String {
+        place(self.images.iter().map(|image| &image.push.repository))
+    }
+
+    fn actions(&self) -> Vec<Action> {
+        let mut actions = Vec::new();
+        for ImageUpload { push, missing, .. } in &self.images {
+            actions.push(
+                if missing.is_empty() { Verb::Keep } else { Verb::Upload }.on(push.pinned_name()),
+            );
+            actions.extend(missing.iter().map(|tag| Verb::Show.on(tagged(&push.repository, tag))));
+        }
+        actions
+    }
+
+    /// This cancels the upload that it opens, so there is nothing to take back.
+    fn claim(&mut self) -> Result<()> {
+        self.unfinished().try_for_each(|push| push.repository.check_push())
+    }
+
+    fn upload(&self) -> Result<()> {
+        self.unfinished().try_for_each(Push::upload)?;
+        self.images.par_iter().try_for_each(|image| {
+            image.public.iter().try_for_each(|public| image.push.confirm_public(public.clone()))
+        })
+    }
+
+    fn show(&mut self) -> Result<()> {
+        self.unfinished().try_for_each(Push::show)
+    }
+
+    fn point(&self, dry_run: bool) -> Result<Vec<String>> {
+        let mut moved = Vec::new();
+        if self.moves_pointers {
+            for ImageUpload { push, .. } in &self.images {
+                moved.extend(push.point(dry_run)?.iter().map(|tag| tagged(&push.repository, tag)));
+            }
+        }
+        Ok(moved)
+    }
+}

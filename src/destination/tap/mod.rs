@@ -1,0 +1,132 @@
+//! Homebrew taps and Scoop buckets. They follow the pointers, and are committed once the files are live.
+
+mod file;
+mod homebrew;
+mod manager;
+mod repository;
+
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+
+use super::{Action, Change, Destination, EarlierRelease, Release, Tier, Upload, Verb};
+use crate::config::{Config, PackageEntry};
+use crate::manifest::Manifest;
+use crate::process::locked;
+use crate::store::layout;
+use crate::ui;
+use crate::yaml::At;
+use file::TapFile;
+use manager::Manager;
+
+pub struct Tap<'a> {
+    manager: Manager,
+    config: &'a Config,
+    entry: &'a At<PackageEntry>,
+    /// The destination that serves its archives may be one that `--to` left for later.
+    may_wait: bool,
+}
+
+pub fn all(config: &Config, may_wait: bool) -> impl Iterator<Item = Tap<'_>> {
+    let formulas = config.homebrew.iter().map(|entry| (Manager::Homebrew, entry));
+    let entries = formulas.chain(config.scoop.iter().map(|entry| (Manager::Scoop, entry)));
+    entries.map(move |(manager, entry)| Tap { manager, config, entry, may_wait })
+}
+
+impl Tap<'_> {
+    fn file(&self, manifest: &Manifest) -> Result<TapFile> {
+        TapFile::new(self.manager, self.entry, self.config, manifest)
+    }
+
+    /// False if the file was left as it is.
+    fn commit(&self, file: &TapFile) -> Result<bool> {
+        // Several entries may share a repository.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = locked(&TURN);
+        match file.check_live() {
+            Err(error) if self.may_wait => {
+                ui::warn(format_args!("{} is not committed: {error:#}", file.path));
+                Ok(false)
+            }
+            live => live.and_then(|()| file.commit()).with_context(|| {
+                format!("every destination is done, but {} is not committed", file.path)
+            }),
+        }
+    }
+}
+
+impl Destination for Tap<'_> {
+    fn tier(&self) -> Tier {
+        Tier::Taps
+    }
+
+    fn prepare<'a>(
+        &'a self,
+        Release { manifest, .. }: &'a Release,
+    ) -> Result<Option<Box<dyn Upload + 'a>>> {
+        // Package managers would hand a prerelease to everyone.
+        if !manifest.version.pre.is_empty() || manifest.snapshot {
+            return Ok(None);
+        }
+        let file = self.file(manifest)?;
+        Ok(if file.is_due()? {
+            Some(Box::new(TapUpload { tap: self, file, is_due: true }))
+        } else {
+            None
+        })
+    }
+
+    fn yank(&self, release: &EarlierRelease, undo: bool) -> Result<Option<Change<'_>>> {
+        let EarlierRelease { project, version, holders, .. } = *release;
+        // Only there does a manifest name every archive.
+        let whole = holders.iter().find(|holder| holder.only.is_empty());
+        let Some(store) = whole.map(|holder| &holder.store).filter(|_| version.pre.is_empty())
+        else {
+            return Ok(None);
+        };
+        // After a dry run the store doesn't know of this yank.
+        let bare = layout::without_build(version);
+        let standing = store.versions(project)?.into_iter().filter(|other| {
+            if layout::without_build(&other.version) == bare { undo } else { other.can_be_latest }
+        });
+        let best = standing.map(|other| other.version).max();
+        let Some(published) =
+            best.as_ref().map_or(Ok(None), |best| store.published(project, best))?
+        else {
+            if !undo && best.is_none_or(|best| best < *version) {
+                ui::warn(format_args!(
+                    "{:?} still installs {version}, since the version to go back to has no manifest \
+                     at {}; edit its file, or release a higher version",
+                    self.manager,
+                    store.place()
+                ));
+            }
+            return Ok(None);
+        };
+        let mut file = self.file(&published.manifest)?;
+        file.replaces = (!undo).then(|| version.clone());
+        let (place, actions) = (file.repository(), vec![Verb::Commit.on(&file.path)]);
+        Ok(file.is_due()?.then(|| Change::perhaps(place, actions, move || self.commit(&file))))
+    }
+}
+
+struct TapUpload<'a> {
+    tap: &'a Tap<'a>,
+    file: TapFile,
+    is_due: bool,
+}
+
+impl Upload for TapUpload<'_> {
+    fn place(&self) -> String {
+        self.file.repository()
+    }
+
+    fn actions(&self) -> Vec<Action> {
+        Vec::from_iter(self.is_due.then(|| Verb::Commit.on(&self.file.path)))
+    }
+
+    fn show(&mut self) -> Result<()> {
+        self.is_due = self.tap.commit(&self.file)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! Publishing: a version appears at every destination whole, or not at all.
+//!
+//! Each phase ends at all destinations before the next starts at any: check, claim, upload, and for
+//! each tier show, point, `after`. So an interrupted publish resumes by running again.
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+
+use super::report::PublishReport;
+use super::{after, all, checks, open};
+use crate::destination::{Chosen, PublishOptions, Release, Tier, Upload, Verb};
+use crate::process::Invocation;
+
+struct Pending<'a> {
+    upload: Box<dyn Upload + 'a>,
+    tier: Tier,
+    after: Option<Invocation>,
+}
+
+pub fn run(options: &PublishOptions, release: &Release) -> Result<PublishReport> {
+    let version = &release.manifest.version;
+    checks::release(release, options.channel)?;
+    let chosen = open(options)?;
+    let prepared = all(chosen.par_iter().map(|each| prepare(options, each, release)).collect())?;
+    let mut pending = Vec::from_iter(prepared.into_iter().flatten());
+    if pending.iter().any(|each| each.upload.is_yanked()) {
+        pending.retain(|each| each.tier == Tier::Files);
+    }
+    if !options.dry_run {
+        if let Err(error) = phase(&mut pending, |upload| upload.claim()) {
+            // A claim that stays is harmless: a rerun takes it over.
+            let _ = phase(&mut pending, |upload| upload.unclaim());
+            return Err(error.context("nothing was published"));
+        }
+        phase(&mut pending, |upload| upload.upload())
+            .context("the upload stopped; a rerun continues from here")?;
+    }
+    let mut report = PublishReport::new(options, version);
+    for tier in Tier::ALL {
+        let mut own = Vec::from_iter(pending.extract_if(.., |each| each.tier == tier));
+        if !options.dry_run {
+            phase(&mut own, |upload| upload.show())
+                .context("the version is not shown everywhere yet; a rerun continues from here")?;
+        }
+        let moved = phase(&mut own, |upload| upload.point(options.dry_run))
+            .context("not every pointer has moved; a rerun continues from here")?;
+        for (Pending { upload, after, .. }, moved) in own.into_iter().zip(moved) {
+            let mut actions = upload.actions();
+            actions.extend(moved.into_iter().map(|name| Verb::Point.on(name)));
+            actions.extend(after::run(after, options.dry_run)?);
+            report.add(upload.place(), actions);
+        }
+    }
+    Ok(report)
+}
+
+fn prepare<'a>(
+    options: &PublishOptions,
+    chosen: &'a Chosen,
+    release: &'a Release,
+) -> Result<Option<Pending<'a>>> {
+    let after = after::command(options, chosen, &release.manifest.version)?;
+    let upload = chosen.destination.prepare(release)?;
+    Ok(upload.map(|upload| Pending { upload, tier: chosen.destination.tier(), after }))
+}
+
+/// Takes one step at every destination at once.
+fn phase<T: Send>(
+    pending: &mut [Pending],
+    step: impl Fn(&mut dyn Upload) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let take = |each: &mut Pending| step(&mut *each.upload).with_context(|| each.upload.place());
+    all(pending.par_iter_mut().map(take).collect())
+}
