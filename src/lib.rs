@@ -24,6 +24,7 @@ mod facts;
 mod files;
 #[cfg(test)]
 mod fuzz;
+mod git;
 mod http;
 mod image;
 mod init;
@@ -44,6 +45,7 @@ mod sbom;
 mod secrets;
 mod sign;
 mod smoke;
+mod smoke_check;
 mod store;
 mod target;
 mod template;

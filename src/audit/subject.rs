@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::config::Config;
-use crate::facts::git::{self, git};
+use crate::git::{self, git};
 use crate::manifest::{Format, Kind};
 use crate::plan::Request;
 use crate::release::Planned;

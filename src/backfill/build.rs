@@ -12,7 +12,7 @@ use crate::cache::{Cache, Places};
 use crate::config::Config;
 use crate::digest::Digest;
 use crate::error::usage;
-use crate::facts::git::git;
+use crate::git::git;
 use crate::manifest::{Artifact, Manifest};
 use crate::plan::Request;
 use crate::release::{self, Planned};
@@ -36,7 +36,7 @@ pub struct Built {
 
 impl<'a> Builder<'a> {
     pub fn new(job: &'a Job) -> Result<Self> {
-        let top = facts::git::top(job.file);
+        let top = crate::git::top(job.file);
         let top =
             top.ok_or_else(|| usage("a backfill builds old tags, so it needs a git checkout"))?;
         let work = facts::work_dir(top)?;

@@ -9,9 +9,10 @@ use anyhow::Result;
 use super::{Blob, Cache, Input};
 use crate::digest::Digest;
 use crate::facts::Facts;
-use crate::facts::git::{self, git};
+use crate::facts::commit;
 use crate::facts::search::{self, Query};
 use crate::files::normalize;
+use crate::git::git;
 use crate::process::locked;
 
 pub struct Checkout<'a> {
@@ -142,7 +143,7 @@ impl<'a> Checkout<'a> {
         if let Some(listed) = &*listed {
             return Ok(listed.clone());
         }
-        let paths = git::listed(top, &[&self.facts.out, &self.facts.work])?;
+        let paths = commit::listed(top, &[&self.facts.out, &self.facts.work])?;
         Ok(listed.insert(Arc::new(Vec::from_iter(paths))).clone())
     }
 

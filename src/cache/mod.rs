@@ -6,6 +6,7 @@
 mod blob;
 mod checkout;
 mod inputs;
+mod observer;
 mod places;
 mod record;
 mod stamps;
@@ -22,7 +23,8 @@ use serde::de::DeserializeOwned;
 
 pub use blob::Blob;
 pub use checkout::{Checkout, Source};
-pub use inputs::{Input, Inputs, Observer, Readings};
+pub use inputs::{Input, Inputs, Readings};
+pub use observer::Observer;
 pub use places::Places;
 pub use record::{Key, Miss, Record};
 pub use stamps::{Stamp, now, written_at, written_since};

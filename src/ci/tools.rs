@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use crate::config::Config;
 use crate::error::usage;
-use crate::facts::entry_dir;
 use crate::facts::go::module_of;
 use crate::files::{normalize, slashed};
 use crate::target::{PerTarget, Target};
@@ -50,7 +49,7 @@ impl Tools {
         }
         let entries = config.binaries.as_deref().unwrap_or_default();
         let packages =
-            entries.iter().flat_map(|entry| entry.go.iter().map(|go| entry_dir(entry).join(&**go)));
+            entries.iter().flat_map(|entry| entry.go.iter().map(|go| entry.folder().join(&**go)));
         let modules: BTreeSet<Option<String>> =
             packages.map(|dir| go_mod(&normalize(&dir), top)).collect();
         Ok(Self {

@@ -28,7 +28,7 @@ pub struct Args {
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     let file = common.config_path()?;
     let config = Config::load(&file)?;
-    let Some(top) = crate::facts::git::top(&file) else {
+    let Some(top) = crate::git::top(&file) else {
         return Err(usage(format!("{} is in no git repository; run `git init`", shown(&file))));
     };
     let mut workflows = Vec::new();

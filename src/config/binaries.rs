@@ -104,6 +104,13 @@ impl Builder {
 }
 
 impl At<BinaryEntry> {
+    /// The folder that `dir` names.
+    pub fn folder(&self) -> std::path::PathBuf {
+        crate::files::normalize(
+            &self.place.dir().join(self.dir.as_ref().map_or("", |dir| dir.as_str())),
+        )
+    }
+
     /// Which kind of entry this is. Keys of another kind are refused, never ignored.
     pub fn builder(&self) -> Result<Builder> {
         let set = self.keys_set()?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::programs::{Answer, entry_dir};
+use super::Answer;
 use super::search::walk;
 use crate::config::{BinaryEntry, Config};
 use crate::files::shown;
@@ -58,7 +58,7 @@ pub fn module_of(dir: &Path) -> Option<&Path> {
 
 /// The main packages of each of the entry's patterns: a folder, a glob of folders, or Go's `./...`.
 pub(super) fn main_packages(config: &Config, entry: &At<BinaryEntry>) -> Vec<Answer<Vec<Package>>> {
-    let (base, text) = (entry_dir(entry), |error: anyhow::Error| format!("{error:#}"));
+    let (base, text) = (entry.folder(), |error: anyhow::Error| format!("{error:#}"));
     let folders: Vec<_> =
         entry.go.iter().map(|pattern| folders(&base, pattern).map_err(text)).collect();
     let survey = Survey::new(config, entry, folders.iter().flatten().flatten()).map_err(text);

@@ -1,7 +1,7 @@
 //! What the planner needs to know about the world, gathered beforehand so that it does no I/O.
 
 pub mod cargo;
-pub mod git;
+pub mod commit;
 pub mod go;
 mod profiles;
 mod programs;
@@ -13,10 +13,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-pub use programs::{Programs, entry_dir};
+pub use programs::Programs;
 
 use crate::config::Config;
 use crate::files::normalize;
+use crate::git;
 use crate::limit::TEMPLATE;
 use crate::target::Target;
 use crate::variables::environment;
@@ -27,7 +28,7 @@ pub struct Facts {
     /// Where build state is kept: `.crossdock` at the top, unless `CROSSDOCK_WORK_DIR` is set.
     pub work: PathBuf,
     pub out: PathBuf,
-    pub git: Option<git::Git>,
+    pub git: Option<commit::Git>,
     pub env: BTreeMap<String, String>,
     pub host: Target,
     pub programs: Programs,
@@ -36,6 +37,9 @@ pub struct Facts {
     pub templates: BTreeMap<PathBuf, Result<String>>,
     is_released: IsReleased,
 }
+
+/// What was found, or why nothing was.
+pub type Answer<T> = Result<T, String>;
 
 /// Tells the paths that an earlier run wrote in dist/.
 pub type IsReleased = Box<dyn Fn(&Path) -> bool + Send + Sync>;
@@ -60,7 +64,7 @@ impl Facts {
         let work = work_dir(top.unwrap_or(&root))?;
         // Each of these starts a program or two; side by side they take as long as the slowest.
         let (git, programs) = std::thread::scope(|scope| {
-            let git = scope.spawn(|| top.map(|top| git::read(top, &[out, &work])).transpose());
+            let git = scope.spawn(|| top.map(|top| commit::read(top, &[out, &work])).transpose());
             let programs = Programs::find(config, &root);
             (git.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), programs)
         });

@@ -8,13 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{cargo, go};
-use crate::config::{BinaryEntry, Builder, Config};
-use crate::files::normalize;
-use crate::yaml::At;
-
-/// What was found, or why nothing was.
-pub type Answer<T> = Result<T, String>;
+use super::{Answer, cargo, go};
+use crate::config::{Builder, Config};
 
 #[derive(Default)]
 pub struct Programs {
@@ -26,11 +21,6 @@ pub struct Programs {
     pub missing: BTreeSet<PathBuf>,
 }
 
-/// The folder that an entry's `dir` names.
-pub fn entry_dir(entry: &At<BinaryEntry>) -> PathBuf {
-    normalize(&entry.place.dir().join(entry.dir.as_ref().map_or("", |dir| dir.as_str())))
-}
-
 impl Programs {
     pub(super) fn find(config: &Config, root: &Path) -> Result<Self> {
         let mut found = Self::default();
@@ -38,7 +28,7 @@ impl Programs {
             found.read_workspace(root);
         }
         for (index, entry) in config.binaries.iter().flatten().enumerate() {
-            let (builder, dir) = (entry.builder()?, entry_dir(entry));
+            let (builder, dir) = (entry.builder()?, entry.folder());
             match builder {
                 _ if !dir.is_dir() => drop(found.missing.insert(dir)),
                 Builder::Cargo => found.read_workspace(&dir),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Note;
-use crate::facts::git::git;
+use crate::git::git;
 
 const AT_THE_TOP: [&str; 7] =
     ["README", "LICENSE", "LICENCE", "UNLICENSE", "COPYING", "COPYRIGHT", "NOTICE"];

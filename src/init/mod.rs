@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::config::Config;
 use crate::error::usage;
-use crate::facts::git::git;
+use crate::git::git;
 use crate::version;
 use crate::yaml::Node;
 use doc::Map;

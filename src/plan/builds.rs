@@ -7,7 +7,6 @@ use anyhow::{Context, Result};
 use super::programs::Recipe;
 use super::{Expect, Inspect, Made, Planner, Platform, StepId, Work, render_all};
 use crate::config::{BinaryEntry, Toolchain};
-use crate::facts::entry_dir;
 use crate::pattern::glob;
 use crate::process::{DEFAULT_TIMEOUT, Invocation};
 use crate::target::cpu::go_level;
@@ -167,7 +166,7 @@ impl<'a> Planner<'a> {
                 .map(|oldest| ("MACOSX_DEPLOYMENT_TARGET".into(), oldest.to_string())),
         );
         let timeout = entry.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0);
-        Ok(Invocation { env, timeout, ..Invocation::new(&entry_dir(entry), [""; 0]) })
+        Ok(Invocation { env, timeout, ..Invocation::new(&entry.folder(), [""; 0]) })
     }
 
     /// Refuses a C toolchain that only another system has, rather than swap in another.

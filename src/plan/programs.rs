@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{names, render};
 use crate::config::{BinaryEntry, Builder};
 use crate::error::usage;
-use crate::facts::{Facts, cargo, entry_dir, go};
+use crate::facts::{Facts, cargo, go};
 use crate::files::normalize;
 use crate::pattern::is_glob;
 use crate::template::Vars;
@@ -91,7 +91,7 @@ impl<'a> Finder<'a> {
         entry: &At<BinaryEntry>,
         builder: Builder,
     ) -> Result<Vec<Program<'a>>> {
-        let (dir, found) = (entry_dir(entry), &self.facts.programs);
+        let (dir, found) = (entry.folder(), &self.facts.programs);
         if found.missing.contains(&dir) {
             let place = entry.dir.as_ref().map_or(&entry.place, |dir| &dir.place);
             return Err(place.error(format_args!("{} is not a folder", dir.display())));
@@ -128,7 +128,7 @@ impl<'a> Finder<'a> {
     ) -> Result<Vec<Program<'a>>> {
         let bin = |bin: &At<String>| (!is_glob(bin)).then(|| bin.value.clone());
         let package = |pattern: &At<String>| {
-            let mut dir = normalize(&entry_dir(entry).join(pattern.as_str()));
+            let mut dir = normalize(&entry.folder().join(pattern.as_str()));
             if pattern.ends_with(".go") {
                 dir.pop();
             }

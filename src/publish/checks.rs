@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use crate::destination::Release;
 use crate::digest::Digest;
 use crate::error::usage;
-use crate::facts::git;
 use crate::files::shown;
+use crate::git;
 use crate::manifest::Manifest;
 use crate::smoke::gate;
 

@@ -34,8 +34,11 @@ fn with_earlier<T>(
     work: impl FnOnce(&EarlierRelease) -> T,
 ) -> T {
     let project = &options.config.project.value;
-    let opened =
-        Vec::from_iter(options.config.publish.iter().flat_map(|entry| options.open(entry)));
+    // One that takes files has its own, and opening the others may ask for a login.
+    let is_needed =
+        options.entries().is_ok_and(|all| all.iter().any(|(_, takes_files)| !takes_files));
+    let entries = if is_needed { &options.config.publish[..] } else { &[] };
+    let opened = Vec::from_iter(entries.iter().flat_map(|entry| options.open(entry)));
     let holders: Vec<&FileDestination> =
         opened.iter().filter_map(|it| it.destination.files()).collect();
     let local = options.dist.and_then(|dist| Manifest::load(dist).ok());

@@ -5,37 +5,18 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 
+use super::execution::{Execution, Product};
 use super::sharing::Sharing;
 use super::{Options, Planned, StepReport, pack};
-use crate::archive::Member;
-use crate::build::{self, Built, Programs};
+use crate::build::{self, Built};
 use crate::cache::Checkout;
 use crate::dist::Dist;
-use crate::inspect::{self, Inspected};
-use crate::manifest::{Algorithm, Artifact, Binary};
-use crate::plan::{Content, Entry, Made, Plan, Step, Work};
+use crate::inspect;
+use crate::manifest::Artifact;
+use crate::plan::{Plan, Step, Work};
 use crate::run::{Budget, Context, Progress, Task, Trace, schedule};
 use crate::toolchain::Toolchains;
 use crate::{image, process, sbom};
-
-/// What a step gives to those that need it.
-enum Product {
-    Programs(Programs),
-    Inspected(Box<Inspected>),
-    Part(image::Part),
-    Artifacts(Vec<Artifact>),
-}
-
-pub(super) struct Execution<'a> {
-    pub planned: &'a Planned,
-    pub dist: &'a Dist,
-    pub algorithms: Vec<Algorithm>,
-    tools: &'a Toolchains,
-    bases: &'a image::Bases,
-    sboms: sbom::Writer,
-    outputs: Vec<OnceLock<(Product, Option<String>)>>,
-    sharing: Sharing,
-}
 
 /// What the ids of a project's steps start with.
 pub(super) fn id_start(plan: &Plan) -> String {
@@ -126,58 +107,6 @@ fn report(steps: &[Step], failures: Vec<(usize, anyhow::Error)>) -> anyhow::Erro
 }
 
 impl Execution<'_> {
-    fn output(&self, step: usize) -> Result<&Product> {
-        Ok(&self.outputs[step].get().context("a step ran before one that it needs")?.0)
-    }
-
-    fn artifact(&self, step: usize) -> Result<&Artifact> {
-        match self.output(step)? {
-            Product::Artifacts(made) if made.len() == 1 => Ok(&made[0]),
-            _ => bail!("a step made no single file"),
-        }
-    }
-
-    fn built(&self, made: &Made) -> Result<&Built> {
-        let Product::Programs(programs) = self.output(made.step)? else {
-            bail!("a step made no programs")
-        };
-        programs.get(&made.name).with_context(|| format!("`{}` was not made", made.name))
-    }
-
-    /// The files of an archive or layer, and what the manifest says of its binaries.
-    pub(super) fn members(
-        &self,
-        context: &Context,
-        entries: &[Entry],
-    ) -> Result<(Vec<Member>, Vec<Binary>)> {
-        let (mut members, mut binaries) = (Vec::new(), Vec::new());
-        for Entry { path, mode, content } in entries {
-            let blob = match content {
-                Content::File(file) => context.checkout.take(file)?,
-                Content::Symbols(program) => {
-                    self.built(program)?.symbols.clone().context("a build kept no symbols")?
-                }
-                Content::Binary { name, inspected } => {
-                    let Product::Inspected(inspected) = self.output(*inspected)? else {
-                        bail!("`{name}` was not inspected")
-                    };
-                    binaries.push(Binary { path: path.clone(), ..inspected.binary.clone() });
-                    inspected.blob.clone()
-                }
-            };
-            members.push(Member {
-                path: path.clone(),
-                mode: *mode,
-                owner: (0, 0),
-                blob: Some(blob),
-            });
-        }
-        // Their compressed bytes serve the next release.
-        let digests = members.iter().flat_map(|member| &member.blob).map(|blob| blob.digest);
-        context.cache.need(&format!("{}: files", context.id), digests);
-        Ok((members, binaries))
-    }
-
     fn run(&self, context: &Context, step: &Step) -> Result<Product> {
         let plan = &self.planned.plan;
         let output = || step.output.as_ref().context("a step that writes a file has no output");

@@ -2,6 +2,7 @@
 
 mod before;
 mod execute;
+mod execution;
 mod pack;
 mod round;
 mod sharing;

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Context as _, Result, bail};
 
-use super::execute::Execution;
+use super::execution::Execution;
 use crate::archive::{self, Packer};
 use crate::build::Built;
 use crate::build::command::{self, Commands};

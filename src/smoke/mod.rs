@@ -1,10 +1,8 @@
 //! Smoke tests: installing a release as a user would, and running what was installed.
 
-pub mod checks;
 mod dll;
 pub mod gate;
 mod image;
-mod install;
 mod report;
 mod runner;
 mod sandbox;

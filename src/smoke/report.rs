@@ -117,7 +117,7 @@ impl Report {
         let failed = self.targets.iter().flat_map(|report| report.having(Status::Failed));
         let programs: BTreeSet<_> = failed.filter_map(|check| check.default_for.as_ref()).collect();
         if let Some(last) = lines.last_mut().filter(|_| !programs.is_empty()) {
-            *last += &format!("\n\n{}", super::checks::advice(&programs));
+            *last += &format!("\n\n{}", crate::smoke_check::advice(&programs));
         }
         lines
     }

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::checks::vars;
 use crate::config::Config;
 use crate::error::Problems;
 use crate::manifest::Manifest;
 use crate::pattern::glob;
+use crate::smoke_check::vars;
 use crate::target::Target;
 use crate::template::{Vars, is_template};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::link::Imports;
+use super::Imports;
 
 /// The certificate store and the resolver. The rest is in libSystem, which zig has.
 const CALLERS: [&str; 2] = ["src/crypto/x509/internal/macos", "src/internal/syscall/unix"];

@@ -12,16 +12,13 @@ use serde::{Deserialize, Serialize};
 
 use super::advice::SAYS;
 use super::declarations::{self, Declaration};
-use super::{go_imports, placing};
+use super::{Imports, go_imports, placing};
 use crate::files;
 use crate::target::apple::Library;
 use crate::text::join;
 
 /// Of the symbols that one error names.
 const MOST_NAMED: usize = 20;
-
-/// Symbols in C's spelling, by their library's path on a Mac.
-pub type Imports = BTreeMap<String, BTreeSet<String>>;
 
 /// What a build knows of its imports, beyond the table.
 #[derive(Default, Serialize, Deserialize)]

@@ -11,4 +11,9 @@ pub mod link;
 mod placing;
 pub mod unwind;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 pub use advice::advice;
+
+/// Symbols in C's spelling, by their library's path on a Mac.
+type Imports = BTreeMap<String, BTreeSet<String>>;

@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSetBuilder};
 
 use super::markdown;
 use crate::config::Config;
-use crate::facts::git::git;
+use crate::git::git;
 use crate::manifest::Manifest;
 use crate::{ui, version};
 

@@ -5,7 +5,7 @@ use minijinja::context;
 
 use crate::config::Config;
 use crate::manifest::Manifest;
-use crate::smoke::checks::{self, Output};
+use crate::smoke_check::{self, Output};
 use crate::template::Vars;
 use crate::template::quote::ruby;
 use crate::text::join;
@@ -72,9 +72,9 @@ fn test(name: &str, config: &Config, manifest: &Manifest) -> Result<minijinja::V
     let mut binaries = Vec::from_iter(&archive.binaries);
     binaries.sort_by_key(|binary| (binary.name != name, binary.name.len()));
     for binary in binaries {
-        let vars = checks::release_vars(manifest, target).with("name", &binary.name);
+        let vars = smoke_check::release_vars(manifest, target).with("name", &binary.name);
         if let Some((args, expected)) =
-            checks::for_binary(&config.smoke, manifest, binary, target, &vars)?
+            smoke_check::for_binary(&config.smoke, manifest, binary, target, &vars)?
         {
             let words =
                 shlex::try_join([&binary.name].into_iter().chain(&args).map(String::as_str))?;

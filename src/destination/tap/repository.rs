@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 use tempfile::TempDir;
 
-use crate::facts::git::{git, git_online};
+use crate::git::{git, git_online};
 use crate::limit::DOCUMENT;
 use crate::{files, http};
 

@@ -1,14 +1,15 @@
 //! All the checks of one target: its archives, the project's scripts, and its images.
 
+mod install;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
+use self::install::check_program;
 use super::Source;
-use super::checks::{self, Expectation, Output};
 use super::image::Unpacked;
-use super::install::check_program;
 use super::report::{Check, Status, TargetReport};
 use super::runner::{Choice, Runner};
 use super::sandbox::Sandbox;
@@ -16,6 +17,7 @@ use crate::config::{Argv, Config, Script, SmokeEntry, covers};
 use crate::destination::renamed;
 use crate::manifest::{Archive, Artifact, Binary, ImagePlatform, Role};
 use crate::process::Invocation;
+use crate::smoke_check::{self, Expectation, Output};
 use crate::target::Target;
 use crate::template::{Vars, render};
 use crate::yaml::At;
@@ -51,7 +53,7 @@ impl<'a> Trial<'a> {
             target,
             runner: Err(String::new()),
             smoke,
-            vars: checks::vars(&source.manifest, &source.url, config, target),
+            vars: smoke_check::vars(&source.manifest, &source.url, config, target),
         };
         let entry = config
             .and_then(|config| config.targets.iter().find(|entry| entry.target.target == *target));
@@ -181,26 +183,26 @@ impl<'a> Trial<'a> {
         let runner = self.runner.as_ref().ok()?;
         let vars = with_sandbox(&self.vars, sandbox).with("name", &binary.name);
         let planned =
-            checks::for_binary(&self.smoke, &self.source.manifest, binary, self.target, &vars)
+            smoke_check::for_binary(&self.smoke, &self.source.manifest, binary, self.target, &vars)
                 .transpose()?;
         let check = Check::of(name, || {
             let (args, expected) = planned?;
             expected.check(&Invocation {
-                timeout: checks::timeout(&self.smoke),
+                timeout: smoke_check::timeout(&self.smoke),
                 ..call(args, runner)?
             })?;
             Ok((Status::Ran, String::new()))
         });
-        let is_default = checks::entry(&self.smoke, &binary.name, self.target).is_none();
+        let is_default = smoke_check::entry(&self.smoke, &binary.name, self.target).is_none();
         Some(Check { default_for: is_default.then(|| binary.name.clone()), ..check })
     }
 
     fn script(&self, script: &Script, runner: &Runner) -> Result<(Status, String)> {
         let (sandbox, main) = (Sandbox::new()?, self.main_archive());
         for pattern in &script.install {
-            let is_there = self
-                .archives()
-                .any(|(_, archive)| checks::matches(std::slice::from_ref(pattern), &archive.name));
+            let is_there = self.archives().any(|(_, archive)| {
+                smoke_check::matches(std::slice::from_ref(pattern), &archive.name)
+            });
             ensure!(
                 is_there,
                 "no archive for {} matches `{pattern}`; correct `install`, or limit the script's `targets`",
@@ -211,7 +213,7 @@ impl<'a> Trial<'a> {
             if script.install.is_empty() {
                 Some(name) == main
             } else {
-                checks::matches(&script.install, name)
+                smoke_check::matches(&script.install, name)
             }
         };
         for (file, archive) in self.archives().filter(|(_, archive)| is_wanted(&archive.name)) {
@@ -236,7 +238,8 @@ impl<'a> Trial<'a> {
             let expect = step.expect.as_ref().map(|text| render(text, &vars)).transpose()?;
             let mut call = sandbox.installed(words.clone(), self.target, runner)?;
             call.env.extend(env.clone());
-            call.timeout = script.timeout.map_or(checks::timeout(&self.smoke), |timeout| timeout.0);
+            call.timeout =
+                script.timeout.map_or(smoke_check::timeout(&self.smoke), |timeout| timeout.0);
             let expected = Expectation {
                 status: step.status,
                 output: Output::Holds(expect.unwrap_or_default()),

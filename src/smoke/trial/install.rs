@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Trial;
-use super::runner::{Runner, machine};
-use super::sandbox::Sandbox;
 use crate::digest::Digest;
 use crate::manifest::{Archive, Artifact, Binary, Format};
+use crate::smoke::runner::{Runner, machine};
+use crate::smoke::sandbox::Sandbox;
 use crate::target::Target;
 use crate::{archive, files, inspect, process};
 

@@ -1,0 +1,90 @@
+//! What the steps of one run share: the plan, dist/, and what the finished ones have made.
+
+use std::sync::OnceLock;
+
+use anyhow::{Context as _, Result, bail};
+
+use super::Planned;
+use super::sharing::Sharing;
+use crate::archive::Member;
+use crate::build::{Built, Programs};
+use crate::dist::Dist;
+use crate::inspect::Inspected;
+use crate::manifest::{Algorithm, Artifact, Binary};
+use crate::plan::{Content, Entry, Made};
+use crate::run::Context;
+use crate::toolchain::Toolchains;
+use crate::{image, sbom};
+
+/// What a step gives to those that need it.
+pub enum Product {
+    Programs(Programs),
+    Inspected(Box<Inspected>),
+    Part(image::Part),
+    Artifacts(Vec<Artifact>),
+}
+
+pub struct Execution<'a> {
+    pub planned: &'a Planned,
+    pub dist: &'a Dist,
+    pub algorithms: Vec<Algorithm>,
+    pub tools: &'a Toolchains,
+    pub bases: &'a image::Bases,
+    pub sboms: sbom::Writer,
+    pub outputs: Vec<OnceLock<(Product, Option<String>)>>,
+    pub sharing: Sharing,
+}
+
+impl Execution<'_> {
+    pub fn output(&self, step: usize) -> Result<&Product> {
+        Ok(&self.outputs[step].get().context("a step ran before one that it needs")?.0)
+    }
+
+    pub fn artifact(&self, step: usize) -> Result<&Artifact> {
+        match self.output(step)? {
+            Product::Artifacts(made) if made.len() == 1 => Ok(&made[0]),
+            _ => bail!("a step made no single file"),
+        }
+    }
+
+    pub fn built(&self, made: &Made) -> Result<&Built> {
+        let Product::Programs(programs) = self.output(made.step)? else {
+            bail!("a step made no programs")
+        };
+        programs.get(&made.name).with_context(|| format!("`{}` was not made", made.name))
+    }
+
+    /// The files of an archive or layer, and what the manifest says of its binaries.
+    pub fn members(
+        &self,
+        context: &Context,
+        entries: &[Entry],
+    ) -> Result<(Vec<Member>, Vec<Binary>)> {
+        let (mut members, mut binaries) = (Vec::new(), Vec::new());
+        for Entry { path, mode, content } in entries {
+            let blob = match content {
+                Content::File(file) => context.checkout.take(file)?,
+                Content::Symbols(program) => {
+                    self.built(program)?.symbols.clone().context("a build kept no symbols")?
+                }
+                Content::Binary { name, inspected } => {
+                    let Product::Inspected(inspected) = self.output(*inspected)? else {
+                        bail!("`{name}` was not inspected")
+                    };
+                    binaries.push(Binary { path: path.clone(), ..inspected.binary.clone() });
+                    inspected.blob.clone()
+                }
+            };
+            members.push(Member {
+                path: path.clone(),
+                mode: *mode,
+                owner: (0, 0),
+                blob: Some(blob),
+            });
+        }
+        // Their compressed bytes serve the next release.
+        let digests = members.iter().flat_map(|member| &member.blob).map(|blob| blob.digest);
+        context.cache.need(&format!("{}: files", context.id), digests);
+        Ok((members, binaries))
+    }
+}
