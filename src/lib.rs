@@ -8,54 +8,22 @@
 //! }
 //! ```
 
-mod archive;
-mod audit;
-mod backfill;
 mod build;
-mod cache;
-mod ci;
+mod check;
 mod cli;
-mod config;
 mod destination;
-mod digest;
-mod dist;
-mod error;
+mod engine;
 mod facts;
-mod files;
-#[cfg(test)]
-mod fuzz;
-mod git;
-mod http;
-mod image;
-mod init;
-mod inspect;
-mod installer;
-mod limit;
-mod manifest;
-mod merge;
-mod pattern;
+mod history;
+mod model;
+mod pack;
 mod plan;
-mod process;
-mod provenance;
 mod publish;
-mod registry;
 mod release;
-mod run;
-mod sbom;
-mod secrets;
+mod remote;
+mod setup;
 mod sign;
-mod smoke;
-mod smoke_check;
-mod store;
-mod target;
-mod template;
-mod text;
-mod toolchain;
-mod ui;
-mod variables;
-mod verify;
-mod version;
-mod yaml;
+mod support;
 
 /// Runs crossdock with the process's arguments.
 ///

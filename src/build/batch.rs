@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::steady::{self, Attempt};
 use super::{Built, Programs};
-use crate::cache::{Key, Observer, Readings};
-use crate::run::Context;
+use crate::engine::cache::{Key, Observer, Readings};
+use crate::engine::run::Context;
 
 pub struct Batch<'a> {
     context: &'a Context<'a>,

@@ -5,8 +5,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::cache::{Checkout, Input, Inputs};
-use crate::files::normalize;
+use crate::engine::cache::{Checkout, Input, Inputs};
+use crate::support::files::normalize;
 
 const LIBRARY_ENDINGS: [&str; 8] = ["a", "so", "dylib", "tbd", "lib", "o", "ld", "x"];
 

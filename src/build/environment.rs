@@ -10,10 +10,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::process::Invocation;
-use crate::run::Context;
-use crate::secrets::is_secret;
-use crate::variables::{environment, variable};
+use crate::engine::run::Context;
+use crate::support::process::Invocation;
+use crate::support::secrets::is_secret;
+use crate::support::variables::{environment, variable};
 
 /// Each list has names with spaces between them. A `*` at either end stands for anything.
 pub const C: &str = "CC CXX CPP AR AS LD NM RANLIB STRIP CC_* CXX_* AR_* RANLIB_* HOST_CC HOST_CXX \

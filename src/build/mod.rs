@@ -7,10 +7,12 @@ pub mod cargo;
 pub mod command;
 mod environment;
 pub mod go;
+pub mod inspect;
 pub mod prebuilt;
 pub mod shim;
 mod steady;
 mod symbols;
+pub mod toolchain;
 mod tools;
 pub mod universal;
 mod versions;
@@ -21,9 +23,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::cache::{Blob, Input, Key, Observer, Record};
-use crate::digest::Digest;
-use crate::run::Context;
+use crate::engine::cache::{Blob, Input, Key, Observer, Record};
+use crate::engine::run::Context;
+use crate::support::digest::Digest;
 
 /// A binary that has been made, and not yet checked.
 #[derive(Clone, Serialize, Deserialize)]

@@ -6,16 +6,16 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail};
 
 use super::{Built, Programs};
-use crate::archive::read;
-use crate::cache::{Blob, Record};
-use crate::digest::Digest;
-use crate::files::shown;
-use crate::http::{self, Request, retry};
-use crate::limit::DOWNLOAD;
-use crate::manifest::Format;
-use crate::pattern::glob;
+use crate::engine::archive::read;
+use crate::engine::cache::{Blob, Record};
+use crate::engine::run::Context;
+use crate::model::manifest::Format;
 use crate::plan::{Prebuilt, Source};
-use crate::run::Context;
+use crate::support::digest::Digest;
+use crate::support::files::shown;
+use crate::support::http::{self, Request, retry};
+use crate::support::limit::DOWNLOAD;
+use crate::support::pattern::glob;
 
 pub fn run(context: &Context, prebuilt: &Prebuilt) -> Result<Programs> {
     let source = match &prebuilt.source {
@@ -63,7 +63,7 @@ fn check_pin(what: &str, found: Digest, pin: Option<Digest>) -> Result<()> {
 
 fn download(url: &str, pin: Digest, path: &Path) -> Result<Blob> {
     let name = http::shown(url);
-    crate::ui::say("Downloading", &name);
+    crate::support::ui::say("Downloading", &name);
     let blob = retry(|| {
         let reply = Request::new("GET", url).send()?.ok().context("check the `prebuilt` URL")?;
         DOWNLOAD.check(reply.size().unwrap_or(0))?;
@@ -92,7 +92,7 @@ fn extract(archive: &Path, format: Format, inner: &str, output: &Path) -> Result
         found = Some((name.to_owned(), save(output, reader)?));
         Ok(())
     })?;
-    let hint = || crate::error::suggest(inner.trim_start_matches("**/"), &others);
+    let hint = || crate::support::error::suggest(inner.trim_start_matches("**/"), &others);
     Ok(found
         .with_context(|| format!("the archive has no file `{inner}`; set `extract`: {}", hint()))?
         .1)

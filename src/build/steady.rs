@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::cache::{Input, Observer, Readings, Source, now, written_since};
-use crate::digest::Digest;
-use crate::files::shown;
-use crate::process::locked;
-use crate::run::Context;
+use crate::engine::cache::{Input, Observer, Readings, Source, now, written_since};
+use crate::engine::run::Context;
+use crate::support::digest::Digest;
+use crate::support::files::shown;
+use crate::support::process::locked;
 
 const MOST_ATTEMPTS: usize = 3;
 /// The record of the files that builds write again and again.

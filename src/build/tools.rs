@@ -6,9 +6,9 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 
-use crate::cache::Cache;
-use crate::digest::Digest;
-use crate::process::{Invocation, locked};
+use crate::engine::cache::Cache;
+use crate::support::digest::Digest;
+use crate::support::process::{Invocation, locked};
 
 /// These change with the system's headers and libraries.
 const PACKAGE_LISTS: [&str; 4] = [

@@ -8,9 +8,9 @@ use std::path::Path;
 use anyhow::{Context as _, Result, ensure};
 
 use super::{Built, Programs};
-use crate::cache::Blob;
+use crate::engine::cache::Blob;
+use crate::engine::run::Context;
 use crate::plan::Universal;
-use crate::run::Context;
 
 const FAT_MAGIC: u32 = 0xcafe_babe;
 const THIN_MAGIC: u32 = 0xfeed_facf;

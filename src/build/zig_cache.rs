@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::process::Invocation;
-use crate::ui;
+use crate::support::process::Invocation;
+use crate::support::ui;
 
 /// Runs `build`; and if it fails on a damaged runtime, has zig forget them all and runs it again.
 pub fn mending<T>(call: &Invocation, mut build: impl FnMut() -> Result<T>) -> Result<T> {

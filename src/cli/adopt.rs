@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use super::{Common, places};
-use crate::audit::{Subject, Versions};
-use crate::config::Config;
 use crate::destination::PublishOptions;
-use crate::{backfill, sign};
+use crate::history::audit::{Subject, Versions};
+use crate::history::backfill;
+use crate::model::config::Config;
+use crate::sign;
 
 #[derive(clap::Args)]
 pub struct Args {

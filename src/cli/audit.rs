@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::{Common, places};
-use crate::audit::stack::{self, Address};
-use crate::audit::{self, Depth, Query, Report, Source, Subject, Versions};
-use crate::config::Config;
 use crate::destination::files::FileDestination;
 use crate::destination::{PublishOptions, open_from};
-use crate::error::usage;
-use crate::target::Target;
-use crate::{files, text};
+use crate::history::audit::stack::{self, Address};
+use crate::history::audit::{self, Depth, Query, Report, Source, Subject, Versions};
+use crate::model::config::Config;
+use crate::model::target::Target;
+use crate::support::error::usage;
+use crate::support::{files, text};
 
 #[derive(clap::Args)]
 pub struct Args {

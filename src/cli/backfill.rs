@@ -3,13 +3,13 @@
 use anyhow::{Result, bail, ensure};
 
 use super::{Common, places};
-use crate::audit::{Subject, Versions};
-use crate::backfill::{self, Job};
-use crate::config::Config;
 use crate::destination::{PublishOptions, kind_of, open_from};
-use crate::error::usage;
+use crate::history::audit::{Subject, Versions};
+use crate::history::backfill::{self, Job};
+use crate::model::config::Config;
 use crate::release::Options;
 use crate::sign;
+use crate::support::error::usage;
 
 #[derive(clap::Args)]
 pub struct Args {

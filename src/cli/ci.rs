@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::Common;
-use crate::ci::{self, MARK, Service, Workflow};
-use crate::config::Config;
-use crate::error::usage;
-use crate::files::{self, shown, slashed};
-use crate::{text, ui};
+use crate::model::config::Config;
+use crate::setup::ci::{self, MARK, Service, Workflow};
+use crate::support::error::usage;
+use crate::support::files::{self, shown, slashed};
+use crate::support::{text, ui};
 
 /// The file that GitLab starts from. It is the user's, and includes ours.
 const GITLAB_ENTRY: &str = ".gitlab-ci.yml";
@@ -28,7 +28,7 @@ pub struct Args {
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     let file = common.config_path()?;
     let config = Config::load(&file)?;
-    let Some(top) = crate::git::top(&file) else {
+    let Some(top) = crate::support::git::top(&file) else {
         return Err(usage(format!("{} is in no git repository; run `git init`", shown(&file))));
     };
     let mut workflows = Vec::new();

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::config::{self, Config};
-use crate::error::usage;
-use crate::files::normalize;
-use crate::ui;
+use crate::model::config::{self, Config};
+use crate::support::error::usage;
+use crate::support::files::normalize;
+use crate::support::ui;
 
 /// Transfers wait on the network, not on processors.
 const TRANSFERS: usize = 8;

@@ -11,5 +11,5 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut super::Cli::command(), "crossdock", &mut script);
-    crate::ui::print(String::from_utf8(script)?)
+    crate::support::ui::print(String::from_utf8(script)?)
 }

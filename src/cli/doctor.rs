@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 
 use super::{Common, Selection};
+use crate::build::toolchain::{Need, Toolchains, user_cache};
 use crate::release::Planned;
-use crate::toolchain::{Need, Toolchains, user_cache};
-use crate::{text, ui};
+use crate::support::{text, ui};
 
 pub fn run(common: &Common, selection: &Selection) -> Result<()> {
     let Planned { plan, facts, .. } =

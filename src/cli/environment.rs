@@ -1,6 +1,6 @@
 //! Drops the variables that crossdock inherits and that are not meant for it or its children.
 
-use crate::variables::environment;
+use crate::support::variables::environment;
 
 /// git sets these for its hooks and `rebase --exec`. They would turn a command in a temporary
 /// clone on the user's own repository.

@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Common;
-use crate::error::usage;
-use crate::files::{self, shown};
-use crate::init::{self, goreleaser};
-use crate::ui;
+use crate::setup::init::{self, goreleaser};
+use crate::support::error::usage;
+use crate::support::files::{self, shown};
+use crate::support::ui;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Common;
-use crate::files::shown;
-use crate::{merge, text, ui};
+use crate::release::merge;
+use crate::support::files::shown;
+use crate::support::{text, ui};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -30,8 +30,8 @@ use clap::{Parser, Subcommand};
 pub use common::Common;
 pub use selection::Selection;
 
-use crate::error::Usage;
-use crate::{process, ui};
+use crate::support::error::Usage;
+use crate::support::{process, ui};
 
 /// Builds, checks and publishes a suite of programs for every platform.
 #[derive(Parser)]

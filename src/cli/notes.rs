@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::Common;
 use crate::destination::notes;
-use crate::http::encode_path;
-use crate::manifest::Manifest;
-use crate::ui;
+use crate::model::manifest::Manifest;
+use crate::support::http::encode_path;
+use crate::support::ui;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::Common;
-use crate::config::Config;
 use crate::destination::files::FileDestination;
 use crate::destination::{Chosen, PublishOptions, open_from};
-use crate::error::usage;
+use crate::model::config::Config;
+use crate::model::target::{Target, suggest_known};
 use crate::publish::PublishReport;
-use crate::target::{Target, suggest_known};
+use crate::support::error::usage;
 
 pub const VERSION_HELP: &str =
     "Only this version, or a range: 1.4, 1.2.0..1.4.0, '>=1.2, <2'; may be repeated";

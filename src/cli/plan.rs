@@ -4,11 +4,12 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Common, Selection};
-use crate::manifest;
+use crate::build::toolchain::Toolchains;
+use crate::check::smoke;
+use crate::model::manifest;
 use crate::plan::{Output, Request};
 use crate::release::Planned;
-use crate::toolchain::Toolchains;
-use crate::{smoke, text, ui};
+use crate::support::{text, ui};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,11 +4,11 @@ use anyhow::{Result, ensure};
 
 use super::Common;
 use super::places::Destinations;
-use crate::error::usage;
-use crate::manifest::Manifest;
+use crate::model::manifest::Manifest;
+use crate::model::version::{self, Version};
 use crate::publish;
 use crate::sign;
-use crate::version::{self, Version};
+use crate::support::error::usage;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,10 +8,10 @@ use anyhow::Result;
 use indicatif::DecimalBytes;
 
 use super::{Common, Selection};
-use crate::files::shown;
-use crate::manifest::Manifest;
+use crate::model::manifest::Manifest;
 use crate::release::{self, Options, Released};
-use crate::{text, ui};
+use crate::support::files::shown;
+use crate::support::{text, ui};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,5 +1,5 @@
 //! `crossdock schema`.
 
 pub fn run() -> anyhow::Result<()> {
-    crate::ui::print_json(&crate::config::schema())
+    crate::support::ui::print_json(&crate::model::config::schema())
 }

@@ -1,7 +1,7 @@
 //! The flags that say which release, and which part of it.
 
+use crate::model::version::{self, Version};
 use crate::plan::Request;
-use crate::version::{self, Version};
 
 #[derive(Clone, clap::Args)]
 pub struct Selection {

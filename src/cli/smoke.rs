@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::{Common, places};
-use crate::error::usage;
-use crate::smoke::{self, Source, Status, gate};
-use crate::target::{Target, suggest_known};
-use crate::version::{self, Version};
-use crate::{files, ui};
+use crate::check::smoke::{self, Source, Status, gate};
+use crate::model::target::{Target, suggest_known};
+use crate::model::version::{self, Version};
+use crate::support::error::usage;
+use crate::support::{files, ui};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::Common;
-use crate::target::{Row, TABLE};
-use crate::{text, ui};
+use crate::model::target::{Row, TABLE};
+use crate::support::{text, ui};
 
 pub fn run(common: &Common) -> anyhow::Result<()> {
     let known = |text: &'static str| (!text.is_empty()).then_some(text);

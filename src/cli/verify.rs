@@ -5,13 +5,14 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use super::{Common, places};
+use crate::check::verify::{self, Problem};
 use crate::destination::open_from;
-use crate::error::usage;
-use crate::manifest::{self, Manifest};
-use crate::store::layout;
-use crate::verify::{self, Problem};
-use crate::version::{self, Version};
-use crate::{sign, text, ui};
+use crate::model::manifest::{self, Manifest};
+use crate::model::version::{self, Version};
+use crate::remote::layout;
+use crate::sign;
+use crate::support::error::usage;
+use crate::support::{text, ui};
 
 #[derive(clap::Args)]
 pub struct Args {

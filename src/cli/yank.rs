@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::Common;
 use super::places::Destinations;
+use crate::model::version::{self, Version};
 use crate::publish;
-use crate::version::{self, Version};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,6 +24,7 @@ pub struct Args {
 
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     let version = args.named.as_ref().or(args.version.as_ref());
-    let version = version.ok_or_else(|| crate::error::usage("name the version to yank"))?;
+    let version =
+        version.ok_or_else(|| crate::support::error::usage("name the version to yank"))?;
     args.destinations.run(common, |scope| publish::yank(scope, version, args.undo))
 }

@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::kinds::kind_of;
 use super::settings::Settings;
-use crate::config::{Config, PublishEntry};
-use crate::store::layout::{self, VERSION_HOLE};
-use crate::store::parse_url;
-use crate::template::Vars;
-use crate::version::Version;
-use crate::yaml::At;
+use crate::model::config::{Config, PublishEntry};
+use crate::model::template::Vars;
+use crate::model::version::Version;
+use crate::remote::layout::{self, VERSION_HOLE};
+use crate::remote::parse_url;
+use crate::support::yaml::At;
 
 pub struct DownloadAddress {
     /// Without a final `/`.

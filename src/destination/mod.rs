@@ -22,11 +22,11 @@ pub use kinds::{Releases, kind_of, open_from};
 pub use options::{Chosen, PublishOptions};
 pub use settings::Settings;
 
-use crate::config::Config;
-use crate::manifest::{Artifact, Manifest};
+use crate::model::config::Config;
+use crate::model::manifest::{Artifact, Manifest};
+use crate::model::target::Target;
+use crate::model::version::Version;
 use crate::sign::Signer;
-use crate::target::Target;
-use crate::version::Version;
 use files::FileDestination;
 
 /// Each method checks the login and looks for conflicts, and writes nothing. It gives none where

@@ -7,12 +7,12 @@ use anyhow::{Result, bail, ensure};
 use super::kinds::kind_of;
 use super::settings::Settings;
 use super::{Destination, Release, tap};
-use crate::config::{Argv, Config, PublishEntry};
-use crate::error::{suggest, usage};
-use crate::manifest::Manifest;
+use crate::model::config::{Argv, Config, PublishEntry};
+use crate::model::manifest::Manifest;
+use crate::model::template::Vars;
 use crate::sign::Signer;
-use crate::template::Vars;
-use crate::yaml::At;
+use crate::support::error::{suggest, usage};
+use crate::support::yaml::At;
 
 #[derive(Clone, Copy)]
 pub struct PublishOptions<'a> {

@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use ureq::http::{HeaderName, HeaderValue};
 
-use crate::config::{Config, PublishEntry};
-use crate::store::{Headers, layout, parse_url};
-use crate::template::Vars;
-use crate::variables::variable;
-use crate::yaml::At;
+use crate::model::config::{Config, PublishEntry};
+use crate::model::template::Vars;
+use crate::remote::{Headers, layout, parse_url};
+use crate::support::variables::variable;
+use crate::support::yaml::At;
 
 pub struct Settings<'a> {
     pub config: &'a Config,

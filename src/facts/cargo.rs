@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use cargo_metadata::MetadataCommand;
 
 use super::profiles::Profiles;
-use crate::digest::Digest;
-use crate::process::Invocation;
-use crate::version::Version;
+use crate::model::version::Version;
+use crate::support::digest::Digest;
+use crate::support::process::Invocation;
 
 pub struct Workspace {
     pub root: PathBuf,
@@ -149,7 +149,7 @@ impl Workspace {
 
 /// A `license` as SPDX writes it; old crates have `MIT/Apache-2.0`.
 pub fn spdx(license: &str) -> String {
-    crate::text::join(license.split('/').map(str::trim), " OR ")
+    crate::support::text::join(license.split('/').map(str::trim), " OR ")
 }
 
 impl Package {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::tree::Tree;
-use crate::git::git;
-use crate::manifest::{self, Manifest};
-use crate::version::Position;
+use crate::model::manifest::{self, Manifest};
+use crate::model::version::Position;
+use crate::support::git::git;
 
 pub struct Git {
     pub head: Position,

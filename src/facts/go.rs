@@ -8,11 +8,11 @@ use serde::Deserialize;
 
 use super::Answer;
 use super::search::walk;
-use crate::config::{BinaryEntry, Config};
-use crate::files::shown;
-use crate::process::Invocation;
-use crate::target::Target;
-use crate::yaml::At;
+use crate::model::config::{BinaryEntry, Config};
+use crate::model::target::Target;
+use crate::support::files::shown;
+use crate::support::process::Invocation;
+use crate::support::yaml::At;
 
 #[derive(Clone)]
 pub struct Package {

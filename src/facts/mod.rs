@@ -15,12 +15,12 @@ use anyhow::{Context, Result};
 
 pub use programs::Programs;
 
-use crate::config::Config;
-use crate::files::normalize;
-use crate::git;
-use crate::limit::TEMPLATE;
-use crate::target::Target;
-use crate::variables::environment;
+use crate::model::config::Config;
+use crate::model::target::Target;
+use crate::support::files::normalize;
+use crate::support::git;
+use crate::support::limit::TEMPLATE;
+use crate::support::variables::environment;
 
 pub struct Facts {
     /// The top of the repository, or without one the folder of release.yaml.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Answer, cargo, go};
-use crate::config::{Builder, Config};
+use crate::model::config::{Builder, Config};
 
 #[derive(Default)]
 pub struct Programs {
@@ -36,7 +36,7 @@ impl Programs {
                 Builder::Command | Builder::Prebuilt => {}
             }
         }
-        crate::process::check_interrupted()?;
+        crate::support::process::check_interrupted()?;
         Ok(found)
     }
 

@@ -7,8 +7,8 @@ use anyhow::Result;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use crate::files::{normalize, slashed};
-use crate::pattern::{glob, is_glob};
+use crate::support::files::{normalize, slashed};
+use crate::support::pattern::{glob, is_glob};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Query {

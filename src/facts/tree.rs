@@ -11,9 +11,9 @@ use anyhow::{Result, ensure};
 use sha1::Sha1;
 use sha2::Sha256;
 
-use crate::digest::Digest;
-use crate::files::{shown, slashed};
-use crate::git::{borrow, command, git};
+use crate::support::digest::Digest;
+use crate::support::files::{shown, slashed};
+use crate::support::git::{borrow, command, git};
 
 const POINTER_START: &str = "version https://git-lfs.github.com/spec/";
 /// Git LFS's own limit.

@@ -5,13 +5,13 @@ use anyhow::Result;
 use super::entries::{join, settle};
 use super::hooks::Subject;
 use super::{Archive, Content, Entry, Output, Planner, Platform, Work, render};
-use crate::config::{ArchiveEntry, covers};
-use crate::error::suggest;
-use crate::manifest::{Format, Kind};
-use crate::pattern::glob;
-use crate::target::PerTarget;
-use crate::template::Vars;
-use crate::yaml::At;
+use crate::model::config::{ArchiveEntry, covers};
+use crate::model::manifest::{Format, Kind};
+use crate::model::target::PerTarget;
+use crate::model::template::Vars;
+use crate::support::error::suggest;
+use crate::support::pattern::glob;
+use crate::support::yaml::At;
 
 const DEFAULT_NAME: &str = "{{ name }}-v{{ version }}-{{ target }}";
 
@@ -47,7 +47,7 @@ impl Planner<'_> {
         let entry = At { value, place: written.place.clone() };
         self.check_selectors(&entry.targets)?;
         for word in entry.rename.keys() {
-            entry.blame(crate::target::Selector::Word(word.clone()).check(&self.matrix))?;
+            entry.blame(crate::model::target::Selector::Word(word.clone()).check(&self.matrix))?;
         }
         entry.format.iter().try_for_each(|format| format.blame(format.check(&self.matrix)))?;
         entry
@@ -84,7 +84,7 @@ impl Planner<'_> {
         let expected = expected.map(|names| glob(&names)).transpose()?;
         for (name, binaries) in &groups {
             // `name_template` need not use it, but installers and later commands name folders by it.
-            if name.contains('/') || !crate::files::is_inside(name) {
+            if name.contains('/') || !crate::support::files::is_inside(name) {
                 return Err(
                     entry.error(format_args!("{name:?} can't name a folder; correct `name`"))
                 );
@@ -159,7 +159,7 @@ impl Planner<'_> {
         }
 
         let wrap = folder(entry.wrap.as_ref(), platform, &vars)?;
-        let wrap = match crate::yaml::boolean(&wrap) {
+        let wrap = match crate::support::yaml::boolean(&wrap) {
             Some(true) => stem.to_owned(),
             Some(false) => String::new(),
             None => wrap,

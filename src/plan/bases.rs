@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{BaseImage, Origin, render};
-use crate::files::normalize;
-use crate::registry::Reference;
-use crate::template::Vars;
-use crate::yaml::At;
+use crate::model::template::Vars;
+use crate::remote::registry::Reference;
+use crate::support::files::normalize;
+use crate::support::yaml::At;
 
 /// None for scratch.
 pub(super) fn read(base: &At<String>, vars: &Vars) -> Result<Option<BaseImage>> {
@@ -43,6 +43,6 @@ fn in_layout(text: &str, from: &Path) -> Result<(String, Origin)> {
         _ => (text, None),
     };
     let last = Path::new(folder).file_name().unwrap_or_default().to_string_lossy();
-    let name = crate::text::join(["oci", &last].into_iter().chain(tag.as_deref()), ":");
+    let name = crate::support::text::join(["oci", &last].into_iter().chain(tag.as_deref()), ":");
     Ok((name, Origin::Layout { dir: normalize(&from.join(folder)), tag, digest }))
 }

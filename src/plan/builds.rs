@@ -6,13 +6,13 @@ use anyhow::{Context, Result};
 
 use super::programs::Recipe;
 use super::{Expect, Inspect, Made, Planner, Platform, StepId, Work, render_all};
-use crate::config::{BinaryEntry, Toolchain};
-use crate::pattern::glob;
-use crate::process::{DEFAULT_TIMEOUT, Invocation};
-use crate::target::cpu::go_level;
-use crate::template::Vars;
-use crate::version::Version;
-use crate::yaml::At;
+use crate::model::config::{BinaryEntry, Toolchain};
+use crate::model::target::cpu::go_level;
+use crate::model::template::Vars;
+use crate::model::version::Version;
+use crate::support::pattern::glob;
+use crate::support::process::{DEFAULT_TIMEOUT, Invocation};
+use crate::support::yaml::At;
 
 /// One binary for one platform.
 pub(super) struct Order<'a, 'p> {

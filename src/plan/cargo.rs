@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::builds::Order;
 use super::programs::Recipe;
 use super::{CargoBuild, Made, OtherVersion, Planner, Platform, Scope, Work, render, render_flags};
-use crate::config::BinaryEntry;
-use crate::digest::Digest;
-use crate::error::suggest;
 use crate::facts::cargo::{Bin, Workspace};
+use crate::model::config::BinaryEntry;
+use crate::support::digest::Digest;
+use crate::support::error::suggest;
 
 impl Planner<'_> {
     pub(super) fn cargo(

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::Platform;
 use super::programs::{Finder, Program, Recipe};
-use crate::config::{BinaryEntry, Config, any_matches, covers};
-use crate::error::Problems;
-use crate::target::Target;
-use crate::template::Vars;
-use crate::yaml::At;
+use crate::model::config::{BinaryEntry, Config, any_matches, covers};
+use crate::model::target::Target;
+use crate::model::template::Vars;
+use crate::support::error::Problems;
+use crate::support::yaml::At;
 
 pub struct Catalog<'a> {
     pub entries: Vec<CatalogEntry<'a>>,

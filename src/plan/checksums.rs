@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::{Output, Planner, StepId, Work, render};
-use crate::config::ChecksumsEntry;
-use crate::manifest::{Algorithm, Checksums, Kind, Role};
-use crate::yaml::{At, Short};
+use crate::model::config::ChecksumsEntry;
+use crate::model::manifest::{Algorithm, Checksums, Kind, Role};
+use crate::support::yaml::{At, Short};
 
 impl Planner<'_> {
     pub(super) fn checksums(&mut self) {

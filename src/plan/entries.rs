@@ -6,21 +6,21 @@ use anyhow::{Result, bail, ensure};
 
 use super::names::Names;
 use super::{Content, Entry, Planner, query, render};
-use crate::config::{FileEntry, covers};
 use crate::facts::search::{Match, Query};
-use crate::files::{fits_windows, is_inside, shown, slashed};
-use crate::limit::LONGEST_PATH;
-use crate::target::Target;
-use crate::template::Vars;
-use crate::yaml::{At, Short};
+use crate::model::config::{FileEntry, covers};
+use crate::model::target::Target;
+use crate::model::template::Vars;
+use crate::support::files::{fits_windows, is_inside, shown, slashed};
+use crate::support::limit::LONGEST_PATH;
+use crate::support::yaml::{At, Short};
 
 /// The bytes of one name, on the usual file systems.
 const LONGEST_NAME: usize = 255;
 
 /// Joins paths with `/`, without empty and `.` parts.
 pub(super) fn join(parts: &[&str]) -> String {
-    crate::text::join(
-        parts.iter().flat_map(|part| part.split('\\')).flat_map(crate::files::parts),
+    crate::support::text::join(
+        parts.iter().flat_map(|part| part.split('\\')).flat_map(crate::support::files::parts),
         "/",
     )
 }

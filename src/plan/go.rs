@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::builds::Order;
 use super::{GoBuild, Libc, Made, Planner, Work, render, render_all, render_flags};
-use crate::config::Toolchain;
-use crate::digest::Digest;
 use crate::facts::go::Package;
-use crate::files::slashed;
-use crate::process::Invocation;
-use crate::target::cpu::{go_level, is_above};
-use crate::yaml::At;
+use crate::model::config::Toolchain;
+use crate::model::target::cpu::{go_level, is_above};
+use crate::support::digest::Digest;
+use crate::support::files::slashed;
+use crate::support::process::Invocation;
+use crate::support::yaml::At;
 
 impl Planner<'_> {
     pub(super) fn go(&mut self, order: &Order, package: &Package) -> Result<Made> {

@@ -8,13 +8,13 @@ use super::builds::Order;
 use super::{
     BinaryHook, CommandBuild, Hooked, Made, Planner, Platform, UserCommand, Work, query, render,
 };
-use crate::config::{Argv, Hook, covers};
-use crate::files::normalize;
-use crate::pattern::glob;
-use crate::process::{DEFAULT_TIMEOUT, Invocation};
-use crate::target::Target;
-use crate::template::Vars;
-use crate::yaml::{At, Short};
+use crate::model::config::{Argv, Hook, covers};
+use crate::model::target::Target;
+use crate::model::template::Vars;
+use crate::support::files::normalize;
+use crate::support::pattern::glob;
+use crate::support::process::{DEFAULT_TIMEOUT, Invocation};
+use crate::support::yaml::{At, Short};
 
 fn target_env(target: &Target) -> [(String, String); 3] {
     [("TARGET", target.slug()), ("OS", target.os().into()), ("ARCH", target.arch().into())]

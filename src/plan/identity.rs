@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{Request, names};
-use crate::config::Config;
-use crate::error::usage;
 use crate::facts::Facts;
-use crate::template::Vars;
-use crate::version::{self, Version};
+use crate::model::config::Config;
+use crate::model::template::Vars;
+use crate::model::version::{self, Version};
+use crate::support::error::usage;
 
 /// 1980, the earliest time that a zip file can hold.
 const NO_COMMIT_TIME: i64 = 315_532_800;
@@ -127,7 +127,7 @@ impl Identity {
 fn cargo_version<'a>(config: &Config, facts: &'a Facts) -> Option<&'a Version> {
     let patterns = config.binaries.iter().flatten().flat_map(|entry| &entry.cargo);
     let patterns: Vec<_> =
-        patterns.filter_map(|pattern| crate::pattern::glob(pattern).ok()).collect();
+        patterns.filter_map(|pattern| crate::support::pattern::glob(pattern).ok()).collect();
     let rank = |name: &str| match patterns.iter().position(|pattern| pattern.is_match(name)) {
         _ if name == config.project.value => 0,
         Some(index) => 1 + index,

@@ -7,12 +7,12 @@ use anyhow::Result;
 use super::entries::settle;
 use super::{Content, Entry, Image, ImageSettings, Layer, Libc, Planner, Platform, StepId, Work};
 use super::{Output, Tarball, bases, render, render_all, render_map};
-use crate::config::{BIN_DIR, ImageEntry, covers};
-use crate::manifest::{Kind, Role};
-use crate::target::Target;
-use crate::template::Vars;
-use crate::version::image_tag;
-use crate::yaml::At;
+use crate::model::config::{BIN_DIR, ImageEntry, covers};
+use crate::model::manifest::{Kind, Role};
+use crate::model::target::Target;
+use crate::model::template::Vars;
+use crate::model::version::image_tag;
+use crate::support::yaml::At;
 
 impl Planner<'_> {
     pub(super) fn images(&mut self) {

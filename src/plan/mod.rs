@@ -37,19 +37,19 @@ pub use platforms::{Libc, Platform};
 pub use steps::*;
 pub use symbols::pdb_name;
 
-use crate::config::{Config, Env, Selectors};
-use crate::digest::Digest;
-use crate::error::{Problems, suggest, usage};
 use crate::facts::Facts;
 use crate::facts::search::{Match, Query};
-use crate::files::normalize;
-use crate::manifest::{Artifact, Manifest};
-use crate::pattern::glob;
-use crate::process::Invocation;
-use crate::target::Target;
-use crate::template::{Vars, render};
-use crate::version::Version;
-use crate::yaml::At;
+use crate::model::config::{Config, Env, Selectors};
+use crate::model::manifest::{Artifact, Manifest};
+use crate::model::target::Target;
+use crate::model::template::{Vars, render};
+use crate::model::version::Version;
+use crate::support::digest::Digest;
+use crate::support::error::{Problems, suggest, usage};
+use crate::support::files::normalize;
+use crate::support::pattern::glob;
+use crate::support::process::Invocation;
+use crate::support::yaml::At;
 use render::{query, render_all, render_flags, render_map};
 
 /// Archives times programs times targets: a short file can ask for any number.
@@ -192,7 +192,7 @@ impl Plan {
         artifacts.dedup_by(|a, b| a.name == b.name);
         let identity = self.identity.clone();
         Manifest {
-            schema: crate::manifest::SCHEMA,
+            schema: crate::model::manifest::SCHEMA,
             project: identity.project,
             version: identity.version,
             snapshot: identity.snapshot,

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::error::suggest;
-use crate::pattern::{glob, is_glob};
-use crate::yaml::At;
+use crate::support::error::suggest;
+use crate::support::pattern::{glob, is_glob};
+use crate::support::yaml::At;
 
 /// Leaves room, within the usual 255 bytes, for endings such as `.sha256.minisig`.
 const LONGEST: usize = 200;
@@ -76,7 +76,7 @@ impl Names {
     pub fn claim(&mut self, name: &str, owner: String) -> Result<()> {
         check(name)?;
         let reserved =
-            [crate::manifest::FILE_NAME, "images"].contains(&name.to_lowercase().as_str());
+            [crate::model::manifest::FILE_NAME, "images"].contains(&name.to_lowercase().as_str());
         ensure!(!reserved, "crossdock uses the name `{name}` itself; choose another");
         match self.take(name, owner.clone()) {
             Some(other) => bail!(

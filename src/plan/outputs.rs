@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Archive, Content, Entry, Identity, Pack, Planner, StepId, Work};
-use crate::archive::{Member, Packer};
-use crate::config::Config;
-use crate::digest::Digest;
-use crate::manifest::{Artifact, Kind, Role};
-use crate::target::Target;
-use crate::yaml::At;
+use crate::engine::archive::{Member, Packer};
+use crate::model::config::Config;
+use crate::model::manifest::{Artifact, Kind, Role};
+use crate::model::target::Target;
+use crate::support::digest::Digest;
+use crate::support::yaml::At;
 
 /// A file in dist/. The manifest keeps all that is said here, so no later command has to guess it.
 #[derive(Clone, Serialize)]
@@ -78,7 +78,7 @@ impl<'a> Planner<'a> {
     /// The text of a template file of the user's, and the entry that makes it a step's source. None
     /// while a `before` hook may yet write it.
     pub fn template(&self, file: &At<String>) -> Result<Option<(&'a str, Entry)>> {
-        let path = crate::files::normalize(&file.place.dir().join(&file.value));
+        let path = crate::support::files::normalize(&file.place.dir().join(&file.value));
         let text = match &self.scope.facts.templates[&path] {
             Err(_) if self.scope.hooks_pending => return Ok(None),
             text => text.as_ref().map_err(|error| file.error(error))?,

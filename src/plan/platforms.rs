@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use serde::Serialize;
 
-use crate::config::{Config, Env, TargetEntry, Toolchain};
-use crate::error::{Problems, suggest, usage};
-use crate::target::apple::library_path;
-use crate::target::{Target, TargetName, customary, suggest_known};
-use crate::version::OsVersion;
-use crate::yaml::{At, Place, Short};
+use crate::model::config::{Config, Env, TargetEntry, Toolchain};
+use crate::model::target::apple::library_path;
+use crate::model::target::{Target, TargetName, customary, suggest_known};
+use crate::model::version::OsVersion;
+use crate::support::error::{Problems, suggest, usage};
+use crate::support::yaml::{At, Place, Short};
 
 const MOST_TARGETS: usize = 256;
 const DEFAULT_GLIBC: OsVersion = OsVersion(2, 17, 0);

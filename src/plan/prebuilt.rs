@@ -4,17 +4,17 @@ use anyhow::{Context, Result};
 
 use super::builds::Order;
 use super::{Made, Planner, Prebuilt, Source, Work, query, render};
-use crate::digest::Digest;
-use crate::http;
-use crate::manifest::Format;
-use crate::yaml::At;
+use crate::model::manifest::Format;
+use crate::support::digest::Digest;
+use crate::support::http;
+use crate::support::yaml::At;
 
 impl Planner<'_> {
     pub(super) fn prebuilt(&mut self, order: &Order) -> Result<Made> {
         let Order { name, platform, entry, vars, .. } = order;
         let written = entry.prebuilt.as_ref().context("no prebuilt")?;
         let (location, target) = (render(written, vars)?, &platform.target);
-        let pin = |pins: &At<crate::target::PerTarget<String>>| {
+        let pin = |pins: &At<crate::model::target::PerTarget<String>>| {
             pins.blame(pins.check(&self.matrix))?;
             pins.get(target)
                 .map(|text| pins.blame(text.trim().to_lowercase().parse::<Digest>()))

@@ -6,13 +6,13 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{names, render};
-use crate::config::{BinaryEntry, Builder};
-use crate::error::usage;
 use crate::facts::{Facts, cargo, go};
-use crate::files::normalize;
-use crate::pattern::is_glob;
-use crate::template::Vars;
-use crate::yaml::At;
+use crate::model::config::{BinaryEntry, Builder};
+use crate::model::template::Vars;
+use crate::support::error::usage;
+use crate::support::files::normalize;
+use crate::support::pattern::is_glob;
+use crate::support::yaml::At;
 
 pub type Program<'a> = (String, Recipe<'a>);
 

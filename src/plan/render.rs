@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::config::Env;
 use crate::facts::search::Query;
-use crate::pattern::glob;
-use crate::template::{Vars, render};
-use crate::yaml::At;
+use crate::model::config::Env;
+use crate::model::template::{Vars, render};
+use crate::support::pattern::glob;
+use crate::support::yaml::At;
 
 pub(super) fn render_all(templates: &[At<String>], vars: &Vars) -> Result<Vec<String>> {
     templates.iter().map(|template| render(template, vars)).collect()

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::{About, Content, Made, Output, Planner, Sbom, StepId, Work};
-use crate::manifest::Kind;
+use crate::model::manifest::Kind;
 
 impl Planner<'_> {
     pub(super) fn sboms(&mut self) {

@@ -7,15 +7,15 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{Output, Platform};
-use crate::archive::{Member, Packer};
-use crate::config::MediaTypes;
-use crate::digest::Digest;
+use crate::engine::archive::{Member, Packer};
 use crate::facts::search::Query;
-use crate::manifest::{Checksums, Format};
-use crate::process::Invocation;
-use crate::registry::Reference;
-use crate::target::Target;
-use crate::version::{OsVersion, Version};
+use crate::model::config::MediaTypes;
+use crate::model::manifest::{Checksums, Format};
+use crate::model::target::Target;
+use crate::model::version::{OsVersion, Version};
+use crate::remote::registry::Reference;
+use crate::support::digest::Digest;
+use crate::support::process::Invocation;
 
 /// An index into `Plan::steps`. A step needs only earlier ones.
 pub type StepId = usize;

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::builds::Order;
 use super::programs::Recipe;
 use super::{Content, Entry, Libc, Output, PackageFormat, Planner, Platform, Work};
-use crate::archive::{Member, Packer};
-use crate::manifest::{Format, Kind};
+use crate::engine::archive::{Member, Packer};
+use crate::model::manifest::{Format, Kind};
 
 const ENDING: &str = ".symbols.tar.gz";
 

@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use super::builds::Order;
 use super::programs::Recipe;
 use super::{Made, Planner, Platform, Universal, Work, render};
-use crate::config::any_matches;
-use crate::target::Target;
-use crate::version::OsVersion;
+use crate::model::config::any_matches;
+use crate::model::target::Target;
+use crate::model::version::OsVersion;
 
 impl<'a> Planner<'a> {
     /// A command or file is taken as universal already where it is given for that target by name,

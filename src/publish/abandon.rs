@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::report::PublishReport;
 use super::{all, open, with_earlier};
 use crate::destination::PublishOptions;
-use crate::version::Version;
+use crate::model::version::Version;
 
 pub fn abandon(options: &PublishOptions, version: &Version) -> Result<PublishReport> {
     let chosen = open(options)?;

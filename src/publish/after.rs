@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 
 use crate::destination::{Action, Change, Chosen, PublishOptions, Verb};
-use crate::process::Invocation;
-use crate::ui;
-use crate::version::Version;
+use crate::model::version::Version;
+use crate::support::process::Invocation;
+use crate::support::ui;
 
 /// Fails if it could not be started.
 pub fn command(
@@ -26,7 +26,7 @@ pub fn command(
 
 pub fn run(call: Option<Invocation>, dry_run: bool) -> Result<Option<Action>> {
     let Some(call) = call else { return Ok(None) };
-    let line = crate::secrets::redact(&call.argv.join(" "));
+    let line = crate::support::secrets::redact(&call.argv.join(" "));
     if !dry_run {
         ui::say("Running", &line);
         call.run().context("the destination is up to date, but its `after` command failed")?;

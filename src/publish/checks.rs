@@ -3,13 +3,13 @@
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
+use crate::check::smoke::gate;
 use crate::destination::Release;
-use crate::digest::Digest;
-use crate::error::usage;
-use crate::files::shown;
-use crate::git;
-use crate::manifest::Manifest;
-use crate::smoke::gate;
+use crate::model::manifest::Manifest;
+use crate::support::digest::Digest;
+use crate::support::error::usage;
+use crate::support::files::shown;
+use crate::support::git;
 
 pub fn release(release: &Release, channel: Option<&str>) -> Result<()> {
     let Manifest { project, version, .. } = release.manifest;

@@ -17,9 +17,9 @@ pub use yank::yank;
 
 use crate::destination::files::FileDestination;
 use crate::destination::{Chosen, EarlierRelease, PublishOptions};
-use crate::manifest::Manifest;
-use crate::ui;
-use crate::version::Version;
+use crate::model::manifest::Manifest;
+use crate::model::version::Version;
+use crate::support::ui;
 
 /// The chosen destinations, and then the taps.
 fn open<'a>(options: &PublishOptions<'a>) -> Result<Vec<Chosen<'a>>> {

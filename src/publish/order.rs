@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::report::PublishReport;
 use super::{after, all, checks, open};
 use crate::destination::{Chosen, PublishOptions, Release, Tier, Upload, Verb};
-use crate::process::Invocation;
+use crate::support::process::Invocation;
 
 struct Pending<'a> {
     upload: Box<dyn Upload + 'a>,

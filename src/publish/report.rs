@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::destination::{Action, PublishOptions, Verb};
-use crate::version::Version;
+use crate::model::version::Version;
 
 #[derive(Serialize)]
 pub struct PublishReport {
@@ -52,7 +52,7 @@ impl fmt::Display for PublishReport {
             for verb in counted {
                 match count(*verb) {
                     0 => {}
-                    files => line(*verb, &crate::text::count(files, "file"))?,
+                    files => line(*verb, &crate::support::text::count(files, "file"))?,
                 }
             }
             for each in actions.iter().filter(|each| !counted.contains(&each.action)) {

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use super::report::PublishReport;
 use super::{after, all, open, with_earlier};
 use crate::destination::{Change, Chosen, EarlierRelease, PublishOptions, Tier};
-use crate::version::Version;
-use crate::{text, ui};
+use crate::model::version::Version;
+use crate::support::{text, ui};
 
 pub fn yank(options: &PublishOptions, version: &Version, undo: bool) -> Result<PublishReport> {
     let (chosen, project) = (open(options)?, &options.config.project.value);

@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::Planned;
-use crate::cache::{now, written_at, written_since};
+use crate::engine::cache::{now, written_at, written_since};
 use crate::facts::Facts;
-use crate::ui;
+use crate::support::ui;
 
 /// File times come from a clock that is up to this far behind.
 const TICK: Duration = Duration::from_millis(12);

@@ -8,15 +8,16 @@ use anyhow::{Context as _, Result, anyhow, bail};
 use super::execution::{Execution, Product};
 use super::sharing::Sharing;
 use super::{Options, Planned, StepReport, pack};
+use crate::build::inspect;
+use crate::build::toolchain::Toolchains;
 use crate::build::{self, Built};
-use crate::cache::Checkout;
-use crate::dist::Dist;
-use crate::inspect;
-use crate::manifest::Artifact;
+use crate::engine::cache::Checkout;
+use crate::engine::run::{Budget, Context, Progress, Task, Trace, schedule};
+use crate::model::manifest::Artifact;
+use crate::pack::dist::Dist;
+use crate::pack::{image, sbom};
 use crate::plan::{Plan, Step, Work};
-use crate::run::{Budget, Context, Progress, Task, Trace, schedule};
-use crate::toolchain::Toolchains;
-use crate::{image, process, sbom};
+use crate::support::process;
 
 /// What the ids of a project's steps start with.
 pub(super) fn id_start(plan: &Plan) -> String {
@@ -65,7 +66,7 @@ pub(super) fn all(
         trace.add(label, began, serde_json::json!({ "reason": reason }));
         if output.is_err() && !process::interrupted() {
             // The reason comes at the end, which with --keep-going may be a long way off.
-            crate::ui::say("Failed", label);
+            crate::support::ui::say("Failed", label);
         }
         let _ = execution.outputs[index].set((output?, reason));
         context.running.get().filter(|_| slow).inspect(|(_, shown)| shown.finished(label));

@@ -6,15 +6,15 @@ use anyhow::{Context as _, Result, bail};
 
 use super::Planned;
 use super::sharing::Sharing;
-use crate::archive::Member;
+use crate::build::inspect::Inspected;
+use crate::build::toolchain::Toolchains;
 use crate::build::{Built, Programs};
-use crate::dist::Dist;
-use crate::inspect::Inspected;
-use crate::manifest::{Algorithm, Artifact, Binary};
+use crate::engine::archive::Member;
+use crate::engine::run::Context;
+use crate::model::manifest::{Algorithm, Artifact, Binary};
+use crate::pack::dist::Dist;
+use crate::pack::{image, sbom};
 use crate::plan::{Content, Entry, Made};
-use crate::run::Context;
-use crate::toolchain::Toolchains;
-use crate::{image, sbom};
 
 /// What a step gives to those that need it.
 pub enum Product {

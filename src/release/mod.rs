@@ -3,6 +3,7 @@
 mod before;
 mod execute;
 mod execution;
+pub mod merge;
 mod pack;
 mod round;
 mod sharing;
@@ -15,14 +16,14 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use crate::cache::{Cache, Places};
-use crate::config::Config;
-use crate::dist;
+use crate::engine::cache::{Cache, Places};
+use crate::engine::run::Trace;
 use crate::facts::Facts;
-use crate::manifest::Manifest;
+use crate::model::config::Config;
+use crate::model::manifest::Manifest;
+use crate::pack::dist;
 use crate::plan::{self, AddOutputs, Outcome, Plan, Request};
-use crate::run::Trace;
-use crate::ui;
+use crate::support::ui;
 use before::Hooks;
 use round::Round;
 
@@ -30,7 +31,7 @@ use round::Round;
 const MOST_ROUNDS: usize = 3;
 
 /// The formats that are made beside archives and images.
-const FORMATS: &[AddOutputs] = &[crate::installer::add];
+const FORMATS: &[AddOutputs] = &[crate::pack::installer::add];
 
 /// A configuration, the facts about its checkout, and the plan that follows from them.
 pub struct Planned {

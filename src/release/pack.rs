@@ -5,16 +5,17 @@ use std::io::Write;
 use anyhow::{Context as _, Result, bail};
 
 use super::execution::Execution;
-use crate::archive::{self, Packer};
 use crate::build::Built;
 use crate::build::command::{self, Commands};
-use crate::cache::{Blob, Record};
-use crate::dist::checksums;
-use crate::dist::digests::MoreDigests;
-use crate::manifest::{self, Algorithm, Artifact, Binary, Checksums, Format};
+use crate::build::inspect;
+use crate::engine::archive::{self, Packer};
+use crate::engine::cache::{Blob, Record};
+use crate::engine::run::Context;
+use crate::model::checksums;
+use crate::model::manifest::{self, Algorithm, Artifact, Binary, Checksums, Format};
+use crate::model::more_digests::MoreDigests;
 use crate::plan::{Archive, Content, Output, Pack, Plan, Work};
-use crate::run::Context;
-use crate::{files, inspect};
+use crate::support::files;
 
 pub(super) fn archive(
     execution: &Execution,

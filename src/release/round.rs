@@ -8,12 +8,13 @@ use anyhow::Result;
 
 use super::before::Hooks;
 use super::{Options, Planned, StepReport, execute, sources};
-use crate::cache::{Cache, Checkout};
-use crate::dist::Dist;
-use crate::manifest::{Artifact, Manifest};
-use crate::run::Trace;
-use crate::toolchain::Toolchains;
-use crate::{image, ui};
+use crate::build::toolchain::Toolchains;
+use crate::engine::cache::{Cache, Checkout};
+use crate::engine::run::Trace;
+use crate::model::manifest::{Artifact, Manifest};
+use crate::pack::dist::Dist;
+use crate::pack::image;
+use crate::support::ui;
 
 pub struct Round<'a> {
     pub planned: &'a Planned,

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 
 use super::Planned;
-use crate::cache::Cache;
-use crate::manifest::Format;
+use crate::engine::cache::Cache;
+use crate::engine::run::Task;
+use crate::model::manifest::Format;
 use crate::plan::{Step, Work};
-use crate::run::Task;
 
 const LANES: &str = "lanes";
 /// One compiler call keeps about this many processors busy.

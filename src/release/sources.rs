@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Planned;
 use super::before::Hooks;
-use crate::cache::{Checkout, Source};
-use crate::digest::Digest;
+use crate::engine::cache::{Checkout, Source};
 use crate::facts::Facts;
 use crate::facts::tree::{Entry, Mode, Tree, pointer_advice};
-use crate::files::{normalize, shown};
+use crate::support::digest::Digest;
+use crate::support::files::{normalize, shown};
 
 const KNOWN: &str = "sources";
 /// As on Linux.
@@ -229,7 +229,7 @@ impl<'a> Judge<'a> {
 
 /// Adds to a failure what the checkout lacks, which may be its cause.
 pub fn explain(error: anyhow::Error, facts: &Facts) -> anyhow::Error {
-    let Some(git) = facts.git.as_ref().filter(|_| !crate::process::interrupted()) else {
+    let Some(git) = facts.git.as_ref().filter(|_| !crate::support::process::interrupted()) else {
         return error;
     };
     let (said, gap) = (format!("{error:#}"), git.tree.gaps().next().map(|(_, text)| text));

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::{Purpose, Scratch, key_file, put};
-use crate::config::SignEntry;
-use crate::process::Invocation;
+use crate::model::config::SignEntry;
+use crate::support::process::Invocation;
 
 /// With no authority to trust, cosign asks no server.
 const EMPTY_ROOT: &str =

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::{Purpose, Scratch, key_file, private_dir, put};
-use crate::config::SignEntry;
-use crate::process::Invocation;
+use crate::model::config::SignEntry;
+use crate::support::process::Invocation;
 
 const PASSPHRASE_VARIABLE: &str = "GPG_PASSPHRASE";
 

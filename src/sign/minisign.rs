@@ -9,8 +9,8 @@ use base64::prelude::BASE64_STANDARD;
 use minisign::{PublicKey, SecretKey, SignatureBox};
 
 use super::{Purpose, key_file};
-use crate::config::SignEntry;
-use crate::variables::variable;
+use crate::model::config::SignEntry;
+use crate::support::variables::variable;
 
 const KEY_VARIABLE: &str = "MINISIGN_SECRET_KEY";
 const PASSWORD_VARIABLE: &str = "MINISIGN_PASSWORD";

@@ -3,6 +3,7 @@
 mod cosign;
 mod gpg;
 mod minisign;
+pub mod provenance;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -11,11 +12,11 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use crate::config::{SignEntry, SignTool};
-use crate::digest::Digest;
-use crate::process::locked;
-use crate::template::{Vars, render};
-use crate::yaml::{At, Short};
+use crate::model::config::{SignEntry, SignTool};
+use crate::model::template::{Vars, render};
+use crate::support::digest::Digest;
+use crate::support::process::locked;
+use crate::support::yaml::{At, Short};
 
 /// One entry of `sign:`, with its keys at hand.
 pub struct Signer {
@@ -162,7 +163,7 @@ impl Scratch {
 
 fn private_dir() -> Result<TempDir> {
     let dir = tempfile::tempdir()?;
-    crate::files::set_mode(dir.path(), 0o700)?;
+    crate::support::files::set_mode(dir.path(), 0o700)?;
     Ok(dir)
 }
 
@@ -176,7 +177,7 @@ fn put(dir: &TempDir, name: &str, bytes: impl AsRef<[u8]>) -> Result<String> {
 /// A key's file, from release.yaml's folder or `~`. Its name is never printed, in case the key
 /// itself was written there.
 fn key_file(dir: &Path, written: &str, setting: &str) -> Result<PathBuf> {
-    let path = crate::files::resolve(dir, written);
+    let path = crate::support::files::resolve(dir, written);
     ensure!(path.is_file(), "`{setting}` names no file; its path starts at release.yaml's folder");
     Ok(path)
 }

@@ -3,8 +3,8 @@
 use anyhow::anyhow;
 
 use super::headers;
-use crate::target::Target;
-use crate::target::apple::Library;
+use crate::model::target::Target;
+use crate::model::target::apple::Library;
 
 /// Starts each line that the linker has for the user, among all that the compiler prints.
 pub const SAYS: &str = "crossdock: ";

@@ -8,7 +8,7 @@ use anyhow::Result;
 use cargo_metadata::Message;
 use memchr::memmem;
 
-use crate::target::apple::Library;
+use crate::model::target::apple::Library;
 
 pub struct Declaration {
     pub package: String,
@@ -154,17 +154,20 @@ mod tests {
     fn a_declaration_has_only_its_own_blocks_libraries() {
         let linked = |(name, at)| {
             let libraries = links(attributes_of_block(&CODE[..at]));
-            format!("{name}:{}", crate::text::join(libraries.iter().map(|it| it.name), "+"))
+            format!(
+                "{name}:{}",
+                crate::support::text::join(libraries.iter().map(|it| it.name), "+")
+            )
         };
         assert_eq!(
-            crate::text::join(declared(CODE).map(linked), " "),
+            crate::support::text::join(declared(CODE).map(linked), " "),
             "bare: beep:AppKit crc32:libz rust: NSApp:AppKit NSBeep:AppKit"
         );
     }
 
     #[test]
     fn fuzz_any_source_gives_names_that_it_holds() {
-        crate::fuzz::text(&[CODE], |code| {
+        crate::support::fuzz::text(&[CODE], |code| {
             for (name, at) in declared(code) {
                 assert!(code[at..].contains(name));
                 links(attributes_of_block(&code[..at]));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::files;
+use crate::support::files;
 
 macro_rules! headers {
     ($($name:literal,)*) => {

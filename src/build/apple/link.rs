@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::advice::SAYS;
 use super::declarations::{self, Declaration};
 use super::{Imports, go_imports, placing};
-use crate::files;
-use crate::target::apple::Library;
-use crate::text::join;
+use crate::model::target::apple::Library;
+use crate::support::files;
+use crate::support::text::join;
 
 /// Of the symbols that one error names.
 const MOST_NAMED: usize = 20;

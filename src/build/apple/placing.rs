@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::declarations::Declaration;
-use crate::target::apple::Library;
+use crate::model::target::apple::Library;
 
 /// `named` are the libraries that the program links.
 pub fn place(

@@ -11,7 +11,7 @@ use anyhow::Result;
 use object::read::macho::MachOFile64;
 use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, macho, pod};
 
-use crate::files;
+use crate::support::files;
 
 const RECORDS: [&str; 2] = ["__compact_unwind", "__eh_frame"];
 /// The size of an entry in the first of those, which starts with its function's address.

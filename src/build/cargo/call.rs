@@ -8,10 +8,10 @@ use anyhow::Result;
 use super::setup::{Setup, cargo_home};
 use crate::build::environment::overlook_own_files;
 use crate::build::shim::{self, Settings};
-use crate::process::Invocation;
-use crate::run::Context;
-use crate::target::zig::NO_SANITIZER;
-use crate::variables::variable;
+use crate::engine::run::Context;
+use crate::model::target::zig::NO_SANITIZER;
+use crate::support::process::Invocation;
+use crate::support::variables::variable;
 
 pub struct Call {
     pub call: Invocation,

@@ -34,7 +34,7 @@ mod tests {
         let info = DepInfo::parse(text);
         assert_eq!(info.files, ["src/main.rs", "/s/a b.rs"]);
         assert_eq!(info.variables, [("A".into(), "b:".into()), ("C".into(), String::new())]);
-        crate::fuzz::text(&[text], |text| {
+        crate::support::fuzz::text(&[text], |text| {
             let info = DepInfo::parse(text);
             assert!(info.files.len() + info.variables.len() <= text.lines().count());
         });

@@ -14,9 +14,9 @@ use walkdir::WalkDir;
 
 use super::setup::Setup;
 use super::unit::{File, Kind, Unit, unit_of};
-use crate::cache::{Observer, Stamp, read_checked, write_checked};
-use crate::digest::Digest;
-use crate::files::{self, slashed};
+use crate::engine::cache::{Observer, Stamp, read_checked, write_checked};
+use crate::support::digest::Digest;
+use crate::support::files::{self, slashed};
 
 const LIST: &str = "units";
 /// Cargo's memory of the compiler, which the folder's name already fixes.

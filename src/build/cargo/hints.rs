@@ -55,7 +55,7 @@ impl Hints {
         let Ok(bytes) = std::fs::read(path) else { return };
         let text = String::from_utf8_lossy(&bytes);
         let lines = text.lines().filter(|line| !line.trim_start().starts_with("//"));
-        let code = crate::text::join(lines, "\n");
+        let code = crate::support::text::join(lines, "\n");
         for (sign, marks) in SIGNS.iter().filter(|(sign, _)| is_own || *sign < Sign::RunsPrograms) {
             if marks
                 .iter()

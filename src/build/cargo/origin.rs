@@ -2,8 +2,8 @@
 
 use crate::facts::cargo;
 use crate::plan::CargoBuild;
-use crate::process::Invocation;
-use crate::text::join;
+use crate::support::process::Invocation;
+use crate::support::text::join;
 
 pub fn of(package: &str, build: &CargoBuild) -> Option<String> {
     let chain = users(package, build)?;

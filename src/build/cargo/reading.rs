@@ -10,8 +10,8 @@ use super::hints::{Hints, Sign};
 use super::setup::Setup;
 use crate::build::c_inputs::{Flags, has_ending, includes};
 use crate::build::shim::Compilation;
-use crate::cache::{Checkout, Input, Inputs};
-use crate::files::{self, normalize};
+use crate::engine::cache::{Checkout, Input, Inputs};
+use crate::support::files::{self, normalize};
 
 /// Programs that crates run, by the variable that can name another.
 const HELPERS: [&str; 4] = ["PROTOC", "CMAKE", "NASM", "PERL"];

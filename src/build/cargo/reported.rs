@@ -17,9 +17,9 @@ use super::unit::{Kind, Unit, compiled, id_of, unit};
 use crate::build::shim::Compilation;
 use crate::build::steady::Attempt;
 use crate::build::versions::Versions;
-use crate::cache::{Checkout, Input, Inputs, Observer};
-use crate::digest::Digest;
-use crate::secrets;
+use crate::engine::cache::{Checkout, Input, Inputs, Observer};
+use crate::support::digest::Digest;
+use crate::support::secrets;
 
 #[derive(Default)]
 pub struct Reported {

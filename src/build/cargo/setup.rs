@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::build::environment::{C, Environment, RUST, is_chosen, is_setting};
+use crate::build::toolchain::zig::Zig;
+use crate::build::toolchain::{Choice, Rust, Toolchains, cargo_config, cargo_variables};
 use crate::build::{symbols, tools};
-use crate::cache::{Input, Inputs, Key};
-use crate::config::Toolchain;
-use crate::digest::Digest;
+use crate::engine::cache::{Input, Inputs, Key};
+use crate::engine::run::Context;
+use crate::model::config::Toolchain;
 use crate::plan::{CargoBuild, Identity};
-use crate::run::Context;
-use crate::toolchain::zig::Zig;
-use crate::toolchain::{Choice, Rust, Toolchains, cargo_config, cargo_variables};
+use crate::support::digest::Digest;
 
 /// The tables of Cargo's configuration that say how to fetch and print, and may hold tokens.
 const NO_EFFECT: [&str; 11] = [
@@ -149,7 +149,7 @@ fn configurations(context: &Context, build: &CargoBuild) -> Result<(Vec<String>,
     let mut seen = BTreeSet::new();
     while let Some(file) = files.pop().filter(|_| seen.len() < MOST_CONFIGURATIONS) {
         let Ok(text) = std::fs::read_to_string(&file) else { continue };
-        if !seen.insert(crate::files::normalize(&file)) {
+        if !seen.insert(crate::support::files::normalize(&file)) {
             continue;
         }
         let mut table: toml::Table = text.trim_start_matches('\u{feff}').parse()?;

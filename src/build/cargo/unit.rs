@@ -11,10 +11,10 @@ use super::hints::Hints;
 use super::setup::Setup;
 use crate::build::shim::Compilation;
 use crate::build::versions::{self, Versions};
-use crate::cache::{Blob, Readings, Stamp};
-use crate::digest::Digest;
+use crate::engine::cache::{Blob, Readings, Stamp};
 use crate::facts::search::has_executable_bit;
-use crate::files::{self, slashed};
+use crate::support::digest::Digest;
+use crate::support::files::{self, slashed};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Kind {

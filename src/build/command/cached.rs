@@ -10,14 +10,14 @@ use crate::build::environment::{
     C, Environment, GO, OTHERS, RUST, is_for_access, is_setting, words,
 };
 use crate::build::{steady, tools};
-use crate::cache::{Input, Inputs, Key, Observer, Record};
-use crate::digest::Digest;
+use crate::engine::cache::{Input, Inputs, Key, Observer, Record};
+use crate::engine::run::Context;
 use crate::facts::search::Query;
-use crate::files::{self, shown};
 use crate::plan::{Identity, UserCommand};
-use crate::process::Invocation;
-use crate::run::Context;
-use crate::variables::environment;
+use crate::support::digest::Digest;
+use crate::support::files::{self, shown};
+use crate::support::process::Invocation;
+use crate::support::variables::environment;
 
 /// A larger input is not searched for the names of variables.
 const LARGEST_SCRIPT: u64 = 1 << 20;

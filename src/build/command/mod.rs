@@ -9,9 +9,9 @@ use anyhow::{Context as _, Result};
 pub use cached::Commands;
 
 use super::{Built, Programs};
-use crate::files;
+use crate::engine::run::Context;
 use crate::plan::{CommandBuild, Hooked};
-use crate::run::Context;
+use crate::support::files;
 
 /// Empties the folder that `path` is alone in.
 pub fn clear_for(path: &Path) -> Result<()> {

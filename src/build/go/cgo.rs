@@ -10,15 +10,15 @@ use anyhow::Result;
 
 use crate::build::environment::Environment;
 use crate::build::shim::{self, Settings, Tools};
+use crate::build::toolchain::Go;
+use crate::build::toolchain::zig::{FIXED_TIME, Zig};
 use crate::build::tools;
-use crate::digest::Digest;
+use crate::engine::run::Context;
+use crate::model::target::go::oldest_macos;
+use crate::model::target::zig::{NO_SANITIZER, arm_cpu};
 use crate::plan::{CGO_CC, GoBuild, Libc};
-use crate::process::Invocation;
-use crate::run::Context;
-use crate::target::go::oldest_macos;
-use crate::target::zig::{NO_SANITIZER, arm_cpu};
-use crate::toolchain::Go;
-use crate::toolchain::zig::{FIXED_TIME, Zig};
+use crate::support::digest::Digest;
+use crate::support::process::Invocation;
 
 /// The variables that C compilers read, and that Go's cache knows nothing of.
 const UNSEEN: [&str; 5] =

@@ -7,9 +7,9 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::build::c_inputs::{Flags, includes};
-use crate::cache::{Checkout, Input, Inputs};
-use crate::process::Invocation;
-use crate::toolchain::Go;
+use crate::build::toolchain::Go;
+use crate::engine::cache::{Checkout, Input, Inputs};
+use crate::support::process::Invocation;
 
 pub const FIELDS: &str = "-json=ImportPath,Imports,Dir,Standard,Module,EmbedPatterns,EmbedFiles,GoFiles,\
     CgoFiles,IgnoredGoFiles,IgnoredOtherFiles,CFiles,CXXFiles,MFiles,HFiles,FFiles,SFiles,SwigFiles,\
@@ -195,7 +195,7 @@ fn of_package(package: &Package, list: &Invocation, go: &Go, checkout: &Checkout
             reads.inputs.extend(checkout.source_or_machines(&path));
             if path.is_file() {
                 reads.assembled.extend((!is_c).then(|| package.import_path.clone()));
-                reads.headers.insert(crate::files::normalize(&path));
+                reads.headers.insert(crate::support::files::normalize(&path));
             }
         }
     }

@@ -15,14 +15,14 @@ use super::environment::{C, Environment, GO, is_for_access, overlook_own_files};
 use super::shim::Tools;
 use super::versions::{self, Versions};
 use super::{Built, Programs, apple, symbols, tools};
-use crate::cache::{Input, Inputs, Key, Observer};
-use crate::config::Toolchain;
-use crate::digest::Digest;
-use crate::files;
+use crate::build::toolchain::{Choice, Go, Toolchains, cpu, zig};
+use crate::engine::cache::{Input, Inputs, Key, Observer};
+use crate::engine::run::Context;
+use crate::model::config::Toolchain;
 use crate::plan::{GoBuild, Identity};
-use crate::process::Invocation;
-use crate::run::Context;
-use crate::toolchain::{Choice, Go, Toolchains, cpu, zig};
+use crate::support::digest::Digest;
+use crate::support::files;
+use crate::support::process::Invocation;
 use inputs::{Listing, Reads};
 
 /// Makes `go list` print the packages that import "C".

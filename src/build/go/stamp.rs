@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 
 use super::inputs::Package;
 use super::syntax::{self, Declaration};
-use crate::error::suggest;
-use crate::files::shown;
+use crate::support::error::suggest;
+use crate::support::files::shown;
 
 /// `packages` are all of a program's, and `main` is among them.
 pub fn check(stamp: &str, main: &Package, packages: &[&Package]) -> Result<()> {

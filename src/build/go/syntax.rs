@@ -118,7 +118,7 @@ mod tests {
                 "var j k()"
             ]
         );
-        crate::fuzz::text(&[SOURCE], |text| {
+        crate::support::fuzz::text(&[SOURCE], |text| {
             assert!(declarations(text).iter().all(|it| it.name == ";" || text.contains(it.name)));
         });
     }

@@ -14,9 +14,9 @@ use clap::Parser;
 
 use super::rustc::{self, Wrapper};
 use super::{AR, Tools, set_variable};
-use crate::toolchain::{cargo_variables, rustflags};
-use crate::variables::environment;
-use crate::version::OsVersion;
+use crate::build::toolchain::{cargo_variables, rustflags};
+use crate::model::version::OsVersion;
+use crate::support::variables::environment;
 
 const OLDEST_MACOS: &str = "MACOSX_DEPLOYMENT_TARGET";
 const JEMALLOC_PAGE: &str = "JEMALLOC_SYS_WITH_LG_PAGE";
@@ -99,7 +99,7 @@ impl CargoCall {
                 env::var_os("CARGO_ZIGBUILD_CACHE_DIR").map(PathBuf::from).filter(|_| self.zig);
             wrappers.iter().try_for_each(fs_err::create_dir_all)?;
             let _lock = wrappers
-                .map(|dir| crate::files::lock(&dir.join("wrappers.lock"), "zig"))
+                .map(|dir| crate::support::files::lock(&dir.join("wrappers.lock"), "zig"))
                 .transpose()?;
             build.build_command()?
         };

@@ -8,8 +8,8 @@ use cargo_zigbuild::Zig;
 
 use super::{SETTINGS_VARIABLE, Settings, exit_as, response, set_variable};
 use crate::build::apple;
-use crate::target::zig::AVX_512;
-use crate::variables::variable;
+use crate::model::target::zig::AVX_512;
+use crate::support::variables::variable;
 
 /// The bytes left free after a Mach-O's load commands, in hex. A signature needs 16.
 const HEADER_ROOM: &str = "-Wl,-headerpad,0x100";

@@ -25,12 +25,12 @@ pub use pkg_config::NAME as PKG_CONFIG;
 pub use rustc::Compilation;
 
 use super::apple::{self, link::Evidence};
-use crate::digest::Digest;
-use crate::files;
+use crate::build::toolchain::zig::{self, FIXED_TIME};
 use crate::plan::{CGO_CC, Platform};
-use crate::process::{Invocation, locked};
-use crate::toolchain::zig::{self, FIXED_TIME};
-use crate::variables::variable;
+use crate::support::digest::Digest;
+use crate::support::files;
+use crate::support::process::{Invocation, locked};
+use crate::support::variables::variable;
 
 const SETTINGS_VARIABLE: &str = "CROSSDOCK_CC";
 

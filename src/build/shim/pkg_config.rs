@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::exit_as;
-use crate::variables::variable;
+use crate::support::variables::variable;
 
 pub const NAME: &str = "crossdock-pkg-config";
 

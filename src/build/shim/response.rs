@@ -28,7 +28,7 @@ pub fn expand(args: &mut Vec<String>) -> Result<bool> {
 
 /// rustc writes an argument a line, with a backslash before each space and backslash.
 fn unescape(line: &str) -> String {
-    crate::text::join(line.split("\\\\").map(|part| part.replace('\\', "")), "\\")
+    crate::support::text::join(line.split("\\\\").map(|part| part.replace('\\', "")), "\\")
 }
 
 /// Moves what follows the target into a file in `dir`, as rustc would write it.

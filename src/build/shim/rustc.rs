@@ -10,8 +10,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::digest::Digest;
-use crate::variables::variable;
+use crate::support::digest::Digest;
+use crate::support::variables::variable;
 
 pub const NAME: &str = "crossdock-rustc";
 pub(super) const VARIABLE: &str = "CROSSDOCK_RUSTC";
@@ -73,7 +73,7 @@ pub(super) fn run() -> Result<()> {
     // Without it, this is Cargo's own question, or a build script's probe.
     if env::var_os("CARGO_CRATE_NAME").is_some() {
         let json = serde_json::to_vec(&call)?;
-        crate::files::write(&log.join(format!("{}.json", Digest::of(&json))), json)?;
+        crate::support::files::write(&log.join(format!("{}.json", Digest::of(&json))), json)?;
     }
     if call.values("--target").any(|target| target == triple) {
         rustc.args(flags);

@@ -40,7 +40,7 @@ struct Windres {
 pub fn run() -> Result<()> {
     if std::env::args().any(|arg| arg == "-V" || arg == "--version") {
         // Callers go by these words to choose their flags.
-        return crate::ui::print("GNU windres, as crossdock imitates it with zig\n");
+        return crate::support::ui::print("GNU windres, as crossdock imitates it with zig\n");
     }
     let call = Windres::parse();
     let mut files = call.files.into_iter();

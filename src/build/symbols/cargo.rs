@@ -7,12 +7,12 @@ use object::read::macho::MachOFile64;
 use object::{Endianness, macho};
 
 use super::set_id;
-use crate::cache::Blob;
-use crate::digest::Digest;
+use crate::build::toolchain::{DSYMUTIL, Rust};
+use crate::engine::cache::Blob;
+use crate::engine::run::Context;
 use crate::plan::CargoBuild;
-use crate::process::Invocation;
-use crate::run::Context;
-use crate::toolchain::{DSYMUTIL, Rust};
+use crate::support::digest::Digest;
+use crate::support::process::Invocation;
 
 /// Such as `dsymutil 14.0.6`, for each of the machine's own tools that `split` runs.
 pub fn versions(build: &CargoBuild, rust: &Rust) -> Result<Vec<String>> {

@@ -19,5 +19,5 @@ pub fn adapt(program: &Path, path: &Path) -> Result<()> {
          set `strip: false` to keep them in the program"
     );
     id(&program)?.iter().try_for_each(|id| set_id(&mut twin, id))?;
-    crate::files::write(path, twin)
+    crate::support::files::write(path, twin)
 }

@@ -5,11 +5,11 @@ use anyhow::{Result, ensure};
 use super::claim::Claim;
 use super::store::{Store, Unfinished};
 use crate::destination::{Change, Verb};
-use crate::digest::Digest;
-use crate::store::Shelf;
-use crate::store::layout::{self, Record};
-use crate::ui;
-use crate::version::Version;
+use crate::model::version::Version;
+use crate::remote::Shelf;
+use crate::remote::layout::{self, Record};
+use crate::support::digest::Digest;
+use crate::support::ui;
 
 pub fn plan<'a>(store: &'a dyn Store, project: &str, version: &Version) -> Result<Change<'a>> {
     store.check()?;

@@ -15,14 +15,14 @@ use super::signatures::Signatures;
 use super::store::Store;
 use super::transfer::{self, PublishedFile, There, what_is_there};
 use crate::destination::{Change, Release, Verb};
-use crate::digest::Digest;
-use crate::dist::checksums;
-use crate::dist::digests::more_digests;
-use crate::http::Content;
-use crate::manifest::{Artifact, Checksums, Manifest, Role};
-use crate::store::layout::{self, Record};
-use crate::store::{Life, Shelf, When};
-use crate::version::Version;
+use crate::model::checksums;
+use crate::model::manifest::{Artifact, Checksums, Manifest, Role};
+use crate::model::more_digests::more_digests;
+use crate::model::version::Version;
+use crate::remote::layout::{self, Record};
+use crate::remote::{Life, Shelf, When};
+use crate::support::digest::Digest;
+use crate::support::http::Content;
 
 /// How the signatures of the usual tools end.
 const SIGNATURES: [&str; 5] = ["minisig", "asc", "sig", "sigstore.json", "bundle"];
@@ -342,6 +342,6 @@ fn rewrite(
         what_is_there(shelf, name, content)? == There::Same,
         "{name} was changed meanwhile, or arrived damaged; rerun"
     );
-    crate::ui::say("Uploaded", format_args!("{name} to {}", shelf.place()));
+    crate::support::ui::say("Uploaded", format_args!("{name} to {}", shelf.place()));
     Ok(())
 }

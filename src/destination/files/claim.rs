@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::digest::Digest;
-use crate::store::Shelf;
+use crate::remote::Shelf;
+use crate::support::digest::Digest;
 
 const SCHEMA: u32 = 1;
 

@@ -9,11 +9,11 @@ use rayon::prelude::*;
 use super::claim::Claim;
 use super::contents::Contents;
 use super::transfer::{PublishedFile, There, what_is_there};
-use crate::http::Content;
-use crate::manifest::{Artifact, Manifest};
-use crate::store::layout::{self, Record};
-use crate::store::{Life, Shelf};
-use crate::version::Version;
+use crate::model::manifest::{Artifact, Manifest};
+use crate::model::version::Version;
+use crate::remote::layout::{self, Record};
+use crate::remote::{Life, Shelf};
+use crate::support::http::Content;
 
 const NEVER_CHANGES: &str = "a published file never changes, so release a new version";
 const UNFINISHED: &str = "an unfinished publish left it, so finish that from its own dist/, \

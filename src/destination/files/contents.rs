@@ -8,12 +8,12 @@ use super::FileDestination;
 use super::store::Store;
 use super::transfer::PublishedFile;
 use crate::destination::Release;
-use crate::error::suggest;
-use crate::http::Content;
-use crate::manifest::{self, Artifact, Kind, Manifest};
-use crate::pattern::glob;
-use crate::store::layout;
-use crate::yaml::At;
+use crate::model::manifest::{self, Artifact, Kind, Manifest};
+use crate::remote::layout;
+use crate::support::error::suggest;
+use crate::support::http::Content;
+use crate::support::pattern::glob;
+use crate::support::yaml::At;
 
 pub struct Contents {
     /// dist/'s, less the archives that this destination doesn't take.

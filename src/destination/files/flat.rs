@@ -7,13 +7,13 @@ use anyhow::{Context, Result, bail, ensure};
 use super::comparison::check_build;
 use super::pointers::Pointers;
 use super::store::{Listing, ShownVersion, Store, Unfinished};
-use crate::config::Config;
 use crate::destination::{Change, Settings, Verb, already_seen};
-use crate::http::{Cause, Content, Fault};
-use crate::manifest::Manifest;
-use crate::store::layout::{self, Record};
-use crate::store::{Index, Life, Shelf, When, read_manifest, read_pointer};
-use crate::version::Version;
+use crate::model::config::Config;
+use crate::model::manifest::Manifest;
+use crate::model::version::Version;
+use crate::remote::layout::{self, Record};
+use crate::remote::{Index, Life, Shelf, When, read_manifest, read_pointer};
+use crate::support::http::{Cause, Content, Fault};
 
 pub struct Flat {
     folder: Shelf,

@@ -19,9 +19,9 @@ pub use flat::Flat;
 pub use store::{Listing, Published, ShownVersion, Store, Unfinished};
 
 use super::{Change, Destination, EarlierRelease, Release, Settings, Upload};
-use crate::manifest::Artifact;
-use crate::store::{Shelf, Web};
-use crate::yaml::At;
+use crate::model::manifest::Artifact;
+use crate::remote::{Shelf, Web};
+use crate::support::yaml::At;
 
 pub struct FileDestination {
     pub store: Box<dyn Store>,

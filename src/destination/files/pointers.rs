@@ -8,16 +8,16 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::destination::Settings;
-use crate::digest::Digest;
-use crate::error::suggest;
-use crate::files::is_inside;
-use crate::http::Content;
-use crate::manifest::Manifest;
-use crate::store::layout::{self, Record};
-use crate::store::{Index, Life, MOST_RACES, Shelf, When, read_manifest, read_pointer};
-use crate::ui;
-use crate::version::Version;
-use crate::yaml::At;
+use crate::model::manifest::Manifest;
+use crate::model::version::Version;
+use crate::remote::layout::{self, Record};
+use crate::remote::{Index, Life, MOST_RACES, Shelf, When, read_manifest, read_pointer};
+use crate::support::digest::Digest;
+use crate::support::error::suggest;
+use crate::support::files::is_inside;
+use crate::support::http::Content;
+use crate::support::ui;
+use crate::support::yaml::At;
 
 pub struct Pointers {
     folder: Shelf,
@@ -267,9 +267,10 @@ fn stable_in_name(project: &str, name: &str) -> Option<Version> {
     let (version, rest) = rest.split_once(['-', '_'])?;
     let word = rest.split(['-', '_', '.']).next()?.to_lowercase();
     // Any other word may start a prerelease.
-    let systems = crate::target::TABLE.iter().filter_map(|row| row.name.split('/').next());
+    let systems = crate::model::target::TABLE.iter().filter_map(|row| row.name.split('/').next());
     let mut known = systems.chain(["checksums", "sha256sums", "macos", "x86", "aarch64"]);
-    let version = crate::version::parse(version).ok().filter(|_| known.any(|known| known == word));
+    let version =
+        crate::model::version::parse(version).ok().filter(|_| known.any(|known| known == word));
     version.as_ref().map(layout::without_build)
 }
 

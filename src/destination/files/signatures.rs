@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::transfer::PublishedFile;
 use crate::destination::Release;
-use crate::http::Content;
-use crate::provenance;
-use crate::store::{Life, Shelf};
+use crate::remote::{Life, Shelf};
+use crate::sign::provenance;
+use crate::support::http::Content;
 
 #[derive(Default)]
 pub struct Signatures {

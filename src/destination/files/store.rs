@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::config::Config;
 use crate::destination::Change;
-use crate::manifest::{Artifact, Manifest};
-use crate::store::{Shelf, layout, read_manifest};
-use crate::version::Version;
+use crate::model::config::Config;
+use crate::model::manifest::{Artifact, Manifest};
+use crate::model::version::Version;
+use crate::remote::{Shelf, layout, read_manifest};
 
 pub trait Store: Send + Sync {
     fn place(&self) -> String;

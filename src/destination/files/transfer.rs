@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
 
-use crate::digest::Digest;
-use crate::http::{Cause, Content, Fault};
-use crate::manifest::{Artifact, Role};
-use crate::store::{Life, Shelf, When};
-use crate::ui;
+use crate::model::manifest::{Artifact, Role};
+use crate::remote::{Life, Shelf, When};
+use crate::support::digest::Digest;
+use crate::support::http::{Cause, Content, Fault};
+use crate::support::ui;
 
 /// A file to be at a destination.
 #[derive(Clone)]

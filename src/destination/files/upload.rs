@@ -11,10 +11,10 @@ use super::signatures::Signatures;
 use super::store::Listing;
 use super::transfer;
 use crate::destination::{Action, Release, Upload, Verb};
-use crate::http::{Cause, Fault};
-use crate::store::Shelf;
-use crate::store::layout::Record;
-use crate::ui;
+use crate::remote::Shelf;
+use crate::remote::layout::Record;
+use crate::support::http::{Cause, Fault};
+use crate::support::ui;
 
 pub struct FileUpload<'a> {
     destination: &'a FileDestination,

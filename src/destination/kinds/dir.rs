@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::DestinationKind;
-use crate::config::PublishEntry;
 use crate::destination::files::{FileDestination, Flat, Store};
 use crate::destination::{Destination, Settings};
-use crate::files::{normalize, resolve};
-use crate::store::{Folder, Shelf};
-use crate::yaml::At;
+use crate::model::config::PublishEntry;
+use crate::remote::{Folder, Shelf};
+use crate::support::files::{normalize, resolve};
+use crate::support::yaml::At;
 
 pub struct DirKind;
 

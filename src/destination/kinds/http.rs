@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::DestinationKind;
-use crate::config::PublishEntry;
 use crate::destination::files::{FileDestination, Flat, Store};
 use crate::destination::{Destination, Settings};
-use crate::store::{Headers, Shelf, Web};
-use crate::yaml::At;
+use crate::model::config::PublishEntry;
+use crate::remote::{Headers, Shelf, Web};
+use crate::support::yaml::At;
 
 pub struct HttpKind;
 

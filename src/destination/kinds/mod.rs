@@ -13,11 +13,11 @@ pub use forge::Releases;
 use super::Destination;
 use super::files::Store;
 use super::settings::Settings;
-use crate::config::PublishEntry;
-use crate::error::usage;
-use crate::store::forge::Brand;
-use crate::text::join;
-use crate::yaml::At;
+use crate::model::config::PublishEntry;
+use crate::remote::forge::Brand;
+use crate::support::error::usage;
+use crate::support::text::join;
+use crate::support::yaml::At;
 
 const KINDS: &[&dyn DestinationKind] = &[
     &dir::DirKind,

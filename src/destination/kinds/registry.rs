@@ -7,18 +7,18 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::DestinationKind;
-use crate::config::{ImageEntry, PublishEntry};
 use crate::destination::{
     Action, Change, Destination, EarlierRelease, Release, Settings, Upload, Verb, already_seen,
 };
-use crate::error::suggest;
-use crate::manifest::Artifact;
-use crate::pattern::glob;
-use crate::registry::{Access, Push, Reference, Repository, Tags};
-use crate::target::Target;
-use crate::text::join;
-use crate::ui;
-use crate::yaml::At;
+use crate::model::config::{ImageEntry, PublishEntry};
+use crate::model::manifest::Artifact;
+use crate::model::target::Target;
+use crate::remote::registry::{Access, Push, Reference, Repository, Tags};
+use crate::support::error::suggest;
+use crate::support::pattern::glob;
+use crate::support::text::join;
+use crate::support::ui;
+use crate::support::yaml::At;
 
 pub struct RegistryKind;
 

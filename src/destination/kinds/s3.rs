@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 
 use super::DestinationKind;
-use crate::config::PublishEntry;
 use crate::destination::files::{FileDestination, Flat, Store};
 use crate::destination::{Destination, Settings};
-use crate::store::{S3, S3Options, Shelf};
-use crate::yaml::At;
+use crate::model::config::PublishEntry;
+use crate::remote::{S3, S3Options, Shelf};
+use crate::support::yaml::At;
 
 pub struct S3Kind;
 

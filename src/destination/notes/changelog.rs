@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::version::{self, Version};
+use crate::model::version::{self, Version};
 
 struct Heading<'a> {
     level: usize,
@@ -88,12 +88,12 @@ pub fn section(changelog: &str, version: &Version) -> Option<String> {
     let last = body.iter().rposition(|line| !line.trim().is_empty() && label(line).is_none());
     let body = &body[..last.map_or(0, |last| last + 1)];
     let others = lines[..own.lines.1].iter().chain(&lines[own.lines.1 + body.len()..]);
-    let body = crate::text::join(body, "\n");
+    let body = crate::support::text::join(body, "\n");
     let lower = body.to_lowercase();
     let labels: HashSet<&str> =
         lower.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0)).collect();
     let used = |line: &&&str| label(line).is_some_and(|label| labels.contains(&*label));
-    let definitions = crate::text::join(others.filter(used), "\n");
+    let definitions = crate::support::text::join(others.filter(used), "\n");
     Some(format!("{}\n\n{definitions}", body.trim()).trim().to_owned())
 }
 
@@ -104,7 +104,7 @@ mod tests {
     #[test]
     fn fuzz_a_section_holds_only_the_files_lines() {
         let log = "# Log\n## [Unreleased]\nsoon\n## [1.1.0] - x\n- see [d]\n~~~\n# 1.0.0\n~~~\nv1.0.0\n---\nold\n[d]: u\n";
-        crate::fuzz::text(&[log], |log| {
+        crate::support::fuzz::text(&[log], |log| {
             for version in ["1.1.0", "1.0.0", "2.0.0-rc.1"] {
                 let found = section(log, &version.parse().unwrap()).unwrap_or_default();
                 assert!(found.lines().all(|line| log.contains(line)));

@@ -6,10 +6,11 @@ use anyhow::{Context, Result, ensure};
 use globset::{GlobBuilder, GlobSetBuilder};
 
 use super::markdown;
-use crate::config::Config;
-use crate::git::git;
-use crate::manifest::Manifest;
-use crate::{ui, version};
+use crate::model::config::Config;
+use crate::model::manifest::Manifest;
+use crate::model::version;
+use crate::support::git::git;
+use crate::support::ui;
 
 /// Forges limit a release's text: GitHub to 125,000 characters.
 const MOST_COMMITS: usize = 250;
@@ -137,7 +138,7 @@ mod tests {
     fn fuzz_a_subject_is_one_line_with_no_tag_outside_code() {
         let seeds =
             ["feat(cli)!: print `Vec<u8>` as <b>\nBREAKING CHANGE: x", "1. see http://a/`<b>`"];
-        crate::fuzz::text(&seeds, |message| {
+        crate::support::fuzz::text(&seeds, |message| {
             let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
             let (group, line) = classify(subject, body);
             assert!(group < GROUPS.len() && !line.contains(['\n', '\r']));

@@ -8,12 +8,12 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::config::Config;
-use crate::limit::DOCUMENT;
-use crate::manifest::{Artifact, Manifest};
-use crate::template::Vars;
-use crate::text::join;
-use crate::yaml::At;
+use crate::model::config::Config;
+use crate::model::manifest::{Artifact, Manifest};
+use crate::model::template::Vars;
+use crate::support::limit::DOCUMENT;
+use crate::support::text::join;
+use crate::support::yaml::At;
 
 /// The most bytes of changes, and of downloads: together they stay below GitHub's limit.
 const LONGEST_PART: usize = 60_000;

@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use minijinja::context;
 
-use crate::config::Config;
-use crate::manifest::Manifest;
-use crate::smoke_check::{self, Output};
-use crate::template::Vars;
-use crate::template::quote::ruby;
-use crate::text::join;
+use crate::model::config::Config;
+use crate::model::manifest::Manifest;
+use crate::model::smoke_check::{self, Output};
+use crate::model::template::Vars;
+use crate::model::template::quote::ruby;
+use crate::support::text::join;
 
 pub fn vars(
     vars: &Vars,

@@ -4,10 +4,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::homebrew;
-use crate::http::encode;
-use crate::manifest::{Format, Manifest};
-use crate::target::Target;
-use crate::version::{self, Version};
+use crate::model::manifest::{Format, Manifest};
+use crate::model::target::Target;
+use crate::model::version::{self, Version};
+use crate::support::http::encode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {

@@ -10,12 +10,12 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 
 use super::{Action, Change, Destination, EarlierRelease, Release, Tier, Upload, Verb};
-use crate::config::{Config, PackageEntry};
-use crate::manifest::Manifest;
-use crate::process::locked;
-use crate::store::layout;
-use crate::ui;
-use crate::yaml::At;
+use crate::model::config::{Config, PackageEntry};
+use crate::model::manifest::Manifest;
+use crate::remote::layout;
+use crate::support::process::locked;
+use crate::support::ui;
+use crate::support::yaml::At;
 use file::TapFile;
 use manager::Manager;
 

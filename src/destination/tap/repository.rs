@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 use tempfile::TempDir;
 
-use crate::git::{git, git_online};
-use crate::limit::DOCUMENT;
-use crate::{files, http};
+use crate::support::git::{git, git_online};
+use crate::support::limit::DOCUMENT;
+use crate::support::{files, http};
 
 pub struct Remote {
     pub url: String,

@@ -2,14 +2,14 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::config::Config;
 use crate::destination::files::{Listing, check_build};
 use crate::destination::notes;
-use crate::manifest::Manifest;
-use crate::store::Shelf;
-use crate::store::forge::{self, Announcement, Forge, Release};
-use crate::ui;
-use crate::version::Version;
+use crate::model::config::Config;
+use crate::model::manifest::Manifest;
+use crate::model::version::Version;
+use crate::remote::Shelf;
+use crate::remote::forge::{self, Announcement, Forge, Release};
+use crate::support::ui;
 
 pub struct ReleaseListing<'a> {
     forge: &'a dyn Forge,

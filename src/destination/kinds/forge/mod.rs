@@ -8,14 +8,14 @@ use anyhow::{Context, Result, ensure};
 pub use releases::Releases;
 
 use super::DestinationKind;
-use crate::config::PublishEntry;
 use crate::destination::files::{FileDestination, Store};
 use crate::destination::{Destination, Settings};
-use crate::store::forge::{self, Brand, Repo};
-use crate::store::layout::VERSION_HOLE;
-use crate::store::parse_url;
-use crate::version::Version;
-use crate::yaml::At;
+use crate::model::config::PublishEntry;
+use crate::model::version::Version;
+use crate::remote::forge::{self, Brand, Repo};
+use crate::remote::layout::VERSION_HOLE;
+use crate::remote::parse_url;
+use crate::support::yaml::At;
 
 pub struct ForgeKind(pub Brand);
 

@@ -7,10 +7,10 @@ use anyhow::{Result, ensure};
 use super::listing::ReleaseListing;
 use crate::destination::files::{Listing, ShownVersion, Store, Unfinished};
 use crate::destination::{Change, Verb, already_seen};
-use crate::manifest::Manifest;
-use crate::store::forge::{self, Forge, Release, Repo};
-use crate::store::layout;
-use crate::version::Version;
+use crate::model::manifest::Manifest;
+use crate::model::version::Version;
+use crate::remote::forge::{self, Forge, Release, Repo};
+use crate::remote::layout;
 
 pub struct Releases {
     pub(super) forge: Box<dyn Forge>,

@@ -1,0 +1,4 @@
+//! Checks a finished release: against its manifest, and by running it.
+
+pub mod smoke;
+pub mod verify;

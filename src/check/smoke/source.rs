@@ -1,0 +1,173 @@
+//! The release under test, in dist/ or published, and checked downloads from it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use super::serve;
+use crate::destination::files::Published;
+use crate::destination::open_from;
+use crate::model::config::Config;
+use crate::model::manifest::{self, Artifact, Manifest};
+use crate::model::target::Target;
+use crate::model::version::Version;
+use crate::remote::{Folder, Shelf, layout};
+use crate::support::digest::Digest;
+use crate::support::error::usage;
+use crate::support::{files, http, text};
+
+pub struct Source {
+    pub manifest: Manifest,
+    /// Where it is a dist/ folder.
+    pub dist: Option<PathBuf>,
+    /// What to give an installer as its base: a folder or a URL.
+    pub base: String,
+    /// The same as a URL, for the programs that download.
+    pub url: String,
+    /// No version was named, so the installer must find this one by itself.
+    pub is_latest: bool,
+    shelf: Shelf,
+    published: Option<Published>,
+    _mirror: Option<TempDir>,
+}
+
+impl Source {
+    pub fn dist(dir: &Path, version: Option<&Version>) -> Result<Self> {
+        let (dir, manifest) = (std::path::absolute(dir)?, Manifest::load(dir)?);
+        if let Some(version) = version.filter(|version| **version != manifest.version) {
+            return Err(usage(format!(
+                "{} holds {}, not {version}; leave out --version",
+                files::shown(&dir),
+                manifest.version
+            )));
+        }
+        Ok(Self {
+            manifest,
+            base: dir.display().to_string(),
+            url: serve::start(dir.clone())?,
+            is_latest: false,
+            shelf: Shelf::new(Folder(dir.clone())),
+            dist: Some(dir),
+            published: None,
+            _mirror: None,
+        })
+    }
+
+    /// `targets` are those that will be asked for; none for all.
+    pub fn open(
+        from: &str,
+        config: Option<&Config>,
+        version: Option<&Version>,
+        targets: &[Target],
+    ) -> Result<Self> {
+        if Path::new(from).join(manifest::FILE_NAME).is_file() {
+            return Self::dist(Path::new(from), version);
+        }
+        let store = open_from(from)?;
+        let place = store.place();
+        let project = match config {
+            Some(config) => config.project.value.clone(),
+            None => match Vec::from_iter(store.projects()?).as_slice() {
+                [only] => only.clone(),
+                [] => {
+                    return Err(usage(format!(
+                        "cannot tell which project to test at {place}; run this beside its release.yaml"
+                    )));
+                }
+                all => {
+                    return Err(usage(format!(
+                        "{place} holds {}; choose one with its --config",
+                        text::join(all, ", ")
+                    )));
+                }
+            },
+        };
+        let found = match version {
+            Some(version) => version.clone(),
+            None => store.latest(&project)?.with_context(|| {
+                format!("{place} has no latest version of {project}; name one with --version")
+            })?,
+        };
+        let published = store.published(&project, &found)?.with_context(|| match version {
+            Some(_) => format!("{place} has no manifest of {project} {found}; check --version"),
+            None => format!(
+                "{} at {place} names {found}, which has no manifest there",
+                layout::latest(&project)
+            ),
+        })?;
+        let (manifest, shelf) = (published.manifest.clone(), published.shelf.clone());
+        let mut mirror = None;
+        let (base, url) = if http::is_url(from) {
+            (from.trim_end_matches('/').to_owned(), from.trim_end_matches('/').to_owned())
+        } else {
+            let dir = match from.contains("://") {
+                true => mirror.insert(Self::mirror(&published, targets)?).path().to_owned(),
+                false => std::path::absolute(from)?,
+            };
+            (dir.display().to_string(), serve::start(dir)?)
+        };
+        // A lost pointer must fail the test, unless this may be a destination that has none.
+        let may_lack =
+            config.is_some_and(|it| it.publish.iter().any(|to| to.latest == Some(false)));
+        let lacks = may_lack && !matches!(shelf.stat(&layout::latest(&project)), Ok(Some(_)));
+        let is_latest = version.is_none() && mirror.is_none() && !lacks;
+        Ok(Self {
+            manifest,
+            dist: None,
+            base,
+            url,
+            is_latest,
+            shelf,
+            published: Some(published),
+            _mirror: mirror,
+        })
+    }
+
+    /// A bucket or a forge has no plain URL that an installer could read, so it reads a copy.
+    fn mirror(published: &Published, targets: &[Target]) -> Result<TempDir> {
+        let (dir, manifest) = (tempfile::tempdir()?, &published.manifest);
+        let is_needed = |file: &&Artifact| {
+            let serves =
+                |own| targets.iter().any(|asked| asked.best_among([own]).is_some() || asked == own);
+            targets.is_empty() || file.target.as_ref().is_none_or(serves)
+        };
+        for file in layout::files(manifest).filter(is_needed) {
+            // A missing file fails the check that needs it.
+            published.shelf.save_of_size(
+                &published.name(file),
+                file.size,
+                &dir.path().join(&file.name),
+            )?;
+        }
+        files::write(
+            &dir.path().join(layout::Record::Manifest.name(&manifest.project, &manifest.version)),
+            manifest.to_json()?,
+        )?;
+        Ok(dir)
+    }
+
+    /// Downloads a file, which must be there and be the one in the manifest.
+    pub fn download(&self, file: &Artifact, to: &Path) -> Result<()> {
+        let name = self
+            .published
+            .as_ref()
+            .map_or_else(|| file.name.clone(), |published| published.name(file));
+        self.download_as(&name, file, to)
+    }
+
+    pub fn download_as(&self, name: &str, file: &Artifact, to: &Path) -> Result<()> {
+        ensure!(
+            self.shelf.save_of_size(name, file.size, to)?,
+            "{name} is missing from {}",
+            self.shelf.place()
+        );
+        let (actual, _) = Digest::of_file(to)?;
+        ensure!(
+            actual == file.sha256,
+            "{name} is corrupt: its SHA-256 is {actual}, and should be {}",
+            file.sha256
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+//! What the steps of one run know of the checkout, and which of its files they have taken.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::Result;
+
+use super::{Blob, Cache, Input};
+use crate::facts::Facts;
+use crate::facts::commit;
+use crate::facts::search::{self, Query};
+use crate::support::digest::Digest;
+use crate::support::files::normalize;
+use crate::support::git::git;
+use crate::support::process::locked;
+
+pub struct Checkout<'a> {
+    pub cache: &'a Cache,
+    pub facts: &'a Facts,
+    /// The `files` of archives and images, which a build may write.
+    pub(super) packed: &'a BTreeSet<Query>,
+    listed: Mutex<Option<Arc<Vec<PathBuf>>>>,
+    branch: OnceLock<Option<String>>,
+    sources: Mutex<BTreeSet<Source>>,
+    written: Mutex<BTreeSet<(PathBuf, Digest)>>,
+    /// The folders that steps looked in, for a file or for all their files.
+    pub(super) searched: Mutex<BTreeSet<PathBuf>>,
+}
+
+/// A file as a step read it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Source {
+    pub path: PathBuf,
+    /// None if it kept changing.
+    pub digest: Option<Digest>,
+    pub is_executable: bool,
+    /// False where a step may have read it, and nothing shows that it did.
+    pub is_sure: bool,
+}
+
+impl Source {
+    pub fn of(blob: &Blob) -> Result<Self> {
+        let is_executable = search::has_executable_bit(&blob.path)?;
+        Ok(Self {
+            path: blob.path.clone(),
+            digest: Some(blob.digest),
+            is_executable,
+            is_sure: true,
+        })
+    }
+}
+
+impl<'a> Checkout<'a> {
+    pub fn new(cache: &'a Cache, facts: &'a Facts, packed: &'a BTreeSet<Query>) -> Self {
+        Self {
+            cache,
+            facts,
+            packed,
+            listed: Mutex::default(),
+            branch: OnceLock::new(),
+            sources: Mutex::default(),
+            written: Mutex::default(),
+            searched: Mutex::default(),
+        }
+    }
+
+    /// A file of the project's that goes into the release as it is.
+    pub fn take(&self, path: &Path) -> Result<Blob> {
+        let blob = self.cache.blob(path)?;
+        self.note([Source::of(&blob)?]);
+        Ok(blob)
+    }
+
+    pub fn note(&self, sources: impl IntoIterator<Item = Source>) {
+        locked(&self.sources).extend(sources);
+    }
+
+    pub(super) fn note_written(&self, files: &[Source]) {
+        let files = files.iter().filter_map(|file| Some((file.path.clone(), file.digest?)));
+        locked(&self.written).extend(files);
+    }
+
+    /// Every file that a step has read.
+    pub fn sources(&self) -> BTreeSet<Source> {
+        locked(&self.sources).clone()
+    }
+
+    pub fn has_looked_in(&self, dir: &Path) -> bool {
+        locked(&self.searched).contains(dir)
+    }
+
+    /// Whether a step of the release made the file.
+    pub fn has_written(&self, source: &Source) -> bool {
+        let made = source.digest.map(|digest| (source.path.clone(), digest));
+        made.is_some_and(|made| locked(&self.written).contains(&made))
+    }
+
+    /// The input for a file or folder of source. None for one in the work folder, which follows
+    /// from the others.
+    pub fn source(&self, path: &Path) -> Option<Input> {
+        let (places, path) = (&self.cache.places, normalize(path));
+        let below = path.strip_prefix(&places.top).unwrap_or(&path);
+        if below.iter().any(|part| part == ".git") {
+            return Some(Input::Commit);
+        }
+        (!path.starts_with(&places.work)).then(|| Input::Path(places.name(&path)))
+    }
+
+    /// The same for a path that is the machine's, unless it was reached from the checkout.
+    pub fn source_or_machines(&self, path: &Path) -> Option<Input> {
+        match self.source(path)? {
+            Input::Path(name) if !path.starts_with(&self.cache.places.top) => {
+                Some(Input::Machine(name))
+            }
+            other => Some(other),
+        }
+    }
+
+    /// The files that archives and images take, as they stand now.
+    pub fn packed_files(&self) -> Result<BTreeMap<&Query, Vec<PathBuf>>> {
+        let paths =
+            |query| Ok((query, self.facts.look_up(query)?.into_iter().map(|it| it.path).collect()));
+        self.packed.iter().map(paths).collect()
+    }
+
+    /// Whether those are no longer the files, or no longer have the bytes, that were packed.
+    pub fn has_new_files(&self) -> Result<bool> {
+        let files = self.packed_files()?;
+        let planned = |query| self.facts.files.get(query).into_iter().flat_map(|it| &it.files);
+        if files.iter().any(|(query, now)| !now.iter().eq(planned(*query).map(|it| &it.path))) {
+            return Ok(true);
+        }
+        let packed = BTreeSet::from_iter(files.into_values().flatten());
+        let is_new =
+            |it: &Source| it.digest.is_some_and(|digest| !self.cache.holds(&it.path, digest));
+        Ok(self.sources().iter().filter(|it| it.is_sure && packed.contains(&it.path)).any(is_new))
+    }
+
+    /// What git doesn't ignore, sorted.
+    pub(super) fn listed(&self) -> Result<Arc<Vec<PathBuf>>> {
+        let (mut listed, top) = (locked(&self.listed), &self.facts.top);
+        if let Some(listed) = &*listed {
+            return Ok(listed.clone());
+        }
+        let paths = commit::listed(top, &[&self.facts.out, &self.facts.work])?;
+        Ok(listed.insert(Arc::new(Vec::from_iter(paths))).clone())
+    }
+
+    /// Whether it is a file of the project that git doesn't ignore.
+    pub fn is_listed(&self, path: &Path) -> bool {
+        let is_there = |all: Arc<Vec<PathBuf>>| all.binary_search_by(|it| (**it).cmp(path)).is_ok();
+        self.facts.git.is_some() && self.listed().is_ok_and(is_there)
+    }
+
+    /// Call after anything that took long enough for files to come or go.
+    pub fn list_again(&self) {
+        *locked(&self.listed) = None;
+    }
+
+    /// All that a build can learn from git.
+    pub(super) fn commit(&self) -> Result<Option<Digest>> {
+        let Some(state) = &self.facts.git else { return Ok(None) };
+        let ask = || git(&self.facts.top, &["symbolic-ref", "--quiet", "HEAD"]).ok();
+        let (head, tags) = (&state.head, (&state.tags_on_head, &state.tags_in_history));
+        let all =
+            (&head.id, head.count, tags, state.change.is_some(), self.branch.get_or_init(ask));
+        Digest::of_value(&all).map(Some)
+    }
+}

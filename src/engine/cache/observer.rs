@@ -1,0 +1,213 @@
+//! The content of inputs at one moment.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use super::{Checkout, Input, Inputs, Readings, Source};
+use crate::facts::search;
+use crate::support::digest::Digest;
+use crate::support::files::shown;
+use crate::support::process::locked;
+use crate::support::secrets;
+
+#[derive(Default)]
+struct Found {
+    digest: Option<Digest>,
+    files: Vec<Source>,
+    /// The folders in which a file's coming or going would change it.
+    folders: BTreeSet<PathBuf>,
+}
+
+/// Looks at each input once.
+pub struct Observer<'a> {
+    pub checkout: &'a Checkout<'a>,
+    variables: &'a BTreeMap<String, String>,
+    found: HashMap<Input, Found>,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(checkout: &'a Checkout<'a>, variables: &'a BTreeMap<String, String>) -> Self {
+        Self { checkout, variables, found: HashMap::new() }
+    }
+
+    /// Says which of the inputs is no longer as it was read.
+    pub fn change(&mut self, readings: &Readings) -> Result<Option<String>> {
+        for (input, digest) in readings {
+            let now = self.find(input)?.digest;
+            if now != *digest {
+                let how = if now.is_some() { "changed" } else { "is gone" };
+                return Ok(Some(format!("{} {how}", self.describe(input))));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn read(&mut self, inputs: &Inputs) -> Result<Readings> {
+        let (mut all, mut unset) = (Inputs::new(), BTreeSet::new());
+        for input in inputs {
+            match input {
+                Input::Variable(name) if !self.variables.contains_key(name) => {
+                    _ = unset.insert(&**name)
+                }
+                Input::Path(name) | Input::Listed(name, _) if Path::new(name).is_absolute() => {
+                    // Another clone would reach another file by the same relative path.
+                    all.extend([input.clone(), Input::Place]);
+                }
+                _ => _ = all.insert(input.clone()),
+            }
+        }
+        all.extend(
+            (!unset.is_empty()).then(|| Input::Unset(crate::support::text::join(unset, " "))),
+        );
+        all.into_iter().map(|input| Ok((input.clone(), self.find(&input)?.digest))).collect()
+    }
+
+    /// The files and folders whose writing may have changed what was read, with the files' digests.
+    pub fn paths(&self, readings: &Readings) -> impl Iterator<Item = (&Path, Option<Digest>)> {
+        let watched = readings.iter().filter(|(input, _)| !matches!(input, Input::Written(_)));
+        watched.filter_map(|(input, _)| self.found.get(input)).flat_map(|found| {
+            let files = found.files.iter().map(|file| (&*file.path, file.digest));
+            files.chain(found.folders.iter().map(|folder| (&**folder, None)))
+        })
+    }
+
+    /// Notes that the release holds something that was made from these.
+    pub fn vouch_for(&self, readings: &Readings) {
+        for (input, found) in readings.iter().filter_map(|(it, _)| self.found.get_key_value(it)) {
+            match input {
+                Input::Listed(..) => self.checkout.note(found.files.iter().cloned()),
+                Input::Path(_) | Input::Names(..) => {
+                    self.checkout.note(found.files.iter().cloned());
+                    locked(&self.checkout.searched).extend(found.folders.iter().cloned());
+                }
+                Input::Written(_) => self.checkout.note_written(&found.files),
+                _ => {}
+            }
+        }
+    }
+
+    fn describe(&self, input: &Input) -> String {
+        let path = |name: &str| shown(&self.checkout.cache.places.path(name));
+        match input {
+            Input::Path(name) | Input::Written(name) | Input::Machine(name) => path(name),
+            Input::Listed(name, _) => format!("a file in {}", path(name)),
+            Input::Names(name, _) => format!("the list of files in {}", path(name)),
+            Input::Tool(name) => format!("`{name}`"),
+            Input::Variable(name) => format!("the variable {name}"),
+            Input::Unset(names) => {
+                let set = names.split(' ').find(|name| self.variables.contains_key(*name));
+                format!("the variable {}", set.unwrap_or_default())
+            }
+            Input::Commit => "the commit, which it asks git about,".into(),
+            Input::Packed => "the list of `files`".into(),
+            Input::Place => "the checkout's path, which it depends on,".into(),
+        }
+    }
+
+    fn find(&mut self, input: &Input) -> Result<&Found> {
+        if !self.found.contains_key(input) {
+            self.found.insert(input.clone(), self.look(input)?);
+        }
+        Ok(&self.found[input])
+    }
+
+    fn look(&self, input: &Input) -> Result<Found> {
+        let (checkout, places) = (self.checkout, &self.checkout.cache.places);
+        let only = |digest| Ok(Found { digest, ..Found::default() });
+        match input {
+            Input::Path(name) | Input::Written(name) => self.below(&places.path(name)),
+            Input::Machine(name) => only(self.below(&places.path(name))?.digest),
+            Input::Listed(name, mark) => self.listed(&places.path(name), mark.as_deref()),
+            Input::Names(name, pattern) => {
+                let skip = |path: &Path| places.is_no_source(path);
+                let (start, paths, empty) = search::walk_all(&places.path(name), pattern, &skip)?;
+                let names = Vec::from_iter(paths.iter().map(|path| places.name(path)));
+                let parents = paths.iter().filter_map(|path| path.parent()).map(Path::to_owned);
+                let folders = parents.chain([start]).chain(empty).collect();
+                Ok(Found { digest: Some(Digest::of_value(&names)?), files: Vec::new(), folders })
+            }
+            Input::Tool(name) => {
+                let path =
+                    self.variables.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+                let program = which::which_in(name, path.map(|(_, value)| value), &places.top);
+                only(program.ok().and_then(|it| checkout.cache.blob(&it).ok()).map(|it| it.digest))
+            }
+            Input::Variable(name) => {
+                let json = self.variables.get(name).map(serde_json::to_string).transpose()?;
+                only(json.map(|json| places.digest(json, secrets::is_secret(name))))
+            }
+            Input::Unset(names) => only(
+                names.split(' ').find(|name| self.variables.contains_key(*name)).map(Digest::of),
+            ),
+            Input::Commit => only(checkout.commit()?),
+            Input::Packed => {
+                only(Some(places.digest(serde_json::to_string(checkout.packed)?, false)))
+            }
+            Input::Place => only(Some(Digest::of_value(&(&places.top, &places.work))?)),
+        }
+    }
+
+    fn below(&self, start: &Path) -> Result<Found> {
+        let mut found = Found::default();
+        if start.exists() {
+            self.add(start, &mut found)?;
+            return self.summed(start, found);
+        }
+        found.folders.extend(start.ancestors().find(|dir| dir.exists()).map(Path::to_owned));
+        Ok(found)
+    }
+
+    fn listed(&self, dir: &Path, mark: Option<&str>) -> Result<Found> {
+        let mut found = Found::default();
+        if self.checkout.facts.git.is_none() || !dir.starts_with(&self.checkout.facts.top) {
+            self.add(dir, &mut found)?;
+        } else {
+            let all = self.checkout.listed()?;
+            let from = all.partition_point(|path| **path < *dir);
+            // The folder may lie behind a link.
+            let around = all[..from].last().filter(|path| dir.starts_with(path)).map(|_| dir);
+            let own =
+                all[from..].iter().map(|path| &**path).take_while(|path| path.starts_with(dir));
+            let marks = own.clone().filter(|path| mark.is_some_and(|mark| path.ends_with(mark)));
+            let apart = BTreeSet::from_iter(marks.filter_map(Path::parent).filter(|it| *it != dir));
+            let is_own = |path: &&Path| !path.ancestors().any(|folder| apart.contains(folder));
+            for path in own.filter(is_own).chain(around).filter(|path| path.exists()) {
+                found.folders.extend(path.parent().filter(|_| path != dir).map(Path::to_owned));
+                self.add(path, &mut found)?;
+            }
+        }
+        found.files.iter_mut().for_each(|file| file.is_sure = false);
+        self.summed(dir, found)
+    }
+
+    /// Adds a file, or those below a folder. What can't be read can't be read by a compiler either.
+    fn add(&self, start: &Path, found: &mut Found) -> Result<()> {
+        let cache = self.checkout.cache;
+        let is_source =
+            |it: &walkdir::DirEntry| it.depth() == 0 || !cache.places.is_no_source(it.path());
+        let entries = WalkDir::new(start).follow_links(true).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(is_source).flatten() {
+            if entry.file_type().is_dir() {
+                found.folders.insert(entry.into_path());
+            } else if entry.file_type().is_file() {
+                found
+                    .files
+                    .extend(cache.blob(entry.path()).and_then(|blob| Source::of(&blob)).ok());
+            }
+        }
+        crate::support::process::check_interrupted()
+    }
+
+    fn summed(&self, start: &Path, found: Found) -> Result<Found> {
+        let describe = |file: &Source| {
+            let name =
+                crate::support::files::slashed(file.path.strip_prefix(start).unwrap_or(&file.path));
+            (name, file.digest, file.is_executable)
+        };
+        let digest = Digest::of_value(&Vec::from_iter(found.files.iter().map(describe)))?;
+        Ok(Found { digest: Some(digest), ..found })
+    }
+}

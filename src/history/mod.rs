@@ -1,0 +1,4 @@
+//! Versions that are published already: what they lack, and adding it.
+
+pub mod audit;
+pub mod backfill;

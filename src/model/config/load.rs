@@ -1,0 +1,72 @@
+//! Finding release.yaml, and reading it over the files that it extends.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::Config;
+use crate::support::error::usage;
+use crate::support::files::shown;
+use crate::support::yaml::{Node, Value, plain_key};
+
+const MOST_EXTENDS: usize = 8;
+
+/// The nearest release.yaml in `dir` or above it, within the repository.
+pub fn find(dir: &Path) -> Result<PathBuf> {
+    for folder in dir.ancestors() {
+        let mut names = ["release.yaml", "release.yml"].into_iter().map(|name| folder.join(name));
+        if let Some(file) = names.find(|file| file.is_file()) {
+            return Ok(file);
+        }
+        if folder.join(".git").exists() {
+            break;
+        }
+    }
+    Err(usage(format!(
+        "no release.yaml in {}; write one with `crossdock init`, or name one with --config",
+        dir.display()
+    )))
+}
+
+impl Config {
+    /// Reads the file at the absolute `path`.
+    pub fn load(path: &Path) -> Result<Self> {
+        let mut files = Vec::new();
+        let config = load_tree(path, &mut files)?.read()?;
+        Ok(Self { read_from: files, ..config })
+    }
+
+    /// The same, as if the files below the folder `from` lay below `to`.
+    pub fn load_moved(path: &Path, from: &Path, to: &Path) -> Result<Self> {
+        let mut tree = load_tree(path, &mut Vec::new())?;
+        tree.relocate(from, to);
+        tree.read()
+    }
+}
+
+/// Adds the files that it reads to `files`.
+fn load_tree(path: &Path, files: &mut Vec<PathBuf>) -> Result<Node> {
+    files.push(path.to_owned());
+    let mut tree = Node::load(path)?;
+    let Value::Map(pairs) = &mut tree.value else { return Ok(tree) };
+    let name = |key: &Node| plain_key(key.text().unwrap_or_default());
+    let Some((_, parent)) = pairs.iter().find(|(key, _)| name(key) == "extends") else {
+        return Ok(tree);
+    };
+    let Some(file) = parent.read::<Option<String>>()? else { return Ok(tree) };
+    let file = parent.place.dir().join(file);
+    let Ok(file) = dunce::canonicalize(&file) else {
+        return Err(parent.place.error(format_args!("{} does not exist", shown(&file))));
+    };
+    if files.len() > MOST_EXTENDS {
+        return Err(parent.place.error(format_args!(
+            "`extends` goes in a circle, or through more than {MOST_EXTENDS} other files"
+        )));
+    }
+    let Value::Map(inherited) = load_tree(&file, files)?.value else {
+        return Err(parent.place.error(format_args!("{} has no `key: value` lines", shown(&file))));
+    };
+    let own: std::collections::HashSet<String> = pairs.iter().map(|(key, _)| name(key)).collect();
+    pairs.extend(inherited.into_iter().filter(|(key, _)| !own.contains(&name(key))));
+    Ok(tree)
+}

@@ -1,0 +1,77 @@
+//! An entry of `publish:`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Argv;
+use crate::support::yaml::{At, Place};
+
+/// One destination. Its texts are templates over `project` and `env`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PublishEntry {
+    /// A folder on this machine.
+    pub dir: Option<At<String>>,
+    /// An S3-compatible bucket, as BUCKET or BUCKET/PREFIX.
+    pub s3: Option<At<String>>,
+    /// The URL of a folder that takes PUT, as WebDAV servers and Artifactory do.
+    pub http: Option<At<String>>,
+    /// A GitHub repository, as OWNER/NAME.
+    pub github: Option<At<String>>,
+    /// A Gitea or Forgejo repository, as OWNER/NAME. It needs `endpoint`.
+    pub gitea: Option<At<String>>,
+    /// A GitLab project, as GROUP/NAME.
+    pub gitlab: Option<At<String>>,
+    /// An OCI registry, as HOST/NAMESPACE; each image goes below it, or where `{{ name }}` is.
+    pub registry: Option<At<String>>,
+    /// What `--to` calls it. Default: its kind, such as `s3`.
+    pub name: Option<String>,
+    /// The URL of the S3 server or the forge.
+    pub endpoint: Option<At<String>>,
+    /// The bucket's region. Default: AWS_REGION, the AWS profile's, or us-east-1.
+    pub region: Option<At<String>>,
+    /// The AWS profile to take keys from, in place of those in the environment.
+    pub profile: Option<At<String>>,
+    /// The environment variable that holds the token, in place of the usual ones.
+    pub token_env: Option<At<String>>,
+    /// Only the archives, or for a registry the images, with these names or globs.
+    pub only: Vec<At<String>>,
+    /// Where users download from. A version is shown only once it is there without a login.
+    pub url: Option<At<String>>,
+    /// Headers for every upload, such as `x-amz-acl: public-read`.
+    pub headers: Option<At<BTreeMap<String, At<String>>>>,
+    /// The Cache-Control to store with files.
+    pub cache_control: Option<At<CacheControl>>,
+    /// Other names for pointers: `{acme-latest-version: latest-version}`.
+    pub rename: Option<At<BTreeMap<String, At<String>>>>,
+    /// What precedes `v1.4.0` in the tag of the forge's release. Default: as in the git tag.
+    pub tag_prefix: Option<At<String>>,
+    /// Whether to move `latest` and the other pointers. Default: true.
+    pub latest: Option<bool>,
+    /// A command to run once the version is live or yanked, such as a CDN's purge.
+    pub after: Option<At<Argv>>,
+}
+
+/// Values of the Cache-Control header.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CacheControl {
+    /// For archives and other files that never change. Default: none.
+    pub archives: Option<At<String>>,
+    /// For pointers, the index, checksums, manifests and signatures. Default: no-cache.
+    pub pointers: Option<At<String>>,
+}
+
+impl PublishEntry {
+    /// Those that are set of the keys that only some kinds take.
+    pub fn optional_keys(&self) -> impl Iterator<Item = (&'static str, &Place)> {
+        macro_rules! places {
+            ($($key:ident)*) => { [$(self.$key.as_ref().map(|at| (stringify!($key), &at.place))),*] };
+        }
+        places!(endpoint region profile token_env url headers cache_control rename tag_prefix)
+            .into_iter()
+            .flatten()
+    }
+}

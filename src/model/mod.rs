@@ -1,0 +1,10 @@
+//! The words of a release as types: versions, targets, release.yaml and the manifest.
+
+pub mod checksums;
+pub mod config;
+pub mod manifest;
+pub mod more_digests;
+pub mod smoke_check;
+pub mod target;
+pub mod template;
+pub mod version;

@@ -1,0 +1,168 @@
+//! Renders the `{{ … }}` templates of release.yaml.
+
+mod length;
+pub mod quote;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value};
+
+use crate::model::target::Target;
+use crate::support::error::suggest;
+use crate::support::variables::environment;
+use crate::support::yaml::At;
+
+/// The steps that one template may take: an instruction is one, and so are `BYTES_PER_STEP` of data.
+const FUEL: u64 = 50_000;
+/// The same for all templates that draw on one set of variables, such as a plan's. Aliases and
+/// targets multiply a template.
+const TOTAL_FUEL: u64 = 5_000_000;
+/// MiniJinja's rate.
+const BYTES_PER_STEP: usize = 64;
+
+static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut jinja = Environment::new();
+    jinja.set_undefined_behavior(UndefinedBehavior::Strict);
+    jinja.set_auto_escape_callback(|_| AutoEscape::None);
+    jinja.set_fuel(Some(FUEL));
+    // One that holds itself overflows the stack when it is printed.
+    jinja.remove_global("namespace");
+    jinja.add_filter("sh", crate::support::text::shell_quoted);
+    jinja.add_filter("powershell", quote::powershell);
+    jinja.add_filter("ruby", quote::ruby);
+    jinja.add_filter("json", quote::json);
+    jinja
+});
+
+pub fn is_template(text: &str) -> bool {
+    text.contains("{{") || text.contains("{%")
+}
+
+/// Renders a value of release.yaml, so that an error shows its line.
+pub fn render(template: &At<String>, vars: &Vars) -> Result<String> {
+    template.blame(vars.render(template))
+}
+
+/// The variables that a template can use.
+#[derive(Clone, Default)]
+pub struct Vars {
+    values: BTreeMap<&'static str, Value>,
+    /// Shared with every set that is made from this one.
+    spent: Arc<AtomicU64>,
+}
+
+impl Vars {
+    pub fn with(&self, name: &'static str, text: impl Display) -> Self {
+        self.with_value(name, text.to_string())
+    }
+
+    pub fn with_value(&self, name: &'static str, value: impl Into<Value>) -> Self {
+        let mut vars = self.clone();
+        vars.values.insert(name, value.into());
+        vars
+    }
+
+    /// Adds the environment, as `env`.
+    pub fn with_env(&self) -> Self {
+        self.with_value("env", BTreeMap::from_iter(environment()))
+    }
+
+    /// Adds `os`, `arch`, `flavour`, `target` and `exe`, with words respelled by `rename`.
+    pub fn with_target(&self, target: &Target, rename: &BTreeMap<String, String>) -> Self {
+        let spell = |word: &str| rename.get(word).map_or(word, String::as_str).to_owned();
+        let (os, arch) = (spell(target.os()), spell(target.arch()));
+        let flavour = target.flavour().map(spell);
+        let slug = crate::support::text::join([&os, &arch].into_iter().chain(&flavour), "-");
+        self.with("target", slug)
+            .with("os", os)
+            .with("arch", arch)
+            .with("flavour", flavour.unwrap_or_default())
+            .with("exe", target.exe())
+    }
+
+    /// The result has LF endings, however the template was saved or checked out.
+    pub fn render_file(&self, template: &str) -> Result<String> {
+        Ok(format!("{}\n", self.render(&template.replace("\r\n", "\n"))?.trim_end()))
+    }
+
+    pub fn render(&self, template: &str) -> Result<String> {
+        let cost = (template.len() / BYTES_PER_STEP) as u64;
+        ensure!(
+            self.spent.fetch_add(cost, Relaxed) <= TOTAL_FUEL,
+            "the templates together are over the limit of {TOTAL_FUEL} steps; simplify them"
+        );
+        if !is_template(template) {
+            return Ok(template.to_owned());
+        }
+        length::check(template)?;
+        let compiled = JINJA.template_from_str(template).map_err(|error| {
+            let hint = if template.contains("{{ .") || template.contains("{{.") {
+                "; this looks like a Go template: write `{{ version }}` for `{{ .Version }}`"
+            } else {
+                ""
+            };
+            anyhow!("bad template: {}{hint}", error.detail().unwrap_or("syntax error"))
+        })?;
+        let error = match compiled.render_captured(self.values.clone()) {
+            Ok(done) => {
+                self.spent.fetch_add(done.state().fuel_levels().map_or(0, |fuel| fuel.0), Relaxed);
+                return Ok(done.into_output());
+            }
+            Err(error) => error,
+        };
+        if error.kind() == ErrorKind::OutOfFuel {
+            self.spent.fetch_add(FUEL, Relaxed);
+            bail!("the template is over the limit of {FUEL} steps, or 3 MB of text; simplify it");
+        }
+        if error.kind() == ErrorKind::UndefinedError {
+            let mut used: Vec<String> = compiled.undeclared_variables(true).into_iter().collect();
+            used.sort();
+            used.iter().try_for_each(|name| self.explain_undefined(name))?;
+        }
+        bail!(
+            "bad template: {}{}",
+            error.kind(),
+            error.detail().map_or(String::new(), |d| format!(": {d}"))
+        )
+    }
+
+    fn explain_undefined(&self, name: &str) -> Result<()> {
+        let (root, field) = name.split_once('.').unwrap_or((name, ""));
+        match self.values.get(root) {
+            None => {
+                bail!("no template variable `{root}` here; {}", suggest(root, self.values.keys()))
+            }
+            Some(env) if root == "env" && env.get_attr(field).is_ok_and(|v| v.is_undefined()) => {
+                bail!(
+                    "the environment variable {field} is not set; set it, or write \
+                     `{{{{ env.{field} | default(\"\") }}}}`"
+                )
+            }
+            Some(_) => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_a_template_renders_or_is_refused() {
+        let seeds = [
+            "{{ name | replace('a', \"}}\\\"\") }}-{# {{ #}{% raw %}{{ ' {% endraw %}{{ {'a': {'b': 1}}.a.b }}",
+            "{%- for i in range(3) if i %}{{ name[i:] ~ '%05d' | format(i ** 2) }}{% endfor -%}",
+            "{% if name is defined %}{{ name | sh }}{% elif 1 // 0 %}{{ name | powershell }}{% endif %}",
+        ];
+        crate::support::fuzz::text(&seeds, |template| {
+            match Vars::default().with("name", "é'").render(template) {
+                Ok(text) => assert!(text.len() <= FUEL as usize * BYTES_PER_STEP),
+                Err(error) => assert!(!seeds.contains(&template), "{error}"),
+            }
+        });
+    }
+}

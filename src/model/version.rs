@@ -1,0 +1,163 @@
+//! Versions: reading them from tags and flags, naming snapshots, and OS version numbers.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use schemars::JsonSchema;
+pub use semver::Version;
+use semver::{BuildMetadata, Prerelease};
+use serde::{Deserialize, Serialize};
+
+/// Reads a semantic version, with or without a leading `v`.
+pub fn parse(text: &str) -> Result<Version> {
+    let version = Version::parse(text.trim().strip_prefix(['v', 'V']).unwrap_or(text.trim()))
+        .map_err(|_| anyhow!("`{text}` is not a version; write one like 1.4.0 or 1.5.0-rc.1"))?;
+    Ok(version)
+}
+
+/// The version that a tag names, if it is one of this project's tags.
+pub fn from_tag(tag: &str, prefix: &str) -> Option<Version> {
+    parse(tag.strip_prefix(prefix)?).ok()
+}
+
+/// Refuses a tag that is meant as one of this project's versions, and is none.
+pub fn check_tag(tag: &str, prefix: &str) -> Result<()> {
+    let Some(rest) = tag.strip_prefix(prefix) else { return Ok(()) };
+    let number = rest.strip_prefix(['v', 'V']).unwrap_or(rest);
+    let is_meant = number.starts_with(|c: char| c.is_ascii_digit())
+        && (number != rest || number.contains('.'));
+    match Version::parse(number) {
+        Err(cause) if is_meant => Err(anyhow!(
+            "HEAD's tag {tag} is not a semantic version ({cause}); tag it like {prefix}v1.4.0 or \
+             {prefix}v1.5.0-rc.1, or pass --version or --snapshot"
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Without prerelease and build.
+pub fn base(version: &Version) -> Version {
+    Version::new(version.major, version.minor, version.patch)
+}
+
+pub fn is_zero(version: &Version) -> bool {
+    (version.major, version.minor, version.patch) == (0, 0, 0)
+}
+
+/// A version as an image tag, which can't hold `+`.
+pub fn image_tag(version: &Version) -> String {
+    version.to_string().replace('+', "_")
+}
+
+/// Where a commit stands in history.
+#[derive(Clone, Debug)]
+pub struct Position {
+    /// Commits up to and including this one.
+    pub count: u64,
+    pub time: i64,
+    pub id: String,
+}
+
+/// Names an untagged commit, above `last_tag` and below the release that follows it.
+///
+/// The count orders commits. The time does so in shallow clones, where the count stands still.
+pub fn snapshot(
+    last_tag: Option<&Version>,
+    cargo: Option<&Version>,
+    commit: Option<&Position>,
+) -> Result<Version> {
+    let mut version = match (last_tag, cargo.filter(|version| !is_zero(version))) {
+        (Some(tag), _) if tag.pre.is_empty() || is_zero(tag) => {
+            let patch =
+                tag.patch.checked_add(1).with_context(|| format!("no version follows {tag}"));
+            Version::new(tag.major, tag.minor, patch?)
+        }
+        (Some(base), _) | (None, Some(base)) => base.clone(),
+        (None, None) => Version::new(0, 1, 0),
+    };
+    let mut parts: Vec<String> = Vec::new();
+    parts.extend((!version.pre.is_empty()).then(|| version.pre.to_string()));
+    parts.push(match commit {
+        Some(Position { count, time, id }) => format!("dev.{count}.{time}.g{id:.7}"),
+        None => "dev.0".to_owned(),
+    });
+    version.pre = Prerelease::new(&parts.join("."))?;
+    version.build = BuildMetadata::EMPTY;
+    Ok(version)
+}
+
+/// A version of glibc or macOS, such as `2.17`.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(try_from = "String", into = "String")]
+pub struct OsVersion(pub u32, pub u32, pub u32);
+
+impl fmt::Display for OsVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self(major, minor, 0) => write!(f, "{major}.{minor}"),
+            Self(major, minor, patch) => write!(f, "{major}.{minor}.{patch}"),
+        }
+    }
+}
+
+impl FromStr for OsVersion {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parts: Vec<u32> =
+            text.trim().split('.').map(str::parse).collect::<Result<_, _>>().unwrap_or_default();
+        ensure!((1..=3).contains(&parts.len()), "`{text}` is not a version number like 2.17");
+        let part = |index: usize| parts.get(index).copied().unwrap_or(0);
+        Ok(Self(part(0), part(1), part(2)))
+    }
+}
+
+crate::support::text::as_string!(OsVersion);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name(tag: Option<&str>, cargo: Option<&str>, count: u64) -> Version {
+        let read = |text: Option<&str>| text.map(|text| parse(text).unwrap());
+        let commit = Position { count, time: 1_700_000_000, id: "0123456789abcdef".into() };
+        snapshot(read(tag).as_ref(), read(cargo).as_ref(), Some(&commit)).unwrap()
+    }
+
+    #[test]
+    fn snapshots_sort_between_releases_and_by_commit() {
+        let order = [
+            parse("1.4.0").unwrap(),
+            name(Some("v1.4.0"), None, 9),
+            name(Some("v1.4.0"), None, 10),
+            parse("1.5.0-rc.1").unwrap(),
+            name(Some("v1.5.0-rc.1"), None, 12),
+            parse("1.5.0-rc.2").unwrap(),
+        ];
+        assert!(order.is_sorted_by(|a, b| a < b), "{order:?}");
+        assert_eq!(order[1].to_string(), "1.4.1-dev.9.1700000000.g0123456");
+    }
+
+    #[test]
+    fn a_snapshot_is_never_zero() {
+        assert!(name(None, Some("2.3.0"), 1).to_string().starts_with("2.3.0-dev."));
+        for (tag, cargo) in [(None, None), (None, Some("0.0.0")), (Some("v0.0.0-x"), None)] {
+            assert!(!is_zero(&name(tag, cargo, 1)));
+        }
+    }
+
+    #[test]
+    fn fuzz_a_version_reads_back_and_a_snapshot_is_above_its_tag() {
+        crate::support::fuzz::text(&["v1.4.0", "1.5.0-rc.1+b.7", "0.0.0-x", " 2.17"], |text| {
+            if let Ok(version) = text.parse::<OsVersion>() {
+                assert_eq!(version.to_string().parse().ok(), Some(version));
+            }
+            let Ok(tag) = parse(text) else { return };
+            assert_eq!(parse(&tag.to_string()).unwrap(), tag);
+            assert!(snapshot(Some(&tag), None, None).ok().is_none_or(|next| next > tag));
+        });
+    }
+}

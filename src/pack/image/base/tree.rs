@@ -1,0 +1,165 @@
+//! The file system that a base's layers add up to, without the files' contents.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::archive::read::{Tally, each_in_layer};
+use crate::model::version::OsVersion;
+use crate::support::files::parts;
+use crate::support::limit::{DOCUMENT, LONGEST_PATH};
+
+/// Linux's own limit.
+const MOST_LINKS: usize = 40;
+
+/// Nodes by their path from the root, without a leading `/`.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Tree(BTreeMap<String, Node>);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Node {
+    Folder(Folder),
+    Link(String),
+    File,
+    /// glibc, and the newest symbol version that it has.
+    Glibc(OsVersion),
+    /// /etc/passwd, and the names in it.
+    Users(Vec<String>),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Folder {
+    pub mode: u32,
+    pub uid: u64,
+    pub gid: u64,
+}
+
+fn newest_symbols(library: &[u8]) -> Option<OsVersion> {
+    let version_at = |start: usize| {
+        let text = library[start..library.len().min(start + 32)].split(|byte| *byte == 0).next()?;
+        str::from_utf8(text).ok()?.strip_prefix("GLIBC_")?.parse().ok()
+    };
+    memchr::memmem::find_iter(library, b"GLIBC_2.").filter_map(version_at).max()
+}
+
+fn file(path: &str, content: impl Read) -> Result<Node> {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let is_libc = name == "libc.so.6" || (name.starts_with("libc-2.") && name.ends_with(".so"));
+    if !is_libc && path != "etc/passwd" {
+        return Ok(Node::File);
+    }
+    let mut bytes = Vec::new();
+    content.take(DOCUMENT.0).read_to_end(&mut bytes)?;
+    if is_libc {
+        return Ok(newest_symbols(&bytes).map_or(Node::File, Node::Glibc));
+    }
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(Node::Users(text.lines().filter_map(|line| Some(line.split_once(':')?.0.into())).collect()))
+}
+
+impl Tree {
+    /// Lays one more layer on top.
+    pub fn apply(&mut self, layer: &Path, tally: &mut Tally) -> Result<()> {
+        // A whiteout hides only what lower layers hold, wherever it stands in its own.
+        let (mut added, mut users) = (Vec::<(String, Node)>::new(), None);
+        each_in_layer(layer, tally, |entry| {
+            let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+            let path = crate::support::text::join(parts(&text(&entry.path_bytes())), "/");
+            let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+            if name == ".wh..wh..opq" {
+                self.remove_below(folder);
+            } else if let Some(hidden) = name.strip_prefix(".wh.") {
+                self.0.remove(&format!("{folder}{hidden}"));
+                self.remove_below(&format!("{folder}{hidden}/"));
+            } else {
+                let (header, link) = (entry.header(), entry.link_name_bytes().map(|to| text(&to)));
+                let node = match (header.entry_type(), link) {
+                    (tar::EntryType::Directory, _) => Node::Folder(Folder {
+                        mode: header.mode()? & 0o7777,
+                        uid: header.uid().unwrap_or(0),
+                        gid: header.gid().unwrap_or(0),
+                    }),
+                    (tar::EntryType::Symlink, Some(to)) => Node::Link(to),
+                    (tar::EntryType::Link, Some(to)) => Node::Link(format!("/{to}")),
+                    _ => file(&path, entry)?,
+                };
+                // However often a layer repeats /etc/passwd, one copy is kept.
+                if matches!(node, Node::Users(_))
+                    && let Some(at) = users.replace(added.len())
+                {
+                    added[at].1 = Node::File;
+                }
+                added.push((path, node));
+            }
+            Ok(())
+        })?;
+        for (path, node) in added {
+            let path = self.place_of(&path);
+            if !matches!(node, Node::Folder(_)) {
+                self.remove_below(&format!("{path}/"));
+            }
+            self.0.insert(path, node);
+        }
+        Ok(())
+    }
+
+    fn remove_below(&mut self, prefix: &str) {
+        let below = self.0.range(prefix.to_owned()..).map(|(path, _)| path);
+        for path in below.take_while(|path| path.starts_with(prefix)).cloned().collect::<Vec<_>>() {
+            self.0.remove(&path);
+        }
+    }
+
+    /// `path` with every link followed; none if they go round in a circle, or make it too long.
+    fn resolve(&self, path: &str) -> Option<String> {
+        let (mut done, mut pending) = (String::new(), Vec::from_iter(parts(path).rev()));
+        let mut links = 0..MOST_LINKS;
+        while let Some(part) = pending.pop() {
+            if part == ".." {
+                done.truncate(done.rfind('/').unwrap_or(0));
+                continue;
+            }
+            let folder = done.len();
+            done.extend([if folder == 0 { "" } else { "/" }, part]);
+            if done.len() > LONGEST_PATH {
+                return None;
+            }
+            if let Some(Node::Link(to)) = self.0.get(&done) {
+                links.next()?;
+                done.truncate(if to.starts_with('/') { 0 } else { folder });
+                pending.extend(parts(to).rev());
+            }
+        }
+        Some(done)
+    }
+
+    /// Where a file written to `path` lands: `bin/x` is `usr/bin/x` where `bin` is a link.
+    pub fn place_of(&self, path: &str) -> String {
+        let moved = path.rsplit_once('/').and_then(|(folder, name)| {
+            Some(format!("{}/{name}", self.resolve(folder)?).trim_start_matches('/').to_owned())
+        });
+        moved.unwrap_or_else(|| path.to_owned())
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Node> {
+        self.0.get(&self.resolve(path)?)
+    }
+
+    /// What the shared libraries with this name are, in any folder of libraries.
+    pub fn libraries<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Node> {
+        let is_it = move |path: &&String| {
+            path.rsplit_once('/')
+                .is_some_and(|(folder, file)| file == name && folder.contains("lib"))
+        };
+        self.0.keys().filter(is_it).filter_map(|path| self.get(path))
+    }
+
+    pub fn glibc(&self) -> Option<OsVersion> {
+        let version =
+            |node: &Node| if let Node::Glibc(version) = node { Some(*version) } else { None };
+        self.libraries("libc.so.6").filter_map(version).max()
+    }
+}

@@ -1,0 +1,6 @@
+//! What goes into dist/ beside the archives, a module for each format.
+
+pub mod dist;
+pub mod image;
+pub mod installer;
+pub mod sbom;

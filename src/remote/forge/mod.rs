@@ -1,0 +1,177 @@
+//! Forges: repositories that keep each version as a release with files attached.
+
+mod assets;
+mod gitlab;
+mod hub;
+mod hub_assets;
+mod login;
+mod repo;
+
+use anyhow::Result;
+
+pub use repo::Repo;
+
+use super::Shelf;
+use super::layout::Record;
+use crate::model::version::Version;
+use crate::support::variables::variable;
+
+/// What reports call a forge's one pointer.
+pub const LATEST: &str = "latest release";
+/// Ends the title of a yanked release. A frozen release takes no new file, but a new title.
+const YANKED: &str = " (yanked)";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Brand {
+    GitHub,
+    Gitea,
+    GitLab,
+}
+
+impl Brand {
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::GitHub => "github",
+            Self::Gitea => "gitea",
+            Self::GitLab => "gitlab",
+        }
+    }
+
+    pub fn public_server(self) -> Option<&'static str> {
+        match self {
+            Self::GitHub => Some("https://github.com"),
+            Self::Gitea => None,
+            Self::GitLab => Some("https://gitlab.com"),
+        }
+    }
+
+    /// The server of a destination that names none: the CI job's own, else the public one.
+    pub fn usual_server(self) -> Option<String> {
+        let own = match self {
+            // Gitea's and Forgejo's runners put their own API in GitHub's variable.
+            Self::GitHub => variable(&["GITHUB_API_URL"]).filter(|url| !url.contains("/api/v1")),
+            Self::Gitea => None,
+            Self::GitLab => variable(&["CI_API_V4_URL"]),
+        };
+        own.or(self.public_server().map(String::from))
+    }
+}
+
+pub fn open(repo: Repo) -> Box<dyn Forge> {
+    match repo.brand {
+        Brand::GitLab => Box::new(gitlab::GitLab(repo)),
+        Brand::GitHub | Brand::Gitea => Box::new(hub::Hub::new(repo)),
+    }
+}
+
+/// A release whose tag is the repository's prefix and a version.
+#[derive(Clone, Debug)]
+pub struct Release {
+    pub version: Version,
+    pub tag: String,
+    /// Users can't see it yet.
+    pub draft: bool,
+    /// No file can be added or changed.
+    pub frozen: bool,
+    /// crossdock made it, and so may discard it as a draft.
+    pub ours: bool,
+    /// The names of its files, when it was listed.
+    pub files: Vec<String>,
+    id: u64,
+    title: String,
+    prerelease: bool,
+    upload_url: String,
+    released_at: Option<jiff::Timestamp>,
+}
+
+impl Release {
+    fn new(version: Version, tag: String) -> Self {
+        Self {
+            version,
+            title: tag.clone(),
+            tag,
+            draft: true,
+            frozen: false,
+            ours: false,
+            files: Vec::new(),
+            id: 0,
+            prerelease: false,
+            upload_url: String::new(),
+            released_at: None,
+        }
+    }
+
+    pub fn yanked(&self) -> bool {
+        self.title.ends_with(YANKED)
+    }
+
+    /// One that another tool marked as a prerelease can't.
+    pub fn can_be_latest(&self) -> bool {
+        let stable = self.version.pre.is_empty() && (self.ours || !self.prerelease);
+        stable && !self.draft && !self.yanked()
+    }
+
+    fn title_when(&self, yanked: bool) -> String {
+        format!("{}{}", self.title.trim_end_matches(YANKED), if yanked { YANKED } else { "" })
+    }
+
+    /// The projects that have a manifest in it.
+    pub fn projects(&self) -> Vec<String> {
+        let ending = Record::Manifest.name("", &self.version);
+        self.files.iter().filter_map(|name| Some(name.strip_suffix(&ending)?.into())).collect()
+    }
+}
+
+/// The release that `latest` should be.
+pub fn highest(releases: &[Release]) -> Option<&Release> {
+    releases.iter().filter(|release| release.can_be_latest()).max_by_key(|r| &r.version)
+}
+
+/// What a new release says.
+pub struct Announcement {
+    pub version: Version,
+    pub tag: String,
+    /// Where to make the tag if the repository lacks it; else on the default branch.
+    pub commit: Option<String>,
+    pub body: String,
+    pub prerelease: bool,
+}
+
+/// Every operation retries, and is safe to repeat.
+pub trait Forge: Send + Sync {
+    fn repo(&self) -> &Repo;
+
+    fn place(&self) -> String {
+        self.repo().place()
+    }
+
+    /// Fails unless the repository exists and, as far as the forge tells, the token may write.
+    fn check(&self) -> Result<()>;
+    /// Highest first, with drafts if the token may see them.
+    fn releases(&self) -> Result<Vec<Release>>;
+    fn shelf(&self, release: &Release) -> Shelf;
+    /// Where a version's files wait while it has no release, on a forge without drafts.
+    fn staging(&self, _version: &Version) -> Option<Shelf> {
+        None
+    }
+    /// Fails if the forge would refuse a release of these files, each with its size.
+    fn check_files(&self, _files: &[(&str, u64)]) -> Result<()> {
+        Ok(())
+    }
+    fn has_commit(&self, id: &str) -> Result<bool>;
+    /// The commit of a tag, if there is such a tag. A branch of that name is none.
+    fn tagged(&self, tag: &str) -> Result<Option<String>>;
+    /// Makes a draft to upload to.
+    fn begin(&self, announcement: &Announcement) -> Result<Release>;
+    /// Makes a draft visible, as the latest release or not.
+    fn show(&self, release: &Release, announcement: &Announcement, latest: bool) -> Result<()>;
+    /// Makes the highest stable release the forge's latest. False if it was.
+    fn point(&self) -> Result<bool>;
+    fn set_yanked(&self, release: &Release, yanked: bool, in_channel: bool) -> Result<()>;
+    /// Whether a release that the list still calls a draft is none by now.
+    fn was_just_shown(&self, _release: &Release) -> Result<bool> {
+        Ok(false)
+    }
+    /// Deletes a draft and its files.
+    fn discard(&self, release: &Release) -> Result<()>;
+}

@@ -1,0 +1,92 @@
+//! The names of published files. Many projects and versions lie side by side.
+
+use semver::BuildMetadata;
+
+use crate::model::manifest::{Artifact, Kind, Manifest, Role};
+use crate::model::version::Version;
+
+/// Stands for the version in a base URL, where each version has a folder of its own.
+pub const VERSION_HOLE: &str = "{version}";
+
+pub fn index(project: &str) -> String {
+    format!("{project}-index.json")
+}
+
+/// Holds the highest stable version, without `v`.
+pub fn latest(project: &str) -> String {
+    format!("{project}-latest-version")
+}
+
+pub fn channel(name: &str) -> String {
+    format!("channels/{name}")
+}
+
+/// The files that tell the state of one version.
+#[derive(Clone, Copy)]
+pub enum Record {
+    /// Written after all that it names: with it, the version is shown.
+    Manifest,
+    /// There while a publish is under way, naming the files that it adds.
+    Pending,
+    /// There while the version is yanked, so that a rebuilt index knows.
+    Yanked,
+}
+
+impl Record {
+    fn ending(self) -> &'static str {
+        match self {
+            Self::Manifest => "-manifest.json",
+            Self::Pending => "-pending.json",
+            Self::Yanked => "-yanked.txt",
+        }
+    }
+
+    pub fn name(self, project: &str, version: &Version) -> String {
+        format!("{project}-{version}{}", self.ending())
+    }
+
+    /// The version whose record has this name.
+    pub fn version(self, project: &str, name: &str) -> Option<Version> {
+        name.strip_prefix(project)?.strip_prefix('-')?.strip_suffix(self.ending())?.parse().ok()
+    }
+}
+
+/// The project whose index or manifest has this name.
+pub fn project_of(name: &str) -> Option<&str> {
+    let mut starts = name.match_indices('-').map(|(at, _)| &name[..at]);
+    starts.find(|start| Record::Manifest.version(start, name).is_some() || index(start) == name)
+}
+
+/// The artifacts that are published as files; images go to registries.
+pub fn files(manifest: &Manifest) -> impl Iterator<Item = &Artifact> {
+    manifest.artifacts.iter().filter(|file| ![Kind::IMAGE, Kind::IMAGE_PART].contains(&file.kind))
+}
+
+pub fn holds_version(name: &str, version: &Version) -> bool {
+    name.contains(&without_build(version).to_string())
+}
+
+/// Those whose own names follow the highest version, as the installers' do.
+pub fn pointers(manifest: &Manifest) -> impl Iterator<Item = &Artifact> {
+    manifest.artifacts.iter().filter(|file| file.role == Role::Pointer)
+}
+
+/// An artifact's name in a folder or bucket, where `SHA512SUMS` is `acme-1.4.0-SHA512SUMS` and
+/// 1.4.0's own copy of `acme-install.sh` is `acme-1.4.0-install.sh`.
+pub fn versioned(manifest: &Manifest, artifact: &Artifact) -> String {
+    let (Manifest { project, version, .. }, name) = (manifest, &artifact.name);
+    if artifact.summed || (artifact.role != Role::Pointer && holds_version(name, version)) {
+        return name.clone();
+    }
+    format!("{project}-{version}-{}", name.strip_prefix(&format!("{project}-")).unwrap_or(name))
+}
+
+pub fn without_build(version: &Version) -> Version {
+    Version { build: BuildMetadata::EMPTY, ..version.clone() }
+}
+
+/// The second name of a file whose version has a `+build` part: the same without that part.
+pub fn alias(name: &str, version: &Version) -> Option<String> {
+    let alias = name.replace(&version.to_string(), &without_build(version).to_string());
+    (alias != name).then_some(alias)
+}

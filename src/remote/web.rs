@@ -1,0 +1,126 @@
+//! A folder on a web server: GET and HEAD to read it, PUT and DELETE to write it.
+
+use anyhow::{Result, ensure};
+use url::Url;
+
+use super::shelf::Backend;
+use super::{Entry, Headers, Life, When, login};
+use crate::support::digest::Digest;
+use crate::support::http::{self, Content, Download, Reply, Request, encode_path, media_type};
+
+pub struct Web {
+    /// Ends in `/`, and holds no login.
+    base: Url,
+    login: Option<(String, String)>,
+    headers: Headers,
+}
+
+impl Web {
+    /// Sends no login, as a stranger would.
+    pub fn anonymous(url: &str) -> Result<Self> {
+        let mut base = parse_url(url)?;
+        let _ = (base.set_username(""), base.set_password(None));
+        base.set_path(&format!("{}/", base.path().trim_end_matches('/')));
+        Ok(Self { base, login: None, headers: Headers::default() })
+    }
+
+    /// Logs in with `token`, else with the URL's own login, else with the host's in `.netrc`.
+    pub fn new(url: &str, token: Option<String>, headers: Headers) -> Result<Self> {
+        let bearer = token.map(|token| format!("Bearer {token}"));
+        let login = bearer.or(login::basic(&parse_url(url)?));
+        let login = login.map(|value| ("authorization".to_owned(), value));
+        Ok(Self { login, headers, ..Self::anonymous(url)? })
+    }
+
+    fn request(&self, method: &'static str, name: &str) -> Request {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}{}", self.base.path(), encode_path(name)));
+        Request::new(method, url).headers(&self.login)
+    }
+
+    /// WebDAV wants each folder made before a file is put in it.
+    fn make_folders(&self) -> Result<()> {
+        for (end, _) in self.base.path().match_indices('/').skip(1) {
+            let mut url = self.base.clone();
+            url.set_path(&self.base.path()[..=end]);
+            // Those that exist, or lie above the share, are refused; the PUT has the last word.
+            Request::new("MKCOL", url).headers(&self.login).send()?;
+        }
+        Ok(())
+    }
+}
+
+/// Reads an `http` or `https` URL, without repeating it in the error: it may hold a password.
+pub fn parse_url(text: &str) -> Result<Url> {
+    ensure!(http::is_url(text), "expected a URL that starts with https:// or http://");
+    Url::parse(text.trim()).map_err(|error| anyhow::anyhow!("not a valid URL: {error}"))
+}
+
+impl When {
+    pub(super) fn header(&self) -> Option<(String, String)> {
+        match self {
+            Self::Absent => Some(("if-none-match".into(), "*".into())),
+            Self::Unchanged(revision) => Some(("if-match".into(), revision.clone())),
+            Self::Always => None,
+        }
+    }
+}
+
+impl Entry {
+    /// The answer to a HEAD, on a server that may give the SHA-256 in the header `digest`.
+    pub(super) fn of(reply: Reply, name: &str, digest: &str) -> Result<Option<Self>> {
+        Ok(reply.found()?.map(|reply| Self {
+            name: name.to_owned(),
+            size: reply.size(),
+            sha256: reply.header(digest).and_then(|text| text.parse::<Digest>().ok()),
+        }))
+    }
+}
+
+impl Backend for Web {
+    fn place(&self) -> String {
+        http::shown(self.base.as_str()).trim_end_matches('/').to_owned()
+    }
+
+    fn stat(&self, name: &str) -> Result<Option<Entry>> {
+        let mut reply = self.request("HEAD", name).send()?;
+        if matches!(reply.status(), 405 | 501) {
+            reply = self.request("GET", name).send()?;
+        }
+        Entry::of(reply, name, "x-checksum-sha256")
+    }
+
+    fn open(&self, name: &str) -> Result<Option<Download>> {
+        let request = self.request("GET", name).header("cache-control", "no-cache");
+        Ok(request.send()?.found()?.map(Reply::download))
+    }
+
+    fn list(&self, _: &str) -> Result<Option<Vec<Entry>>> {
+        Ok(None)
+    }
+
+    fn put(&self, name: &str, content: &Content, when: &When, life: Life) -> Result<bool> {
+        let send = || {
+            self.request("PUT", name)
+                .header("content-type", media_type(name))
+                .header("x-checksum-sha256", content.sha256.to_string())
+                .headers(self.headers.of(life))
+                .headers(&when.header())
+                .send_content(content)
+        };
+        let mut reply = send()?;
+        if matches!(reply.status(), 404 | 409) {
+            self.make_folders()?;
+            reply = send()?;
+        }
+        if reply.status() == 412 { Ok(false) } else { reply.ok().map(|_| true) }
+    }
+
+    fn keeps_stumps(&self) -> bool {
+        true
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        self.request("DELETE", name).send()?.found().map(drop)
+    }
+}

@@ -1,0 +1,219 @@
+//! `builds` and `universal_binaries`: which programs exist on which platforms.
+
+use std::path::Path;
+
+use super::item::Item;
+use super::platform::{self, Platform, grouped, selectors, targets};
+use super::template::Scope;
+use super::{Context, compile};
+use crate::model::target::Target;
+use crate::model::template::is_template;
+use crate::setup::init::doc::Map;
+use crate::setup::init::go_source;
+use crate::support::files::{normalize, slashed};
+
+/// One program, on the platforms where it is made in one way.
+#[derive(Clone)]
+pub struct Program<'a> {
+    /// The `id` that archives choose it by.
+    pub id: String,
+    pub name: String,
+    /// Its folder in an archive: `bin` for `binary: bin/gh`.
+    pub folder: String,
+    pub platforms: Vec<Platform>,
+    /// The entry of `builds` or `universal_binaries` that it comes from.
+    pub item: Item<'a>,
+    pub scope: Scope,
+    /// Its entry of `binaries:`, but for `targets` and `absent`.
+    entry: Map,
+}
+
+pub fn read<'a>(context: &Context, root: &Item<'a>) -> Vec<Program<'a>> {
+    let mut programs: Vec<Program> = Vec::new();
+    for build in root.either("builds", "build").items_or_default() {
+        if build.is_off("skip") {
+            continue;
+        }
+        for mut program in of_build(context, &build) {
+            let same_name = programs.iter().filter(|other| other.name == program.name);
+            let taken: Vec<Target> = same_name.flat_map(|p| targets(&p.platforms)).collect();
+            if program.platforms.iter().any(|platform| taken.contains(&platform.target)) {
+                build.changed(format_args!(
+                    "left out where an earlier build makes `{}` too: give it another name",
+                    program.name
+                ));
+            }
+            program.platforms.retain(|platform| !taken.contains(&platform.target));
+            programs.push(program);
+        }
+    }
+    for universal in root.get("universal_binaries").items() {
+        merge_macs(context, &universal, &mut programs);
+    }
+    programs.retain(|program| !program.platforms.is_empty());
+    programs
+}
+
+fn of_build<'a>(context: &Context, build: &Item<'a>) -> Vec<Program<'a>> {
+    let builder = build.get("builder").text().unwrap_or("go").to_lowercase();
+    let platforms = match &*builder {
+        "go" | "prebuilt" => platform::of_go_build(build),
+        "rust" => platform::of_rust_build(build),
+        _ => {
+            build.dropped(format_args!("build with {builder} from a `command` entry"));
+            return Vec::new();
+        }
+    };
+    if ["c-shared", "c-archive", "plugin"].contains(&build.get("buildmode").text().unwrap_or("")) {
+        build.dropped("it makes a library, and crossdock releases programs");
+        return Vec::new();
+    }
+    if platforms.is_empty() {
+        build.changed("left out: none of its platforms remains");
+        build.accept();
+        return Vec::new();
+    }
+    compile::read_tools(build);
+    let id = build.get("id").text().unwrap_or(&context.project);
+    let dir = tidy(&context.scope.plain(&build.get("dir")).unwrap_or_default());
+    let overrides = build.get("overrides").items();
+    let mut programs = Vec::new();
+    for (main, default_name) in mains(context, build, &dir) {
+        let binary = build.get("binary");
+        let key = |platform: &Platform| {
+            let source = binary.text().unwrap_or(&default_name);
+            let path = binary.keep(context.scope.convert_for(&binary, source, platform));
+            let special = overrides.iter().position(|rule| platform.matches(rule));
+            // `cgo` is no template, so platforms that differ in it need entries of their own.
+            let owners = [build].into_iter().chain(special.map(|index| &overrides[index]));
+            let env =
+                super::read_env(&mut context.scope.on(std::slice::from_ref(platform)), owners);
+            let cgo = env.into_iter().rfind(|(name, _)| name == "CGO_ENABLED");
+            ((path.unwrap_or(default_name.clone()), special, platform.env(), cgo), platform.clone())
+        };
+        for ((path, special, variant, _), platforms) in grouped(platforms.iter().map(key)) {
+            let (folder, name) = path.rsplit_once('/').unwrap_or(("", &path));
+            let name = name.to_owned();
+            let scope = context.scope.on(&platforms);
+            let mut scope = if is_template(&name) {
+                scope.later("Binary", "name")
+            } else {
+                scope.known("Binary", &name)
+            };
+            let special = special.map(|index| &overrides[index]);
+            let env = super::read_env(&mut scope, [build].into_iter().chain(special));
+            let env = env.into_iter().chain(variant).collect();
+            let job = compile::Job { build, special, scope: &scope, name: &name, dir: &dir, env };
+            let entry = match &*builder {
+                "go" => Some(job.go(context.dir, &main)),
+                "rust" => Some(job.cargo()),
+                _ => job.prebuilt(),
+            };
+            let (id, folder, item) = (id.to_owned(), tidy(folder), build.clone());
+            programs.extend(entry.map(|entry| Program {
+                id,
+                name,
+                folder,
+                platforms,
+                item,
+                scope,
+                entry,
+            }));
+        }
+    }
+    programs
+}
+
+/// The folders of a build's main packages below `dir`, each with its program's default name.
+fn mains(context: &Context, build: &Item, dir: &str) -> Vec<(String, String)> {
+    let item = build.get("main");
+    let main = context.scope.plain(&item).unwrap_or_default();
+    // Go takes an import path too.
+    let module = go_source::module_path(&context.dir.join(dir)).unwrap_or_default();
+    let inside = main.strip_prefix(&module).filter(|_| !module.is_empty());
+    let main = match inside.filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+        Some(rest) => format!(".{rest}"),
+        None => main,
+    };
+    if let Some(below) = main.strip_suffix("...") {
+        let root = context.dir.join(dir);
+        let found = go_source::main_packages(&normalize(&root.join(below)));
+        let named = |folder: &std::path::PathBuf| {
+            let name = go_source::program_name(folder);
+            Some((slashed(folder.strip_prefix(&root).ok()?), name))
+        };
+        if found.is_empty() {
+            item.dropped("no main package was found there");
+        }
+        return found.iter().filter_map(named).collect();
+    }
+    let is_file = main.ends_with(".go");
+    let folder = if is_file { main.rsplit_once('/').map_or("", |(up, _)| up) } else { &main };
+    vec![(tidy(folder), context.project.clone())]
+}
+
+/// A relative path without `./` or a closing `/`; empty for the folder itself.
+pub fn tidy(path: &str) -> String {
+    slashed(&normalize(Path::new(path))).replacen("//", "/", 1)
+}
+
+fn merge_macs<'a>(context: &Context, item: &Item<'a>, programs: &mut Vec<Program<'a>>) {
+    let Some(universal) = item.keep(Platform::universal()) else { return };
+    let slices = universal.target.slices();
+    let id = item.get("id").text().unwrap_or(&context.project);
+    let ids = Some(item.get("ids").texts()).filter(|ids| !ids.is_empty()).unwrap_or(vec![id]);
+    let is_source = |program: &Program| {
+        ids.contains(&&*program.id)
+            && targets(&program.platforms).iter().any(|t| slices.contains(t))
+    };
+    let sources: Vec<Program> = programs.iter().filter(|p| is_source(p)).cloned().collect();
+    let Some(source) = sources.first() else {
+        return item.dropped("no build with its `ids` is for darwin");
+    };
+    if sources.iter().any(|other| other.entry != source.entry) {
+        item.changed("both halves are now built with the settings of the first");
+    }
+    compile::read_tools(item);
+    let name = context.scope.plain(&item.get("name_template")).unwrap_or(context.project.clone());
+    let entry = source.entry.clone();
+    let entry = if name == source.name { entry } else { entry.with("name", &*name) };
+    if item.get("replace").flag() {
+        for program in programs.iter_mut().filter(|program| ids.contains(&&*program.id)) {
+            program.platforms.retain(|platform| !slices.contains(&platform.target));
+        }
+    }
+    if source.item.get("hooks").get("post").is_set() {
+        item.changed(
+            "the build's `post` hooks don't run on the halves; hooks see the merged program",
+        );
+    }
+    let platforms = vec![universal];
+    let (id, folder, scope) = (id.to_owned(), String::new(), source.scope.on(&platforms));
+    programs.push(Program { id, name, folder, platforms, item: item.clone(), scope, entry });
+}
+
+/// Every platform of `programs`, once, in order.
+pub fn platforms<'a>(programs: impl IntoIterator<Item = &'a Program<'a>>) -> Vec<Platform> {
+    let mut all: Vec<Platform> = programs.into_iter().flat_map(|p| p.platforms.clone()).collect();
+    all.sort_by(|a, b| a.target.cmp(&b.target));
+    all.dedup_by(|a, b| a.target == b.target);
+    all
+}
+
+/// The entries of `binaries:`. Builds that differ only in their platforms become one.
+pub fn entries(programs: &[Program], matrix: &[Target]) -> Vec<Map> {
+    let keyed = programs.iter().flat_map(|program| {
+        program.platforms.iter().map(|platform| ((&program.name, &program.entry), platform.clone()))
+    });
+    let groups = grouped(keyed);
+    let entry = |(index, ((name, entry), own)): (usize, &((&String, &Map), Vec<Platform>))| {
+        let alike = groups.iter().enumerate().filter(|(_, ((other, _), _))| other == name);
+        let (first, count) = (alike.clone().next().map(|(first, _)| first), alike.clone().count());
+        let made: Vec<Target> = alike.flat_map(|(_, (_, platforms))| targets(platforms)).collect();
+        let absent: Vec<Target> = matrix.iter().filter(|t| !made.contains(t)).cloned().collect();
+        Map::clone(entry)
+            .maybe("targets", (count > 1).then(|| selectors(&targets(own), matrix)))
+            .maybe("absent", (first == Some(index)).then(|| selectors(&absent, matrix)))
+    };
+    groups.iter().enumerate().map(entry).collect()
+}

@@ -1,0 +1,45 @@
+//! Running git.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+pub fn command(dir: &Path, args: &[&str]) -> Command {
+    let mut git = Command::new("git");
+    git.args(["--no-optional-locks", "--no-replace-objects"]).args(args).current_dir(dir);
+    git
+}
+
+/// The top of the repository that `path` is in.
+pub fn top(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|dir| dir.join(".git").exists())
+}
+
+/// Makes a clone at `to`, with no files yet, that borrows the objects of `top`. Both are absolute.
+pub fn borrow(top: &Path, to: &Path) -> Result<()> {
+    // Not `.`: relative submodules are resolved against this text.
+    let (from, to) = (top.display().to_string(), to.display().to_string());
+    git(top, &["clone", "--quiet", "--shared", "--no-checkout", "--", &from, &to]).map(drop)
+}
+
+/// Runs git in `dir` and returns what it printed.
+pub fn git(dir: &Path, args: &[&str]) -> Result<String> {
+    let output = command(dir, args).output();
+    let output = output.context("cannot run git, which a git checkout needs; install it")?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    anyhow::ensure!(output.status.success(), "`git {}` failed: {}", args.join(" "), said.trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
+/// Runs a git command that talks to a server, which may never answer, or ask for a password.
+/// A failure is git's own words, without the arguments: they may hold a login.
+pub fn git_online(dir: &Path, args: &[&str]) -> Result<()> {
+    let mut git = command(dir, args);
+    git.env("GIT_TERMINAL_PROMPT", "0");
+    let finished = crate::support::process::run(git, Duration::from_secs(5 * 60), &mut |_| false)?;
+    let status = finished.status.context("no answer")?;
+    anyhow::ensure!(status.success(), "{}", finished.output.trim());
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! Everything that crossdock prints: progress to standard error, results to standard output.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::LazyLock;
+
+use indicatif::MultiProgress;
+use serde::Serialize;
+
+use crate::support::secrets::redact;
+
+/// The live area at the bottom of a terminal. It draws nothing into a pipe.
+pub static LIVE: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+fn line(text: &str) {
+    // A closed standard error is no reason to stop a release.
+    let _ = LIVE.suspend(|| writeln!(std::io::stderr(), "{}", redact(text)));
+}
+
+/// A progress line in Cargo's shape: a right-aligned verb, then the rest.
+pub fn say(verb: &str, rest: impl Display) {
+    line(&format!("{verb:>12} {rest}"));
+}
+
+pub fn warn(message: impl Display) {
+    line(&format!("warning: {message}"));
+}
+
+pub fn error(error: &anyhow::Error) {
+    line(&format!("error: {error:#}"));
+}
+
+/// Prints a command's result. A reader that stops early, such as `head`, is no error.
+pub fn print(text: impl Display) -> anyhow::Result<()> {
+    match write!(std::io::stdout().lock(), "{text}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(anyhow::anyhow!("cannot write to standard output: {error}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    print(format_args!("{}\n", serde_json::to_string_pretty(value)?))
+}
