@@ -39,7 +39,7 @@ pub struct Built {
     /// What was split off it, for `symbols: true`.
     pub symbols: Option<Blob>,
     /// The versions that the project's own code could print, where that is known.
-    pub versions: Option<versions::Versions>,
+    pub versions: Option<versions::VersionNumbers>,
 }
 
 /// What a build step made, by name.

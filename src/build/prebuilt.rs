@@ -10,16 +10,16 @@ use crate::engine::archive::read;
 use crate::engine::cache::{Blob, Record};
 use crate::engine::run::Context;
 use crate::model::manifest::Format;
-use crate::plan::{Prebuilt, Source};
+use crate::plan::{Prebuilt, PrebuiltSource};
 use crate::support::digest::Digest;
 use crate::support::files::shown;
-use crate::support::http::{self, Request, retry};
+use crate::support::http::{self, HttpRequest, retry};
 use crate::support::limit::DOWNLOAD;
 use crate::support::pattern::glob;
 
 pub fn run(context: &Context, prebuilt: &Prebuilt) -> Result<Programs> {
     let source = match &prebuilt.source {
-        Source::Path(path) => {
+        PrebuiltSource::Path(path) => {
             let blob = match prebuilt.sha256 {
                 Some(_) => context.cache.blob(path)?,
                 None => context.checkout.take(path)?,
@@ -27,7 +27,7 @@ pub fn run(context: &Context, prebuilt: &Prebuilt) -> Result<Programs> {
             check_pin(&shown(path), blob.digest, prebuilt.sha256)?;
             blob
         }
-        Source::Url(url) => {
+        PrebuiltSource::Url(url) => {
             let pin = prebuilt.sha256.context("a URL needs a sha256")?;
             context.cache.by_digest(pin, |path| download(url, pin, path))?
         }
@@ -65,7 +65,8 @@ fn download(url: &str, pin: Digest, path: &Path) -> Result<Blob> {
     let name = http::shown(url);
     crate::support::ui::say("Downloading", &name);
     let blob = retry(|| {
-        let reply = Request::new("GET", url).send()?.ok().context("check the `prebuilt` URL")?;
+        let reply =
+            HttpRequest::new("GET", url).send()?.ok().context("check the `prebuilt` URL")?;
         DOWNLOAD.check(reply.size().unwrap_or(0))?;
         save(path, &mut reply.download().body)
     });

@@ -20,16 +20,16 @@ const MOST_ATTEMPTS: usize = 3;
 /// The record of the files that builds write again and again.
 const REWRITTEN: &str = "rewritten";
 
-type Files = BTreeMap<PathBuf, Option<Digest>>;
+type FileDigests = BTreeMap<PathBuf, Option<Digest>>;
 
 pub struct Attempt<'a> {
     context: &'a Context<'a>,
     began: Duration,
     /// What was written during the attempts before this one.
-    earlier: Files,
+    earlier: FileDigests,
     /// What the build is known to write itself.
-    own: Files,
-    written: Files,
+    own: FileDigests,
+    written: FileDigests,
 }
 
 /// Runs `build` until it is undisturbed. Also returns why its result can't be kept, if it never is.
@@ -38,15 +38,15 @@ pub fn run<T>(
     mut build: impl FnMut(&mut Attempt) -> Result<T>,
 ) -> Result<(T, Option<String>)> {
     static TURN: Mutex<()> = Mutex::new(());
-    let (cache, mut earlier, mut round) = (context.cache, Files::new(), 1);
+    let (cache, mut earlier, mut round) = (context.cache, FileDigests::new(), 1);
     let known = || cache.read::<BTreeMap<String, Option<Digest>>>(REWRITTEN).unwrap_or_default();
     loop {
         let own = known().into_iter().map(|(name, digest)| (cache.places.path(&name), digest));
-        let (own, written) = (own.collect(), Files::new());
+        let (own, written) = (own.collect(), FileDigests::new());
         let mut attempt = Attempt { context, began: now(), earlier, own, written };
         let value = build(&mut attempt)?;
         let written = std::mem::take(&mut attempt.written).into_iter();
-        let (mut own, others): (Files, Files) =
+        let (mut own, others): (FileDigests, FileDigests) =
             written.partition(|(path, it)| attempt.is_own(path, it));
         // Of a folder, nothing shows that it was written in the same way.
         own.retain(|path, digest| digest.is_some() && attempt.own.get(path) != Some(digest));

@@ -14,7 +14,7 @@ const LARGEST: u64 = 1 << 20;
 const LARGEST_NOTE: u64 = 256;
 
 /// Each as its three numbers.
-pub type Versions = BTreeSet<String>;
+pub type VersionNumbers = BTreeSet<String>;
 
 pub fn in_text(text: &str) -> impl Iterator<Item = String> {
     let runs =
@@ -23,7 +23,7 @@ pub fn in_text(text: &str) -> impl Iterator<Item = String> {
 }
 
 /// Without those in comments and in prose.
-pub fn in_file(path: &Path) -> Versions {
+pub fn in_file(path: &Path) -> VersionNumbers {
     let largest = match path.extension() {
         _ if has_ending(path, &["md", "rst", "adoc", "html"]) => 0,
         Some(ending) if ending != "txt" => LARGEST,

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Common, places};
 use crate::destination::PublishOptions;
-use crate::history::audit::{Subject, Versions};
+use crate::history::audit::{AuditedProject, Versions};
 use crate::history::backfill;
 use crate::model::config::Config;
 use crate::sign;
@@ -28,12 +28,12 @@ pub struct Args {
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     let file = common.config_path()?;
     let config = Config::load(&file)?;
-    let scope = PublishOptions::new(&config, &args.to, args.dry_run);
-    let sites = places::file_destinations(&scope, args.from.as_deref())?;
-    let (subject, signers) = (Subject::of(&config, &file)?, sign::signers(&config.sign)?);
-    let report = common
-        .transfers()?
-        .install(|| backfill::adopt::run(&scope, &signers, &sites, &subject, &args.versions))?;
+    let publishing = PublishOptions::new(&config, &args.to, args.dry_run);
+    let destinations = places::file_destinations(&publishing, args.from.as_deref())?;
+    let (subject, signers) = (AuditedProject::of(&config, &file)?, sign::signers(&config.sign)?);
+    let report = common.transfers()?.install(|| {
+        backfill::adopt::run(&publishing, &signers, &destinations, &subject, &args.versions)
+    })?;
     common.print(&report)?;
     report.check()
 }

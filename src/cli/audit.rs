@@ -8,7 +8,9 @@ use super::{Common, places};
 use crate::destination::files::FileDestination;
 use crate::destination::{PublishOptions, open_from};
 use crate::history::audit::stack::{self, Address};
-use crate::history::audit::{self, Depth, Query, Report, Source, Subject, Versions};
+use crate::history::audit::{
+    self, AuditQuery, AuditReport, AuditedProject, AuditedStore, Depth, Versions,
+};
 use crate::model::config::Config;
 use crate::model::target::Target;
 use crate::support::error::usage;
@@ -62,15 +64,15 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
             bail!(usage("there is no release.yaml here; say where the releases are with --from"))
         }
     };
-    let sites = Vec::from_iter(chosen.iter().filter_map(|it| it.destination.files()));
+    let destinations = Vec::from_iter(chosen.iter().filter_map(|it| it.destination.files()));
     common.transfers()?.install(|| match &args.stack {
         Some(file) => {
             let targets =
                 [targets, matrix, vec![Target::host()]].into_iter().find(|all| !all.is_empty());
             let config = config.as_ref().map(|(config, _)| config);
-            stack(common, args, file, &targets.unwrap_or_default(), &sites, config)
+            stack(common, args, file, &targets.unwrap_or_default(), &destinations, config)
         }
-        None => releases(common, args, &targets, &sites, config.as_ref()),
+        None => releases(common, args, &targets, &destinations, config.as_ref()),
     })
 }
 
@@ -78,29 +80,30 @@ fn releases(
     common: &Common,
     args: &Args,
     targets: &[Target],
-    sites: &[&FileDestination],
+    destinations: &[&FileDestination],
     config: Option<&(Config, PathBuf)>,
 ) -> Result<()> {
     let subject = match (config, &args.project) {
         (Some((config, file)), name)
             if name.as_ref().is_none_or(|name| *name == *config.project) =>
         {
-            Some(Subject::of(config, file)?)
+            Some(AuditedProject::of(config, file)?)
         }
-        (_, name) => name.as_deref().map(Subject::named),
+        (_, name) => name.as_deref().map(AuditedProject::named),
     };
     let depth = match (args.deep, args.quick) {
         (true, _) => Depth::Deep,
         (_, true) => Depth::Quick,
         _ => Depth::Checksums,
     };
-    let query = Query { targets, versions: &args.versions, depth };
+    let query = AuditQuery { targets, versions: &args.versions, depth };
     let given: Vec<_> = args.from.iter().map(|from| open_from(from)).collect::<Result<_>>()?;
-    let own = sites.iter().map(|site| (&*site.store, site.public.as_ref()));
+    let own =
+        destinations.iter().map(|destination| (&*destination.store, destination.public.as_ref()));
     let what = subject.as_ref().map_or("any project", |subject| &subject.project);
     let (mut tables, mut unmet) = (Vec::new(), Vec::new());
     for (store, public) in given.iter().map(|store| (&**store, None)).chain(own) {
-        let source = Source::new(store, public, false);
+        let source = AuditedStore::new(store, public, false);
         let own = match &subject {
             Some(subject) => vec![audit::project(&source, subject, &query)?],
             None => audit::everything(&source, &query)?,
@@ -113,7 +116,7 @@ fn releases(
     let unmet = text::join(unmet, "\nerror: ");
     ensure!(!tables.is_empty(), "{unmet}");
 
-    let mut report = Report::new(tables);
+    let mut report = AuditReport::new(tables);
     report.ok &= unmet.is_empty();
     if let Some(path) = &args.html {
         files::write(&std::path::absolute(path)?, report.html()?)?;
@@ -133,22 +136,24 @@ fn stack(
     args: &Args,
     file: &Path,
     targets: &[Target],
-    sites: &[&FileDestination],
+    destinations: &[&FileDestination],
     config: Option<&Config>,
 ) -> Result<()> {
     let given = args.from.iter().map(|from| Address::Given(from));
-    let servers: Vec<_> =
-        given.chain(sites.iter().map(|site| Address::Open(&*site.store))).collect();
+    let servers: Vec<_> = given
+        .chain(destinations.iter().map(|destination| Address::Open(&*destination.store)))
+        .collect();
     let project = config.map(|config| config.project.as_str());
     let report = stack::run(
         file,
-        &stack::Query { targets, servers: &servers, follow: args.follow, project },
+        &stack::StackQuery { targets, servers: &servers, follow: args.follow, project },
     )?;
     common.print(&report)?;
-    let count = |is: fn(audit::State) -> bool| {
+    let count = |is: fn(audit::DownloadState) -> bool| {
         report.providers.iter().filter(|each| is(each.state)).count()
     };
-    let (missing, all) = (count(|state| state == audit::State::Missing), report.providers.len());
+    let (missing, all) =
+        (count(|state| state == audit::DownloadState::Missing), report.providers.len());
     ensure!(
         missing == 0,
         "the stack will not work there: {missing} of {all} downloads are missing"

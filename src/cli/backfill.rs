@@ -4,8 +4,8 @@ use anyhow::{Result, bail, ensure};
 
 use super::{Common, places};
 use crate::destination::{PublishOptions, kind_of, open_from};
-use crate::history::audit::{Subject, Versions};
-use crate::history::backfill::{self, Job};
+use crate::history::audit::{AuditedProject, Versions};
+use crate::history::backfill::{self, Backfill};
 use crate::model::config::Config;
 use crate::release::Options;
 use crate::sign;
@@ -55,16 +55,18 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
             config.targets.error(format_args!("{target} is not among the targets; add it first"))
         );
     }
-    let scope = PublishOptions::new(&config, &args.to, args.dry_run);
+    let publishing = PublishOptions::new(&config, &args.to, args.dry_run);
     let from = args.from.as_deref().map(open_from).transpose()?;
     let has_own =
         config.publish.iter().any(|entry| kind_of(entry).is_ok_and(|(kind, _)| kind.takes_files()));
     let mut destinations = match args.from.as_deref() {
         Some(_) if !args.publish => Vec::new(),
-        from => places::file_destinations(&scope, from.filter(|_| !has_own && args.to.is_empty()))?,
+        from => {
+            places::file_destinations(&publishing, from.filter(|_| !has_own && args.to.is_empty()))?
+        }
     };
     if args.images {
-        let registries = scope.open_those(false)?;
+        let registries = publishing.open_those(false)?;
         ensure!(
             !registries.is_empty(),
             usage("--images needs a `registry:` destination in release.yaml")
@@ -72,10 +74,10 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         destinations.extend(registries);
     }
     let out = common.out.as_ref().map(|_| common.out_dir()).transpose()?;
-    let report = backfill::run(&Job {
-        scope: &scope,
+    let report = backfill::run(&Backfill {
+        publishing: &publishing,
         file: &file,
-        subject: &Subject::of(&config, &file)?,
+        subject: &AuditedProject::of(&config, &file)?,
         from: from.as_deref(),
         destinations: &destinations,
         targets: if targets.is_empty() { &matrix } else { &targets },

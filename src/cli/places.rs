@@ -38,12 +38,12 @@ impl Destinations {
     ) -> Result<()> {
         let config = common.load_config()?;
         let (channel, dist) = (self.channel.as_deref(), common.out_dir()?);
-        let scope = PublishOptions {
+        let publishing = PublishOptions {
             channel,
             dist: Some(&dist),
             ..PublishOptions::new(&config, &self.to, self.dry_run)
         };
-        let report = common.transfers()?.install(|| work(&scope))?;
+        let report = common.transfers()?.install(|| work(&publishing))?;
         common.print(&report)
     }
 }

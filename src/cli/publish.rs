@@ -23,9 +23,9 @@ pub struct Args {
 }
 
 pub fn run(common: &Common, args: &Args) -> Result<()> {
-    args.destinations.run(common, |scope| {
+    args.destinations.run(common, |publishing| {
         if let (true, Some(version)) = (args.abandon, &args.version) {
-            return publish::abandon(scope, version);
+            return publish::abandon(publishing, version);
         }
         let dist = common.out_dir()?;
         let manifest = Manifest::load(&dist)?;
@@ -37,10 +37,11 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
             );
         }
         if args.abandon {
-            return publish::abandon(scope, &manifest.version);
+            return publish::abandon(publishing, &manifest.version);
         }
-        let takes_files = scope.entries()?.iter().any(|(_, takes_files)| *takes_files);
-        let signers = if takes_files { sign::signers(&scope.config.sign)? } else { Vec::new() };
-        publish::run(scope, &scope.release(&dist, &manifest, &signers))
+        let takes_files = publishing.entries()?.iter().any(|(_, takes_files)| *takes_files);
+        let signers =
+            if takes_files { sign::signers(&publishing.config.sign)? } else { Vec::new() };
+        publish::run(publishing, &publishing.release(&dist, &manifest, &signers))
     })
 }

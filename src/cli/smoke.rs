@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::{Common, places};
-use crate::check::smoke::{self, Source, Status, gate};
+use crate::check::smoke::{self, Status, TestedRelease, gate};
 use crate::model::target::{Target, suggest_known};
 use crate::model::version::{self, Version};
 use crate::support::error::usage;
@@ -49,9 +49,9 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         Some(from) => {
             let needed =
                 if targets.is_empty() { Vec::new() } else { [&targets[..], &required].concat() };
-            Source::open(from, config.as_ref(), args.version.as_ref(), &needed)?
+            TestedRelease::open(from, config.as_ref(), args.version.as_ref(), &needed)?
         }
-        None => Source::dist(&common.out_dir()?, args.version.as_ref())?,
+        None => TestedRelease::dist(&common.out_dir()?, args.version.as_ref())?,
     };
     let manifest = &source.manifest;
     if let Some(config) = config.as_ref().filter(|config| config.project.value != manifest.project)

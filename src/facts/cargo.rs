@@ -15,7 +15,7 @@ pub struct Workspace {
     pub root: PathBuf,
     pub bins: Vec<Bin>,
     /// By package name.
-    pub packages: BTreeMap<String, Package>,
+    pub packages: BTreeMap<String, CargoPackage>,
     pub profiles: Profiles,
     pub has_lock_file: bool,
     /// A member has a build script, or the lock file does not rule out the cc crate.
@@ -24,7 +24,7 @@ pub struct Workspace {
     pub digest: Digest,
 }
 
-pub struct Package {
+pub struct CargoPackage {
     pub version: Version,
     pub rust_version: Option<Version>,
     /// The folder of its Cargo.toml.
@@ -75,7 +75,7 @@ pub fn read(dir: &Path) -> Result<Workspace> {
             package: package.name.to_string(),
             required_features: target.required_features.clone(),
         }));
-        let facts = Package {
+        let facts = CargoPackage {
             resources_only_on_windows: resources_only_on_windows(&package),
             version: package.version,
             rust_version: package.rust_version,
@@ -152,7 +152,7 @@ pub fn spdx(license: &str) -> String {
     crate::support::text::join(license.split('/').map(str::trim), " OR ")
 }
 
-impl Package {
+impl CargoPackage {
     /// All the features that are on when `asked` are.
     pub fn enabled<'a>(&'a self, asked: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
         let (mut enabled, mut pending) = (BTreeSet::new(), Vec::from_iter(asked));

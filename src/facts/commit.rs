@@ -21,14 +21,14 @@ pub struct Git {
 }
 
 /// Tells the new files that are crossdock's: those in `ours`, and those of any release.
-struct Releases<'a> {
+struct ReleasedFiles<'a> {
     top: &'a Path,
     ours: &'a [&'a Path],
     /// The files that each folder's manifest names, as far as it was asked for.
     known: HashMap<PathBuf, HashSet<PathBuf>>,
 }
 
-impl Releases<'_> {
+impl ReleasedFiles<'_> {
     fn hold(&mut self, path: &Path) -> bool {
         let files = |dir: &PathBuf| match Manifest::load(dir) {
             Ok(Manifest { artifacts, .. }) => {
@@ -47,7 +47,7 @@ impl Releases<'_> {
 /// The files that git doesn't ignore, with those of submodules. Of new ones, `ours` are left out.
 pub fn listed(top: &Path, ours: &[&Path]) -> Result<BTreeSet<PathBuf>> {
     let (mut releases, mut paths) =
-        (Releases { top, ours, known: HashMap::new() }, BTreeSet::new());
+        (ReleasedFiles { top, ours, known: HashMap::new() }, BTreeSet::new());
     let listing =
         git(top, &["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"])?;
     for (state, name) in listing.split_terminator('\0').filter_map(|line| line.split_once(' ')) {
@@ -74,7 +74,7 @@ pub fn read(top: &Path, ours: &[&Path]) -> Result<Option<Git>> {
         Ok(list.lines().map(str::to_owned).collect())
     };
     // Not `ours` as a whole, since `--out` may be a folder of tracked files.
-    let mut releases = Releases { top, ours, known: HashMap::new() };
+    let mut releases = ReleasedFiles { top, ours, known: HashMap::new() };
     let is_change = |entry: &&str| {
         !entry.strip_prefix("?? ").is_some_and(|name| releases.hold(&top.join(name)))
     };

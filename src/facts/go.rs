@@ -15,14 +15,14 @@ use crate::support::process::Invocation;
 use crate::support::yaml::At;
 
 #[derive(Clone)]
-pub struct Package {
+pub struct GoPackage {
     pub dir: PathBuf,
     /// The folder of its go.mod.
     pub module: PathBuf,
     pub import_path: String,
 }
 
-impl Package {
+impl GoPackage {
     /// What `go build` calls the program: the import path's last part that is not like `v2`.
     pub fn go_name(&self) -> &str {
         let mut parts = self.import_path.rsplit('/');
@@ -57,38 +57,41 @@ pub fn module_of(dir: &Path) -> Option<&Path> {
 }
 
 /// The main packages of each of the entry's patterns: a folder, a glob of folders, or Go's `./...`.
-pub(super) fn main_packages(config: &Config, entry: &At<BinaryEntry>) -> Vec<Answer<Vec<Package>>> {
+pub(super) fn main_packages(
+    config: &Config,
+    entry: &At<BinaryEntry>,
+) -> Vec<Answer<Vec<GoPackage>>> {
     let (base, text) = (entry.folder(), |error: anyhow::Error| format!("{error:#}"));
     let folders: Vec<_> =
         entry.go.iter().map(|pattern| folders(&base, pattern).map_err(text)).collect();
-    let survey = Survey::new(config, entry, folders.iter().flatten().flatten()).map_err(text);
+    let found = GoModules::new(config, entry, folders.iter().flatten().flatten()).map_err(text);
     let answer = |(pattern, dirs): (&At<String>, Answer<BTreeSet<PathBuf>>)| {
-        survey.as_ref().map_err(String::clone)?.mains_in(pattern, &dirs?).map_err(text)
+        found.as_ref().map_err(String::clone)?.mains_in(pattern, &dirs?).map_err(text)
     };
     entry.go.iter().zip(folders).map(answer).collect()
 }
 
 /// What Go says of some folders.
 #[derive(Default)]
-struct Survey {
-    mains: BTreeMap<PathBuf, Package>,
+struct GoModules {
+    mains: BTreeMap<PathBuf, GoPackage>,
     /// Why it sees no package at all in a folder.
     complaints: BTreeMap<PathBuf, String>,
 }
 
-impl Survey {
+impl GoModules {
     fn new<'a>(
         config: &Config,
         entry: &BinaryEntry,
         dirs: impl Iterator<Item = &'a PathBuf>,
     ) -> Result<Self> {
-        let (mut survey, mut modules) = (Self::default(), BTreeMap::<_, BTreeSet<_>>::new());
+        let (mut found, mut modules) = (Self::default(), BTreeMap::<_, BTreeSet<_>>::new());
         for dir in dirs {
             match module_of(dir) {
                 Some(module) => drop(modules.entry(module).or_default().insert(dir.as_path())),
                 None => {
                     let why = format!("{} has no go.mod; run `go mod init`", shown(dir));
-                    survey.complaints.insert(dir.clone(), why);
+                    found.complaints.insert(dir.clone(), why);
                 }
             }
         }
@@ -106,23 +109,23 @@ impl Survey {
                     // A folder that Go won't look into comes back as it was asked for.
                     let dir = dir.unwrap_or_else(|| import_path.clone().into());
                     let Some(name) = name else {
-                        survey.complaints.extend(error.map(|error| (dir, error.err)));
+                        found.complaints.extend(error.map(|error| (dir, error.err)));
                         continue;
                     };
                     unknown.remove(dir.as_path());
-                    survey.complaints.remove(&dir);
+                    found.complaints.remove(&dir);
                     if name == "main" {
                         let package =
-                            Package { dir: dir.clone(), module: module.into(), import_path };
-                        survey.mains.insert(dir, package);
+                            GoPackage { dir: dir.clone(), module: module.into(), import_path };
+                        found.mains.insert(dir, package);
                     }
                 }
             }
         }
-        Ok(survey)
+        Ok(found)
     }
 
-    fn mains_in(&self, pattern: &str, dirs: &BTreeSet<PathBuf>) -> Result<Vec<Package>> {
+    fn mains_in(&self, pattern: &str, dirs: &BTreeSet<PathBuf>) -> Result<Vec<GoPackage>> {
         let mains: Vec<_> = dirs.iter().filter_map(|dir| self.mains.get(dir).cloned()).collect();
         let why = match dirs.iter().find_map(|dir| self.complaints.get(dir)) {
             Some(why) if why.contains("build constraints") => format!("{why}; add their `tags`"),

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-pub use programs::Programs;
+pub use programs::FoundPrograms;
 
 use crate::model::config::Config;
 use crate::model::target::Target;
@@ -31,8 +31,8 @@ pub struct Facts {
     pub git: Option<commit::Git>,
     pub env: BTreeMap<String, String>,
     pub host: Target,
-    pub programs: Programs,
-    pub files: BTreeMap<search::Query, search::Found>,
+    pub programs: FoundPrograms,
+    pub files: BTreeMap<search::Query, search::Matches>,
     /// The installers' own templates, or why each can't be read.
     pub templates: BTreeMap<PathBuf, Result<String>>,
     is_released: IsReleased,
@@ -65,7 +65,7 @@ impl Facts {
         // Each of these starts a program or two; side by side they take as long as the slowest.
         let (git, programs) = std::thread::scope(|scope| {
             let git = scope.spawn(|| top.map(|top| commit::read(top, &[out, &work])).transpose());
-            let programs = Programs::find(config, &root);
+            let programs = FoundPrograms::find(config, &root);
             (git.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), programs)
         });
         let templates = config.installers.sh.iter().chain(&config.installers.ps1);
@@ -99,14 +99,14 @@ impl Facts {
     }
 
     /// One that starts inside dist/ finds what hooks left there, and nothing that was released.
-    fn find(&self, query: &search::Query) -> Result<search::Found> {
+    fn find(&self, query: &search::Query) -> Result<search::Matches> {
         let mut found = query.run(&[&self.out, &self.work])?;
         found.files.retain(|file| !(self.is_released)(&file.path));
         // A checkout on Windows has lost the modes.
         for file in found.files.iter_mut().filter(|_| cfg!(not(unix))) {
             let entry = self.git.as_ref().and_then(|git| git.tree.entry(&file.path));
             file.executable =
-                entry.map_or(file.executable, |entry| entry.mode == tree::Mode::Executable);
+                entry.map_or(file.executable, |entry| entry.mode == tree::TreeMode::Executable);
         }
         Ok(found)
     }

@@ -12,16 +12,16 @@ use super::{Answer, cargo, go};
 use crate::model::config::{Builder, Config};
 
 #[derive(Default)]
-pub struct Programs {
+pub struct FoundPrograms {
     /// By the folder that an entry names.
     pub cargo: BTreeMap<PathBuf, Answer<cargo::Workspace>>,
     /// By an entry's index, the main packages of each of its `go` patterns.
-    pub go: BTreeMap<usize, Vec<Answer<Vec<go::Package>>>>,
+    pub go: BTreeMap<usize, Vec<Answer<Vec<go::GoPackage>>>>,
     /// The folders that entries name, and that are not there.
     pub missing: BTreeSet<PathBuf>,
 }
 
-impl Programs {
+impl FoundPrograms {
     pub(super) fn find(config: &Config, root: &Path) -> Result<Self> {
         let mut found = Self::default();
         if config.binaries.is_none() {

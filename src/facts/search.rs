@@ -26,7 +26,7 @@ pub struct Match {
 
 /// What a query finds.
 #[derive(Default)]
-pub struct Found {
+pub struct Matches {
     pub files: Vec<Match>,
     /// The first matching folder that has nothing in it.
     pub empty_folder: Option<PathBuf>,
@@ -34,14 +34,14 @@ pub struct Found {
 
 impl Query {
     /// The matching files, sorted. Links are followed. `.git` and the folders in `ours` are not.
-    pub fn run(&self, ours: &[&Path]) -> Result<Found> {
+    pub fn run(&self, ours: &[&Path]) -> Result<Matches> {
         let skip = |path: &Path| ours.contains(&path) || path.ends_with(".git");
         let (start, paths, empty_folder) = walk_all(&self.dir, &self.pattern, &skip)?;
         let describe = |path: PathBuf| {
             let below = slashed(path.strip_prefix(&start)?);
             Ok(Match { executable: is_executable(&path)?, path, below })
         };
-        Ok(Found { files: paths.into_iter().map(describe).collect::<Result<_>>()?, empty_folder })
+        Ok(Matches { files: paths.into_iter().map(describe).collect::<Result<_>>()?, empty_folder })
     }
 }
 

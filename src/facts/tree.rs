@@ -20,7 +20,7 @@ const POINTER_START: &str = "version https://git-lfs.github.com/spec/";
 const LARGEST_POINTER: u64 = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum TreeMode {
     File,
     Executable,
     Link,
@@ -28,8 +28,8 @@ pub enum Mode {
     Gap,
 }
 
-pub struct Entry {
-    pub mode: Mode,
+pub struct TreeEntry {
+    pub mode: TreeMode,
     pub id: String,
     /// An index into `Tree::repositories`.
     repository: usize,
@@ -38,7 +38,7 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Tree {
     /// By absolute path.
-    entries: HashMap<PathBuf, Entry>,
+    entries: HashMap<PathBuf, TreeEntry>,
     /// The top of the checkout and of each submodule, with its commit.
     repositories: Vec<(PathBuf, String)>,
 }
@@ -56,33 +56,35 @@ impl Tree {
         for (about, name) in listing.split_terminator('\0').filter_map(|it| it.split_once('\t')) {
             let (path, id) = (top.join(name), about.rsplit(' ').next().unwrap_or_default());
             let mode = match about.split(' ').next() {
-                Some("100755") => Mode::Executable,
-                Some("120000") => Mode::Link,
-                Some("160000") => Mode::Gap,
-                _ => Mode::File,
+                Some("100755") => TreeMode::Executable,
+                Some("120000") => TreeMode::Link,
+                Some("160000") => TreeMode::Gap,
+                _ => TreeMode::File,
             };
-            let is_there = mode == Mode::Gap && path.join(".git").exists();
+            let is_there = mode == TreeMode::Gap && path.join(".git").exists();
             match is_there.then(|| git(&path, &["ls-tree", "-r", "-z", id])) {
                 Some(Ok(listing)) => self.add(&path, listing, id),
-                _ => drop(self.entries.insert(path, Entry { mode, id: id.into(), repository })),
+                _ => drop(self.entries.insert(path, TreeEntry { mode, id: id.into(), repository })),
             }
         }
     }
 
-    pub fn entry(&self, path: &Path) -> Option<&Entry> {
+    pub fn entry(&self, path: &Path) -> Option<&TreeEntry> {
         self.entries.get(path)
     }
 
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.entries.iter().filter(|(_, entry)| entry.mode != Mode::Gap).map(|(path, _)| path)
+        self.entries.iter().filter(|(_, entry)| entry.mode != TreeMode::Gap).map(|(path, _)| path)
     }
 
     /// What to say of each submodule that is empty.
     pub fn gaps(&self) -> impl Iterator<Item = (&PathBuf, String)> {
         let is_empty =
             |path: &Path| std::fs::read_dir(path).is_ok_and(|mut it| it.next().is_none());
-        let gaps =
-            self.entries.iter().filter(move |(path, it)| it.mode == Mode::Gap && is_empty(path));
+        let gaps = self
+            .entries
+            .iter()
+            .filter(move |(path, it)| it.mode == TreeMode::Gap && is_empty(path));
         gaps.map(|(path, _)| {
             let advice = "run `git submodule update --init --recursive`";
             (path, format!("the submodule {} is not checked out; {advice}", shown(path)))
@@ -91,7 +93,7 @@ impl Tree {
 
     /// The same, if `path` is or lies in one.
     pub fn gap_at(&self, path: &Path) -> Option<String> {
-        let is_gap = |dir: &Path| self.entry(dir).is_some_and(|entry| entry.mode == Mode::Gap);
+        let is_gap = |dir: &Path| self.entry(dir).is_some_and(|entry| entry.mode == TreeMode::Gap);
         let dir = path.ancestors().find(|dir| is_gap(dir))?;
         self.gaps().find(|(gap, _)| *gap == dir).map(|(_, text)| text)
     }
@@ -103,7 +105,7 @@ impl Tree {
             let flagged = listing.split_terminator('\0').filter(|line| !line.starts_with("H "));
             for name in flagged.filter_map(|line| line.get(2..)) {
                 let path = top.join(name);
-                let Some(entry) = self.entry(&path).filter(|it| it.mode != Mode::Gap) else {
+                let Some(entry) = self.entry(&path).filter(|it| it.mode != TreeMode::Gap) else {
                     continue;
                 };
                 let converted =
@@ -164,10 +166,10 @@ impl Tree {
     }
 }
 
-impl Entry {
+impl TreeEntry {
     /// The id that git would give the file's bytes as they are, or a link's text.
     pub fn id_of(&self, path: &Path) -> Result<String> {
-        if self.mode == Mode::Link && path.is_symlink() {
+        if self.mode == TreeMode::Link && path.is_symlink() {
             let target =
                 fs_err::read_link(path)?.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
             return Ok(self.id_and_digest(target.as_bytes(), target.len() as u64)?.0);
@@ -178,7 +180,7 @@ impl Entry {
     /// Both from one reading, so that they are of the same bytes.
     pub fn id_and_digest(&self, bytes: impl Read, size: u64) -> Result<(String, Digest)> {
         fn with<H: sha2::Digest>(bytes: impl Read, size: u64) -> Result<(String, Digest)> {
-            let mut hasher = Writer(H::new_with_prefix(format!("blob {size}\0")));
+            let mut hasher = IdWriter(H::new_with_prefix(format!("blob {size}\0")));
             let (digest, _) = Digest::of_copy(bytes, &mut hasher)?;
             Ok((hex::encode(hasher.0.finalize()), digest))
         }
@@ -186,9 +188,9 @@ impl Entry {
     }
 }
 
-struct Writer<H>(H);
+struct IdWriter<H>(H);
 
-impl<H: sha2::Digest> std::io::Write for Writer<H> {
+impl<H: sha2::Digest> std::io::Write for IdWriter<H> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         self.0.update(bytes);
         Ok(bytes.len())

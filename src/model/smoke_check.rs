@@ -45,10 +45,10 @@ pub fn matches(patterns: &[At<String>], name: &str) -> bool {
 /// What must come of a command.
 pub struct Expectation {
     pub status: i32,
-    pub output: Output,
+    pub output: ExpectedOutput,
 }
 
-pub enum Output {
+pub enum ExpectedOutput {
     Holds(String),
     /// Any one of these versions, and not as a part of another.
     Version(Vec<String>),
@@ -89,13 +89,13 @@ pub fn for_binary(
         None => vec!["--version".to_owned()],
     };
     let output = match &check.expect {
-        Some(text) => Output::Holds(render(text, vars)?),
+        Some(text) => ExpectedOutput::Holds(render(text, vars)?),
         None => {
             let versions = [&manifest.version]
                 .into_iter()
                 .chain(binary.cargo_version.iter().filter(|_| manifest.snapshot));
             // Programs often leave out the `+build` part, or add one.
-            Output::Version(
+            ExpectedOutput::Version(
                 versions.map(|version| version.to_string().split('+').take(1).collect()).collect(),
             )
         }
@@ -115,8 +115,10 @@ impl Expectation {
             (Some(status), _) if status.code() != Some(self.status) => {
                 format!("ended with {status}, and should with {}", self.status)
             }
-            (_, Output::Holds(text)) if !output.contains(text) => format!("did not print {text:?}"),
-            (_, Output::Version(versions))
+            (_, ExpectedOutput::Holds(text)) if !output.contains(text) => {
+                format!("did not print {text:?}")
+            }
+            (_, ExpectedOutput::Version(versions))
                 if !versions.iter().any(|version| reports(&output, version)) =>
             {
                 let hint = if output.contains("(devel)") || output.contains("+dirty") {

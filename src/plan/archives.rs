@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::entries::{join, settle};
-use super::hooks::Subject;
-use super::{Archive, Content, Entry, Output, Planner, Platform, Work, render};
+use super::hooks::HookedFile;
+use super::{Entry, EntryContent, Output, PlannedArchive, Planner, Platform, Work, render};
 use crate::model::config::{ArchiveEntry, covers};
 use crate::model::manifest::{Format, Kind};
 use crate::model::target::PerTarget;
@@ -174,7 +174,7 @@ impl Planner<'_> {
             entries.push(Entry {
                 path,
                 mode: 0o755,
-                content: Content::Binary { name: (**binary).clone(), inspected },
+                content: EntryContent::Binary { name: (**binary).clone(), inspected },
             });
             needs.push(inspected);
         }
@@ -188,7 +188,7 @@ impl Planner<'_> {
         let label = format!("pack {name} for {target}");
         // Archives of one name may be packed at once.
         let folder = format!("{name}-{}", self.state.labels.get(&label).unwrap_or(&0));
-        let subject = Subject {
+        let subject = HookedFile {
             name,
             platform,
             path: self.scratch("archive", platform, &folder, &file),
@@ -200,7 +200,7 @@ impl Planner<'_> {
             contents: entries.iter().map(|entry| entry.path.clone()).collect(),
             ..Output::new(file.clone(), Kind::ARCHIVE, Some(target))
         };
-        let work = Work::Archive(Archive {
+        let work = Work::Archive(PlannedArchive {
             name: name.to_owned(),
             file,
             target: target.clone(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use super::programs::Recipe;
-use super::{Expect, Inspect, Made, Planner, Platform, StepId, Work, render_all};
+use super::{BuildProgram, Expect, Inspect, Planner, Platform, StepId, Work, render_all};
 use crate::model::config::{BinaryEntry, Toolchain};
 use crate::model::target::cpu::go_level;
 use crate::model::template::Vars;
@@ -131,7 +131,7 @@ impl<'a> Planner<'a> {
         Ok(levels)
     }
 
-    pub(super) fn made(&mut self, order: &Order<'a, '_>) -> Result<Made> {
+    pub(super) fn made(&mut self, order: &Order<'a, '_>) -> Result<BuildProgram> {
         let key = (order.name.to_owned(), order.platform.id());
         if let Some(made) = self.state.made.get(&key) {
             return Ok(made.clone());
@@ -148,7 +148,7 @@ impl<'a> Planner<'a> {
                 let (name, platform) = (order.name.to_owned(), order.platform);
                 let label = format!("await {name} for {}", platform.id());
                 let step = self.add(label, Some(&platform.serves), Vec::new(), Work::Awaited);
-                Made { step, name }
+                BuildProgram { step, name }
             }
         };
         self.state.made.insert(key, made.clone());

@@ -6,7 +6,9 @@ use anyhow::Result;
 
 use super::builds::Order;
 use super::programs::Recipe;
-use super::{CargoBuild, Made, OtherVersion, Planner, Platform, Scope, Work, render, render_flags};
+use super::{
+    BuildProgram, CargoBuild, OtherVersion, Planner, Platform, Scope, Work, render, render_flags,
+};
 use crate::facts::cargo::{Bin, Workspace};
 use crate::model::config::BinaryEntry;
 use crate::support::digest::Digest;
@@ -18,7 +20,7 @@ impl Planner<'_> {
         order: &Order,
         workspace: &Workspace,
         bin: &Bin,
-    ) -> Result<Made> {
+    ) -> Result<BuildProgram> {
         let platform = order.platform;
         let shared = Digest::of_value(&("cargo", order.index, platform.id()))?;
         let step = match self.state.calls.get(&shared) {
@@ -65,7 +67,7 @@ impl Planner<'_> {
             build.bins.push(bin.name.clone());
             build.split.extend(file.map(|file| (bin.name.clone(), file)));
         }
-        Ok(Made { step, name: bin.name.clone() })
+        Ok(BuildProgram { step, name: bin.name.clone() })
     }
 
     fn cargo_build(&self, order: &Order, workspace: &Workspace) -> Result<CargoBuild> {

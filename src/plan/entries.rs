@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use super::names::Names;
-use super::{Content, Entry, Planner, query, render};
+use super::{Entry, EntryContent, Planner, query, render};
 use crate::facts::search::{Match, Query};
 use crate::model::config::{FileEntry, covers};
 use crate::model::target::Target;
@@ -61,7 +61,7 @@ impl Planner<'_> {
                     join(&[folder, &file.blame(destination(file, &query, dst.as_deref(), found))?]);
                 let mode =
                     file.mode.map_or(if found.executable { 0o755 } else { 0o644 }, |mode| mode.0);
-                entries.push(Entry { path, mode, content: Content::File(found.path.clone()) });
+                entries.push(Entry { path, mode, content: EntryContent::File(found.path.clone()) });
             }
         }
         Ok(entries)
@@ -112,7 +112,7 @@ pub(super) fn settle(mut entries: Vec<Entry>, target: &Target) -> Result<Vec<Ent
     entries.sort_by(|a, b| a.path.cmp(&b.path));
     // Two globs may well find the same file; the later one's mode counts.
     entries.dedup_by(|later, kept| {
-        let same = matches!((&later.content, &kept.content), (Content::File(a), Content::File(b)) if a == b);
+        let same = matches!((&later.content, &kept.content), (EntryContent::File(a), EntryContent::File(b)) if a == b);
         if same && later.path == kept.path {
             kept.mode = later.mode;
         }
@@ -133,9 +133,9 @@ pub(super) fn settle(mut entries: Vec<Entry>, target: &Target) -> Result<Vec<Ent
             "Windows can't unpack a file named `{path}`; give it another `dst`, or limit its `targets`"
         );
         let source = match content {
-            Content::Binary { name, .. } => format!("the binary {name}"),
-            Content::Symbols(program) => format!("the symbols of {}", program.name),
-            Content::File(file) => shown(file),
+            EntryContent::Binary { name, .. } => format!("the binary {name}"),
+            EntryContent::Symbols(program) => format!("the symbols of {}", program.name),
+            EntryContent::File(file) => shown(file),
         };
         if let Some(other) = names.take(path, source.clone()) {
             bail!("{other} and {source} both go to `{path}`; give one another `dst`");

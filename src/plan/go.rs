@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::builds::Order;
-use super::{GoBuild, Libc, Made, Planner, Work, render, render_all, render_flags};
-use crate::facts::go::Package;
+use super::{BuildProgram, GoBuild, Libc, Planner, Work, render, render_all, render_flags};
+use crate::facts::go::GoPackage;
 use crate::model::config::Toolchain;
 use crate::model::target::cpu::{go_level, is_above};
 use crate::support::digest::Digest;
@@ -15,7 +15,7 @@ use crate::support::process::Invocation;
 use crate::support::yaml::At;
 
 impl Planner<'_> {
-    pub(super) fn go(&mut self, order: &Order, package: &Package) -> Result<Made> {
+    pub(super) fn go(&mut self, order: &Order, package: &GoPackage) -> Result<BuildProgram> {
         let platform = order.platform;
         let (call, name) = (self.go_call(order, package)?, package.go_name().to_owned());
         self.state.warnings.extend(doubts(order, &call));
@@ -50,13 +50,13 @@ impl Planner<'_> {
                     .or_insert_with(|| package.import_path.clone())
                     == package.import_path
             {
-                return Ok(Made { step, name });
+                return Ok(BuildProgram { step, name });
             }
         }
         unreachable!("a new call has room")
     }
 
-    fn go_call(&self, order: &Order, package: &Package) -> Result<Invocation> {
+    fn go_call(&self, order: &Order, package: &GoPackage) -> Result<Invocation> {
         let Order { platform, entry, vars, .. } = order;
         let (target, cgo) = (&platform.target, entry.cgo == Some(true));
         let mut call = Invocation { dir: package.module.clone(), ..self.call(order, vars)? };

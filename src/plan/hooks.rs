@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 
 use super::builds::Order;
 use super::{
-    BinaryHook, CommandBuild, Hooked, Made, Planner, Platform, UserCommand, Work, query, render,
+    BinaryHook, BuildProgram, CommandBuild, Hooked, Planner, Platform, UserCommand, Work, query,
+    render,
 };
 use crate::model::config::{Argv, Hook, covers};
 use crate::model::target::Target;
@@ -22,7 +23,7 @@ fn target_env(target: &Target) -> [(String, String); 3] {
 }
 
 /// The file that hooks are to work on.
-pub(super) struct Subject<'p> {
+pub(super) struct HookedFile<'p> {
     pub name: &'p str,
     pub platform: &'p Platform,
     pub path: PathBuf,
@@ -56,7 +57,7 @@ impl Planner<'_> {
         calls
     }
 
-    pub(super) fn command(&mut self, order: &Order) -> Result<Made> {
+    pub(super) fn command(&mut self, order: &Order) -> Result<BuildProgram> {
         let Order { name, platform, entry, .. } = order;
         let output =
             self.scratch("command", platform, name, &format!("{name}{}", platform.target.exe()));
@@ -74,14 +75,18 @@ impl Planner<'_> {
             work,
         );
         self.state.steps[step].locks.extend(entry.lock.clone());
-        Ok(Made { step, name: (*name).to_owned() })
+        Ok(BuildProgram { step, name: (*name).to_owned() })
     }
 
-    pub(super) fn binary_hooks(&mut self, order: &Order, program: Made) -> Result<Made> {
+    pub(super) fn binary_hooks(
+        &mut self,
+        order: &Order,
+        program: BuildProgram,
+    ) -> Result<BuildProgram> {
         let Order { name, platform, vars, .. } = order;
         let path =
             self.scratch("hook", platform, name, &format!("{name}{}", platform.target.exe()));
-        let subject = Subject { name, platform, path, vars };
+        let subject = HookedFile { name, platform, path, vars };
         let Some((hooks, locks)) = self.hooks_on(&self.scope.config.hooks.binary, subject)? else {
             return Ok(program);
         };
@@ -94,16 +99,16 @@ impl Planner<'_> {
             Work::Hook(BinaryHook { program, hooks }),
         );
         self.state.steps[step].locks = locks;
-        Ok(Made { step, name: made })
+        Ok(BuildProgram { step, name: made })
     }
 
     /// Those of `hooks` that apply to the subject, and their locks.
     pub(super) fn hooks_on(
         &mut self,
         hooks: &[At<Short<Hook>>],
-        subject: Subject,
+        subject: HookedFile,
     ) -> Result<Option<(Hooked, Vec<String>)>> {
-        let Subject { name, platform, path, vars } = subject;
+        let HookedFile { name, platform, path, vars } = subject;
         let (mut commands, mut locks) = (Vec::new(), Vec::new());
         for hook in hooks {
             let named: Vec<_> =

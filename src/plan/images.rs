@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::entries::settle;
-use super::{Content, Entry, Image, ImageSettings, Layer, Libc, Planner, Platform, StepId, Work};
+use super::{
+    Entry, EntryContent, ImageSettings, Layer, Libc, PlannedImage, Planner, Platform, StepId, Work,
+};
 use super::{Output, Tarball, bases, render, render_all, render_map};
 use crate::model::config::{BIN_DIR, ImageEntry, covers};
 use crate::model::manifest::{Kind, Role};
@@ -70,7 +72,7 @@ impl Planner<'_> {
                 ..Output::new(format!("images/{name}/index.json"), Kind::IMAGE, None)
             };
             let label = format!("index image {name}");
-            self.add_output(label, output, layers, Work::Image(Image { name, tag }));
+            self.add_output(label, output, layers, Work::Image(PlannedImage { name, tag }));
         }
         Ok(())
     }
@@ -131,7 +133,7 @@ impl Planner<'_> {
             }
             match self.inspected(name, &built_for)? {
                 Some(inspected) => {
-                    let content = Content::Binary { name: (*name).clone(), inspected };
+                    let content = EntryContent::Binary { name: (*name).clone(), inspected };
                     entries.push(Entry { path: format!("{BIN_DIR}/{name}"), mode: 0o755, content });
                     needs.push(inspected);
                 }

@@ -143,7 +143,7 @@ pub fn plan(
             hooks_pending,
         },
         selected,
-        state: State { warnings: finder.warnings, ..State::default() },
+        state: PlanState { warnings: finder.warnings, ..PlanState::default() },
     };
     let before = planner.before_hooks();
     planner.archives();
@@ -161,7 +161,7 @@ pub fn plan(
         return Ok(Outcome::NeedsFiles(planner.state.unanswered));
     }
     planner.check_selection();
-    let State { steps, problems, warnings, left_out, packed, .. } = planner.state;
+    let PlanState { steps, problems, warnings, left_out, packed, .. } = planner.state;
     problems.check()?;
     let is_made = |target: &&Target| {
         let mut outputs =
@@ -209,11 +209,11 @@ impl Plan {
         }
     }
 
-    pub fn archives(&self) -> impl Iterator<Item = &Archive> {
+    pub fn archives(&self) -> impl Iterator<Item = &PlannedArchive> {
         self.steps.iter().filter_map(|step| step.work.archive())
     }
 
-    pub fn images(&self) -> impl Iterator<Item = &Image> {
+    pub fn images(&self) -> impl Iterator<Item = &PlannedImage> {
         self.steps.iter().filter_map(|step| match &step.work {
             Work::Image(image) => Some(image),
             _ => None,
@@ -240,18 +240,18 @@ pub struct Planner<'a> {
     selected: Vec<Target>,
     only: Vec<globset::GlobMatcher>,
     vars: Vars,
-    state: State,
+    state: PlanState,
 }
 
 /// What planning has found so far.
 #[derive(Default)]
-struct State {
+struct PlanState {
     steps: Vec<Step>,
     /// How many steps have asked for each label.
     labels: HashMap<String, usize>,
     /// Compiler calls, by what binaries must have in common to share one.
     calls: HashMap<Digest, StepId>,
-    made: HashMap<(String, String), Made>,
+    made: HashMap<(String, String), BuildProgram>,
     inspected: HashMap<(String, String), StepId>,
     names: names::Names,
     /// The names of all archives and images.
@@ -305,7 +305,7 @@ impl<'a> Planner<'a> {
     }
 
     fn check_selection(&mut self) {
-        let State { problems, only_used, offered, steps, .. } = &mut self.state;
+        let PlanState { problems, only_used, offered, steps, .. } = &mut self.state;
         if problems.check().is_err() {
             return;
         }

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Archive, Content, Entry, Identity, Pack, Planner, StepId, Work};
+use super::{Entry, EntryContent, Identity, Pack, PlannedArchive, Planner, StepId, Work};
 use crate::engine::archive::{Member, Packer};
 use crate::model::config::Config;
 use crate::model::manifest::{Artifact, Kind, Role};
@@ -71,7 +71,7 @@ impl<'a> Planner<'a> {
         !self.state.left_out
     }
 
-    pub fn planned_archives(&self) -> Vec<Archive> {
+    pub fn planned_archives(&self) -> Vec<PlannedArchive> {
         self.state.steps.iter().filter_map(|step| step.work.archive()).cloned().collect()
     }
 
@@ -83,7 +83,10 @@ impl<'a> Planner<'a> {
             Err(_) if self.scope.hooks_pending => return Ok(None),
             text => text.as_ref().map_err(|error| file.error(error))?,
         };
-        Ok(Some((text, Entry { path: file.value.clone(), mode: 0, content: Content::File(path) })))
+        Ok(Some((
+            text,
+            Entry { path: file.value.clone(), mode: 0, content: EntryContent::File(path) },
+        )))
     }
 
     /// Adds the step that writes `output` from `entries`. Errors name it as `what`.

@@ -3,14 +3,14 @@
 use anyhow::{Context, Result};
 
 use super::builds::Order;
-use super::{Made, Planner, Prebuilt, Source, Work, query, render};
+use super::{BuildProgram, Planner, Prebuilt, PrebuiltSource, Work, query, render};
 use crate::model::manifest::Format;
 use crate::support::digest::Digest;
 use crate::support::http;
 use crate::support::yaml::At;
 
 impl Planner<'_> {
-    pub(super) fn prebuilt(&mut self, order: &Order) -> Result<Made> {
+    pub(super) fn prebuilt(&mut self, order: &Order) -> Result<BuildProgram> {
         let Order { name, platform, entry, vars, .. } = order;
         let written = entry.prebuilt.as_ref().context("no prebuilt")?;
         let (location, target) = (render(written, vars)?, &platform.target);
@@ -28,7 +28,7 @@ impl Planner<'_> {
                     "a URL needs its file's checksum; add `sha256: {{{target}: …}}`"
                 )));
             }
-            (Source::Url(location.clone()), http::shown(&location))
+            (PrebuiltSource::Url(location.clone()), http::shown(&location))
         } else {
             let query = query(written, vars)?;
             let path = match self.require(written, &query, &absent)? {
@@ -41,7 +41,7 @@ impl Planner<'_> {
                     )));
                 }
             };
-            (Source::Path(path.clone()), path.display().to_string())
+            (PrebuiltSource::Path(path.clone()), path.display().to_string())
         };
         let file = format!("{name}{}", target.exe());
         let extract = match (Format::of_name(&file_name), &entry.extract) {
@@ -63,6 +63,6 @@ impl Planner<'_> {
             Vec::new(),
             work,
         );
-        Ok(Made { step, name: (*name).to_owned() })
+        Ok(BuildProgram { step, name: (*name).to_owned() })
     }
 }

@@ -19,7 +19,7 @@ pub type Program<'a> = (String, Recipe<'a>);
 #[derive(Clone, Copy)]
 pub enum Recipe<'a> {
     Cargo(&'a cargo::Workspace, &'a cargo::Bin),
-    Go(&'a go::Package),
+    Go(&'a go::GoPackage),
     Command,
     Prebuilt,
     /// Its source is not there yet, and a `before` hook may make it.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{About, Content, Made, Output, Planner, Sbom, StepId, Work};
+use super::{About, BuildProgram, EntryContent, Output, Planner, Sbom, StepId, Work};
 use crate::model::manifest::Kind;
 
 impl Planner<'_> {
@@ -19,7 +19,7 @@ impl Planner<'_> {
         let Work::Archive(archive) = &self.state.steps[step].work else { return Ok(()) };
         let mut crates = BTreeMap::new();
         for entry in &archive.entries {
-            if let Content::Binary { inspected, .. } = &entry.content
+            if let EntryContent::Binary { inspected, .. } = &entry.content
                 && let Work::Inspect(inspect) = &self.state.steps[*inspected].work
             {
                 crates.insert(entry.path.clone(), self.cargo_builds(&inspect.program));
@@ -49,7 +49,7 @@ impl Planner<'_> {
     }
 
     /// The Cargo builds that a program came from, each with the program's package.
-    fn cargo_builds(&self, made: &Made) -> Vec<(StepId, String)> {
+    fn cargo_builds(&self, made: &BuildProgram) -> Vec<(StepId, String)> {
         match &self.state.steps[made.step].work {
             Work::Hook(hook) => self.cargo_builds(&hook.program),
             Work::Universal(universal) => {

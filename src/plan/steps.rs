@@ -42,9 +42,9 @@ pub enum Work {
     Universal(Universal),
     Hook(BinaryHook),
     Inspect(Inspect),
-    Archive(Archive),
+    Archive(PlannedArchive),
     Layer(Layer),
-    Image(Image),
+    Image(PlannedImage),
     Tarball(Tarball),
     Sbom(Sbom),
     Pack(Pack),
@@ -54,7 +54,7 @@ pub enum Work {
 
 /// One of the programs that a step makes, by the name that step gives it.
 #[derive(Clone)]
-pub struct Made {
+pub struct BuildProgram {
     pub step: StepId,
     pub name: String,
 }
@@ -122,21 +122,21 @@ pub struct CommandBuild {
 
 pub struct Prebuilt {
     pub name: String,
-    pub source: Source,
+    pub source: PrebuiltSource,
     pub sha256: Option<Digest>,
     /// The archive's format, and a glob of the program's path in it.
     pub extract: Option<(Format, String)>,
     pub output: PathBuf,
 }
 
-pub enum Source {
+pub enum PrebuiltSource {
     Path(PathBuf),
     Url(String),
 }
 
 pub struct Universal {
     pub name: String,
-    pub slices: Vec<Made>,
+    pub slices: Vec<BuildProgram>,
     pub output: PathBuf,
 }
 
@@ -148,12 +148,12 @@ pub struct Hooked {
 }
 
 pub struct BinaryHook {
-    pub program: Made,
+    pub program: BuildProgram,
     pub hooks: Hooked,
 }
 
 pub struct Inspect {
-    pub program: Made,
+    pub program: BuildProgram,
     pub expect: Expect,
 }
 
@@ -181,32 +181,34 @@ pub struct Expect {
 pub struct Entry {
     pub path: String,
     pub mode: u32,
-    pub content: Content,
+    pub content: EntryContent,
 }
 
 #[derive(Clone)]
-pub enum Content {
+pub enum EntryContent {
     /// The binary that an `Inspect` step passed.
     Binary {
         name: String,
         inspected: StepId,
     },
-    Symbols(Made),
+    Symbols(BuildProgram),
     File(PathBuf),
 }
 
-impl Content {
+impl EntryContent {
     /// The step that makes it.
     pub fn step(&self) -> Option<StepId> {
         match self {
-            Self::Binary { inspected: step, .. } | Self::Symbols(Made { step, .. }) => Some(*step),
+            Self::Binary { inspected: step, .. } | Self::Symbols(BuildProgram { step, .. }) => {
+                Some(*step)
+            }
             Self::File(_) => None,
         }
     }
 }
 
 #[derive(Clone)]
-pub struct Archive {
+pub struct PlannedArchive {
     /// The name that it shares with the other targets' archives.
     pub name: String,
     pub file: String,
@@ -257,7 +259,7 @@ pub struct Tarball {
     pub tag: String,
 }
 
-/// The list of what is in the programs that an `Archive` step packed.
+/// The list of what is in the programs that an `PlannedArchive` step packed.
 pub struct Sbom {
     pub archive: StepId,
     pub about: About,
@@ -285,13 +287,13 @@ pub struct ImageSettings {
 }
 
 /// The index over the platforms that the needed `Layer` steps made.
-pub struct Image {
+pub struct PlannedImage {
     pub name: String,
     pub tag: String,
 }
 
 impl Work {
-    pub fn archive(&self) -> Option<&Archive> {
+    pub fn archive(&self) -> Option<&PlannedArchive> {
         if let Self::Archive(archive) = self { Some(archive) } else { None }
     }
 
@@ -300,7 +302,7 @@ impl Work {
         match self {
             Self::Command(build) => std::slice::from_ref(&build.command),
             Self::Hook(BinaryHook { hooks, .. })
-            | Self::Archive(Archive { hooks: Some(hooks), .. }) => &hooks.commands,
+            | Self::Archive(PlannedArchive { hooks: Some(hooks), .. }) => &hooks.commands,
             _ => &[],
         }
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::builds::Order;
 use super::programs::Recipe;
-use super::{Content, Entry, Libc, Output, PackageFormat, Planner, Platform, Work};
+use super::{Entry, EntryContent, Libc, Output, PackageFormat, Planner, Platform, Work};
 use crate::engine::archive::{Member, Packer};
 use crate::model::manifest::{Format, Kind};
 
@@ -70,7 +70,7 @@ impl Planner<'_> {
         let Some(archive) = self.state.steps[archive].work.archive() else { return Ok(()) };
         let mut entries = Vec::new();
         for Entry { path, content, .. } in &archive.entries {
-            let Content::Binary { name, inspected } = content else { continue };
+            let EntryContent::Binary { name, inspected } = content else { continue };
             let Work::Inspect(inspect) = &self.state.steps[*inspected].work else { continue };
             let Some(order) = self.order(name, platform).filter(|order| self.splits(order)) else {
                 continue;
@@ -89,7 +89,7 @@ impl Planner<'_> {
             entries.push(Entry {
                 path,
                 mode: 0o644,
-                content: Content::Symbols(inspect.program.clone()),
+                content: EntryContent::Symbols(inspect.program.clone()),
             });
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));

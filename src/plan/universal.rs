@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::builds::Order;
 use super::programs::Recipe;
-use super::{Made, Planner, Platform, Universal, Work, render};
+use super::{BuildProgram, Planner, Platform, Universal, Work, render};
 use crate::model::config::any_matches;
 use crate::model::target::Target;
 use crate::model::version::OsVersion;
@@ -54,7 +54,7 @@ impl<'a> Planner<'a> {
         floors
     }
 
-    pub(super) fn universal(&mut self, order: &Order<'a, '_>) -> Result<Made> {
+    pub(super) fn universal(&mut self, order: &Order<'a, '_>) -> Result<BuildProgram> {
         let mut slices = Vec::new();
         for target in order.platform.target.slices() {
             let listed = self.listed_half(order, &target);
@@ -72,7 +72,7 @@ impl<'a> Planner<'a> {
         let needs = slices.iter().map(|slice| slice.step).collect();
         let output = self.scratch("universal", platform, &name, &name);
         let work = Work::Universal(Universal { name: name.clone(), slices, output });
-        Ok(Made {
+        Ok(BuildProgram {
             step: self.add(
                 format!("merge {name} for {}", platform.id()),
                 Some(&platform.serves),

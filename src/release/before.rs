@@ -15,9 +15,9 @@ use crate::support::ui;
 const TICK: Duration = Duration::from_millis(12);
 
 /// Each hook's command, and when it ran.
-pub struct Hooks(Vec<(String, Range<Duration>)>);
+pub struct BeforeHooks(Vec<(String, Range<Duration>)>);
 
-impl Hooks {
+impl BeforeHooks {
     pub fn run(planned: &Planned) -> Result<Self> {
         let mut ran = Vec::new();
         for hook in &planned.plan.before {

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, anyhow, bail};
 
 use super::execution::{Execution, Product};
 use super::sharing::Sharing;
-use super::{Options, Planned, StepReport, pack};
+use super::{Options, Planned, StepReport, write};
 use crate::build::inspect;
 use crate::build::toolchain::Toolchains;
 use crate::build::{self, Built};
@@ -37,10 +37,10 @@ pub(super) fn all(
     let execution = Execution {
         planned,
         dist,
-        algorithms: pack::algorithms(&planned.plan),
+        algorithms: write::algorithms(&planned.plan),
         tools,
         bases,
-        sboms: sbom::Writer::default(),
+        sboms: sbom::SbomWriter::default(),
         outputs: steps.iter().map(|_| OnceLock::new()).collect(),
         sharing: Sharing::new(planned, options.jobs, checkout.cache)?,
     };
@@ -84,9 +84,8 @@ pub(super) fn all(
     {
         reports.push(StepReport { name: step.label.clone(), reason });
         match output {
-            Product::Part(image::Part { artifacts: made, .. }) | Product::Artifacts(made) => {
-                artifacts.extend(made)
-            }
+            Product::Part(image::PackedPlatform { artifacts: made, .. })
+            | Product::Artifacts(made) => artifacts.extend(made),
             Product::Programs(_) | Product::Inspected(_) => {}
         }
     }
@@ -141,15 +140,15 @@ impl Execution<'_> {
                 &check.expect,
             )?)),
             Work::Archive(archive) => {
-                Product::Artifacts(vec![pack::archive(self, context, output()?, archive)?])
+                Product::Artifacts(vec![write::archive(self, context, output()?, archive)?])
             }
             Work::Pack(package) => {
-                Product::Artifacts(vec![pack::package(self, context, output()?, package)?])
+                Product::Artifacts(vec![write::package(self, context, output()?, package)?])
             }
             Work::Checksums(about) => {
                 let covered =
                     step.needs.iter().map(|need| self.artifact(*need)).collect::<Result<_>>()?;
-                Product::Artifacts(vec![pack::checksum_file(
+                Product::Artifacts(vec![write::checksum_file(
                     self,
                     context,
                     output()?,

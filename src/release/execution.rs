@@ -14,13 +14,13 @@ use crate::engine::run::Context;
 use crate::model::manifest::{Algorithm, Artifact, Binary};
 use crate::pack::dist::Dist;
 use crate::pack::{image, sbom};
-use crate::plan::{Content, Entry, Made};
+use crate::plan::{BuildProgram, Entry, EntryContent};
 
 /// What a step gives to those that need it.
 pub enum Product {
     Programs(Programs),
     Inspected(Box<Inspected>),
-    Part(image::Part),
+    Part(image::PackedPlatform),
     Artifacts(Vec<Artifact>),
 }
 
@@ -30,7 +30,7 @@ pub struct Execution<'a> {
     pub algorithms: Vec<Algorithm>,
     pub tools: &'a Toolchains,
     pub bases: &'a image::Bases,
-    pub sboms: sbom::Writer,
+    pub sboms: sbom::SbomWriter,
     pub outputs: Vec<OnceLock<(Product, Option<String>)>>,
     pub sharing: Sharing,
 }
@@ -47,7 +47,7 @@ impl Execution<'_> {
         }
     }
 
-    pub fn built(&self, made: &Made) -> Result<&Built> {
+    pub fn built(&self, made: &BuildProgram) -> Result<&Built> {
         let Product::Programs(programs) = self.output(made.step)? else {
             bail!("a step made no programs")
         };
@@ -63,11 +63,11 @@ impl Execution<'_> {
         let (mut members, mut binaries) = (Vec::new(), Vec::new());
         for Entry { path, mode, content } in entries {
             let blob = match content {
-                Content::File(file) => context.checkout.take(file)?,
-                Content::Symbols(program) => {
+                EntryContent::File(file) => context.checkout.take(file)?,
+                EntryContent::Symbols(program) => {
                     self.built(program)?.symbols.clone().context("a build kept no symbols")?
                 }
-                Content::Binary { name, inspected } => {
+                EntryContent::Binary { name, inspected } => {
                     let Product::Inspected(inspected) = self.output(*inspected)? else {
                         bail!("`{name}` was not inspected")
                     };

@@ -22,21 +22,22 @@ use crate::support::text;
 
 const MOST_NAMED: usize = 12;
 
-struct Part {
+struct PartialRelease {
     dir: PathBuf,
     manifest: Manifest,
 }
 
 /// Each file to copy, by name, and the part to take it from.
-type Files<'a> = BTreeMap<&'a str, (&'a Part, &'a Artifact)>;
+type FilesToCopy<'a> = BTreeMap<&'a str, (&'a PartialRelease, &'a Artifact)>;
 /// The platforms of each image.
 type Platforms<'a> = BTreeMap<&'a str, BTreeMap<&'a Target, &'a ImagePlatform>>;
 
 /// Merges `dirs` into `out`, for the release.yaml at `file`. Both of those paths are absolute.
 pub fn run(file: &Path, out: &Path, dirs: &[PathBuf]) -> Result<Manifest> {
-    let load =
-        |dir: &PathBuf| Ok(Part { manifest: Manifest::load(dir)?, dir: dunce::canonicalize(dir)? });
-    let parts: Vec<Part> = dirs.iter().map(load).collect::<Result<_>>()?;
+    let load = |dir: &PathBuf| {
+        Ok(PartialRelease { manifest: Manifest::load(dir)?, dir: dunce::canonicalize(dir)? })
+    };
+    let parts: Vec<PartialRelease> = dirs.iter().map(load).collect::<Result<_>>()?;
     let Some((first, others)) = parts.split_first() else { bail!("there is nothing to merge") };
     for other in others {
         if let Some(difference) = difference(&first.manifest, &other.manifest) {
@@ -48,7 +49,7 @@ pub fn run(file: &Path, out: &Path, dirs: &[PathBuf]) -> Result<Manifest> {
         }
     }
     let plan = plan(file, out, first)?;
-    parts.iter().try_for_each(Part::check_files)?;
+    parts.iter().try_for_each(PartialRelease::check_files)?;
     let (files, platforms) = (gather_files(&parts)?, gather_platforms(&parts)?);
     check_whole(&plan, &files, &platforms)?;
     check_bases(&platforms)?;
@@ -132,7 +133,7 @@ fn difference(a: &Manifest, b: &Manifest) -> Option<String> {
 }
 
 /// The plan of the whole release that `part` is of.
-fn plan(file: &Path, out: &Path, part: &Part) -> Result<Plan> {
+fn plan(file: &Path, out: &Path, part: &PartialRelease) -> Result<Plan> {
     let built = &part.manifest;
     let mut plan = Planned::load(file, out, &Request::like(built))?.plan;
     // The parts may lie in this checkout.
@@ -146,7 +147,7 @@ fn plan(file: &Path, out: &Path, part: &Part) -> Result<Plan> {
     }
 }
 
-impl Part {
+impl PartialRelease {
     /// All but the files that cover only what this part happens to hold.
     fn files(&self) -> impl Iterator<Item = &Artifact> {
         let indexes: Vec<Digest> = self.manifest.images().map(|image| image.digest).collect();
@@ -184,15 +185,15 @@ impl Part {
     }
 }
 
-fn clash(what: &str, a: &Part, b: &Part) -> anyhow::Error {
+fn clash(what: &str, a: &PartialRelease, b: &PartialRelease) -> anyhow::Error {
     let (a, b) = (shown(&a.dir), shown(&b.dir));
     anyhow::anyhow!(
         "{a} and {b} hold different bytes for {what}; use the same toolchains on both machines, or build it on one only"
     )
 }
 
-fn gather_files(parts: &[Part]) -> Result<Files<'_>> {
-    let mut files = Files::new();
+fn gather_files(parts: &[PartialRelease]) -> Result<FilesToCopy<'_>> {
+    let mut files = FilesToCopy::new();
     for (part, file) in parts.iter().flat_map(|part| part.files().map(move |file| (part, file))) {
         let (other, kept) = files.entry(&file.name).or_insert((part, file));
         ensure!(kept.sha256 == file.sha256, clash(&file.name, other, part));
@@ -204,7 +205,7 @@ fn gather_files(parts: &[Part]) -> Result<Files<'_>> {
     Ok(files)
 }
 
-fn gather_platforms(parts: &[Part]) -> Result<Platforms<'_>> {
+fn gather_platforms(parts: &[PartialRelease]) -> Result<Platforms<'_>> {
     let (mut platforms, mut holders) = (Platforms::new(), BTreeMap::new());
     for (part, image) in
         parts.iter().flat_map(|part| part.manifest.images().map(move |image| (part, image)))
@@ -226,7 +227,7 @@ fn gather_platforms(parts: &[Part]) -> Result<Platforms<'_>> {
 }
 
 /// A later crossdock may have made one that this version would drop.
-fn check_aggregates(plan: &Plan, parts: &[Part]) -> Result<()> {
+fn check_aggregates(plan: &Plan, parts: &[PartialRelease]) -> Result<()> {
     let files = parts.iter().flat_map(|part| &part.manifest.artifacts);
     for Artifact { name, .. } in files.filter(|file| file.role == Role::Aggregate) {
         ensure!(
@@ -252,7 +253,7 @@ fn check_bases(platforms: &Platforms) -> Result<()> {
     Ok(())
 }
 
-fn check_whole(plan: &Plan, files: &Files, platforms: &Platforms) -> Result<()> {
+fn check_whole(plan: &Plan, files: &FilesToCopy, platforms: &Platforms) -> Result<()> {
     let missing = |step: &Step| match (&step.output, &step.work) {
         (Some(output), _) if output.role != Role::Aggregate => {
             // An archive stands for the files that go with it.

@@ -4,10 +4,10 @@ mod before;
 mod execute;
 mod execution;
 pub mod merge;
-mod pack;
 mod round;
 mod sharing;
 mod sources;
+mod write;
 
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
@@ -21,17 +21,15 @@ use crate::engine::run::Trace;
 use crate::facts::Facts;
 use crate::model::config::Config;
 use crate::model::manifest::Manifest;
+use crate::pack::FORMATS;
 use crate::pack::dist;
-use crate::plan::{self, AddOutputs, Outcome, Plan, Request};
+use crate::plan::{self, Outcome, Plan, Request};
 use crate::support::ui;
-use before::Hooks;
+use before::BeforeHooks;
 use round::Round;
 
 /// A build may write a file that is packed, which the plan can't know beforehand.
 const MOST_ROUNDS: usize = 3;
-
-/// The formats that are made beside archives and images.
-const FORMATS: &[AddOutputs] = &[crate::pack::installer::add];
 
 /// A configuration, the facts about its checkout, and the plan that follows from them.
 pub struct Planned {
@@ -127,7 +125,7 @@ fn traced(
     let mut planned = Planned::new(config, file, out, request)?;
     let Facts { top, work, .. } = &planned.facts;
     let cache = Cache::open(Places { top: top.clone(), work: work.clone(), out: out.into() })?;
-    let hooks = Hooks::run(&planned)?;
+    let hooks = BeforeHooks::run(&planned)?;
     let request = Request { hooks_ran: true, ..request.clone() };
     if !planned.plan.before.is_empty() {
         // They may have made files, and changed what the compilers will say.

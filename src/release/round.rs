@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::before::Hooks;
+use super::before::BeforeHooks;
 use super::{Options, Planned, StepReport, execute, sources};
 use crate::build::toolchain::Toolchains;
 use crate::engine::cache::{Cache, Checkout};
@@ -19,7 +19,7 @@ use crate::support::ui;
 pub struct Round<'a> {
     pub planned: &'a Planned,
     pub cache: &'a Cache,
-    pub hooks: &'a Hooks,
+    pub hooks: &'a BeforeHooks,
     pub options: &'a Options,
     pub trace: &'a Trace,
     pub has_warned: &'a Cell<bool>,

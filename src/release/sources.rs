@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Planned;
-use super::before::Hooks;
+use super::before::BeforeHooks;
 use crate::engine::cache::{Checkout, Source};
 use crate::facts::Facts;
-use crate::facts::tree::{Entry, Mode, Tree, pointer_advice};
+use crate::facts::tree::{Tree, TreeEntry, TreeMode, pointer_advice};
 use crate::support::digest::Digest;
 use crate::support::files::{normalize, shown};
 
@@ -43,7 +43,7 @@ struct Known {
 pub fn judge(
     planned: &Planned,
     checkout: &Checkout,
-    hooks: &Hooks,
+    hooks: &BeforeHooks,
     any_ran: bool,
 ) -> Result<Verdict> {
     let (facts, cache) = (&planned.facts, checkout.cache);
@@ -87,7 +87,7 @@ pub fn judge(
 
 struct Judge<'a> {
     checkout: &'a Checkout<'a>,
-    hooks: &'a Hooks,
+    hooks: &'a BeforeHooks,
     tree: &'a Tree,
     old: Known,
     new: Known,
@@ -113,7 +113,7 @@ impl<'a> Judge<'a> {
                 None => self.not_in_commit(source, named.contains(&source.path)),
             }
         }
-        let is_blob = |(source, _, entry): &(&Source, PathBuf, &Entry)| {
+        let is_blob = |(source, _, entry): &(&Source, PathBuf, &TreeEntry)| {
             let read = || {
                 entry
                     .id_and_digest(
@@ -135,11 +135,11 @@ impl<'a> Judge<'a> {
                 self.doubt(&path, "kept changing during the release");
                 continue;
             };
-            if entry.mode == Mode::Link && source.is_sure {
+            if entry.mode == TreeMode::Link && source.is_sure {
                 self.doubt(&path, "is a link in the commit, and a plain file here (core.symlinks)");
             } else if cfg!(unix)
-                && entry.mode != Mode::Link
-                && source.is_executable != (entry.mode == Mode::Executable)
+                && entry.mode != TreeMode::Link
+                && source.is_executable != (entry.mode == TreeMode::Executable)
             {
                 self.doubt(&path, "has another mode than in the commit (core.fileMode hides that)");
             } else if is_same {
@@ -211,12 +211,13 @@ impl<'a> Judge<'a> {
     }
 
     /// The commit's entry for a path, through those of its links that are as committed.
-    fn follow(&self, path: &Path) -> Option<(PathBuf, &'a Entry)> {
+    fn follow(&self, path: &Path) -> Option<(PathBuf, &'a TreeEntry)> {
         let mut path = path.to_owned();
         for _ in 0..MOST_LINKS {
             let (at, entry) = path.ancestors().find_map(|at| Some((at, self.tree.entry(at)?)))?;
-            if entry.mode != Mode::Link || !at.is_symlink() {
-                return (at == path && entry.mode != Mode::Gap).then_some((path.clone(), entry));
+            if entry.mode != TreeMode::Link || !at.is_symlink() {
+                return (at == path && entry.mode != TreeMode::Gap)
+                    .then_some((path.clone(), entry));
             }
             entry.id_of(at).ok().filter(|id| *id == entry.id)?;
             path = normalize(

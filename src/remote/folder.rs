@@ -1,121 +1,220 @@
-//! A folder on this machine. Files appear by rename, and changes are made under a lock.
+//! A flat set of named files: a folder, a bucket's prefix, a web folder or one forge release.
 
-use std::io::{self, ErrorKind};
-use std::path::PathBuf;
-use std::sync::Mutex;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::shelf::Backend;
-use super::{Entry, Life, When};
 use crate::support::digest::Digest;
-use crate::support::files::{self, TEMP_PREFIX, shown};
-use crate::support::http::{Content, Download};
-use crate::support::process::locked;
+use crate::support::files;
+use crate::support::http::{Content, Download, encode_path, is_url, jitter, retry};
+use crate::support::limit::{DOCUMENT, DOWNLOAD};
 
-const LOCK: &str = ".crossdock-lock";
-/// A file that is larger is never changed in place, so it needs no revision.
-const LARGEST_REVISED: u64 = 64 << 20;
+/// How often an update starts over because another writer came first.
+pub const MOST_RACES: u32 = 50;
 
-/// Our own threads queue here, so that only another crossdock is waited for at the lock.
-static OWN_TURN: Mutex<()> = Mutex::new(());
+/// What a server says of a file without sending it.
+#[derive(Clone, Debug)]
+pub struct FileInfo {
+    pub name: String,
+    pub size: Option<u64>,
+    pub sha256: Option<Digest>,
+}
 
-pub struct Folder(pub PathBuf);
+/// A small file, and the condition under which writing over it loses nobody's change.
+pub struct Seen {
+    pub bytes: Option<Vec<u8>>,
+    pub when: When,
+}
 
-fn found<T>(result: io::Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => Ok(Some(other?)),
+/// The condition of a write. A server without conditional writes ignores it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum When {
+    Absent,
+    Unchanged(String),
+    Always,
+}
+
+/// Whether a file can change later, which decides how long it may be cached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Life {
+    Fixed,
+    Changing,
+}
+
+/// Headers to store with uploads, on servers that keep them.
+#[derive(Clone, Debug, Default)]
+pub struct Headers {
+    pub fixed: Vec<(String, String)>,
+    pub changing: Vec<(String, String)>,
+}
+
+impl Headers {
+    pub fn of(&self, life: Life) -> &[(String, String)] {
+        if life == Life::Fixed { &self.fixed } else { &self.changing }
     }
 }
 
-/// Starts the names of one file's unfinished copies.
-fn temp_prefix(name: &str) -> String {
-    format!("{TEMP_PREFIX}{:.16}-", Digest::of(name).to_string())
-}
-
-impl Folder {
-    fn names(&self, prefix: &str) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        for entry in found(fs_err::read_dir(&self.0))?.into_iter().flatten() {
-            names.extend(entry?.file_name().into_string().ok().filter(|n| n.starts_with(prefix)));
-        }
-        names.sort();
-        Ok(names)
-    }
-
-    /// The content, on disk under a temporary name.
-    fn stage(&self, name: &str, content: &Content) -> Result<tempfile::NamedTempFile> {
-        fs_err::create_dir_all(&self.0)?;
-        let temp = tempfile::Builder::new()
-            .prefix(&temp_prefix(name))
-            .make_in(&self.0, |path| std::fs::File::create_new(path))?;
-        let (digest, _) =
-            files::fill_file(&temp, |out| Ok(Digest::of_copy(content.send()?, out)?))?;
-        ensure!(digest == content.sha256, "its source changed while it was being copied");
-        // After a power cut, the index must not have outlived the files that it names.
-        temp.as_file().sync_all()?;
-        Ok(temp)
-    }
-}
-
-impl Backend for Folder {
-    fn place(&self) -> String {
-        shown(&self.0)
-    }
-
+/// One attempt at each operation. A missing file is `None`; any other trouble is an error.
+pub trait Backend: Send + Sync {
+    /// Where it is, for messages.
+    fn place(&self) -> String;
+    fn stat(&self, name: &str) -> Result<Option<FileInfo>>;
+    fn open(&self, name: &str) -> Result<Option<Download>>;
+    /// `None` where the server can't list.
+    fn list(&self, prefix: &str) -> Result<Option<Vec<FileInfo>>>;
+    /// False if the condition did not hold.
+    fn put(&self, name: &str, content: &Content, when: &When, life: Life) -> Result<bool>;
+    fn remove(&self, name: &str) -> Result<()>;
+    /// Fails if the place doesn't exist or the login is wrong, where one request can tell.
     fn check(&self) -> Result<()> {
-        let nearest = self.0.ancestors().find(|path| path.exists()).unwrap_or(&self.0);
-        ensure!(!nearest.is_file(), "{} is a file, not a folder", shown(nearest));
         Ok(())
     }
+    /// Whether an upload that breaks off can leave the start of a file under its name.
+    fn keeps_partial_files(&self) -> bool {
+        false
+    }
+    /// Clears what a killed upload of this file left out of sight.
+    fn sweep(&self, _name: &str) -> Result<()> {
+        Ok(())
+    }
+}
 
-    fn stat(&self, name: &str) -> Result<Option<Entry>> {
-        let file = found(fs_err::metadata(self.0.join(name)))?.filter(|file| file.is_file());
-        Ok(file.map(|file| Entry { name: name.to_owned(), size: Some(file.len()), sha256: None }))
+/// A [`Backend`] with retries. A failure holds a [`crate::support::http::Fault`] where a server caused it.
+#[derive(Clone)]
+pub struct Folder(Arc<dyn Backend>);
+
+impl Folder {
+    pub fn new(backend: impl Backend + 'static) -> Self {
+        Self(Arc::new(backend))
     }
 
-    fn open(&self, name: &str) -> Result<Option<Download>> {
-        let Some(mut file) = found(fs_err::File::open(self.0.join(name)))? else { return Ok(None) };
-        let size = file.metadata()?.len();
-        if size > LARGEST_REVISED || crate::model::manifest::Format::of_name(name).is_some() {
-            return Ok(Some(Download { size: Some(size), revision: None, body: Box::new(file) }));
+    pub fn place(&self) -> String {
+        self.0.place()
+    }
+
+    /// Where a user downloads a file. A bucket has no such address.
+    pub fn url(&self, name: &str) -> Option<String> {
+        let place = self.place();
+        if is_url(&place) {
+            return Some(format!("{place}/{}", encode_path(name)));
         }
-        let bytes = crate::support::limit::DOCUMENT.read(&mut file)?;
-        let revision = Some(Digest::of(&bytes).to_string());
-        Ok(Some(Download { size: Some(size), revision, body: Box::new(io::Cursor::new(bytes)) }))
+        let path = std::path::absolute(&place).ok().filter(|_| !place.contains("://"))?;
+        url::Url::from_file_path(path.join(name)).ok().map(String::from)
     }
 
-    fn list(&self, prefix: &str) -> Result<Option<Vec<Entry>>> {
-        let names = self.names(prefix)?.into_iter().filter(|name| !name.starts_with('.'));
-        names.filter_map(|name| self.stat(&name).transpose()).collect::<Result<_>>().map(Some)
+    pub fn check(&self) -> Result<()> {
+        retry(|| self.0.check())
     }
 
-    fn put(&self, name: &str, content: &Content, when: &When, _: Life) -> Result<bool> {
-        let path = self.0.join(name);
-        let failed = || format!("cannot write {}", shown(&path));
-        let temp = self.stage(name, content).with_context(failed)?;
-        if *when == When::Absent {
-            return match temp.persist_noclobber(&path) {
-                Err(error) if error.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-                other => other.map(|_| true).with_context(failed),
+    pub fn keeps_partial_files(&self) -> bool {
+        self.0.keeps_partial_files()
+    }
+
+    /// Names can come from a server's own files, so each is checked before it is used.
+    fn with<T>(&self, name: &str, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        ensure!(files::is_inside(name), "the name {name:?} leads out of {}", self.place());
+        retry(&mut attempt)
+    }
+
+    pub fn stat(&self, name: &str) -> Result<Option<FileInfo>> {
+        self.with(name, || self.0.stat(name))
+    }
+
+    /// The files whose names start with `prefix`, or `None` where the server can't list.
+    pub fn list(&self, prefix: &str) -> Result<Option<Vec<FileInfo>>> {
+        retry(|| self.0.list(prefix))
+    }
+
+    /// Hands a file to `take`, again from its start if the download breaks off.
+    pub fn stream<T>(
+        &self,
+        name: &str,
+        mut take: impl FnMut(Download) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let mut guarded = |file: Download| {
+            DOWNLOAD
+                .check(file.size.unwrap_or(0))
+                .with_context(|| format!("cannot read {name}"))?;
+            take(Download { body: Box::new(DOWNLOAD.guard(file.body)), ..file })
+        };
+        self.with(name, || self.0.open(name)?.map(&mut guarded).transpose())
+    }
+
+    pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.see(name)?.bytes)
+    }
+
+    /// Reads a small file in order to change it.
+    pub fn see(&self, name: &str) -> Result<Seen> {
+        let seen = self.stream(name, |mut file| {
+            let bytes =
+                DOCUMENT.read(&mut file.body).with_context(|| format!("cannot read {name}"))?;
+            let when = file.revision.map_or(When::Always, When::Unchanged);
+            Ok(Seen { bytes: Some(bytes), when })
+        })?;
+        Ok(seen.unwrap_or(Seen { bytes: None, when: When::Absent }))
+    }
+
+    /// Downloads a file to hash it.
+    pub fn digest(&self, name: &str) -> Result<Option<(Digest, u64)>> {
+        self.stream(name, |file| Ok(Digest::of_reader(file.body)?))
+    }
+
+    /// Downloads a file to `path`. False if it is missing.
+    pub fn save(&self, name: &str, path: &Path) -> Result<bool> {
+        let save = |mut file: Download| {
+            files::write_with(path, |out| Ok(std::io::copy(&mut file.body, out)?))
+        };
+        Ok(self.stream(name, save)?.is_some())
+    }
+
+    /// Like [`Self::save`], but gives up well past `size`, before a wrong file fills the disk.
+    pub fn save_of_size(&self, name: &str, size: u64, path: &Path) -> Result<bool> {
+        let most = size.saturating_add(1 << 20);
+        let save = |file: Download| {
+            files::write_with(path, |out| {
+                let copied = std::io::copy(&mut std::io::Read::take(file.body, most), out)?;
+                ensure!(copied < most, "{name} is far longer than the manifest's {size} bytes");
+                Ok(())
+            })
+        };
+        Ok(self.stream(name, save)?.is_some())
+    }
+
+    /// False if the condition did not hold, perhaps through an earlier attempt of this very write.
+    pub fn put(&self, name: &str, content: &Content, when: &When, life: Life) -> Result<bool> {
+        self.with(name, || self.0.put(name, content, when, life))
+    }
+
+    /// A missing file is no error.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        self.with(name, || self.0.remove(name))
+    }
+
+    pub fn sweep(&self, name: &str) -> Result<()> {
+        self.with(name, || self.0.sweep(name))
+    }
+
+    /// Changes a small file without losing another writer's change. `change` gets its bytes and
+    /// returns new ones, or `None` to leave it; it runs again if another writer came first.
+    pub fn update(
+        &self,
+        name: &str,
+        mut change: impl FnMut(Option<&[u8]>) -> Result<Option<Vec<u8>>>,
+    ) -> Result<()> {
+        for race in 0..MOST_RACES {
+            let seen = self.see(name)?;
+            let new = change(seen.bytes.as_deref())?;
+            let Some(new) = new.filter(|new| Some(new) != seen.bytes.as_ref()) else {
+                return Ok(());
             };
+            if self.put(name, &Content::bytes(new), &seen.when, Life::Changing)? {
+                return Ok(());
+            }
+            std::thread::sleep(jitter(Duration::from_millis(20) * race));
         }
-        let _turn = locked(&OWN_TURN);
-        let _lock = files::lock(&self.0.join(LOCK), &self.place())?;
-        if let When::Unchanged(revision) = when
-            && self.open(name)?.and_then(|file| file.revision).as_ref() != Some(revision)
-        {
-            return Ok(false);
-        }
-        files::persist(temp, &path).map(|()| true)
-    }
-
-    fn remove(&self, name: &str) -> Result<()> {
-        found(fs_err::remove_file(self.0.join(name))).map(drop)
-    }
-
-    fn sweep(&self, name: &str) -> Result<()> {
-        self.names(&temp_prefix(name))?.iter().try_for_each(|temp| self.remove(temp))
+        bail!("{name} at {} keeps changing, or is served from a stale cache; rerun", self.place())
     }
 }

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Shelf;
-use super::layout::{self, Record};
+use super::Folder;
+use super::layout::{self, StateFile};
 use crate::model::manifest::{Manifest, Unknown};
 use crate::model::target::Target;
 use crate::model::version::Version;
@@ -36,18 +36,18 @@ pub struct Indexed {
 
 impl Index {
     /// The stored index, if there is one.
-    pub fn load(shelf: &Shelf, project: &str) -> Result<Option<Self>> {
-        let bytes = shelf.read(&layout::index(project))?;
-        bytes.map(|bytes| Self::parse(&bytes, shelf, project)).transpose()
+    pub fn load(folder: &Folder, project: &str) -> Result<Option<Self>> {
+        let bytes = folder.read(&layout::index(project))?;
+        bytes.map(|bytes| Self::parse(&bytes, folder, project)).transpose()
     }
 
     /// The stored index, or else the one that the manifests there make.
-    pub fn current(shelf: &Shelf, project: &str) -> Result<Self> {
-        Self::load(shelf, project)?.map_or_else(|| Self::rebuild(shelf, project), Ok)
+    pub fn current(folder: &Folder, project: &str) -> Result<Self> {
+        Self::load(folder, project)?.map_or_else(|| Self::rebuild(folder, project), Ok)
     }
 
-    fn parse(bytes: &[u8], shelf: &Shelf, project: &str) -> Result<Self> {
-        let place = || format!("{} at {}", layout::index(project), shelf.place());
+    fn parse(bytes: &[u8], folder: &Folder, project: &str) -> Result<Self> {
+        let place = || format!("{} at {}", layout::index(project), folder.place());
         let damaged = || format!("{} is damaged; remove it, and `publish` rebuilds it", place());
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         crate::support::limit::check_json(bytes).with_context(place)?;
@@ -60,27 +60,27 @@ impl Index {
     }
 
     /// From the manifests; empty where the server can't list.
-    pub fn rebuild(shelf: &Shelf, project: &str) -> Result<Self> {
+    pub fn rebuild(folder: &Folder, project: &str) -> Result<Self> {
         let (versions, unknown) = Default::default();
         let mut index = Self { schema: SCHEMA, project: project.to_owned(), versions, unknown };
-        let files = shelf.list(&format!("{project}-"))?.unwrap_or_default();
-        let versions = |record: Record| {
+        let files = folder.list(&format!("{project}-"))?.unwrap_or_default();
+        let versions = |record: StateFile| {
             files.iter().filter_map(move |file| record.version(project, &file.name))
         };
-        for version in versions(Record::Manifest) {
-            if let Some(manifest) = super::read_manifest(shelf, project, &version)? {
+        for version in versions(StateFile::Manifest) {
+            if let Some(manifest) = super::read_manifest(folder, project, &version)? {
                 index.add(&manifest);
             }
         }
-        versions(Record::Yanked).for_each(|version| index.set_yanked(&version, true));
+        versions(StateFile::Yanked).for_each(|version| index.set_yanked(&version, true));
         Ok(index)
     }
 
     /// Changes the stored index without losing another writer's change.
-    pub fn update(shelf: &Shelf, project: &str, change: impl Fn(&mut Self)) -> Result<()> {
-        shelf.update(&layout::index(project), |bytes| {
-            let stored = bytes.map(|bytes| Self::parse(bytes, shelf, project)).transpose()?;
-            let mut index = stored.clone().map_or_else(|| Self::rebuild(shelf, project), Ok)?;
+    pub fn update(folder: &Folder, project: &str, change: impl Fn(&mut Self)) -> Result<()> {
+        folder.update(&layout::index(project), |bytes| {
+            let stored = bytes.map(|bytes| Self::parse(bytes, folder, project)).transpose()?;
+            let mut index = stored.clone().map_or_else(|| Self::rebuild(folder, project), Ok)?;
             change(&mut index);
             let json = serde_json::to_string_pretty(&index)? + "\n";
             Ok((Some(index) != stored).then(|| json.into_bytes()))

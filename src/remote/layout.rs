@@ -23,7 +23,7 @@ pub fn channel(name: &str) -> String {
 
 /// The files that tell the state of one version.
 #[derive(Clone, Copy)]
-pub enum Record {
+pub enum StateFile {
     /// Written after all that it names: with it, the version is shown.
     Manifest,
     /// There while a publish is under way, naming the files that it adds.
@@ -32,7 +32,7 @@ pub enum Record {
     Yanked,
 }
 
-impl Record {
+impl StateFile {
     fn ending(self) -> &'static str {
         match self {
             Self::Manifest => "-manifest.json",
@@ -54,7 +54,7 @@ impl Record {
 /// The project whose index or manifest has this name.
 pub fn project_of(name: &str) -> Option<&str> {
     let mut starts = name.match_indices('-').map(|(at, _)| &name[..at]);
-    starts.find(|start| Record::Manifest.version(start, name).is_some() || index(start) == name)
+    starts.find(|start| StateFile::Manifest.version(start, name).is_some() || index(start) == name)
 }
 
 /// The artifacts that are published as files; images go to registries.

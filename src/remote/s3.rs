@@ -11,10 +11,12 @@ use rusty_s3::actions::{CreateMultipartUpload, ListObjectsV2};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 
 use super::aws::AwsProfile;
-use super::shelf::Backend;
+use super::folder::Backend;
 use super::web::parse_url;
-use super::{Entry, Headers, Life, When};
-use crate::support::http::{Content, Download, Fault, Reply, Request, element, media_type, retry};
+use super::{FileInfo, Headers, Life, When};
+use crate::support::http::{
+    Content, Download, Fault, HttpRequest, Reply, element, media_type, retry,
+};
 use crate::support::ui;
 
 /// A larger file goes in parts of this size, each retried alone.
@@ -207,11 +209,11 @@ fn bucket(
     Ok(Bucket::new(url, style, name.to_owned(), region)?)
 }
 
-fn signed<'a, A: S3Action<'a>>(mut action: A, headers: &[(String, String)]) -> Request {
+fn signed<'a, A: S3Action<'a>>(mut action: A, headers: &[(String, String)]) -> HttpRequest {
     for (name, value) in headers {
         action.headers_mut().insert(name.clone(), value.clone());
     }
-    Request::new(A::METHOD.to_str(), action.sign(SIGNED_FOR)).headers(headers)
+    HttpRequest::new(A::METHOD.to_str(), action.sign(SIGNED_FOR)).headers(headers)
 }
 
 /// Has the server refuse bytes that were damaged on the way. Every S3 server checks this one.
@@ -230,10 +232,10 @@ impl Backend for S3 {
         self.page("", ("max-keys", "1")).map(drop)
     }
 
-    fn stat(&self, name: &str) -> Result<Option<Entry>> {
+    fn stat(&self, name: &str) -> Result<Option<FileInfo>> {
         let key = self.key(name);
         let action = self.bucket.head_object(self.credentials.as_ref(), &key);
-        Entry::of(self.read(action)?, name, DIGEST)
+        FileInfo::of(self.read(action)?, name, DIGEST)
     }
 
     fn open(&self, name: &str) -> Result<Option<Download>> {
@@ -242,7 +244,7 @@ impl Backend for S3 {
         Ok(self.read(action)?.found()?.map(Reply::download))
     }
 
-    fn list(&self, prefix: &str) -> Result<Option<Vec<Entry>>> {
+    fn list(&self, prefix: &str) -> Result<Option<Vec<FileInfo>>> {
         let (mut entries, mut xml) = (Vec::new(), self.page(prefix, ("max-keys", "1000"))?);
         let mut pages = crate::support::limit::Pages::default();
         loop {
@@ -251,7 +253,7 @@ impl Backend for S3 {
                 .map_err(|error| anyhow!("{} sent a malformed listing: {error}", self.place()))?;
             entries.extend(page.contents.into_iter().filter_map(|object| {
                 let name = object.key.strip_prefix(&self.prefix)?.to_owned();
-                Some(Entry { name, size: object.size, sha256: None })
+                Some(FileInfo { name, size: object.size, sha256: None })
             }));
             let Some(token) = page.next_continuation_token else { return Ok(Some(entries)) };
             let next = retry(|| self.page(prefix, ("continuation-token", &token)))?;

@@ -3,10 +3,10 @@
 use anyhow::{Result, ensure};
 use url::Url;
 
-use super::shelf::Backend;
-use super::{Entry, Headers, Life, When, login};
+use super::folder::Backend;
+use super::{FileInfo, Headers, Life, When, login};
 use crate::support::digest::Digest;
-use crate::support::http::{self, Content, Download, Reply, Request, encode_path, media_type};
+use crate::support::http::{self, Content, Download, HttpRequest, Reply, encode_path, media_type};
 
 pub struct Web {
     /// Ends in `/`, and holds no login.
@@ -32,10 +32,10 @@ impl Web {
         Ok(Self { login, headers, ..Self::anonymous(url)? })
     }
 
-    fn request(&self, method: &'static str, name: &str) -> Request {
+    fn request(&self, method: &'static str, name: &str) -> HttpRequest {
         let mut url = self.base.clone();
         url.set_path(&format!("{}{}", self.base.path(), encode_path(name)));
-        Request::new(method, url).headers(&self.login)
+        HttpRequest::new(method, url).headers(&self.login)
     }
 
     /// WebDAV wants each folder made before a file is put in it.
@@ -44,7 +44,7 @@ impl Web {
             let mut url = self.base.clone();
             url.set_path(&self.base.path()[..=end]);
             // Those that exist, or lie above the share, are refused; the PUT has the last word.
-            Request::new("MKCOL", url).headers(&self.login).send()?;
+            HttpRequest::new("MKCOL", url).headers(&self.login).send()?;
         }
         Ok(())
     }
@@ -66,7 +66,7 @@ impl When {
     }
 }
 
-impl Entry {
+impl FileInfo {
     /// The answer to a HEAD, on a server that may give the SHA-256 in the header `digest`.
     pub(super) fn of(reply: Reply, name: &str, digest: &str) -> Result<Option<Self>> {
         Ok(reply.found()?.map(|reply| Self {
@@ -82,12 +82,12 @@ impl Backend for Web {
         http::shown(self.base.as_str()).trim_end_matches('/').to_owned()
     }
 
-    fn stat(&self, name: &str) -> Result<Option<Entry>> {
+    fn stat(&self, name: &str) -> Result<Option<FileInfo>> {
         let mut reply = self.request("HEAD", name).send()?;
         if matches!(reply.status(), 405 | 501) {
             reply = self.request("GET", name).send()?;
         }
-        Entry::of(reply, name, "x-checksum-sha256")
+        FileInfo::of(reply, name, "x-checksum-sha256")
     }
 
     fn open(&self, name: &str) -> Result<Option<Download>> {
@@ -95,7 +95,7 @@ impl Backend for Web {
         Ok(request.send()?.found()?.map(Reply::download))
     }
 
-    fn list(&self, _: &str) -> Result<Option<Vec<Entry>>> {
+    fn list(&self, _: &str) -> Result<Option<Vec<FileInfo>>> {
         Ok(None)
     }
 
@@ -116,7 +116,7 @@ impl Backend for Web {
         if reply.status() == 412 { Ok(false) } else { reply.ok().map(|_| true) }
     }
 
-    fn keeps_stumps(&self) -> bool {
+    fn keeps_partial_files(&self) -> bool {
         true
     }
 

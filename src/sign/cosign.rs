@@ -12,7 +12,7 @@ use crate::support::process::Invocation;
 const EMPTY_ROOT: &str =
     r#"{"mediaType":"application/vnd.dev.sigstore.trustedroot+json;version=0.1"}"#;
 
-pub struct Keys {
+pub struct CosignKeys {
     dir: PathBuf,
     secret: Option<String>,
     expected: Expected,
@@ -24,7 +24,7 @@ enum Expected {
     Certificate { identity: String, issuer: String },
 }
 
-impl Keys {
+impl CosignKeys {
     pub(super) fn open(entry: &SignEntry, dir: &Path, purpose: Purpose) -> Result<Self> {
         let secret = match &entry.key {
             _ if purpose == Purpose::Checking => None,

@@ -11,7 +11,7 @@ use crate::support::process::Invocation;
 
 const PASSPHRASE_VARIABLE: &str = "GPG_PASSPHRASE";
 
-pub struct Keys {
+pub struct GpgKeys {
     dir: PathBuf,
     id: Option<String>,
     /// A keyring of the expected key alone, since the user's own holds other people's too.
@@ -26,7 +26,7 @@ fn in_ring(ring: &TempDir, args: &[&str]) -> Invocation {
     gpg(ring.path(), &[&["--no-autostart", "--homedir", "."], args].concat())
 }
 
-impl Keys {
+impl GpgKeys {
     pub(super) fn open(entry: &SignEntry, dir: &Path, purpose: Purpose) -> Result<Self> {
         let id = entry.key.as_ref().map(ToString::to_string);
         let mut own = Vec::new();

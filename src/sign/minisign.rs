@@ -15,7 +15,7 @@ use crate::support::variables::variable;
 const KEY_VARIABLE: &str = "MINISIGN_SECRET_KEY";
 const PASSWORD_VARIABLE: &str = "MINISIGN_PASSWORD";
 
-pub struct Keys {
+pub struct MinisignKeys {
     secret: Option<SecretKey>,
     public: PublicKey,
 }
@@ -58,7 +58,7 @@ fn public_key(written: &str, dir: &Path) -> Result<PublicKey> {
     })
 }
 
-impl Keys {
+impl MinisignKeys {
     pub(super) fn open(entry: &SignEntry, dir: &Path, purpose: Purpose) -> Result<Self> {
         let secret = (purpose == Purpose::Signing).then(|| secret_key(entry, dir)).transpose()?;
         let own = secret.as_ref().map(PublicKey::from_secret_key).transpose()?;

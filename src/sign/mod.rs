@@ -26,9 +26,9 @@ pub struct Signer {
 }
 
 enum Tool {
-    Minisign(Box<minisign::Keys>),
-    Cosign(cosign::Keys),
-    Gpg(gpg::Keys),
+    Minisign(Box<minisign::MinisignKeys>),
+    Cosign(cosign::CosignKeys),
+    Gpg(gpg::GpgKeys),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,11 +66,10 @@ fn open<'a>(
         let settings =
             &if purpose == Purpose::Signing { rendered(entry)? } else { SignEntry::clone(entry) };
         let tool = match entry.with {
-            SignTool::Minisign => {
-                minisign::Keys::open(settings, dir, purpose).map(|keys| Tool::Minisign(keys.into()))
-            }
-            SignTool::Cosign => cosign::Keys::open(settings, dir, purpose).map(Tool::Cosign),
-            SignTool::Gpg => gpg::Keys::open(settings, dir, purpose).map(Tool::Gpg),
+            SignTool::Minisign => minisign::MinisignKeys::open(settings, dir, purpose)
+                .map(|keys| Tool::Minisign(keys.into())),
+            SignTool::Cosign => cosign::CosignKeys::open(settings, dir, purpose).map(Tool::Cosign),
+            SignTool::Gpg => gpg::GpgKeys::open(settings, dir, purpose).map(Tool::Gpg),
         };
         let tool = tool.map_err(|error| entry.error(format_args!("{error:#}")))?;
         let signer = Signer { tool, made: Mutex::default() };

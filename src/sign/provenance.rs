@@ -18,13 +18,13 @@ pub fn file_name(manifest: &Manifest) -> String {
 }
 
 /// The CI job that is running.
-struct Job {
+struct CiRun {
     builder: String,
     run: String,
     repository: String,
 }
 
-fn job() -> Option<Job> {
+fn job() -> Option<CiRun> {
     let get = |name: &str| variable(&[name]);
     // Gitea and Forgejo set GitHub's variables.
     let github = || {
@@ -34,12 +34,12 @@ fn job() -> Option<Job> {
         let run = format!("{repository}/actions/runs/{}", get("GITHUB_RUN_ID")?);
         let workflow = get("GITHUB_WORKFLOW_REF").map(|workflow| format!("{server}/{workflow}"));
         let builder = workflow.unwrap_or_else(|| format!("{repository}/actions"));
-        Some(Job { builder, run: run + &attempt.unwrap_or_default(), repository })
+        Some(CiRun { builder, run: run + &attempt.unwrap_or_default(), repository })
     };
     let gitlab = || {
         let repository = get("CI_PROJECT_URL")?;
         let builder = format!("{repository}/-/runners/{}", get("CI_RUNNER_ID")?);
-        Some(Job { builder, run: get("CI_JOB_URL")?, repository })
+        Some(CiRun { builder, run: get("CI_JOB_URL")?, repository })
     };
     github().or_else(gitlab)
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::setup::{Setup, cargo_home};
 use crate::build::environment::overlook_own_files;
-use crate::build::shim::{self, Settings};
+use crate::build::shim::{self, ShimSettings};
 use crate::engine::run::Context;
 use crate::model::target::zig::NO_SANITIZER;
 use crate::support::process::Invocation;
@@ -27,7 +27,7 @@ pub fn prepare(context: &Context, setup: &Setup) -> Result<Call> {
     let (work, remaps) = (&context.cache.dir, remaps(context, setup));
     let mut call = invocation(setup, work, (&messages, &log), &remaps)?;
     if let Some(zig) = zig {
-        let mut settings = Settings::new(&call, &build.platform, zig, work, remaps);
+        let mut settings = ShimSettings::new(&call, &build.platform, zig, work, remaps);
         settings.apple.cargo_messages = Some(messages.clone());
         settings.give_to(&mut call)?;
         call.env.extend(zig.env(&context.scratch()));

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::setup::Setup;
-use super::unit::{File, Kind, Unit, unit_of};
+use super::unit::{Unit, UnitFile, UnitKind, unit_of};
 use crate::engine::cache::{Observer, Stamp, read_checked, write_checked};
 use crate::support::digest::Digest;
 use crate::support::files::{self, slashed};
@@ -23,7 +23,7 @@ const LIST: &str = "units";
 const RUSTC_INFO: &str = ".rustc_info.json";
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Folder {
+pub struct TargetFolder {
     #[serde(skip)]
     pub dir: PathBuf,
     /// By the hash in their files' names.
@@ -35,7 +35,7 @@ pub struct Folder {
     places: BTreeSet<Digest>,
 }
 
-impl Folder {
+impl TargetFolder {
     pub fn open(dir: &Path) -> Self {
         let mut folder: Self = read_checked(&dir.join(LIST)).unwrap_or_default();
         folder.places.insert(Digest::of(dir.as_os_str().as_encoded_bytes()));
@@ -61,7 +61,7 @@ impl Folder {
     ) -> Result<()> {
         let (cache, triple) = (observer.checkout.cache, &setup.build.triple);
         let is_wanted = |unit: &Unit| match &unit.kind {
-            Kind::Bin(name) => unit.serves(triple) && bins.contains(&name),
+            UnitKind::Bin(name) => unit.serves(triple) && bins.contains(&name),
             _ => unit.serves(triple),
         };
         for unit in self.units.values_mut().filter(|unit| unit.serial.is_some() && is_wanted(unit))
@@ -101,7 +101,7 @@ impl Folder {
 
     /// Whether the unit is sound, and Cargo has left its files as `prepare` did.
     pub fn is_untouched(&self, id: &str) -> bool {
-        let is_same = |file: &File| {
+        let is_same = |file: &UnitFile| {
             file.stamp.is_none() || Stamp::of(&self.dir.join(&file.name)).ok() == file.stamp
         };
         self.units
@@ -153,7 +153,7 @@ impl Folder {
         {
             let below = entry.path().strip_prefix(&self.dir)?;
             if let Some(unit) = unit_of(below).and_then(|id| new.get_mut(&id)) {
-                unit.files.push(File::read(&self.dir, slashed(below))?);
+                unit.files.push(UnitFile::read(&self.dir, slashed(below))?);
             }
         }
         let ids = Vec::from_iter(new.keys().cloned());

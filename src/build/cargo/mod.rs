@@ -17,9 +17,9 @@ use anyhow::{Context as _, Result};
 
 use super::batch::{Batch, Compiled};
 use super::environment::words;
-use super::shim::Tools;
+use super::shim::ShimFolder;
 use super::steady::Attempt;
-use super::versions::{self, Versions};
+use super::versions::{self, VersionNumbers};
 use super::{Built, Programs, apple, symbols};
 use crate::build::toolchain::{Toolchains, cpu, zig};
 use crate::engine::cache::{Input, Inputs, Observer};
@@ -28,10 +28,10 @@ use crate::plan::{CargoBuild, Identity};
 use crate::support::files;
 use crate::support::process::{self, locked};
 use call::Call;
-use folder::Folder;
+use folder::TargetFolder;
 use reported::Reported;
 use setup::Setup;
-use unit::{Kind, Unit};
+use unit::{Unit, UnitKind};
 
 /// The record of the variables that the project's builds are known to name.
 const NAMED: &str = "variables that builds name";
@@ -46,9 +46,10 @@ pub fn run(
     let variables = &setup.environment.all;
     let batch = Batch::look_up(context, setup.key.clone(), variables, &build.bins)?;
     batch.finish(|attempt| {
-        Tools::of(&context.cache.dir).install()?;
-        let folder = Folder::open(&setup.target_dir);
-        let mut job = Job { context, setup: &setup, bins: batch.stale.keys().collect(), folder };
+        ShimFolder::of(&context.cache.dir).install()?;
+        let folder = TargetFolder::open(&setup.target_dir);
+        let mut job =
+            CargoRun { context, setup: &setup, bins: batch.stale.keys().collect(), folder };
         let mut observer = Observer::new(context.checkout, variables);
         let made = job.build(attempt).and_then(|built| job.programs(built, &mut observer, attempt));
         // Also after a failure, so that the next build goes on from here.
@@ -57,14 +58,14 @@ pub fn run(
     })
 }
 
-struct Job<'a> {
+struct CargoRun<'a> {
     context: &'a Context<'a>,
     setup: &'a Setup<'a>,
     bins: Vec<&'a String>,
-    folder: Folder,
+    folder: TargetFolder,
 }
 
-impl Job<'_> {
+impl CargoRun<'_> {
     /// Calls Cargo until it has passed with every variable that the build's code names. Also returns
     /// the units that the last call made.
     fn build(&mut self, attempt: &mut Attempt) -> Result<(Reported, BTreeSet<String>)> {
@@ -158,7 +159,8 @@ impl Job<'_> {
             let is_it = |(id, unit): &(&String, &mut Unit)| {
                 let stowed = unit.stowed.iter().map(|(_, blob)| blob.digest);
                 let mut digests = unit.files.iter().map(|file| file.digest).chain(stowed);
-                (&unit.kind, unit.triple.as_ref()) == (&Kind::Bin(bin.clone()), Some(&build.triple))
+                (&unit.kind, unit.triple.as_ref())
+                    == (&UnitKind::Bin(bin.clone()), Some(&build.triple))
                     && (new.contains(*id) || digests.any(|digest| digest == linked.digest))
             };
             let units = self.folder.units.iter_mut().filter(is_it);
@@ -179,9 +181,9 @@ impl Job<'_> {
     }
 
     /// Those that a program could print. None if git could give it any.
-    fn versions(&self, id: &String, inputs: &Inputs) -> Option<Versions> {
+    fn versions(&self, id: &String, inputs: &Inputs) -> Option<VersionNumbers> {
         let units = self.folder.closure([id], |_| true).into_values();
-        let own: Vec<&Versions> =
+        let own: Vec<&VersionNumbers> =
             units.map(|unit| unit.versions.as_ref()).collect::<Option<_>>()?;
         let names = inputs.iter().flat_map(Input::variables);
         let given = names.filter_map(|name| self.setup.environment.all.get(name));

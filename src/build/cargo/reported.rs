@@ -9,14 +9,14 @@ use cargo_metadata::{BuildScript, Message};
 
 use super::call::Call;
 use super::dep_info::DepInfo;
-use super::folder::Folder;
+use super::folder::TargetFolder;
 use super::hints::{Hints, Sign};
 use super::reading::Reading;
 use super::setup::Setup;
-use super::unit::{Kind, Unit, compiled, id_of, unit};
+use super::unit::{Unit, UnitKind, compiled, id_of, unit};
 use crate::build::shim::Compilation;
 use crate::build::steady::Attempt;
-use crate::build::versions::Versions;
+use crate::build::versions::VersionNumbers;
 use crate::engine::cache::{Checkout, Input, Inputs, Observer};
 use crate::support::digest::Digest;
 use crate::support::secrets;
@@ -25,20 +25,20 @@ use crate::support::secrets;
 pub struct Reported {
     pub executables: BTreeMap<String, PathBuf>,
     /// By id.
-    packages: BTreeMap<String, Package>,
+    packages: BTreeMap<String, ReportedPackage>,
     runs: Vec<BuildScript>,
     compilations: Vec<Compilation>,
 }
 
 #[derive(Default)]
-struct Package {
+struct ReportedPackage {
     dir: PathBuf,
     /// Its compiled build scripts.
     scripts: Vec<PathBuf>,
 }
 
 /// A unit that is new, before its inputs are hashed.
-enum Made<'a> {
+enum NewUnit<'a> {
     Crate(&'a Compilation, DepInfo),
     Run(&'a BuildScript),
 }
@@ -81,7 +81,7 @@ impl Reported {
     /// the call got, and has looked at nothing yet.
     pub fn record(
         &self,
-        (setup, folder): (&Setup, &mut Folder),
+        (setup, folder): (&Setup, &mut TargetFolder),
         observer: &mut Observer,
         attempt: &mut Attempt,
     ) -> Result<BTreeSet<String>> {
@@ -91,7 +91,7 @@ impl Reported {
         for call in &self.compilations {
             let is_own = !foreign.contains(&call.package);
             if let Some((id, unit, info)) = compiled(call, setup, is_own) {
-                made.insert(id.clone(), (Made::Crate(call, info), is_own));
+                made.insert(id.clone(), (NewUnit::Crate(call, info), is_own));
                 units.insert(id, unit);
             }
         }
@@ -99,7 +99,7 @@ impl Reported {
             let id = id_of(run.out_dir.as_ref(), &folder.dir);
             if !folder.is_untouched(&id) {
                 let unit = self.ran(run, &id, (setup, folder), &units);
-                made.insert(id.clone(), (Made::Run(run), is_own(&run.package_id.repr)));
+                made.insert(id.clone(), (NewUnit::Run(run), is_own(&run.package_id.repr)));
                 units.insert(id, unit);
             }
         }
@@ -119,7 +119,7 @@ impl Reported {
                 unit.discard();
             }
             (unit.inputs, unit.incomplete) = (inputs, incomplete);
-            own_runs.extend((*is_own && matches!(made, Made::Run(_))).then_some(id));
+            own_runs.extend((*is_own && matches!(made, NewUnit::Run(_))).then_some(id));
         }
         if !own_runs.is_empty() {
             let written = attempt.outputs().and_then(|outputs| observer.read(&outputs));
@@ -136,14 +136,16 @@ impl Reported {
     fn inputs(
         &self,
         id: &String,
-        (made, is_own): (&Made, bool),
-        (setup, folder): (&Setup, &Folder),
+        (made, is_own): (&NewUnit, bool),
+        (setup, folder): (&Setup, &TargetFolder),
         checkout: &Checkout,
     ) -> Result<(Inputs, Option<String>)> {
         let unit = &folder.units[id];
         let package = match made {
-            Made::Crate(call, _) => Some(&call.package),
-            Made::Run(run) => self.packages.get(&run.package_id.repr).map(|package| &package.dir),
+            NewUnit::Crate(call, _) => Some(&call.package),
+            NewUnit::Run(run) => {
+                self.packages.get(&run.package_id.repr).map(|package| &package.dir)
+            }
         };
         let Some(package) = package else {
             return Ok((Inputs::new(), Some("Cargo named no package".into())));
@@ -151,21 +153,21 @@ impl Reported {
         let mut reading = Reading::new(checkout, setup, package, is_own);
         // The code that runs with it, which is not that of the scripts which built that code.
         let hints_of = |id: &String| {
-            let code = folder.closure([id], |unit| unit.kind != Kind::Run);
+            let code = folder.closure([id], |unit| unit.kind != UnitKind::Run);
             Hints::of_all(code.values().map(|unit| &unit.hints))
         };
         let files = Vec::from_iter(unit.files.iter().map(|file| folder.dir.join(&file.name)));
         match made {
-            Made::Crate(call, info) => {
+            NewUnit::Crate(call, info) => {
                 reading.of_crate(call, info, &files)?;
-                if unit.kind == Kind::Macro {
+                if unit.kind == UnitKind::Macro {
                     reading.variables(hints_of(id).variables);
                 }
                 if is_own {
-                    let code = folder.closure([id], |unit| unit.kind != Kind::Run);
+                    let code = folder.closure([id], |unit| unit.kind != UnitKind::Run);
                     let macros = code
                         .into_iter()
-                        .filter(|(other, it)| it.kind == Kind::Macro && *other != id);
+                        .filter(|(other, it)| it.kind == UnitKind::Macro && *other != id);
                     let hints = Hints::of_all(&Vec::from_iter(macros.map(|(id, _)| hints_of(id))));
                     if hints.has(Sign::ReadsFiles)
                         || hints.has(Sign::AsksGit)
@@ -175,7 +177,7 @@ impl Reported {
                     }
                 }
             }
-            Made::Run(run) => {
+            NewUnit::Run(run) => {
                 let hints = Hints::of_all(&Vec::from_iter(unit.needs.keys().map(hints_of)));
                 reading.of_script(run, hints, &files, unit.system.is_some())?;
             }
@@ -187,7 +189,7 @@ impl Reported {
         &self,
         run: &BuildScript,
         id: &String,
-        (setup, folder): (&Setup, &Folder),
+        (setup, folder): (&Setup, &TargetFolder),
         new: &BTreeMap<String, Unit>,
     ) -> Unit {
         let scripts =
@@ -202,7 +204,7 @@ impl Reported {
             let users = new.values().filter(|user| user.needs.contains_key(id));
             let libraries = users.flat_map(|user| user.needs.keys().filter_map(unit));
             let libraries =
-                libraries.filter(|it| it.kind == Kind::Library && !it.needs.contains_key(id));
+                libraries.filter(|it| it.kind == UnitKind::Library && !it.needs.contains_key(id));
             let is_run = |other: &&String| {
                 self.runs.iter().any(|run| {
                     id_of(run.out_dir.as_ref(), &folder.dir) == **other
@@ -215,8 +217,8 @@ impl Reported {
         let system = (is_for_target && compiles_c).then_some(setup.system);
         // The project's C may be given a version in any way.
         let versions =
-            (run.linked_libs.is_empty() || !is_own(&run.package_id.repr)).then(Versions::new);
-        Unit { system, versions, ..unit(Kind::Run, is_for_target.then_some(triple), needs) }
+            (run.linked_libs.is_empty() || !is_own(&run.package_id.repr)).then(VersionNumbers::new);
+        Unit { system, versions, ..unit(UnitKind::Run, is_for_target.then_some(triple), needs) }
     }
 }
 

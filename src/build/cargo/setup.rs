@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::build::environment::{C, Environment, RUST, is_chosen, is_setting};
 use crate::build::toolchain::zig::Zig;
-use crate::build::toolchain::{Choice, Rust, Toolchains, cargo_config, cargo_variables};
+use crate::build::toolchain::{Rust, ToolchainChoice, Toolchains, cargo_config, cargo_variables};
 use crate::build::{symbols, tools};
 use crate::engine::cache::{Input, Inputs, Key};
 use crate::engine::run::Context;
@@ -62,7 +62,7 @@ impl<'a> Setup<'a> {
         lane: usize,
     ) -> Result<Self> {
         let (cache, call, platform) = (context.cache, &build.call, &build.platform);
-        let rust = &toolchains.rust[&Choice::of(call)];
+        let rust = &toolchains.rust[&ToolchainChoice::of(call)];
         let zig = toolchains.zig.as_ref().filter(|_| platform.toolchain == Toolchain::Zig);
         let (config, mut environment) = (cargo_config(call)?, Environment::new(call, &[C, RUST]));
         environment.all = cargo_variables(&config, environment.all);

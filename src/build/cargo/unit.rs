@@ -10,14 +10,14 @@ use super::dep_info::DepInfo;
 use super::hints::Hints;
 use super::setup::Setup;
 use crate::build::shim::Compilation;
-use crate::build::versions::{self, Versions};
+use crate::build::versions::{self, VersionNumbers};
 use crate::engine::cache::{Blob, Readings, Stamp};
 use crate::facts::search::has_executable_bit;
 use crate::support::digest::Digest;
 use crate::support::files::{self, slashed};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum UnitKind {
     Library,
     Macro,
     Script,
@@ -27,7 +27,7 @@ pub enum Kind {
 
 #[derive(Serialize, Deserialize)]
 pub struct Unit {
-    pub kind: Kind,
+    pub kind: UnitKind,
     /// None for what runs during the build.
     pub triple: Option<String>,
     /// Tells one making of it from another. None once its files are not to be used.
@@ -41,14 +41,14 @@ pub struct Unit {
     pub incomplete: Option<String>,
     pub hints: Hints,
     /// Those that it could print, if it is the project's own. None if anything could give it one.
-    pub versions: Option<Versions>,
-    pub files: Vec<File>,
+    pub versions: Option<VersionNumbers>,
+    pub files: Vec<UnitFile>,
     /// A program is kept in the store, and not here a second time.
     pub stowed: Option<(String, Blob)>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct File {
+pub struct UnitFile {
     pub name: String,
     pub digest: Digest,
     is_executable: bool,
@@ -65,7 +65,7 @@ pub fn unit_of(path: &Path) -> Option<String> {
     path.iter().filter_map(|part| part.to_str()).find_map(hash)
 }
 
-impl File {
+impl UnitFile {
     pub fn read(dir: &Path, name: String) -> Result<Self> {
         let path = dir.join(&name);
         if path.is_symlink() {
@@ -103,7 +103,7 @@ impl Unit {
         else {
             return Ok(());
         };
-        let is_said = |file: &&mut File| {
+        let is_said = |file: &&mut UnitFile| {
             ["output", "root-output"].iter().any(|it| run.join(it) == Path::new(&file.name))
         };
         for file in self.files.iter_mut().filter(is_said) {
@@ -112,7 +112,7 @@ impl Unit {
                 &dir.join(&file.name),
                 said.replace(&*old.to_string_lossy(), &dir.to_string_lossy()),
             )?;
-            *file = File::read(dir, file.name.clone())?;
+            *file = UnitFile::read(dir, file.name.clone())?;
         }
         Ok(())
     }
@@ -122,7 +122,7 @@ impl Unit {
     }
 }
 
-pub fn unit(kind: Kind, triple: Option<&String>, needs: Vec<String>) -> Unit {
+pub fn unit(kind: UnitKind, triple: Option<&String>, needs: Vec<String>) -> Unit {
     Unit {
         kind,
         triple: triple.cloned(),
@@ -132,7 +132,7 @@ pub fn unit(kind: Kind, triple: Option<&String>, needs: Vec<String>) -> Unit {
         system: None,
         incomplete: None,
         hints: Hints::default(),
-        versions: Some(Versions::new()),
+        versions: Some(VersionNumbers::new()),
         files: Vec::new(),
         stowed: None,
     }
@@ -170,10 +170,10 @@ pub fn compiled(
     let is_for_target = call.values("--target").next().is_some();
     let has_type = |types: &[&str]| call.values("--crate-type").any(|it| types.contains(&it));
     let kind = match &call.bin {
-        Some(bin) if is_for_target => Kind::Bin(bin.clone()),
-        _ if has_type(&["bin"]) => Kind::Script,
-        _ if has_type(&["proc-macro"]) => Kind::Macro,
-        _ => Kind::Library,
+        Some(bin) if is_for_target => UnitKind::Bin(bin.clone()),
+        _ if has_type(&["bin"]) => UnitKind::Script,
+        _ if has_type(&["proc-macro"]) => UnitKind::Macro,
+        _ => UnitKind::Library,
     };
     let needs = paths.map(|path| id_of(path, &setup.target_dir)).collect();
     let mut unit = unit(kind, is_for_target.then_some(&setup.build.triple), needs);

@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::build::environment::Environment;
-use crate::build::shim::{self, Settings, Tools};
+use crate::build::shim::{self, ShimFolder, ShimSettings};
 use crate::build::toolchain::Go;
 use crate::build::toolchain::zig::{FIXED_TIME, Zig};
 use crate::build::tools;
@@ -46,7 +46,8 @@ pub fn prepare(
             named.map(String::as_str).chain(written).chain(["gcc", "clang", go.setting("CXX")]);
         return Digest::of_value(&(unseen, tools::whole_identity(cache, call, commands)?));
     };
-    let mut settings = Settings::new(call, &build.platform, zig, &cache.dir, Default::default());
+    let mut settings =
+        ShimSettings::new(call, &build.platform, zig, &cache.dir, Default::default());
     settings.apple.goroot = Some(go.setting("GOROOT").into());
     settings.give_to(call)?;
     let (flags, mut own) = (target_flags(build, go), Vec::new());
@@ -56,7 +57,7 @@ pub fn prepare(
             None => drop(call.env.insert(variable.into(), format!("{CGO_CC} {driver} {flags}"))),
         }
     }
-    let mut folders = vec![Tools::of(&cache.dir).programs()];
+    let mut folders = vec![ShimFolder::of(&cache.dir).programs()];
     folders.extend(zig.program().parent().map(Path::to_owned));
     folders.extend(std::env::split_paths(&call.path().unwrap_or_default()));
     call.env.insert("PATH".into(), std::env::join_paths(folders)?.to_string_lossy().into());

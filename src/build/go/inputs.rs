@@ -19,7 +19,7 @@ const SOURCES: &str = "*.{go,c,cc,cpp,cxx,m,h,hh,hpp,hxx,f,F,for,f90,s,S,sx,swig
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub struct Package {
+pub struct ListedPackage {
     pub import_path: String,
     #[serde(default)]
     pub dir: PathBuf,
@@ -37,7 +37,7 @@ struct Module {
     go_mod: Option<PathBuf>,
 }
 
-impl Package {
+impl ListedPackage {
     pub fn list(&self, field: &str) -> impl Iterator<Item = &String> {
         self.lists.get(field).into_iter().flatten()
     }
@@ -66,19 +66,19 @@ pub struct Reads {
     pub incomplete: Option<String>,
 }
 
-pub struct Listing {
-    pub packages: BTreeMap<String, Package>,
+pub struct GoList {
+    pub packages: BTreeMap<String, ListedPackage>,
     reads: BTreeMap<String, Reads>,
     common: Reads,
 }
 
-impl Listing {
+impl GoList {
     /// `list` is `go list` with the build's flags and `FIELDS`.
     pub fn read(list: &Invocation, go: &Go, checkout: &Checkout) -> Result<Self> {
         let common = common(list, go, checkout)?;
         let mut listing = Self { packages: BTreeMap::new(), reads: BTreeMap::new(), common };
         for package in serde_json::Deserializer::from_str(&list.read()?).into_iter() {
-            let package: Package = package?;
+            let package: ListedPackage = package?;
             if !package.standard && package.dir.is_absolute() {
                 listing
                     .reads
@@ -90,7 +90,7 @@ impl Listing {
     }
 
     /// A program's main package, and all that it imports.
-    pub fn closure<'a>(&'a self, main: &'a String) -> Vec<&'a Package> {
+    pub fn closure<'a>(&'a self, main: &'a String) -> Vec<&'a ListedPackage> {
         let (mut pending, mut found) = (vec![main], BTreeMap::new());
         while let Some(path) = pending.pop() {
             let package = self.packages.get(path);
@@ -157,7 +157,7 @@ fn common(list: &Invocation, go: &Go, checkout: &Checkout) -> Result<Reads> {
     Ok(reads)
 }
 
-fn of_package(package: &Package, list: &Invocation, go: &Go, checkout: &Checkout) -> Reads {
+fn of_package(package: &ListedPackage, list: &Invocation, go: &Go, checkout: &Checkout) -> Reads {
     let (mut reads, dir) = (Reads::default(), &package.dir);
     let has_c = package.list("CgoFiles").next().is_some();
     let mut flags = Flags::default();

@@ -12,10 +12,10 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::batch::{Batch, Compiled};
 use super::environment::{C, Environment, GO, is_for_access, overlook_own_files};
-use super::shim::Tools;
-use super::versions::{self, Versions};
+use super::shim::ShimFolder;
+use super::versions::{self, VersionNumbers};
 use super::{Built, Programs, apple, symbols, tools};
-use crate::build::toolchain::{Choice, Go, Toolchains, cpu, zig};
+use crate::build::toolchain::{Go, ToolchainChoice, Toolchains, cpu, zig};
 use crate::engine::cache::{Input, Inputs, Key, Observer};
 use crate::engine::run::Context;
 use crate::model::config::Toolchain;
@@ -23,12 +23,12 @@ use crate::plan::{GoBuild, Identity};
 use crate::support::digest::Digest;
 use crate::support::files;
 use crate::support::process::Invocation;
-use inputs::{Listing, Reads};
+use inputs::{GoList, Reads};
 
 /// Makes `go list` print the packages that import "C".
 const CGO_USERS: &str = "-f={{if and .CgoFiles (not .Standard)}}{{.ImportPath}}{{end}}";
 
-struct Job<'a> {
+struct GoRun<'a> {
     context: &'a Context<'a>,
     build: &'a GoBuild,
     go: &'a Go,
@@ -46,13 +46,13 @@ pub fn run(
     tools: &Toolchains,
     parallel: usize,
 ) -> Result<Programs> {
-    let (job, key) = Job::new(context, build, tools, parallel)?;
+    let (job, key) = GoRun::new(context, build, tools, parallel)?;
     let variables = BTreeMap::new();
     let batch = Batch::look_up(context, key, &variables, build.packages.keys())?;
     batch.finish(|attempt| {
         let (names, checkout) = (Vec::from_iter(batch.stale.keys()), context.checkout);
         let list = job.command(&["list", "-e", "-deps", inputs::FIELDS], &names);
-        let listing = Listing::read(&list, job.go, checkout)?;
+        let listing = GoList::read(&list, job.go, checkout)?;
         let of_program = |name: &String| listing.of_program(&build.packages[name], checkout);
         let reads = BTreeMap::from_iter(names.iter().map(|name| (*name, of_program(name))));
         let mut made = job.build_all(&reads, &batch.stale)?;
@@ -73,14 +73,14 @@ pub fn run(
     })
 }
 
-impl<'a> Job<'a> {
+impl<'a> GoRun<'a> {
     fn new(
         context: &'a Context,
         build: &'a GoBuild,
         tools: &'a Toolchains,
         parallel: usize,
     ) -> Result<(Self, Key)> {
-        let (cache, go) = (context.cache, &tools.go[&Choice::of(&build.call)]);
+        let (cache, go) = (context.cache, &tools.go[&ToolchainChoice::of(&build.call)]);
         let (mut call, mut toolchain) = (build.call.clone(), go.version.clone());
         // Go code can't read variables as it is built, so only those of Go and of C count.
         let environment = Environment::new(&call, if build.cgo { &[GO, C] } else { &[GO] });
@@ -156,7 +156,7 @@ impl<'a> Job<'a> {
         let (out, twins) = (context.scratch().join("programs"), context.scratch().join("symbols"));
         files::reset_dir(&context.scratch())?;
         if build.cgo {
-            Tools::of(&context.cache.dir).install()?;
+            ShimFolder::of(&context.cache.dir).install()?;
         }
         // A program's bytes must not depend on which others are built with it.
         let mut groups = BTreeMap::<_, Vec<&String>>::new();
@@ -207,13 +207,13 @@ impl<'a> Job<'a> {
     fn versions(
         &self,
         inputs: &Inputs,
-        known: &mut BTreeMap<String, Versions>,
-    ) -> Option<Versions> {
+        known: &mut BTreeMap<String, VersionNumbers>,
+    ) -> Option<VersionNumbers> {
         if !self.build.stamps.is_empty() || inputs.contains(&Input::Commit) {
             return None;
         }
         let flags = self.call.env.iter().filter(|(name, _)| name.ends_with("FLAGS")).map(|it| it.1);
-        let mut all = Versions::from_iter(
+        let mut all = VersionNumbers::from_iter(
             self.call.argv.iter().chain(flags).flat_map(|it| versions::in_text(it)),
         );
         for input in inputs {
@@ -235,7 +235,7 @@ impl<'a> Job<'a> {
         apple::advice(&said, &self.build.platform.target, |_| None).or_else(advice).unwrap_or(error)
     }
 
-    fn check_stamps(&self, programs: &[&String], listing: &Listing) -> Result<()> {
+    fn check_stamps(&self, programs: &[&String], listing: &GoList) -> Result<()> {
         let GoBuild { stamps, packages, .. } = self.build;
         for main in programs.iter().map(|name| &packages[*name]).filter(|_| !stamps.is_empty()) {
             let all = listing.closure(main);

@@ -5,17 +5,17 @@
 
 use anyhow::{Result, bail};
 
-use super::inputs::Package;
-use super::syntax::{self, Declaration};
+use super::inputs::ListedPackage;
+use super::syntax::{self, GoDeclaration};
 use crate::support::error::suggest;
 use crate::support::files::shown;
 
 /// `packages` are all of a program's, and `main` is among them.
-pub fn check(stamp: &str, main: &Package, packages: &[&Package]) -> Result<()> {
+pub fn check(stamp: &str, main: &ListedPackage, packages: &[&ListedPackage]) -> Result<()> {
     let (path, name) = stamp.rsplit_once('.').unwrap_or_default();
     let others = packages.iter().copied().filter(|it| it.import_path != main.import_path);
     // With a profile, Go lists a package as `path [program]`.
-    let is_named = |package: &&Package| package.import_path.split(' ').next() == Some(path);
+    let is_named = |package: &&ListedPackage| package.import_path.split(' ').next() == Some(path);
     let refusal =
         format!("its stamp did not take, so {} would report the wrong version", main.import_path);
     let Some(package) = (path == "main").then_some(main).or(others.clone().find(is_named)) else {
@@ -33,7 +33,7 @@ pub fn check(stamp: &str, main: &Package, packages: &[&Package]) -> Result<()> {
         bail!("{refusal}: {path} has no variable `{name}`; {hint}")
     };
     let is_constant = |word: &str| -> bool {
-        let declares = |it: &Declaration| it.keyword == "const" && it.name == word;
+        let declares = |it: &GoDeclaration| it.keyword == "const" && it.name == word;
         let imported = others
             .clone()
             .filter(|other| package.list("Imports").any(|it| *it == other.import_path));
@@ -54,7 +54,7 @@ pub fn check(stamp: &str, main: &Package, packages: &[&Package]) -> Result<()> {
             variable.value.concat()
         );
     }
-    let is_start = |it: &Declaration| it.keyword == "func" && ["init", "main"].contains(&it.name);
+    let is_start = |it: &GoDeclaration| it.keyword == "func" && ["init", "main"].contains(&it.name);
     for (file, function) in all.iter().filter(|(_, it)| is_start(it)) {
         if let Some(value) = overwrites(&function.value, name) {
             bail!(
@@ -83,7 +83,7 @@ fn overwrites<'a>(body: &'a [&'a str], name: &str) -> Option<&'a [&'a str]> {
     (is_sure && starts_a_statement && !value.contains(&name)).then_some(value)
 }
 
-fn sources(package: &Package) -> Result<Vec<(std::path::PathBuf, String)>> {
+fn sources(package: &ListedPackage) -> Result<Vec<(std::path::PathBuf, String)>> {
     let files = package.files(|field| ["GoFiles", "CgoFiles"].contains(&field));
     files
         .map(|path| Ok((path.clone(), String::from_utf8_lossy(&fs_err::read(path)?).into())))

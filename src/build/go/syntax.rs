@@ -1,6 +1,6 @@
 //! Just enough of Go's grammar to find a file's variables, constants and functions.
 
-pub struct Declaration<'a> {
+pub struct GoDeclaration<'a> {
     /// `var`, `const` or `func`.
     pub keyword: &'a str,
     pub name: &'a str,
@@ -71,12 +71,12 @@ fn statements<'t, 'a>(tokens: &'t [&'a str]) -> Vec<&'t [&'a str]> {
 }
 
 /// Those at the top of a file.
-pub fn declarations(text: &str) -> Vec<Declaration<'_>> {
+pub fn declarations(text: &str) -> Vec<GoDeclaration<'_>> {
     let (tokens, mut found) = (tokens(text), Vec::new());
     for statement in statements(&tokens) {
         let (keyword, lines) = match statement {
             ["func", name, "(", ")", "{", body @ .., "}"] => {
-                found.push(Declaration { keyword: "func", name, value: body.to_vec() });
+                found.push(GoDeclaration { keyword: "func", name, value: body.to_vec() });
                 continue;
             }
             [keyword @ ("var" | "const"), "(", lines @ .., ")"] => (keyword, statements(lines)),
@@ -89,7 +89,7 @@ pub fn declarations(text: &str) -> Vec<Declaration<'_>> {
             for (at, name) in split(sides[0], ",").iter().filter_map(|it| it.first()).enumerate() {
                 // One call may give several their values.
                 let value = values.get(at).or(values.first()).map_or(Vec::new(), |it| it.to_vec());
-                found.push(Declaration { keyword, name, value });
+                found.push(GoDeclaration { keyword, name, value });
             }
         }
     }
@@ -105,7 +105,7 @@ mod tests {
 
     #[test]
     fn fuzz_declarations_are_found_at_the_top_only() {
-        let shown = |it: Declaration| format!("{} {} {}", it.keyword, it.name, it.value.concat());
+        let shown = |it: GoDeclaration| format!("{} {} {}", it.keyword, it.name, it.value.concat());
         assert_eq!(
             Vec::from_iter(declarations(SOURCE).into_iter().map(shown)),
             [

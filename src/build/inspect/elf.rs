@@ -4,14 +4,16 @@ use anyhow::{Result, ensure};
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Endianness, ImportFlags, NameOrOrdinal, Object, ObjectKind, ReadRef, elf};
 
-use super::{Library, Reading, common};
+use super::{NoProgram, ReadBinary, common};
 use crate::model::version::OsVersion;
 
-pub fn read<'d, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'d>>(data: R) -> Result<Reading> {
+pub fn read<'d, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'d>>(
+    data: R,
+) -> Result<ReadBinary> {
     let file = ElfFile::<Elf, R>::parse(data)?;
     let (endian, is_program) =
         (file.endian(), matches!(file.kind(), ObjectKind::Executable | ObjectKind::Dynamic));
-    ensure!(is_program && file.entry() != 0, Library);
+    ensure!(is_program && file.entry() != 0, NoProgram);
 
     // Linux programs carry no mark; the other systems' do, in the header or in a note.
     let mut os = match file.elf_header().e_ident().os_abi {
@@ -41,7 +43,7 @@ pub fn read<'d, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'d>>(data: R) -
     reading.found.interpreter = interpreter.map(|path| String::from_utf8_lossy(path).into());
 
     // Many shared libraries have an entry point too. A static program loads nothing.
-    ensure!(interpreter.is_some() || reading.found.libraries.is_empty(), Library);
+    ensure!(interpreter.is_some() || reading.found.libraries.is_empty(), NoProgram);
     let sections = file.elf_section_table();
     reading.hides_needs = interpreter.is_some() && sections.dynamic(endian, data)?.is_none();
 

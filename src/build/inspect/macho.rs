@@ -7,14 +7,14 @@ use anyhow::{Context, Result, ensure};
 use object::read::macho::{CodeSignature, FatArch, MachOFatFile32, MachOFile64};
 use object::{BigEndian, Endianness, Object, ObjectKind, ReadCache, ReadRef, macho};
 
-use super::{CUT_SHORT, Library, Reading, common};
+use super::{CUT_SHORT, NoProgram, ReadBinary, common};
 use crate::model::manifest::Signature;
 use crate::model::version::OsVersion;
 use crate::support::digest::Digest;
 
 const MOST_SLICES: usize = 16;
 
-pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<Reading> {
+pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<ReadBinary> {
     let slice = |arch: &macho::FatArch32| {
         let (offset, size) = arch.file_range();
         ensure!(offset + size <= cache.len().unwrap_or(0), CUT_SHORT);
@@ -23,9 +23,9 @@ pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<Re
     let arches = MachOFatFile32::parse(cache)?.arches();
     // Each is hashed, and all of them may be the same bytes.
     ensure!(arches.len() <= MOST_SLICES, "it is over the limit of {MOST_SLICES} processors");
-    let mut slices: Vec<Reading> = arches.iter().map(slice).collect::<Result<_>>()?;
+    let mut slices: Vec<ReadBinary> = arches.iter().map(slice).collect::<Result<_>>()?;
     slices.sort_by(|a, b| a.found.arch.cmp(&b.found.arch));
-    let join = |mut all: Reading, next: Reading| {
+    let join = |mut all: ReadBinary, next: ReadBinary| {
         all.found.arch = format!("{}+{}", all.found.arch, next.found.arch);
         all.found.libraries.extend(next.found.libraries);
         all.found.libraries.sort();
@@ -35,7 +35,7 @@ pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<Re
         if next.found.os != "darwin" {
             all.found.os = next.found.os;
         }
-        Reading {
+        ReadBinary {
             go_settings: [all.go_settings, next.go_settings].concat(),
             repeated: all.repeated.or(next.repeated),
             macos: [0, 1].map(|half| all.macos[half].max(next.macos[half])),
@@ -47,9 +47,9 @@ pub fn read_universal(path: &Path, cache: &ReadCache<fs_err::File>) -> Result<Re
 }
 
 /// `start` is where `data` lies in the file at `path`.
-pub fn read<'d, R: ReadRef<'d>>(path: &Path, data: R, start: u64) -> Result<Reading> {
+pub fn read<'d, R: ReadRef<'d>>(path: &Path, data: R, start: u64) -> Result<ReadBinary> {
     let file = MachOFile64::<Endianness, R>::parse(data)?;
-    ensure!(file.kind() == ObjectKind::Executable, Library);
+    ensure!(file.kind() == ObjectKind::Executable, NoProgram);
     let (endian, mut reading) = (file.endian(), common(&file, data, "mach-o", "darwin")?);
     // No Mac with Apple silicon runs an unsigned program. Intel ones do.
     reading.bad_signature = (reading.found.arch == "arm64").then_some("it has no code signature");

@@ -20,7 +20,7 @@ use object::{Architecture, FileKind, Object, ObjectKind, ObjectSegment, ReadCach
 use crate::build::Built;
 use crate::engine::cache::{Blob, Record};
 use crate::engine::run::Context;
-use crate::model::manifest::{Binary, Found};
+use crate::model::manifest::{Binary, Inspection};
 use crate::model::version::{OsVersion, Version, base};
 use crate::plan::Expect;
 use crate::support::digest::Digest;
@@ -37,8 +37,8 @@ pub struct Inspected {
 
 /// What was found, and the details that only a refusal needs.
 #[derive(Default)]
-pub struct Reading {
-    pub found: Found,
+pub struct ReadBinary {
+    pub found: Inspection,
     /// A symbol that needs `found.glibc`.
     newest_symbol: String,
     /// It is linked dynamically, and has no section headers to say against what.
@@ -57,9 +57,9 @@ pub struct Reading {
 
 /// The refusal of machine code that is whole, and no program.
 #[derive(Debug)]
-pub struct Library;
+pub struct NoProgram;
 
-impl std::fmt::Display for Library {
+impl std::fmt::Display for NoProgram {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("it is a library or an object file, not a program")
     }
@@ -116,7 +116,7 @@ pub fn check(built: &Built, expect: &Expect) -> Result<Binary> {
     })
 }
 
-pub fn read(path: &Path) -> Result<Reading> {
+pub fn read(path: &Path) -> Result<ReadBinary> {
     let cache = ReadCache::new(fs_err::File::open(path)?);
     match FileKind::parse(&cache) {
         Ok(FileKind::MachOFat32) => macho::read_universal(path, &cache),
@@ -125,7 +125,7 @@ pub fn read(path: &Path) -> Result<Reading> {
         Ok(FileKind::Elf64) => elf::read::<object::elf::FileHeader64<_>, _>(&cache),
         Ok(FileKind::Pe32 | FileKind::Pe64) => {
             let file = object::File::parse(&cache)?;
-            ensure!(file.kind() == ObjectKind::Executable, Library);
+            ensure!(file.kind() == ObjectKind::Executable, NoProgram);
             common(&file, &cache, "pe", "windows")
         }
         Ok(FileKind::Xcoff32 | FileKind::Xcoff64) => others::xcoff(&cache),
@@ -141,7 +141,7 @@ fn common<'d>(
     data: impl ReadRef<'d>,
     format: &str,
     os: &str,
-) -> Result<Reading> {
+) -> Result<ReadBinary> {
     let size = data.len().unwrap_or(0);
     let is_whole = file
         .segments()
@@ -158,12 +158,18 @@ fn common<'d>(
     let arch = machine(file.architecture(), file.is_little_endian());
     let (go, lines) = go::build_info_in(file, data).unwrap_or_default();
     let settings = lines.lines().filter_map(|line| line.strip_prefix("build\t"));
-    Ok(Reading {
+    Ok(ReadBinary {
         go_macos: crate::model::target::go::oldest_macos(go),
         go_settings: settings.map(Into::into).collect(),
-        found: Found { format: format.into(), os: os.into(), arch, libraries, ..Found::default() },
+        found: Inspection {
+            format: format.into(),
+            os: os.into(),
+            arch,
+            libraries,
+            ..Inspection::default()
+        },
         repeated,
-        ..Reading::default()
+        ..ReadBinary::default()
     })
 }
 

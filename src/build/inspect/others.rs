@@ -3,25 +3,29 @@
 use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectKind, ObjectSection, ReadRef};
 
-use super::{CUT_SHORT, Library, Reading, machine};
-use crate::model::manifest::Found;
+use super::{CUT_SHORT, NoProgram, ReadBinary, machine};
+use crate::model::manifest::Inspection;
 
-fn reading(format: &str, os: &str, arch: &str) -> Reading {
-    let found =
-        Found { format: format.into(), os: os.into(), arch: arch.into(), ..Found::default() };
-    Reading { found, ..Reading::default() }
+fn reading(format: &str, os: &str, arch: &str) -> ReadBinary {
+    let found = Inspection {
+        format: format.into(),
+        os: os.into(),
+        arch: arch.into(),
+        ..Inspection::default()
+    };
+    ReadBinary { found, ..ReadBinary::default() }
 }
 
-pub fn xcoff<'d>(data: impl ReadRef<'d>) -> Result<Reading> {
+pub fn xcoff<'d>(data: impl ReadRef<'d>) -> Result<ReadBinary> {
     let (file, size) = (object::File::parse(data)?, data.len().unwrap_or(0));
-    ensure!(file.kind() == ObjectKind::Executable, Library);
+    ensure!(file.kind() == ObjectKind::Executable, NoProgram);
     let mut ranges = file.sections().filter_map(|section| section.file_range());
     ensure!(ranges.all(|(at, length)| at.saturating_add(length) <= size), CUT_SHORT);
     Ok(reading("xcoff", "aix", &machine(file.architecture(), file.is_little_endian())))
 }
 
 /// None if it is in neither format.
-pub fn plan9_or_wasm<'d>(data: impl ReadRef<'d>) -> Option<Result<Reading>> {
+pub fn plan9_or_wasm<'d>(data: impl ReadRef<'d>) -> Option<Result<ReadBinary>> {
     let word = |index: u64| {
         let bytes = data.read_bytes_at(4 * index, 4).ok()?;
         Some(u32::from_be_bytes(bytes.try_into().ok()?))
@@ -39,7 +43,7 @@ pub fn plan9_or_wasm<'d>(data: impl ReadRef<'d>) -> Option<Result<Reading>> {
 }
 
 /// After eight bytes come sections: a byte for the kind, then a length of seven bits a byte.
-fn wasm<'d>(data: impl ReadRef<'d>) -> Result<Reading> {
+fn wasm<'d>(data: impl ReadRef<'d>) -> Result<ReadBinary> {
     const IMPORTS: u8 = 2;
     const CODE: u8 = 10;
     const MOST_SECTIONS: usize = 1000;

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::Reading;
+use super::ReadBinary;
 use crate::model::target::cpu;
 use crate::plan::{Expect, Libc};
 use crate::support::pattern::glob;
@@ -48,7 +48,7 @@ const TOOLCHAIN_DLLS: [&str; 9] = [
     "msvcp140d",
 ];
 
-pub fn check(reading: &Reading, expect: &Expect) -> Result<()> {
+pub fn check(reading: &ReadBinary, expect: &Expect) -> Result<()> {
     let (found, platform) = (&reading.found, &expect.platform);
     let target = &platform.target;
     let has_machines =
@@ -125,7 +125,7 @@ pub fn check(reading: &Reading, expect: &Expect) -> Result<()> {
 }
 
 /// The levels above the lowest that Go built it for, each of which release.yaml must ask for.
-pub fn go_levels(reading: &Reading, expect: &Expect) -> Result<Vec<String>> {
+pub fn go_levels(reading: &ReadBinary, expect: &Expect) -> Result<Vec<String>> {
     let (platform, mut raised) = (&expect.platform, Vec::new());
     let levels = platform.machines.iter().filter_map(|arch| cpu::go_level(&platform.target, arch));
     for (variable, lowest) in levels {

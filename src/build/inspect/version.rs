@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use crate::build::Built;
-use crate::model::manifest::Found;
+use crate::model::manifest::Inspection;
 use crate::plan::Expect;
 
 /// How many bytes on each side of a match are looked at.
@@ -17,7 +17,7 @@ const OTHERS: [&str; 7] =
     ["GLIBC_", "GCC_", "clang version ", "rustc version ", "LLD ", "(GNU) ", "\0go"];
 
 /// Returns whether the version was confirmed, or refuses the binary.
-pub fn check(built: &Built, found: &Found, expect: &Expect) -> Result<bool> {
+pub fn check(built: &Built, found: &Inspection, expect: &Expect) -> Result<bool> {
     let path = &built.blob.path;
     if !expect.stamps.is_empty() {
         check_stamps(path, found, expect)?;
@@ -78,7 +78,7 @@ pub fn numerals(path: &Path) -> Result<Option<String>> {
     }
 }
 
-fn check_stamps(path: &Path, found: &Found, expect: &Expect) -> Result<()> {
+fn check_stamps(path: &Path, found: &Inspection, expect: &Expect) -> Result<()> {
     let (version, file) = (expect.version.to_string(), fs_err::File::open(path)?);
     // Go's linker gives each variable that it sets a copy of the text with a NUL after it.
     // Strings in Go source and in the module list have none.

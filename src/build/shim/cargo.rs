@@ -13,7 +13,7 @@ use cargo_zigbuild::Build;
 use clap::Parser;
 
 use super::rustc::{self, Wrapper};
-use super::{AR, Tools, set_variable};
+use super::{AR, ShimFolder, set_variable};
 use crate::build::toolchain::{cargo_variables, rustflags};
 use crate::model::version::OsVersion;
 use crate::support::variables::environment;
@@ -129,8 +129,9 @@ impl CargoCall {
         }
         if self.zig && self.triple.contains("-windows-") {
             let path = env::var_os("PATH").unwrap_or_default();
-            let folders =
-                [Tools::of(&self.work).windows_tools()].into_iter().chain(env::split_paths(&path));
+            let folders = [ShimFolder::of(&self.work).windows_tools()]
+                .into_iter()
+                .chain(env::split_paths(&path));
             set_variable("PATH", env::join_paths(folders)?);
         }
         Ok(())
@@ -142,7 +143,8 @@ impl CargoCall {
         let set = |cargo: &Command, name: &str| {
             cargo.get_envs().find(|(key, _)| *key == name)?.1.map(OsString::from)
         };
-        let (suffix, programs) = (self.triple.replace('-', "_"), Tools::of(&self.work).programs());
+        let (suffix, programs) =
+            (self.triple.replace('-', "_"), ShimFolder::of(&self.work).programs());
         let mut flags =
             Vec::from_iter(self.remap.iter().map(|it| format!("--remap-path-prefix={it}")));
         let linker = format!("CARGO_TARGET_{}_LINKER", suffix.to_uppercase());

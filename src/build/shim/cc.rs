@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use cargo_zigbuild::Zig;
 
-use super::{SETTINGS_VARIABLE, Settings, exit_as, response, set_variable};
+use super::{SETTINGS_VARIABLE, ShimSettings, exit_as, response, set_variable};
 use crate::build::apple;
 use crate::model::target::zig::AVX_512;
 use crate::support::variables::variable;
@@ -19,7 +19,7 @@ pub const RUNTIMES_SCRIPT: &str =
     "SECTIONS { /DISCARD/ : { *zig-*-cache?o?*(.debug_*) } } INSERT AFTER .text;\n";
 
 /// `driver` is `cc` or `c++`. cargo-zigbuild turns rustc's and cc's flags into zig's.
-pub fn for_cargo(driver: &str, mut args: Vec<String>, settings: &Settings) -> Result<()> {
+pub fn for_cargo(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Result<()> {
     let (is_long, scratch) = (response::expand(&mut args)?, std::cell::OnceCell::new());
     let fit = |args: &[String]| {
         if !is_long {
@@ -42,7 +42,7 @@ pub fn for_cargo(driver: &str, mut args: Vec<String>, settings: &Settings) -> Re
 
 /// What crossdock does under the name `CGO_CC`. The first argument is `cc` or `c++`.
 pub fn for_cgo(mut args: Vec<String>) -> Result<()> {
-    let settings = Settings::given()?.context("this runs only as a part of a release")?;
+    let settings = ShimSettings::given()?.context("this runs only as a part of a release")?;
     let zig = |args: &[String]| {
         let mut zig = cargo_zigbuild::Zig::command()?;
         zig.args(args);
@@ -70,7 +70,7 @@ fn mend_object(args: &[String]) -> Result<()> {
 
 fn link_with_stubs(
     args: Vec<String>,
-    settings: &Settings,
+    settings: &ShimSettings,
     zig: impl Fn(&[String]) -> Result<Command>,
 ) -> Result<()> {
     let linked = apple::link::run(args, &settings.apple, |args| Ok(zig(args)?.output()?))?;
@@ -88,7 +88,7 @@ fn value_of<'a>(flag: &str, args: &'a [String]) -> Option<&'a String> {
 }
 
 /// Returns whether this is a link that needs stubs of Apple's libraries.
-fn adjust(args: &mut Vec<String>, settings: &Settings) -> bool {
+fn adjust(args: &mut Vec<String>, settings: &ShimSettings) -> bool {
     let target = target(args);
     // On a Mac, rustc finds the SDK and names it here.
     let lacks_sdk = target.contains("-macos") && variable(&["SDKROOT"]).is_none();
@@ -125,7 +125,7 @@ fn adjust(args: &mut Vec<String>, settings: &Settings) -> bool {
     links && lacks_sdk
 }
 
-fn link_flags(args: &[String], target: &str, settings: &Settings) -> Vec<String> {
+fn link_flags(args: &[String], target: &str, settings: &ShimSettings) -> Vec<String> {
     let has_part = |part: &str| args.iter().any(|arg| arg.starts_with('-') && arg.contains(part));
     let strips = has(args, &["-s", "-Wl,-s", "-Wl,-S", "-Wl,--strip-all", "-Wl,--strip-debug"]);
     let mut flags = Vec::new();

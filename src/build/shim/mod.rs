@@ -43,8 +43,8 @@ const WINDOWS_PREFIXES: [&str; 4] =
 
 /// What a build tells the C compiler and linker that it starts.
 #[derive(Serialize, Deserialize)]
-pub struct Settings {
-    tools: Tools,
+pub struct ShimSettings {
+    tools: ShimFolder,
     /// `FROM=TO`, for paths in the output. Where two match, the later counts.
     remaps: Vec<String>,
     /// release.yaml asks for the processor of the machine that builds.
@@ -52,7 +52,7 @@ pub struct Settings {
     pub apple: Evidence,
 }
 
-impl Settings {
+impl ShimSettings {
     /// `work` is the work folder, and `remaps` the build's own.
     pub fn new(
         call: &Invocation,
@@ -61,7 +61,7 @@ impl Settings {
         work: &Path,
         mut remaps: BTreeMap<PathBuf, String>,
     ) -> Self {
-        let tools = Tools::of(work);
+        let tools = ShimFolder::of(work);
         remaps.extend([(tools.0.clone(), "/crossdock".into()), (zig.home(), "/zig".into())]);
         Self {
             tools,
@@ -87,9 +87,9 @@ impl Settings {
 
 /// The folder of the stand-in headers, and of crossdock under its other names.
 #[derive(Serialize, Deserialize)]
-pub struct Tools(PathBuf);
+pub struct ShimFolder(PathBuf);
 
-impl Tools {
+impl ShimFolder {
     /// `work` is the work folder.
     pub fn of(work: &Path) -> Self {
         Self(work.join("tools"))
@@ -183,7 +183,7 @@ pub fn intercept() -> Option<Result<()>> {
 
 fn zig(tool: Zig) -> Result<()> {
     set_variable("SOURCE_DATE_EPOCH", FIXED_TIME);
-    match (tool, Settings::given()?) {
+    match (tool, ShimSettings::given()?) {
         (Zig::Cc { args }, Some(settings)) => cc::for_cargo("cc", args, &settings),
         (Zig::Cxx { args }, Some(settings)) => cc::for_cargo("c++", args, &settings),
         (tool, _) => tool.execute(),

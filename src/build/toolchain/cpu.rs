@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::{Choice, Go, Rust, cargo_config, cargo_variables, rustflags};
+use super::{Go, Rust, ToolchainChoice, cargo_config, cargo_variables, rustflags};
 use crate::model::target::cpu::raises_c;
 use crate::plan::{CargoBuild, GoBuild, Platform};
 use crate::support::error::usage;
@@ -42,7 +42,7 @@ pub fn of_cargo(build: &CargoBuild, rust: &Rust) -> Result<Vec<String>> {
     }
     let features = |settings: &[&String]| -> Result<BTreeSet<String>> {
         let rustc = config.rustc().path.display().to_string();
-        let mut ask = Choice::of(call).call([&*rustc, "--print=cfg", "--target", triple]);
+        let mut ask = ToolchainChoice::of(call).call([&*rustc, "--print=cfg", "--target", triple]);
         ask.argv.extend(settings.iter().map(|setting| format!("-C{setting}")));
         // Otherwise it leaves out the features that stable Rust can't test for.
         ask.env.insert("RUSTC_BOOTSTRAP".into(), "1".into());

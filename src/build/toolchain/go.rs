@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::Choice;
+use super::ToolchainChoice;
 use crate::plan::GoBuild;
 use crate::support::error::suggest;
 
@@ -16,7 +16,7 @@ pub struct Go {
 }
 
 impl Go {
-    pub(super) fn probe(choice: &Choice) -> Result<Self> {
+    pub(super) fn probe(choice: &ToolchainChoice) -> Result<Self> {
         let mut go = choice.call(["go", "env", "-json"]);
         // With cgo on, Go would run the C compiler several times to answer.
         go.env.insert("CC".into(), "crossdock-no-cc".into());
@@ -38,7 +38,7 @@ pub(super) fn check_target(build: &GoBuild) -> Result<()> {
         return Ok(());
     }
     let pair = format!("{}/{}", platform.target.os(), platform.goarch.as_deref().unwrap_or(""));
-    let known = Choice::of(&build.call).call(["go", "tool", "dist", "list"]).read()?;
+    let known = ToolchainChoice::of(&build.call).call(["go", "tool", "dist", "list"]).read()?;
     if known.lines().any(|line| line == pair) {
         return Ok(());
     }

@@ -37,12 +37,12 @@ pub struct Need {
 /// All that decides which compiler a build gets: its folder, where a toolchain file, go.mod or
 /// go.work may choose one, and those of its variables that do.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Choice {
+pub struct ToolchainChoice {
     dir: PathBuf,
     env: BTreeMap<String, String>,
 }
 
-impl Choice {
+impl ToolchainChoice {
     pub fn of(call: &Invocation) -> Self {
         const VARIABLES: [&str; 5] = ["PATH", "RUSTUP_TOOLCHAIN", "RUSTC", "GOTOOLCHAIN", "GOWORK"];
         let mut env = call.env.clone();
@@ -56,8 +56,8 @@ impl Choice {
 }
 
 pub struct Toolchains {
-    pub rust: BTreeMap<Choice, Rust>,
-    pub go: BTreeMap<Choice, Go>,
+    pub rust: BTreeMap<ToolchainChoice, Rust>,
+    pub go: BTreeMap<ToolchainChoice, Go>,
     pub zig: Option<zig::Zig>,
     /// Programs that are not on PATH, each with what it is for.
     missing_programs: BTreeMap<String, &'static str>,
@@ -85,20 +85,20 @@ fn lock_user_cache(file: &str, what: &str) -> Result<std::fs::File> {
 impl Toolchains {
     /// Asks each compiler about itself, once. Installs nothing.
     pub fn probe(plan: &Plan) -> Result<Self> {
-        let mut triples: BTreeMap<Choice, BTreeSet<String>> = BTreeMap::new();
-        let (mut go, mut needs_zig) = (BTreeMap::<Choice, Go>::new(), false);
+        let mut triples: BTreeMap<ToolchainChoice, BTreeSet<String>> = BTreeMap::new();
+        let (mut go, mut needs_zig) = (BTreeMap::<ToolchainChoice, Go>::new(), false);
         let mut calls: Vec<&Invocation> = plan.before.iter().collect();
         for step in &plan.steps {
             match &step.work {
                 Work::Cargo(build) => {
                     triples
-                        .entry(Choice::of(&build.call))
+                        .entry(ToolchainChoice::of(&build.call))
                         .or_default()
                         .insert(build.triple.clone());
                     needs_zig |= build.platform.toolchain == Toolchain::Zig;
                 }
                 Work::Go(build) => {
-                    let choice = Choice::of(&build.call);
+                    let choice = ToolchainChoice::of(&build.call);
                     if !go.contains_key(&choice) {
                         go.insert(choice.clone(), Go::probe(&choice)?);
                     }
@@ -141,7 +141,7 @@ impl Toolchains {
 
     /// What would otherwise show only after compiling.
     fn check_cargo(&mut self, build: &CargoBuild) -> Result<()> {
-        let rust = &self.rust[&Choice::of(&build.call)];
+        let rust = &self.rust[&ToolchainChoice::of(&build.call)];
         rust.check_version(build)?;
         cpu::of_cargo(build, rust)?;
         for tool in rust.llvm_tools(build) {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use cargo_config2::{Config, Flags, ResolveOptions};
 
-use super::{Choice, DSYMUTIL, Need};
+use super::{DSYMUTIL, Need, ToolchainChoice};
 use crate::model::version;
 use crate::plan::CargoBuild;
 use crate::support::error::{suggest, usage};
@@ -18,7 +18,7 @@ use crate::support::variables::environment;
 const OBJCOPY: &str = "llvm-objcopy";
 
 pub struct Rust {
-    choice: Choice,
+    choice: ToolchainChoice,
     /// Like `rustc 1.95.0`.
     pub version: String,
     /// All of `rustc -vV`.
@@ -29,7 +29,7 @@ pub struct Rust {
 }
 
 impl Rust {
-    pub(super) fn probe(choice: Choice, triples: BTreeSet<String>) -> Result<Self> {
+    pub(super) fn probe(choice: ToolchainChoice, triples: BTreeSet<String>) -> Result<Self> {
         let rustc = choice.env.get("RUSTC").cloned().or_else(|| std::env::var("RUSTC").ok());
         let rustc = rustc.as_deref().unwrap_or("rustc");
         let ask = |question: &str| choice.call([rustc, question]).read();

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::report::{Report, Status, TargetReport};
+use super::report::{SmokeReport, Status, TargetReport};
 use crate::model::config::{SmokeEntry, any_matches};
 use crate::model::manifest::Manifest;
 use crate::model::target::Target;
@@ -32,7 +32,7 @@ fn read(path: &Path) -> Option<TargetReport> {
     serde_json::from_slice(&fs_err::read(path).ok()?).ok()
 }
 
-pub fn record(dist: &Path, report: &Report) -> Result<()> {
+pub fn record(dist: &Path, report: &SmokeReport) -> Result<()> {
     // The folder must not make the tree dirty.
     files::write(&folder(dist).join(".gitignore"), "*\n")?;
     for result in &report.targets {

@@ -14,8 +14,8 @@ mod wine;
 
 use anyhow::Result;
 
-pub use report::{Report, Status};
-pub use source::Source;
+pub use report::{SmokeReport, Status};
+pub use source::TestedRelease;
 pub use validate::validate;
 
 use crate::model::config::Config;
@@ -26,11 +26,11 @@ use trial::Trial;
 
 /// Tests `targets`, or all of the release's, and with them each of `required`, which must run.
 pub fn run(
-    source: &Source,
+    source: &TestedRelease,
     config: Option<&Config>,
     targets: &[Target],
     required: &[Target],
-) -> Result<Report> {
+) -> Result<SmokeReport> {
     let manifest = &source.manifest;
     let mut selected: Vec<&Target> = Vec::new();
     for target in
@@ -64,7 +64,7 @@ pub fn run(
         process::check_interrupted()?;
     }
     let (project, version) = (manifest.project.clone(), manifest.version.clone());
-    Ok(Report {
+    Ok(SmokeReport {
         schema: 1,
         project,
         version,

@@ -13,7 +13,7 @@ use crate::support::digest::Digest;
 use crate::support::text;
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct SmokeReport {
     pub schema: u32,
     pub project: String,
     pub version: Version,
@@ -99,7 +99,7 @@ impl TargetReport {
     }
 }
 
-impl Report {
+impl SmokeReport {
     /// Each failed check and what it printed, once for all the targets where it went the same way.
     pub fn failures(&self) -> Vec<String> {
         let mut failures: Vec<(Vec<&Target>, String)> = Vec::new();

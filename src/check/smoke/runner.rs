@@ -21,7 +21,7 @@ pub enum Runner {
 }
 
 /// A runner, or why there is none and what would give one.
-pub type Choice = Result<Runner, String>;
+pub type RunnerChoice = Result<Runner, String>;
 
 /// The hardware's target, which is not crossdock's own when that runs under emulation.
 pub fn machine() -> Target {
@@ -46,7 +46,7 @@ impl Runner {
         target: &Target,
         binaries: &[&Binary],
         configured: Option<Vec<String>>,
-    ) -> Choice {
+    ) -> RunnerChoice {
         let loader = binaries.iter().find_map(|binary| binary.found.interpreter.as_deref());
         let Some(words) = configured else {
             return match (Self::direct(target, loader), target.os()) {
@@ -74,7 +74,7 @@ impl Runner {
         }
     }
 
-    fn wine() -> Choice {
+    fn wine() -> RunnerChoice {
         let wine = Wine::start().map_err(|error| {
             crate::support::ui::warn(format_args!("{error:#}"));
             error.to_string()
@@ -82,7 +82,7 @@ impl Runner {
         wine?.map(Self::Wine).ok_or_else(|| "Wine is not installed".to_owned())
     }
 
-    fn direct(target: &Target, loader: Option<&str>) -> Choice {
+    fn direct(target: &Target, loader: Option<&str>) -> RunnerChoice {
         let machine = machine();
         let cannot = || {
             format!("{machine} can't run it; use a {target} machine, or set the target's `runner`")
@@ -109,7 +109,7 @@ impl Runner {
     }
 
     /// `loader` is the ELF interpreter that the programs need, if they are not static.
-    pub fn qemu(target: &Target, loader: Option<&str>) -> Choice {
+    pub fn qemu(target: &Target, loader: Option<&str>) -> RunnerChoice {
         let row = target.row().filter(|row| !row.qemu.is_empty());
         let row = row.ok_or("no emulator is known for it; set the target's `runner`")?;
         let program =

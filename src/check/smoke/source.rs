@@ -12,12 +12,12 @@ use crate::model::config::Config;
 use crate::model::manifest::{self, Artifact, Manifest};
 use crate::model::target::Target;
 use crate::model::version::Version;
-use crate::remote::{Folder, Shelf, layout};
+use crate::remote::{Dir, Folder, layout};
 use crate::support::digest::Digest;
 use crate::support::error::usage;
 use crate::support::{files, http, text};
 
-pub struct Source {
+pub struct TestedRelease {
     pub manifest: Manifest,
     /// Where it is a dist/ folder.
     pub dist: Option<PathBuf>,
@@ -27,12 +27,12 @@ pub struct Source {
     pub url: String,
     /// No version was named, so the installer must find this one by itself.
     pub is_latest: bool,
-    shelf: Shelf,
+    folder: Folder,
     published: Option<Published>,
     _mirror: Option<TempDir>,
 }
 
-impl Source {
+impl TestedRelease {
     pub fn dist(dir: &Path, version: Option<&Version>) -> Result<Self> {
         let (dir, manifest) = (std::path::absolute(dir)?, Manifest::load(dir)?);
         if let Some(version) = version.filter(|version| **version != manifest.version) {
@@ -47,7 +47,7 @@ impl Source {
             base: dir.display().to_string(),
             url: serve::start(dir.clone())?,
             is_latest: false,
-            shelf: Shelf::new(Folder(dir.clone())),
+            folder: Folder::new(Dir(dir.clone())),
             dist: Some(dir),
             published: None,
             _mirror: None,
@@ -96,7 +96,7 @@ impl Source {
                 layout::latest(&project)
             ),
         })?;
-        let (manifest, shelf) = (published.manifest.clone(), published.shelf.clone());
+        let (manifest, folder) = (published.manifest.clone(), published.folder.clone());
         let mut mirror = None;
         let (base, url) = if http::is_url(from) {
             (from.trim_end_matches('/').to_owned(), from.trim_end_matches('/').to_owned())
@@ -110,7 +110,7 @@ impl Source {
         // A lost pointer must fail the test, unless this may be a destination that has none.
         let may_lack =
             config.is_some_and(|it| it.publish.iter().any(|to| to.latest == Some(false)));
-        let lacks = may_lack && !matches!(shelf.stat(&layout::latest(&project)), Ok(Some(_)));
+        let lacks = may_lack && !matches!(folder.stat(&layout::latest(&project)), Ok(Some(_)));
         let is_latest = version.is_none() && mirror.is_none() && !lacks;
         Ok(Self {
             manifest,
@@ -118,7 +118,7 @@ impl Source {
             base,
             url,
             is_latest,
-            shelf,
+            folder,
             published: Some(published),
             _mirror: mirror,
         })
@@ -134,14 +134,15 @@ impl Source {
         };
         for file in layout::files(manifest).filter(is_needed) {
             // A missing file fails the check that needs it.
-            published.shelf.save_of_size(
+            published.folder.save_of_size(
                 &published.name(file),
                 file.size,
                 &dir.path().join(&file.name),
             )?;
         }
         files::write(
-            &dir.path().join(layout::Record::Manifest.name(&manifest.project, &manifest.version)),
+            &dir.path()
+                .join(layout::StateFile::Manifest.name(&manifest.project, &manifest.version)),
             manifest.to_json()?,
         )?;
         Ok(dir)
@@ -158,9 +159,9 @@ impl Source {
 
     pub fn download_as(&self, name: &str, file: &Artifact, to: &Path) -> Result<()> {
         ensure!(
-            self.shelf.save_of_size(name, file.size, to)?,
+            self.folder.save_of_size(name, file.size, to)?,
             "{name} is missing from {}",
-            self.shelf.place()
+            self.folder.place()
         );
         let (actual, _) = Digest::of_file(to)?;
         ensure!(

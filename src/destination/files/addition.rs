@@ -19,8 +19,8 @@ use crate::model::checksums;
 use crate::model::manifest::{Artifact, Checksums, Manifest, Role};
 use crate::model::more_digests::more_digests;
 use crate::model::version::Version;
-use crate::remote::layout::{self, Record};
-use crate::remote::{Life, Shelf, When};
+use crate::remote::layout::{self, StateFile};
+use crate::remote::{Folder, Life, When};
 use crate::support::digest::Digest;
 use crate::support::http::Content;
 
@@ -32,9 +32,9 @@ type Rewrite = (PublishedFile, When);
 
 impl FileDestination {
     /// The folder of a shown version. Fails where a forge has frozen its release.
-    pub fn open_folder(&self, version: &Version) -> Result<Shelf> {
-        if let Some(shelf) = self.store.shared_folder() {
-            return Ok(shelf.clone());
+    pub fn open_folder(&self, version: &Version) -> Result<Folder> {
+        if let Some(folder) = self.store.shared_folder() {
+            return Ok(folder.clone());
         }
         let place = self.store.place();
         let release = self.store.releases()?.into_iter().find(|it| it.version == *version);
@@ -51,9 +51,9 @@ impl FileDestination {
 
     /// Shows a version under the release's manifest, copying from `origin` the files that are not
     /// here. They are downloaded into the release's folder.
-    pub fn adopt(&self, release: &Release, origin: (&dyn Store, &Shelf)) -> Result<Change<'_>> {
+    pub fn adopt(&self, release: &Release, origin: (&dyn Store, &Folder)) -> Result<Change<'_>> {
         let Release { manifest, dist, .. } = *release;
-        let shelf = self.open_folder(&manifest.version)?;
+        let folder = self.open_folder(&manifest.version)?;
         let is_in_place = origin.0.place() == self.store.place();
         ensure!(
             is_in_place || left_out(manifest, &self.only)?.is_empty(),
@@ -87,19 +87,19 @@ impl FileDestination {
         for list in files.iter().filter(|file| file.covers_all() && !is_in_place) {
             let alias = layout::alias(&self.store.name(manifest, list), &manifest.version);
             if let Some((alias, about)) = alias.zip(list.checksums.as_ref()) {
-                lists.push(grown(&shelf, &alias, about, manifest, true)?);
+                lists.push(grown(&folder, &alias, about, manifest, true)?);
             }
         }
         // A claim would hide a version that is there without a manifest, also from a rerun.
-        self.write(shelf, release, (uploads, !is_in_place), lists, When::Absent)
+        self.write(folder, release, (uploads, !is_in_place), lists, When::Absent)
     }
 
     /// Adds some of the release's files to the published version.
     pub(super) fn add(&self, release: &Release, files: &[Artifact]) -> Result<Change<'_>> {
         let (built, dir) = (release.manifest, release.dist);
-        let shelf = self.open_folder(&built.version)?;
-        let name = Record::Manifest.name(&built.project, &built.version);
-        let seen = shelf.see(&name)?;
+        let folder = self.open_folder(&built.version)?;
+        let name = StateFile::Manifest.name(&built.project, &built.version);
+        let seen = folder.see(&name)?;
         let mut manifest =
             Manifest::parse(&seen.bytes.with_context(|| format!("{name} is missing"))?)?;
         let is_known = |file: &&Artifact| file.checksums.is_some() || file.image.is_some();
@@ -141,16 +141,16 @@ impl FileDestination {
         for index in 0..manifest.artifacts.len() {
             let Some(about) = about(&manifest.artifacts[index]) else { continue };
             let name = self.store.name(&manifest, &manifest.artifacts[index]);
-            let list = grown(&shelf, &name, &about, &manifest, false)?;
+            let list = grown(&folder, &name, &about, &manifest, false)?;
             let artifact = &mut manifest.artifacts[index];
             (artifact.sha256, artifact.size) = (list.0.content.sha256, list.0.content.size);
             lists.push(list);
             if let Some(alias) = layout::alias(&name, &manifest.version) {
-                lists.push(grown(&shelf, &alias, &about, &manifest, true)?);
+                lists.push(grown(&folder, &alias, &about, &manifest, true)?);
             }
         }
         let release = Release { manifest: &manifest, ..*release };
-        self.write(shelf, &release, (self.uploads(&release, files)?, true), lists, seen.when)
+        self.write(folder, &release, (self.uploads(&release, files)?, true), lists, seen.when)
     }
 
     /// Each file under the names that it has here.
@@ -176,23 +176,23 @@ impl FileDestination {
     }
 
     /// Checks everything, and only then writes. `when` is the condition for the manifest, and
-    /// with `claims` the uploads are noted first, so that a rerun may replace their stumps.
+    /// with `claims` the uploads are noted first, so that a rerun may replace their partial files.
     fn write(
         &self,
-        shelf: Shelf,
+        folder: Folder,
         release: &Release,
         (uploads, claims): (Vec<PublishedFile>, bool),
         lists: Vec<Rewrite>,
         when: When,
     ) -> Result<Change<'_>> {
         let manifest @ Manifest { project, version, .. } = release.manifest;
-        let pending = Record::Pending.name(project, version);
-        let earlier = Claim::load(&shelf, &pending)?;
+        let pending = StateFile::Pending.name(project, version);
+        let earlier = Claim::load(&folder, &pending)?;
         let mut missing = Vec::new();
         for upload in uploads.iter().cloned() {
             let is_ours =
                 earlier.as_ref().is_some_and(|claim| claim.files.contains_key(&upload.name));
-            match what_is_there(&shelf, &upload.name, &upload.content)? {
+            match what_is_there(&folder, &upload.name, &upload.content)? {
                 There::Same => {}
                 There::Nothing => missing.push(upload),
                 There::Partial if is_ours => missing.push(upload),
@@ -203,19 +203,19 @@ impl FileDestination {
                 ),
             }
         }
-        let name = Record::Manifest.name(project, version);
+        let name = StateFile::Manifest.name(project, version);
         let content = Content::bytes(manifest.to_json()?);
         let copy = |name| PublishedFile { name, content: content.clone(), life: Life::Changing };
         let alias = layout::alias(&name, version).map(|alias| (copy(alias), When::Always));
         let manifests: Vec<Rewrite> = alias.into_iter().chain([(copy(name), when)]).collect();
         let signed = lists.iter().chain(&manifests).map(|(file, _)| file);
-        let mut vouching = sign_again(&shelf, release, signed.collect())?;
-        vouching.extend(self.first_signatures(&shelf, release, &uploads)?);
+        let mut vouching = sign_again(&folder, release, signed.collect())?;
+        vouching.extend(self.first_signatures(&folder, release, &uploads)?);
 
         let mut changed = Vec::new();
         for rewrite in lists.into_iter().chain(vouching).chain(manifests) {
             let is_same =
-                what_is_there(&shelf, &rewrite.0.name, &rewrite.0.content)? == There::Same;
+                what_is_there(&folder, &rewrite.0.name, &rewrite.0.content)? == There::Same;
             changed.extend((!is_same).then_some(rewrite));
         }
         let uploaded = missing.iter().chain(changed.iter().map(|(file, _)| file));
@@ -225,15 +225,15 @@ impl FileDestination {
             let mut claim = Claim::default();
             claim.files.extend(missing.iter().map(|file| (file.name.clone(), None)));
             if claims && !missing.is_empty() {
-                claim.store(&shelf, &pending)?;
+                claim.store(&folder, &pending)?;
             }
             missing.par_iter().with_max_len(1).try_for_each(|file| {
-                transfer::add(&shelf, file)?;
+                transfer::add(&folder, file)?;
                 let size = Some(file.content.size);
                 self.public.iter().try_for_each(|at| transfer::check_public(at, &file.name, size))
             })?;
             if !missing.is_empty() || earlier.is_some() {
-                shelf.remove(&pending)?;
+                folder.remove(&pending)?;
             }
             // An index may only name a version that has a manifest. For one that has, it goes
             // first, since nothing would lead a rerun back to it.
@@ -241,7 +241,7 @@ impl FileDestination {
             if !is_new {
                 self.store.index(&manifest)?;
             }
-            changed.iter().try_for_each(|(file, when)| rewrite(&shelf, file, when))?;
+            changed.iter().try_for_each(|(file, when)| rewrite(&folder, file, when))?;
             if is_new { self.store.index(&manifest) } else { Ok(()) }
         }))
     }
@@ -249,7 +249,7 @@ impl FileDestination {
     /// Those that the checksum files among `uploads` lack. Another tool's is not replaced.
     fn first_signatures(
         &self,
-        shelf: &Shelf,
+        folder: &Folder,
         release: &Release,
         uploads: &[PublishedFile],
     ) -> Result<Vec<Rewrite>> {
@@ -259,7 +259,7 @@ impl FileDestination {
         let mut signatures = Vec::new();
         for list in uploads.iter().filter(|upload| names.contains(&upload.name)) {
             for signers in release.signers.chunks(1) {
-                if shelf.stat(&signers[0].signature_name(&list.name))?.is_none() {
+                if folder.stat(&signers[0].signature_name(&list.name))?.is_none() {
                     let made = Signatures::make(
                         &Release { signers, ..*release },
                         false,
@@ -276,18 +276,18 @@ impl FileDestination {
 
 /// New signatures and provenance. Fails rather than leave a signature that no longer holds.
 fn sign_again(
-    shelf: &Shelf,
+    folder: &Folder,
     release: &Release,
     signed: Vec<&PublishedFile>,
 ) -> Result<Vec<Rewrite>> {
     for PublishedFile { name, content, .. } in &signed {
-        if what_is_there(shelf, name, content)? == There::Same {
+        if what_is_there(folder, name, content)? == There::Same {
             continue;
         }
         for signature in SIGNATURES.map(|ending| format!("{name}.{ending}")) {
             let is_renewed = release.signers.iter().any(|by| by.signature_name(name) == signature);
             ensure!(
-                is_renewed || shelf.stat(&signature)?.is_none(),
+                is_renewed || folder.stat(&signature)?.is_none(),
                 "{signature} would no longer hold once {name} has grown; add its key to \
                      `sign:`, or remove it"
             );
@@ -295,19 +295,19 @@ fn sign_again(
     }
     // Nobody here saw how another tool's files were built.
     let provenance = release.config.provenance && !release.manifest.is_adopted();
-    let made = Signatures::make(release, provenance, signed.into_iter(), Some(shelf))?;
+    let made = Signatures::make(release, provenance, signed.into_iter(), Some(folder))?;
     Ok(made.fresh.into_iter().map(|file| (file, When::Always)).collect())
 }
 
 /// A checksum file with a line for each of the manifest's archives, and all that it had.
 fn grown(
-    shelf: &Shelf,
+    folder: &Folder,
     name: &str,
     about: &Checksums,
     manifest: &Manifest,
     alias: bool,
 ) -> Result<Rewrite> {
-    let seen = shelf.see(name)?;
+    let seen = folder.see(name)?;
     let old = String::from_utf8(seen.bytes.unwrap_or_default())
         .with_context(|| format!("{name} is no text"))?;
     let had: BTreeMap<String, String> = checksums::lines(old.as_bytes()).into_iter().collect();
@@ -332,16 +332,16 @@ fn grown(
 }
 
 fn rewrite(
-    shelf: &Shelf,
+    folder: &Folder,
     PublishedFile { name, content, life }: &PublishedFile,
     when: &When,
 ) -> Result<()> {
-    shelf.put(name, content, when, *life).with_context(|| format!("cannot upload {name}"))?;
+    folder.put(name, content, when, *life).with_context(|| format!("cannot upload {name}"))?;
     // Whatever the answer was: a refusal may follow an attempt of ours that got through.
     ensure!(
-        what_is_there(shelf, name, content)? == There::Same,
+        what_is_there(folder, name, content)? == There::Same,
         "{name} was changed meanwhile, or arrived damaged; rerun"
     );
-    crate::support::ui::say("Uploaded", format_args!("{name} to {}", shelf.place()));
+    crate::support::ui::say("Uploaded", format_args!("{name} to {}", folder.place()));
     Ok(())
 }

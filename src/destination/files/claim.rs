@@ -1,6 +1,6 @@
 //! PROJECT-VERSION-pending.json: the files that a publish under way is adding.
 //!
-//! It is written before them and removed once the version is shown. So a stump among these files
+//! It is written before them and removed once the version is shown. So a partial file among these files
 //! may be replaced, and `--abandon` deletes no other name.
 
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::remote::Shelf;
+use crate::remote::Folder;
 use crate::support::digest::Digest;
 
 const SCHEMA: u32 = 1;
@@ -21,8 +21,8 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn load(shelf: &Shelf, name: &str) -> Result<Option<Self>> {
-        shelf.read(name)?.map(|bytes| Self::parse(&bytes, name)).transpose()
+    pub fn load(folder: &Folder, name: &str) -> Result<Option<Self>> {
+        folder.read(name)?.map(|bytes| Self::parse(&bytes, name)).transpose()
     }
 
     fn parse(bytes: &[u8], name: &str) -> Result<Self> {
@@ -48,7 +48,7 @@ impl Claim {
     }
 
     /// Adds these files to the stored claim.
-    pub fn store(&self, shelf: &Shelf, name: &str) -> Result<()> {
+    pub fn store(&self, folder: &Folder, name: &str) -> Result<()> {
         let merge = |bytes: Option<&[u8]>| {
             let mut all = bytes.map_or(Ok(Self::default()), |bytes| Self::parse(bytes, name))?;
             self.agrees_with(&all)?;
@@ -56,6 +56,6 @@ impl Claim {
             all.files.extend(self.files.clone());
             Ok(Some(serde_json::to_vec_pretty(&all)?))
         };
-        shelf.update(name, merge)
+        folder.update(name, merge)
     }
 }

@@ -11,8 +11,8 @@ use super::contents::Contents;
 use super::transfer::{PublishedFile, There, what_is_there};
 use crate::model::manifest::{Artifact, Manifest};
 use crate::model::version::Version;
-use crate::remote::layout::{self, Record};
-use crate::remote::{Life, Shelf};
+use crate::remote::layout::{self, StateFile};
+use crate::remote::{Folder, Life};
 use crate::support::http::Content;
 
 const NEVER_CHANGES: &str = "a published file never changes, so release a new version";
@@ -37,18 +37,18 @@ impl Comparison {
         self.manifests.iter().filter(|(_, there)| !there).map(|(file, _)| file)
     }
 
-    /// `shelf` is none where a forge has no release yet. `own_draft` says that it is a draft which
+    /// `folder` is none where a forge has no release yet. `own_draft` says that it is a draft which
     /// an earlier run made.
-    pub fn make(contents: &Contents, shelf: Option<&Shelf>, own_draft: bool) -> Result<Self> {
+    pub fn make(contents: &Contents, folder: Option<&Folder>, own_draft: bool) -> Result<Self> {
         let advice = if own_draft { UNFINISHED } else { NEVER_CHANGES };
         let Manifest { project, version, .. } = &contents.manifest;
-        let read = |name: &str| shelf.map_or(Ok(None), |shelf| shelf.read(name));
-        let pending = Record::Pending.name(project, version);
-        let claim = shelf.map_or(Ok(None), |shelf| Claim::load(shelf, &pending))?;
+        let read = |name: &str| folder.map_or(Ok(None), |folder| folder.read(name));
+        let pending = StateFile::Pending.name(project, version);
+        let claim = folder.map_or(Ok(None), |folder| Claim::load(folder, &pending))?;
         let claimed =
             |name: &str| claim.as_ref().is_some_and(|claim| claim.files.contains_key(name));
 
-        let name = Record::Manifest.name(project, version);
+        let name = StateFile::Manifest.name(project, version);
         let (mut manifests, mut shown) = (Vec::<(PublishedFile, bool)>::new(), None);
         for name in [Some(name.clone()), layout::alias(&name, version)].into_iter().flatten() {
             let theirs = match read(&name)?.map(|bytes| (Manifest::parse(&bytes), bytes)) {
@@ -70,9 +70,9 @@ impl Comparison {
             manifests.push((PublishedFile { name, content, life: Life::Changing }, there));
         }
 
-        let look = |(upload, artifact): &(PublishedFile, Artifact)| match shelf {
-            Some(shelf) => {
-                look(shelf, upload, artifact, shown.as_ref(), claimed(&upload.name), advice)
+        let look = |(upload, artifact): &(PublishedFile, Artifact)| match folder {
+            Some(folder) => {
+                look(folder, upload, artifact, shown.as_ref(), claimed(&upload.name), advice)
             }
             None => Ok((upload.clone(), false)),
         };
@@ -122,7 +122,7 @@ fn check_manifest(ours: &Manifest, theirs: &Manifest, advice: &str) -> Result<()
 
 /// The file as it will be at the destination, and whether it is there already.
 fn look(
-    shelf: &Shelf,
+    folder: &Folder,
     upload: &PublishedFile,
     artifact: &Artifact,
     shown: Option<&Manifest>,
@@ -132,13 +132,13 @@ fn look(
     let name = &upload.name;
     let listed = shown.map(|manifest| manifest.artifacts.iter().find(|a| a.name == artifact.name));
     let listed = listed.map(|listed| listed.map(|listed| listed.sha256));
-    let stump = match what_is_there(shelf, name, &upload.content)? {
+    let is_free = match what_is_there(folder, name, &upload.content)? {
         There::Same => return Ok((upload.clone(), true)),
         There::Nothing => true,
         There::Partial => claimed,
         There::Other => false,
     };
-    if stump {
+    if is_free {
         ensure!(
             listed.is_none_or(|listed| listed == Some(artifact.sha256)),
             "{name} is not there, and the published manifest does not list the one in dist/; \
@@ -147,7 +147,7 @@ fn look(
         return Ok((upload.clone(), false));
     }
     if let Some(listed) = listed.filter(|_| !artifact.summed) {
-        let theirs = Content::bytes(shelf.read(name)?.unwrap_or_default());
+        let theirs = Content::bytes(folder.read(name)?.unwrap_or_default());
         let agrees = match artifact.checksums {
             Some(_) => holds_every_line(&theirs.to_vec()?, &upload.content.to_vec()?),
             _ => listed == Some(theirs.sha256),

@@ -11,22 +11,22 @@ use crate::destination::{Change, Settings, Verb, already_seen};
 use crate::model::config::Config;
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
-use crate::remote::layout::{self, Record};
-use crate::remote::{Index, Life, Shelf, When, read_manifest, read_pointer};
+use crate::remote::layout::{self, StateFile};
+use crate::remote::{Folder, Index, Life, When, read_manifest, read_pointer};
 use crate::support::http::{Cause, Content, Fault};
 
 pub struct Flat {
-    folder: Shelf,
+    folder: Folder,
     pointers: Pointers,
 }
 
 impl Flat {
-    pub(super) fn new(settings: &Settings, folder: Shelf) -> Result<Self> {
+    pub(super) fn new(settings: &Settings, folder: Folder) -> Result<Self> {
         Ok(Self { pointers: Pointers::new(settings, folder.clone())?, folder })
     }
 
     /// A folder that no entry of release.yaml describes.
-    pub fn at(folder: Shelf) -> Box<dyn Store> {
+    pub fn at(folder: Folder) -> Box<dyn Store> {
         Box::new(Self { pointers: Pointers::fixed(folder.clone()), folder })
     }
 
@@ -67,7 +67,7 @@ impl Flat {
             bail!("it names {held}, though {highest} is published; publish that again to move it");
         }
         if index.get(&held).is_some() {
-            let manifest = self.folder.stat(&Record::Manifest.name(project, &held))?;
+            let manifest = self.folder.stat(&StateFile::Manifest.name(project, &held))?;
             ensure!(manifest.is_some(), "it names {held}, whose manifest is missing");
         }
         Ok(())
@@ -75,7 +75,7 @@ impl Flat {
 
     fn set_yanked(&self, manifest: &Manifest, yanked: bool) -> Result<()> {
         let Manifest { project, version, .. } = manifest;
-        let name = Record::Yanked.name(project, version);
+        let name = StateFile::Yanked.name(project, version);
         if yanked {
             let note = Content::bytes(format!("{project} {version} was yanked.\n"));
             self.folder.put(&name, &note, &When::Absent, Life::Changing)?;
@@ -98,7 +98,7 @@ impl Store for Flat {
         self.folder.check()
     }
 
-    fn shared_folder(&self) -> Option<&Shelf> {
+    fn shared_folder(&self) -> Option<&Folder> {
         Some(&self.folder)
     }
 
@@ -177,7 +177,7 @@ impl Store for Flat {
 
     fn unfinished(&self, project: &str, version: &Version) -> Result<Option<Unfinished<'_>>> {
         // A partial manifest shows nothing.
-        let manifest = self.folder.read(&Record::Manifest.name(project, version))?;
+        let manifest = self.folder.read(&StateFile::Manifest.name(project, version))?;
         let is_whole =
             |bytes: Vec<u8>| serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok();
         ensure!(!manifest.is_some_and(is_whole), already_seen(version));
@@ -192,7 +192,7 @@ struct IndexListing<'a> {
 }
 
 impl Listing for IndexListing<'_> {
-    fn folder(&self) -> Option<&Shelf> {
+    fn folder(&self) -> Option<&Folder> {
         Some(&self.flat.folder)
     }
 

@@ -20,13 +20,13 @@ pub use store::{Listing, Published, ShownVersion, Store, Unfinished};
 
 use super::{Change, Destination, EarlierRelease, Release, Settings, Upload};
 use crate::model::manifest::Artifact;
-use crate::remote::{Shelf, Web};
+use crate::remote::{Folder, Web};
 use crate::support::yaml::At;
 
 pub struct FileDestination {
     pub store: Box<dyn Store>,
     /// The same files, as a user without a login reaches them.
-    pub public: Option<Shelf>,
+    pub public: Option<Folder>,
     /// Globs of the archives that it takes; none for all.
     pub only: Vec<At<String>>,
 }
@@ -39,14 +39,14 @@ impl FileDestination {
 
     pub(super) fn open(settings: &Settings, store: Box<dyn Store>) -> Result<Box<dyn Destination>> {
         let public = |url: &At<String>| {
-            url.blame(Web::anonymous(&settings.web_folder(url)?)).map(Shelf::new)
+            url.blame(Web::anonymous(&settings.web_folder(url)?)).map(Folder::new)
         };
         let public = settings.entry.url.as_ref().map(public).transpose()?;
         Ok(Box::new(Self { store, public, only: settings.entry.only.clone() }))
     }
 
     /// One in whose `folder` all versions lie side by side.
-    pub(super) fn flat(settings: &Settings, folder: Shelf) -> Result<Box<dyn Destination>> {
+    pub(super) fn flat(settings: &Settings, folder: Folder) -> Result<Box<dyn Destination>> {
         Self::open(settings, Box::new(Flat::new(settings, folder)?))
     }
 }

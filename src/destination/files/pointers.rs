@@ -10,8 +10,8 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::destination::Settings;
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
-use crate::remote::layout::{self, Record};
-use crate::remote::{Index, Life, MOST_RACES, Shelf, When, read_manifest, read_pointer};
+use crate::remote::layout::{self, StateFile};
+use crate::remote::{Folder, Index, Life, MOST_RACES, When, read_manifest, read_pointer};
 use crate::support::digest::Digest;
 use crate::support::error::suggest;
 use crate::support::files::is_inside;
@@ -20,7 +20,7 @@ use crate::support::ui;
 use crate::support::yaml::At;
 
 pub struct Pointers {
-    folder: Shelf,
+    folder: Folder,
     moves: bool,
     in_channel: bool,
     /// Their other names here.
@@ -34,7 +34,7 @@ enum Aim {
 }
 
 impl Pointers {
-    pub fn new(settings: &Settings, folder: Shelf) -> Result<Self> {
+    pub fn new(settings: &Settings, folder: Folder) -> Result<Self> {
         let mut names = BTreeMap::<String, At<String>>::new();
         for (old, new) in settings.entry.rename.iter().flat_map(|rename| rename.iter()) {
             let name = settings.render(new)?;
@@ -54,7 +54,7 @@ impl Pointers {
     }
 
     /// Pointers that nothing moves.
-    pub fn fixed(folder: Shelf) -> Self {
+    pub fn fixed(folder: Folder) -> Self {
         Self { folder, moves: false, in_channel: false, names: BTreeMap::new() }
     }
 
@@ -129,7 +129,7 @@ impl Pointers {
     fn highest_foreign(&self, project: &str, index: &Index) -> Result<Option<Version>> {
         let files = self.folder.list(project)?.unwrap_or_default();
         let ours = files.iter().filter_map(|file| {
-            let records = [Record::Pending, Record::Manifest];
+            let records = [StateFile::Pending, StateFile::Manifest];
             records.iter().find_map(|record| record.version(project, &file.name))
         });
         let ours = ours.chain(index.versions.iter().map(|entry| entry.version.clone()));

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::transfer::PublishedFile;
 use crate::destination::Release;
-use crate::remote::{Life, Shelf};
+use crate::remote::{Folder, Life};
 use crate::sign::provenance;
 use crate::support::http::Content;
 
@@ -20,12 +20,12 @@ impl Signatures {
     /// Keeps the file that is there if it `holds`, or else makes one. Returns its bytes.
     fn settle(
         &mut self,
-        shelf: Option<&Shelf>,
+        folder: Option<&Folder>,
         name: String,
         holds: impl FnOnce(&[u8]) -> bool,
         make: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<Vec<u8>> {
-        let there = shelf.map_or(Ok(None), |shelf| shelf.read(&name))?;
+        let there = folder.map_or(Ok(None), |folder| folder.read(&name))?;
         if let Some(bytes) = there.filter(|bytes| holds(bytes)) {
             self.kept.push(name);
             return Ok(bytes);
@@ -40,12 +40,12 @@ impl Signatures {
     }
 
     /// The release's provenance, and signatures of that and of `lists`: the manifests and checksum files
-    /// as the destination will have them. `shelf` is none where a forge has no release yet.
+    /// as the destination will have them. `folder` is none where a forge has no release yet.
     pub fn make<'a>(
         &Release { config, manifest, signers, dry_run, .. }: &Release,
         provenance: bool,
         lists: impl Iterator<Item = &'a PublishedFile>,
-        shelf: Option<&Shelf>,
+        folder: Option<&Folder>,
     ) -> Result<Self> {
         let (mut made, mut signed) = (Self::default(), Vec::new());
         for file in lists {
@@ -55,13 +55,13 @@ impl Signatures {
             let name = provenance::file_name(manifest);
             let holds = |there: &[u8]| provenance::describes(there, manifest);
             let make = || provenance::statement(manifest, config.repository.as_deref());
-            signed.push((name.clone(), made.settle(shelf, name, holds, make)?));
+            signed.push((name.clone(), made.settle(folder, name, holds, make)?));
         }
         for (name, bytes) in &signed {
             for signer in signers {
                 let holds = |there: &[u8]| signer.check(bytes, there).is_ok();
                 let make = || if dry_run { Ok(Vec::new()) } else { signer.sign(name, bytes) };
-                made.settle(shelf, signer.signature_name(name), holds, make)?;
+                made.settle(folder, signer.signature_name(name), holds, make)?;
             }
         }
         Ok(made)

@@ -10,14 +10,14 @@ use crate::destination::Change;
 use crate::model::config::Config;
 use crate::model::manifest::{Artifact, Manifest};
 use crate::model::version::Version;
-use crate::remote::{Shelf, layout, read_manifest};
+use crate::remote::{Folder, layout, read_manifest};
 
 pub trait Store: Send + Sync {
     fn place(&self) -> String;
     /// Fails if the place doesn't exist or the login is wrong, as far as it tells.
     fn check(&self) -> Result<()>;
     /// The folder in which all versions lie side by side, unless each has its own.
-    fn shared_folder(&self) -> Option<&Shelf> {
+    fn shared_folder(&self) -> Option<&Folder> {
         None
     }
     /// The projects that have an index or a manifest here; none where it can't list.
@@ -49,7 +49,7 @@ pub trait Store: Send + Sync {
 /// A version that users can find, also one that another tool published.
 pub struct ShownVersion {
     pub version: Version,
-    pub folder: Shelf,
+    pub folder: Folder,
     pub yanked: bool,
     pub can_be_latest: bool,
     /// No file can be added.
@@ -62,7 +62,7 @@ pub struct ShownVersion {
 /// What leads users to one version: an entry in the index, or a forge's release.
 pub trait Listing: Send + Sync {
     /// Where its files go. There may be none before `begin`.
-    fn folder(&self) -> Option<&Shelf>;
+    fn folder(&self) -> Option<&Folder>;
     fn is_yanked(&self) -> bool;
     /// Such a draft is a claim in itself.
     fn is_own_draft(&self) -> bool {
@@ -88,7 +88,7 @@ pub trait Listing: Send + Sync {
 /// Where a publish that broke off has left its files.
 pub enum Unfinished<'a> {
     /// In a folder, whose claim names them.
-    Claimed(Shelf),
+    Claimed(Folder),
     /// In a draft of our own, which this deletes.
     Draft(Change<'a>),
 }
@@ -96,7 +96,7 @@ pub enum Unfinished<'a> {
 /// A shown version with a manifest.
 pub struct Published {
     pub manifest: Manifest,
-    pub shelf: Shelf,
+    pub folder: Folder,
     is_shared: bool,
 }
 
@@ -125,15 +125,15 @@ impl dyn Store + '_ {
     /// One with a `+build` part is also found without it.
     pub fn published(&self, project: &str, version: &Version) -> Result<Option<Published>> {
         let own = self.releases()?.into_iter().find(|it| it.version == *version);
-        if let Some(shelf) = own.map(|it| it.folder).or(self.shared_folder().cloned())
-            && let Some(manifest) = read_manifest(&shelf, project, version)?
+        if let Some(folder) = own.map(|it| it.folder).or(self.shared_folder().cloned())
+            && let Some(manifest) = read_manifest(&folder, project, version)?
         {
             if manifest.version != *version {
                 return self.published(project, &manifest.version);
             }
             return Ok(Some(Published {
                 manifest,
-                shelf,
+                folder,
                 is_shared: self.shared_folder().is_some(),
             }));
         }

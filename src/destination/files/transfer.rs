@@ -1,10 +1,10 @@
-//! Moving one file to a shelf, and making sure that it arrived.
+//! Moving one file to a folder, and making sure that it arrived.
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
 
 use crate::model::manifest::{Artifact, Role};
-use crate::remote::{Life, Shelf, When};
+use crate::remote::{Folder, Life, When};
 use crate::support::digest::Digest;
 use crate::support::http::{Cause, Content, Fault};
 use crate::support::ui;
@@ -24,7 +24,7 @@ impl PublishedFile {
     }
 }
 
-/// What a shelf has under a name, compared with ours.
+/// What a folder has under a name, compared with ours.
 #[derive(PartialEq)]
 pub enum There {
     Nothing,
@@ -35,12 +35,12 @@ pub enum There {
 }
 
 /// Downloads the file only where it is shorter, or its size is right and the server gives no digest.
-pub fn what_is_there(shelf: &Shelf, name: &str, content: &Content) -> Result<There> {
-    let Some(entry) = shelf.stat(name)? else { return Ok(There::Nothing) };
+pub fn what_is_there(folder: &Folder, name: &str, content: &Content) -> Result<There> {
+    let Some(entry) = folder.stat(name)? else { return Ok(There::Nothing) };
     let (digest, size) = match (entry.sha256, entry.size) {
         (digest, Some(size)) if size > content.size => (digest, size),
         (Some(digest), Some(size)) if size == content.size => (Some(digest), size),
-        _ => match shelf.digest(name)? {
+        _ => match folder.digest(name)? {
             Some((digest, size)) => (Some(digest), size),
             None => return Ok(There::Nothing),
         },
@@ -56,57 +56,57 @@ pub fn what_is_there(shelf: &Shelf, name: &str, content: &Content) -> Result<The
     })
 }
 
-/// Uploads a file that was missing or a stump, and that this run has claimed.
-pub fn add(shelf: &Shelf, upload: &PublishedFile) -> Result<()> {
+/// Uploads a file that was missing or a partial file, and that this run has claimed.
+pub fn add(folder: &Folder, upload: &PublishedFile) -> Result<()> {
     let PublishedFile { name, content, .. } = upload;
-    if put(shelf, upload, &When::Absent)? {
+    if put(folder, upload, &When::Absent)? {
         return Ok(());
     }
     // Most often our own attempt got there, though its answer was lost.
-    match what_is_there(shelf, name, content)? {
+    match what_is_there(folder, name, content)? {
         There::Same => Ok(()),
-        There::Nothing | There::Partial => replace(shelf, upload),
+        There::Nothing | There::Partial => replace(folder, upload),
         There::Other => {
             bail!("{name} has appeared with other bytes; is another publish running?")
         }
     }
 }
 
-pub fn replace(shelf: &Shelf, upload: &PublishedFile) -> Result<()> {
-    let written = put(shelf, upload, &When::Always)?;
+pub fn replace(folder: &Folder, upload: &PublishedFile) -> Result<()> {
+    let written = put(folder, upload, &When::Always)?;
     ensure!(written, "{} has appeared meanwhile; is another publish running?", upload.name);
     Ok(())
 }
 
 fn put(
-    shelf: &Shelf,
+    folder: &Folder,
     PublishedFile { name, content, life }: &PublishedFile,
     when: &When,
 ) -> Result<bool> {
-    let written = content.watched(name, |content| shelf.put(name, content, when, *life));
+    let written = content.watched(name, |content| folder.put(name, content, when, *life));
     if !written.with_context(|| format!("cannot upload {name}"))? {
         return Ok(false);
     }
     let entry =
-        shelf.stat(name)?.with_context(|| format!("{name} was accepted, but is not there"))?;
+        folder.stat(name)?.with_context(|| format!("{name} was accepted, but is not there"))?;
     let intact = match entry.size {
         Some(size) => size == content.size && entry.sha256.is_none_or(|d| d == content.sha256),
-        None => what_is_there(shelf, name, content)? == There::Same,
+        None => what_is_there(folder, name, content)? == There::Same,
     };
     if !intact {
         // Left there, it would pass for a published file with other bytes.
-        shelf.remove(name).with_context(|| format!("{name} arrived damaged"))?;
+        folder.remove(name).with_context(|| format!("{name} arrived damaged"))?;
         bail!("{name} arrived damaged, and was removed again");
     }
     ui::say(
         "Uploaded",
-        format_args!("{name} ({}) to {}", DecimalBytes(content.size), shelf.place()),
+        format_args!("{name} ({}) to {}", DecimalBytes(content.size), folder.place()),
     );
     Ok(true)
 }
 
 /// Fails unless a stranger's download of the file starts, at the right size.
-pub fn check_public(public: &Shelf, name: &str, size: Option<u64>) -> Result<()> {
+pub fn check_public(public: &Folder, name: &str, size: Option<u64>) -> Result<()> {
     let served = public.stream(name, |file| match file.size {
         Some(size) => Ok(size),
         None => Ok(Digest::of_reader(file.body)?.1),

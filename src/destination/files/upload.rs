@@ -11,8 +11,8 @@ use super::signatures::Signatures;
 use super::store::Listing;
 use super::transfer;
 use crate::destination::{Action, Release, Upload, Verb};
-use crate::remote::Shelf;
-use crate::remote::layout::Record;
+use crate::remote::Folder;
+use crate::remote::layout::StateFile;
 use crate::support::http::{Cause, Fault};
 use crate::support::ui;
 
@@ -64,12 +64,12 @@ impl<'a> FileUpload<'a> {
         Ok(Self { destination, listing, shows, compared, signatures, claim, began: false })
     }
 
-    fn shelf(&self) -> Result<&Shelf> {
+    fn folder(&self) -> Result<&Folder> {
         self.listing.folder().context("the destination was not claimed")
     }
 
     fn pending(&self) -> String {
-        Record::Pending.name(&self.compared.manifest.project, &self.compared.manifest.version)
+        StateFile::Pending.name(&self.compared.manifest.project, &self.compared.manifest.version)
     }
 
     fn stores_claim(&self) -> bool {
@@ -80,7 +80,7 @@ impl<'a> FileUpload<'a> {
         if !self.stores_claim() && self.compared.claim.is_none() {
             return Ok(());
         }
-        match self.shelf()?.remove(&self.pending()) {
+        match self.folder()?.remove(&self.pending()) {
             Err(error) if !Fault::is(&error, Cause::Down) => {
                 ui::warn(format_args!("{} stays, which does no harm: {error:#}", self.pending()));
                 Ok(())
@@ -120,39 +120,39 @@ impl Upload for FileUpload<'_> {
     fn claim(&mut self) -> Result<()> {
         self.listing.begin()?;
         if self.stores_claim() {
-            self.claim.store(self.shelf()?, &self.pending())?;
+            self.claim.store(self.folder()?, &self.pending())?;
             self.began = self.compared.claim.is_none();
         }
         Ok(())
     }
 
     fn unclaim(&self) -> Result<()> {
-        if self.began { self.shelf()?.remove(&self.pending()) } else { self.listing.discard() }
+        if self.began { self.folder()?.remove(&self.pending()) } else { self.listing.discard() }
     }
 
     fn upload(&self) -> Result<()> {
-        let (shelf, compared) = (self.shelf()?, &self.compared);
+        let (folder, compared) = (self.folder()?, &self.compared);
         // One file to a task, so that a large one holds no others up.
         compared
             .missing
             .par_iter()
             .with_max_len(1)
-            .try_for_each(|file| transfer::add(shelf, file))?;
-        self.signatures.fresh.par_iter().try_for_each(|file| transfer::replace(shelf, file))?;
+            .try_for_each(|file| transfer::add(folder, file))?;
+        self.signatures.fresh.par_iter().try_for_each(|file| transfer::replace(folder, file))?;
         if let Some(earlier) = &compared.claim {
-            earlier.files.par_iter().try_for_each(|(name, _)| shelf.sweep(name))?;
+            earlier.files.par_iter().try_for_each(|(name, _)| folder.sweep(name))?;
         }
         let Some(public) = &self.destination.public else { return Ok(()) };
         let names = self.claim.files.keys().chain(&compared.kept).chain(&self.signatures.kept);
         let names = names.filter(|name| compared.manifests.iter().all(|(it, _)| it.name != **name));
         Vec::from_iter(names).par_iter().try_for_each(|name| {
-            transfer::check_public(public, name, shelf.stat(name)?.and_then(|entry| entry.size))
+            transfer::check_public(public, name, folder.stat(name)?.and_then(|entry| entry.size))
         })
     }
 
     fn show(&mut self) -> Result<()> {
-        let shelf = self.shelf()?;
-        self.compared.missing_manifests().try_for_each(|file| transfer::add(shelf, file))?;
+        let folder = self.folder()?;
+        self.compared.missing_manifests().try_for_each(|file| transfer::add(folder, file))?;
         self.listing.show(&self.compared.manifest, &|| self.drop_claim())
     }
 

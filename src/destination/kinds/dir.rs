@@ -8,7 +8,7 @@ use super::DestinationKind;
 use crate::destination::files::{FileDestination, Flat, Store};
 use crate::destination::{Destination, Settings};
 use crate::model::config::PublishEntry;
-use crate::remote::{Folder, Shelf};
+use crate::remote::{Dir, Folder};
 use crate::support::files::{normalize, resolve};
 use crate::support::yaml::At;
 
@@ -35,7 +35,7 @@ impl DestinationKind for DirKind {
             !settings.dist.is_some_and(|dist| path.starts_with(dist)),
             address.error("this folder is inside dist/, which `release` clears")
         );
-        FileDestination::flat(&settings, Shelf::new(Folder(path)))
+        FileDestination::flat(&settings, Folder::new(Dir(path)))
     }
 
     fn open_from(&self, scheme: &str, from: &str) -> Option<Result<Box<dyn Store>>> {
@@ -46,7 +46,7 @@ impl DestinationKind for DirKind {
         };
         Some(path.context("not the URL of a folder").and_then(|path| {
             ensure!(path.is_dir(), "{} is not a folder", path.display());
-            Ok(Flat::at(Shelf::new(Folder(std::path::absolute(path)?))))
+            Ok(Flat::at(Folder::new(Dir(std::path::absolute(path)?))))
         }))
     }
 

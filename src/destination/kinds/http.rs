@@ -6,7 +6,7 @@ use super::DestinationKind;
 use crate::destination::files::{FileDestination, Flat, Store};
 use crate::destination::{Destination, Settings};
 use crate::model::config::PublishEntry;
-use crate::remote::{Headers, Shelf, Web};
+use crate::remote::{Folder, Headers, Web};
 use crate::support::yaml::At;
 
 pub struct HttpKind;
@@ -28,11 +28,11 @@ impl DestinationKind for HttpKind {
         settings.location()?;
         let url = settings.web_folder(settings.address)?;
         let web = Web::new(&url, settings.token()?, settings.headers()?);
-        FileDestination::flat(&settings, Shelf::new(settings.address.blame(web)?))
+        FileDestination::flat(&settings, Folder::new(settings.address.blame(web)?))
     }
 
     fn open_from(&self, scheme: &str, from: &str) -> Option<Result<Box<dyn Store>>> {
-        let open = || Web::new(from, None, Headers::default()).map(Shelf::new).map(Flat::at);
+        let open = || Web::new(from, None, Headers::default()).map(Folder::new).map(Flat::at);
         ["http", "https"].contains(&scheme).then(open)
     }
 

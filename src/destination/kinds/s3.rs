@@ -6,7 +6,7 @@ use super::DestinationKind;
 use crate::destination::files::{FileDestination, Flat, Store};
 use crate::destination::{Destination, Settings};
 use crate::model::config::PublishEntry;
-use crate::remote::{S3, S3Options, Shelf};
+use crate::remote::{Folder, S3, S3Options};
 use crate::support::yaml::At;
 
 pub struct S3Kind;
@@ -40,13 +40,13 @@ impl DestinationKind for S3Kind {
              profile that has them",
             location.trim_start_matches("s3://")
         );
-        FileDestination::flat(&settings, Shelf::new(bucket))
+        FileDestination::flat(&settings, Folder::new(bucket))
     }
 
     fn open_from(&self, scheme: &str, from: &str) -> Option<Result<Box<dyn Store>>> {
         let (_, location) = from.split_once("://").unwrap_or_default();
         (scheme == "s3")
-            .then(|| S3::new(location, S3Options::default()).map(Shelf::new).map(Flat::at))
+            .then(|| S3::new(location, S3Options::default()).map(Folder::new).map(Flat::at))
     }
 
     fn source(&self, settings: &Settings) -> Option<String> {

@@ -3,15 +3,15 @@
 use anyhow::Result;
 
 use super::homebrew;
-use super::manager::{Download, Manager};
-use super::repository::{Checkout, Remote};
+use super::manager::{Manager, TapArchive};
+use super::repository::{TapCheckout, TapRepository};
 use crate::destination::DownloadAddress;
 use crate::model::config::{Config, PackageEntry};
 use crate::model::manifest::Manifest;
 use crate::model::template::{Vars, render};
 use crate::model::version::Version;
 use crate::remote::layout::VERSION_HOLE;
-use crate::remote::{Shelf, Web};
+use crate::remote::{Folder, Web};
 use crate::support::error::suggest;
 use crate::support::files::is_inside;
 use crate::support::http::encode;
@@ -25,7 +25,7 @@ const MOST_PUSHES: usize = 4;
 /// A finished file, and where it goes.
 pub struct TapFile {
     manager: Manager,
-    remote: Remote,
+    remote: TapRepository,
     name: String,
     pub path: String,
     version: Version,
@@ -33,7 +33,7 @@ pub struct TapFile {
     pub replaces: Option<Version>,
     text: String,
     base_url: String,
-    downloads: Vec<Download>,
+    downloads: Vec<TapArchive>,
 }
 
 impl TapFile {
@@ -93,7 +93,7 @@ impl TapFile {
             &entry.repository,
             &Vars::default().with("project", &config.project).with_env(),
         )?;
-        let remote = Remote {
+        let remote = TapRepository {
             url,
             branch: entry.branch.as_deref().cloned(),
             from: entry.place.dir().to_owned(),
@@ -127,7 +127,7 @@ impl TapFile {
         self.is_due_in(&self.remote.checkout()?)
     }
 
-    fn is_due_in(&self, checkout: &Checkout) -> Result<bool> {
+    fn is_due_in(&self, checkout: &TapCheckout) -> Result<bool> {
         let Some(old) = checkout.read(&self.path)? else { return Ok(true) };
         match self.manager.version_in(&old) {
             _ if old.replace("\r\n", "\n") == self.text => Ok(false),
@@ -145,7 +145,7 @@ impl TapFile {
 
     /// Fails unless a user without a login finds every archive that the file names.
     pub fn check_live(&self) -> Result<()> {
-        let public = Shelf::new(Web::anonymous(&self.base_url)?);
+        let public = Folder::new(Web::anonymous(&self.base_url)?);
         self.downloads.iter().try_for_each(|download| {
             anyhow::ensure!(
                 public.stat(&download.file)?.is_some(),

@@ -5,7 +5,7 @@ use minijinja::context;
 
 use crate::model::config::Config;
 use crate::model::manifest::Manifest;
-use crate::model::smoke_check::{self, Output};
+use crate::model::smoke_check::{self, ExpectedOutput};
 use crate::model::template::Vars;
 use crate::model::template::quote::ruby;
 use crate::support::text::join;
@@ -79,8 +79,8 @@ fn test(name: &str, config: &Config, manifest: &Manifest) -> Result<minijinja::V
             let words =
                 shlex::try_join([&binary.name].into_iter().chain(&args).map(String::as_str))?;
             let expect = match expected.output {
-                Output::Holds(text) => text,
-                Output::Version(versions) => versions.concat(),
+                ExpectedOutput::Holds(text) => text,
+                ExpectedOutput::Version(versions) => versions.concat(),
             };
             let command = ruby(&format!("{words} 2>&1")).replacen('"', "\"#{bin}/", 1);
             return Ok(context! { command, expect, status => expected.status });

@@ -17,7 +17,7 @@ pub enum Manager {
 
 /// One archive, as templates see it.
 #[derive(Serialize)]
-pub struct Download {
+pub struct TapArchive {
     os: String,
     arch: String,
     pub file: String,
@@ -47,7 +47,7 @@ impl Manager {
         manifest: &Manifest,
         name: &str,
         base_url: &str,
-    ) -> Result<Vec<Download>> {
+    ) -> Result<Vec<TapArchive>> {
         let mut downloads = Vec::new();
         for choices in self.platforms() {
             let choices: Vec<Target> =
@@ -58,7 +58,7 @@ impl Manager {
                 })
             };
             downloads.extend(choices.iter().find_map(built_for).map(|(file, archive)| {
-                Download {
+                TapArchive {
                     os: choices[0].os().to_owned(),
                     arch: choices[0].arch().to_owned(),
                     file: file.name.clone(),

@@ -10,7 +10,7 @@ use crate::support::git::{git, git_online};
 use crate::support::limit::DOCUMENT;
 use crate::support::{files, http};
 
-pub struct Remote {
+pub struct TapRepository {
     pub url: String,
     pub branch: Option<String>,
     /// The folder that a relative `url` starts from.
@@ -18,13 +18,13 @@ pub struct Remote {
 }
 
 /// A shallow clone in a temporary folder.
-pub struct Checkout<'a> {
-    remote: &'a Remote,
+pub struct TapCheckout<'a> {
+    remote: &'a TapRepository,
     dir: TempDir,
 }
 
 /// Without the login that the URL may hold.
-impl fmt::Display for Remote {
+impl fmt::Display for TapRepository {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&if http::is_url(&self.url) {
             http::shown(&self.url)
@@ -34,8 +34,8 @@ impl fmt::Display for Remote {
     }
 }
 
-impl Remote {
-    pub fn checkout(&self) -> Result<Checkout<'_>> {
+impl TapRepository {
+    pub fn checkout(&self) -> Result<TapCheckout<'_>> {
         let dir = tempfile::Builder::new().prefix("crossdock-package-").tempdir()?;
         let to = dir.path().to_string_lossy();
         let branch = self.branch.iter().flat_map(|branch| ["--branch", branch]);
@@ -45,7 +45,7 @@ impl Remote {
             .chain(["--", &self.url, &to])
             .collect();
         self.ask(&self.from, &args)?;
-        Ok(Checkout { remote: self, dir })
+        Ok(TapCheckout { remote: self, dir })
     }
 
     fn ask(&self, dir: &Path, args: &[&str]) -> Result<()> {
@@ -55,7 +55,7 @@ impl Remote {
     }
 }
 
-impl Checkout<'_> {
+impl TapCheckout<'_> {
     pub fn read(&self, path: &str) -> Result<Option<String>> {
         let file = self.dir.path().join(path);
         let mut inside = file.ancestors().take_while(|part| *part != self.dir.path());

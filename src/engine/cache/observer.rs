@@ -14,7 +14,7 @@ use crate::support::process::locked;
 use crate::support::secrets;
 
 #[derive(Default)]
-struct Found {
+struct Observed {
     digest: Option<Digest>,
     files: Vec<Source>,
     /// The folders in which a file's coming or going would change it.
@@ -25,7 +25,7 @@ struct Found {
 pub struct Observer<'a> {
     pub checkout: &'a Checkout<'a>,
     variables: &'a BTreeMap<String, String>,
-    found: HashMap<Input, Found>,
+    found: HashMap<Input, Observed>,
 }
 
 impl<'a> Observer<'a> {
@@ -107,16 +107,16 @@ impl<'a> Observer<'a> {
         }
     }
 
-    fn find(&mut self, input: &Input) -> Result<&Found> {
+    fn find(&mut self, input: &Input) -> Result<&Observed> {
         if !self.found.contains_key(input) {
             self.found.insert(input.clone(), self.look(input)?);
         }
         Ok(&self.found[input])
     }
 
-    fn look(&self, input: &Input) -> Result<Found> {
+    fn look(&self, input: &Input) -> Result<Observed> {
         let (checkout, places) = (self.checkout, &self.checkout.cache.places);
-        let only = |digest| Ok(Found { digest, ..Found::default() });
+        let only = |digest| Ok(Observed { digest, ..Observed::default() });
         match input {
             Input::Path(name) | Input::Written(name) => self.below(&places.path(name)),
             Input::Machine(name) => only(self.below(&places.path(name))?.digest),
@@ -127,7 +127,7 @@ impl<'a> Observer<'a> {
                 let names = Vec::from_iter(paths.iter().map(|path| places.name(path)));
                 let parents = paths.iter().filter_map(|path| path.parent()).map(Path::to_owned);
                 let folders = parents.chain([start]).chain(empty).collect();
-                Ok(Found { digest: Some(Digest::of_value(&names)?), files: Vec::new(), folders })
+                Ok(Observed { digest: Some(Digest::of_value(&names)?), files: Vec::new(), folders })
             }
             Input::Tool(name) => {
                 let path =
@@ -150,8 +150,8 @@ impl<'a> Observer<'a> {
         }
     }
 
-    fn below(&self, start: &Path) -> Result<Found> {
-        let mut found = Found::default();
+    fn below(&self, start: &Path) -> Result<Observed> {
+        let mut found = Observed::default();
         if start.exists() {
             self.add(start, &mut found)?;
             return self.summed(start, found);
@@ -160,8 +160,8 @@ impl<'a> Observer<'a> {
         Ok(found)
     }
 
-    fn listed(&self, dir: &Path, mark: Option<&str>) -> Result<Found> {
-        let mut found = Found::default();
+    fn listed(&self, dir: &Path, mark: Option<&str>) -> Result<Observed> {
+        let mut found = Observed::default();
         if self.checkout.facts.git.is_none() || !dir.starts_with(&self.checkout.facts.top) {
             self.add(dir, &mut found)?;
         } else {
@@ -184,7 +184,7 @@ impl<'a> Observer<'a> {
     }
 
     /// Adds a file, or those below a folder. What can't be read can't be read by a compiler either.
-    fn add(&self, start: &Path, found: &mut Found) -> Result<()> {
+    fn add(&self, start: &Path, found: &mut Observed) -> Result<()> {
         let cache = self.checkout.cache;
         let is_source =
             |it: &walkdir::DirEntry| it.depth() == 0 || !cache.places.is_no_source(it.path());
@@ -201,13 +201,13 @@ impl<'a> Observer<'a> {
         crate::support::process::check_interrupted()
     }
 
-    fn summed(&self, start: &Path, found: Found) -> Result<Found> {
+    fn summed(&self, start: &Path, found: Observed) -> Result<Observed> {
         let describe = |file: &Source| {
             let name =
                 crate::support::files::slashed(file.path.strip_prefix(start).unwrap_or(&file.path));
             (name, file.digest, file.is_executable)
         };
         let digest = Digest::of_value(&Vec::from_iter(found.files.iter().map(describe)))?;
-        Ok(Found { digest: Some(digest), ..found })
+        Ok(Observed { digest: Some(digest), ..found })
     }
 }

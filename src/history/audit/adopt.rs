@@ -6,20 +6,24 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::check;
-use super::held::{File, Held};
-use super::subject::Subject;
-use super::unpack::{self, Member, Nature};
+use super::published::{PublishedArchive, PublishedVersion};
+use super::subject::AuditedProject;
+use super::unpack::{self, Nature, UnpackedFile};
 use crate::model::manifest::{self, Algorithm, Archive, Artifact, Binary, Kind, Manifest, Role};
 use crate::model::more_digests::more_digests;
 use crate::remote::layout;
 use crate::support::digest::Digest;
 
 /// Downloads an archive into `dir`, checks its digest, and opens it.
-pub fn open(held: &Held, file: &File, dir: &Path) -> Result<(std::path::PathBuf, Vec<Member>)> {
+pub fn open(
+    published: &PublishedVersion,
+    file: &PublishedArchive,
+    dir: &Path,
+) -> Result<(std::path::PathBuf, Vec<UnpackedFile>)> {
     let (name, path) = (&file.name, dir.join("archive").join(&file.name));
-    ensure!(held.lead.shelf.save(name, &path)?, "{name} is missing");
+    ensure!(published.listed.folder.save(name, &path)?, "{name} is missing");
     let (digest, size) = Digest::of_file(&path)?;
-    check::compare(held, file, Some(digest), Some(size))
+    check::compare(published, file, Some(digest), Some(size))
         .with_context(|| format!("{name} is wrong"))?;
     let members = unpack::members(&path, file, &dir.join("members"))?;
     Ok((path, members))
@@ -27,16 +31,21 @@ pub fn open(held: &Held, file: &File, dir: &Path) -> Result<(std::path::PathBuf,
 
 /// Fails if an archive differs from its checksum or is for another platform: a manifest vouches
 /// for what it lists.
-pub fn manifest(subject: &Subject, held: &Held) -> Result<Manifest> {
-    let version = &held.lead.version;
-    ensure!(!held.files.is_empty(), "no file of it is named like an archive for a known target");
-    let algorithms: Vec<Algorithm> = held.sums.iter().map(|sums| sums.about.algorithm).collect();
-    let described = held.files.par_iter().map(|file| describe(held, file, &algorithms));
+pub fn manifest(subject: &AuditedProject, published: &PublishedVersion) -> Result<Manifest> {
+    let version = &published.listed.version;
+    ensure!(
+        !published.files.is_empty(),
+        "no file of it is named like an archive for a known target"
+    );
+    let algorithms: Vec<Algorithm> =
+        published.sums.iter().map(|sums| sums.about.algorithm).collect();
+    let described = published.files.par_iter().map(|file| describe(published, file, &algorithms));
     let mut artifacts: Vec<Artifact> = described.collect::<Result<_>>()?;
     // In a folder, a file without the version in its name is shared with other versions.
-    let is_own = |name: &str| held.lead.tag.is_some() || layout::holds_version(name, version);
-    for sums in held.sums.iter().filter(|sums| is_own(&sums.name)) {
-        let of = held.files.iter().find(|file| Some(&file.name) == sums.about.of.as_ref());
+    let is_own =
+        |name: &str| published.listed.tag.is_some() || layout::holds_version(name, version);
+    for sums in published.sums.iter().filter(|sums| is_own(&sums.name)) {
+        let of = published.files.iter().find(|file| Some(&file.name) == sums.about.of.as_ref());
         let bytes = (Digest::of(&sums.bytes), sums.bytes.len() as u64);
         artifacts.push(Artifact {
             checksums: Some(sums.about.clone()),
@@ -47,18 +56,18 @@ pub fn manifest(subject: &Subject, held: &Held) -> Result<Manifest> {
         });
     }
     artifacts.sort_by(|a, b| a.name.cmp(&b.name));
-    let mut targets: Vec<_> = held.files.iter().map(|file| file.target.clone()).collect();
+    let mut targets: Vec<_> = published.files.iter().map(|file| file.target.clone()).collect();
     targets.sort();
     targets.dedup();
     // A target that has only some of the archives stays a gap.
-    targets.retain(|target| held.lacking(subject, target).is_empty());
+    targets.retain(|target| published.lacking(subject, target).is_empty());
     let tag = subject.tags.iter().find(|(tagged, _)| tagged == version).map(|(_, tag)| tag);
     Ok(Manifest {
         schema: manifest::SCHEMA,
         project: subject.project.clone(),
         version: version.clone(),
         snapshot: false,
-        tag: tag.or(held.lead.tag.as_ref()).cloned(),
+        tag: tag.or(published.listed.tag.as_ref()).cloned(),
         commit: None,
         dirty: false,
         supplied: Default::default(),
@@ -71,9 +80,13 @@ pub fn manifest(subject: &Subject, held: &Held) -> Result<Manifest> {
     })
 }
 
-fn describe(held: &Held, file: &File, algorithms: &[Algorithm]) -> Result<Artifact> {
+fn describe(
+    published: &PublishedVersion,
+    file: &PublishedArchive,
+    algorithms: &[Algorithm],
+) -> Result<Artifact> {
     let dir = tempfile::tempdir()?;
-    let (path, members) = open(held, file, dir.path())?;
+    let (path, members) = open(published, file, dir.path())?;
     unpack::check(&members, file).with_context(|| format!("{} is wrong", file.name))?;
     let mut binaries = Vec::new();
     for member in &members {

@@ -2,11 +2,11 @@
 
 use anyhow::{Result, ensure};
 
-use super::held::{File, Held};
-use super::report::State;
-use super::source::Source;
+use super::published::{PublishedArchive, PublishedVersion};
+use super::report::DownloadState;
+use super::source::AuditedStore;
 use super::unpack;
-use crate::remote::Shelf;
+use crate::remote::Folder;
 use crate::support::digest::Digest;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,50 +19,68 @@ pub enum Depth {
 }
 
 /// The file's state, and for any but present and missing, the reason.
-pub fn file(source: &Source, held: &Held, file: &File, depth: Depth) -> (State, Option<String>) {
-    match look(source, held, file, depth) {
-        Ok(None) => (State::Missing, None),
-        Ok(Some(Ok(()))) => (State::Present, None),
-        Ok(Some(Err(flaw))) => (State::Wrong, Some(format!("{flaw:#}"))),
-        Err(error) => (State::of(&error), Some(format!("{error:#}"))),
+pub fn file(
+    source: &AuditedStore,
+    published: &PublishedVersion,
+    file: &PublishedArchive,
+    depth: Depth,
+) -> (DownloadState, Option<String>) {
+    match look(source, published, file, depth) {
+        Ok(None) => (DownloadState::Missing, None),
+        Ok(Some(Ok(()))) => (DownloadState::Present, None),
+        Ok(Some(Err(flaw))) => (DownloadState::Wrong, Some(format!("{flaw:#}"))),
+        Err(error) => (DownloadState::of(&error), Some(format!("{error:#}"))),
     }
 }
 
 /// The outer error is the server's, and the inner one the file's.
-fn look(source: &Source, held: &Held, file: &File, depth: Depth) -> Result<Option<Result<()>>> {
-    let (shelf, name) = (&held.lead.shelf, &file.name);
+fn look(
+    source: &AuditedStore,
+    published: &PublishedVersion,
+    file: &PublishedArchive,
+    depth: Depth,
+) -> Result<Option<Result<()>>> {
+    let (folder, name) = (&published.listed.folder, &file.name);
     if depth == Depth::Deep {
         let dir = tempfile::tempdir()?;
         let (path, inside) = (dir.path().join("archive").join(name), dir.path().join("members"));
-        let save = |shelf: &Shelf, name: &str| Ok(shelf.save(name, &path)?.then_some(()));
-        let Some(()) = source.ask(shelf, name, save)? else { return Ok(None) };
+        let save = |folder: &Folder, name: &str| Ok(folder.save(name, &path)?.then_some(()));
+        let Some(()) = source.ask(folder, name, save)? else { return Ok(None) };
         let (digest, size) = Digest::of_file(&path)?;
         let opened = || {
             let members = unpack::members(&path, file, &inside)
                 .map_err(|error| anyhow::anyhow!("it does not unpack: {}", error.root_cause()))?;
             unpack::check(&members, file)
         };
-        return Ok(Some(compare(held, file, Some(digest), Some(size)).and_then(|()| opened())));
+        return Ok(Some(
+            compare(published, file, Some(digest), Some(size)).and_then(|()| opened()),
+        ));
     }
-    let Some(entry) = source.ask(shelf, name, Shelf::stat)? else { return Ok(None) };
-    let verdict = compare(held, file, entry.sha256, entry.size);
-    let is_settled = verdict.is_err() || entry.sha256.is_some() || held.digests(file).count() == 0;
+    let Some(entry) = source.ask(folder, name, Folder::stat)? else { return Ok(None) };
+    let verdict = compare(published, file, entry.sha256, entry.size);
+    let is_settled =
+        verdict.is_err() || entry.sha256.is_some() || published.digests(file).count() == 0;
     if is_settled || depth == Depth::Quick {
         return Ok(Some(verdict));
     }
-    let hashed = source.ask(shelf, name, Shelf::digest)?;
-    Ok(hashed.map(|(digest, size)| compare(held, file, Some(digest), Some(size))))
+    let hashed = source.ask(folder, name, Folder::digest)?;
+    Ok(hashed.map(|(digest, size)| compare(published, file, Some(digest), Some(size))))
 }
 
 /// Fails if the file's digest or size, where known, is not what the release says.
-pub fn compare(held: &Held, file: &File, digest: Option<Digest>, size: Option<u64>) -> Result<()> {
+pub fn compare(
+    published: &PublishedVersion,
+    file: &PublishedArchive,
+    digest: Option<Digest>,
+    size: Option<u64>,
+) -> Result<()> {
     ensure!(size != Some(0), "it is empty");
     if let Some((size, artifact)) = size.zip(file.artifact.as_ref()) {
         let listed = artifact.size;
         ensure!(size == listed, "it has {size} bytes, and the manifest says {listed}");
     }
     let Some(digest) = digest else { return Ok(()) };
-    for (listed, by) in held.digests(file) {
+    for (listed, by) in published.digests(file) {
         ensure!(digest == listed, "its SHA-256 is {digest}, and {by} says {listed}");
     }
     Ok(())

@@ -4,9 +4,9 @@ pub mod adopt;
 mod check;
 #[cfg(test)]
 mod fuzz;
-mod held;
-mod leads;
+mod listed;
 pub mod names;
+mod published;
 mod range;
 mod report;
 mod source;
@@ -20,19 +20,19 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 
 pub use check::Depth;
-pub use held::Held;
+pub use published::PublishedVersion;
 pub use range::Versions;
-pub use report::{Report, State};
-pub use source::Source;
-pub use subject::Subject;
+pub use report::{AuditReport, DownloadState};
+pub use source::AuditedStore;
+pub use subject::AuditedProject;
 
 use crate::model::target::Target;
 use crate::model::version::Version;
 use crate::support::text;
-use leads::Lead;
-use report::{Cell, Finding, Row, Table};
+use listed::ListedVersion;
+use report::{Cell, Finding, Table, VersionRow};
 
-pub struct Query<'a> {
+pub struct AuditQuery<'a> {
     /// None for those of release.yaml, or without one, all that any version has.
     pub targets: &'a [Target],
     /// None for all.
@@ -41,7 +41,7 @@ pub struct Query<'a> {
 }
 
 /// A version, and its files unless they could not be told.
-pub type Reading = (Lead, Result<Held>);
+pub type VersionReading = (ListedVersion, Result<PublishedVersion>);
 
 /// To learn whether a version is there at all, some target that it would have must be tried.
 fn usual_targets() -> impl Iterator<Item = Target> {
@@ -49,44 +49,60 @@ fn usual_targets() -> impl Iterator<Item = Target> {
 }
 
 /// The versions that a store has of a project, highest first.
-pub fn read(source: &Source, subject: &Subject, query: &Query) -> Result<Vec<Reading>> {
+pub fn read(
+    source: &AuditedStore,
+    subject: &AuditedProject,
+    query: &AuditQuery,
+) -> Result<Vec<VersionReading>> {
     let mut tried: Vec<Target> = query.targets.to_vec();
     tried.extend(subject.matrix.iter().map(|(target, _)| target.clone()));
     tried.extend(usual_targets());
-    let read = |lead: Lead| (lead.clone(), Held::read(source, subject, lead, &tried));
-    let mut readings: Vec<Reading> =
-        leads::leads(source, subject, query.versions)?.into_par_iter().map(read).collect();
-    readings.retain(|(lead, held)| !(lead.guessed && held.as_ref().is_ok_and(Held::is_empty)));
+    let read = |listed: ListedVersion| {
+        (listed.clone(), PublishedVersion::read(source, subject, listed, &tried))
+    };
+    let mut readings: Vec<VersionReading> =
+        listed::versions(source, subject, query.versions)?.into_par_iter().map(read).collect();
+    readings.retain(|(listed, published)| {
+        !(listed.guessed && published.as_ref().is_ok_and(PublishedVersion::is_empty))
+    });
     source.check_login()?;
     Ok(readings)
 }
 
 /// The table of one project.
-pub fn project(source: &Source, subject: &Subject, query: &Query) -> Result<Table> {
+pub fn project(
+    source: &AuditedStore,
+    subject: &AuditedProject,
+    query: &AuditQuery,
+) -> Result<Table> {
     let readings = read(source, subject, query)?;
     let mut targets = query.targets.to_vec();
     if targets.is_empty() {
         targets.extend(subject.matrix.iter().map(|(target, _)| target.clone()));
     }
-    let files = readings.iter().flat_map(|(_, held)| held.iter().flat_map(|held| &held.files));
+    let files = readings
+        .iter()
+        .flat_map(|(_, published)| published.iter().flat_map(|published| &published.files));
     let archives = files.clone().map(|file| file.archive.clone()).collect();
     if targets.is_empty() {
         targets.extend(files.map(|file| file.target.clone()).collect::<BTreeSet<_>>());
     }
-    let row = |(lead, held): &Reading| {
-        let cell = |target: &Target| match held {
-            Ok(held) => cell(source, subject, held, target, query.depth),
+    let row = |(listed, published): &VersionReading| {
+        let cell = |target: &Target| match published {
+            Ok(published) => cell(source, subject, published, target, query.depth),
             Err(error) => {
-                Cell { target: target.clone(), state: State::of(error), files: Vec::new() }
+                Cell { target: target.clone(), state: DownloadState::of(error), files: Vec::new() }
             }
         };
-        let held = held.as_ref();
-        Row {
-            version: held.map_or(lead, |held| &held.lead).version.clone(),
-            yanked: lead.yanked,
-            manifest: held.is_ok_and(|held| held.manifest.is_some()),
-            problems: match held {
-                Ok(held) => held.lost.iter().map(|name| format!("{name} is missing")).collect(),
+        let published = published.as_ref();
+        VersionRow {
+            version: published.map_or(listed, |published| &published.listed).version.clone(),
+            yanked: listed.yanked,
+            manifest: published.is_ok_and(|published| published.manifest.is_some()),
+            problems: match published {
+                Ok(published) => {
+                    published.lost.iter().map(|name| format!("{name} is missing")).collect()
+                }
                 Err(error) => vec![format!("{error:#}")],
             },
             targets: targets.par_iter().map(cell).collect(),
@@ -103,15 +119,15 @@ pub fn project(source: &Source, subject: &Subject, query: &Query) -> Result<Tabl
 }
 
 /// The tables of all that a store lists: its projects, and each other name that archives have.
-pub fn everything(source: &Source, query: &Query) -> Result<Vec<Table>> {
+pub fn everything(source: &AuditedStore, query: &AuditQuery) -> Result<Vec<Table>> {
     let place = source.store.place();
     let shared = source.store.shared_folder();
     let mut projects =
-        if shared.is_some() { leads::projects(source)? } else { source.store.projects()? };
+        if shared.is_some() { listed::projects(source)? } else { source.store.projects()? };
     if projects.is_empty() && shared.is_none() {
         projects.extend(place.rsplit('/').next().map(str::to_owned));
     }
-    let table = |name: &String| project(source, &Subject::named(name), query);
+    let table = |name: &String| project(source, &AuditedProject::named(name), query);
     let mut tables: Vec<Table> = projects.iter().map(table).collect::<Result<_>>()?;
 
     let mut taken = projects;
@@ -123,9 +139,9 @@ pub fn everything(source: &Source, query: &Query) -> Result<Vec<Table>> {
         tables.push(table(name)?);
     }
     if tables.is_empty() && !source.listing()?.whole {
-        if let Some(shelf) = shared {
+        if let Some(folder) = shared {
             // Tells a server that is down, or wants a login, from one that lists nothing.
-            source.ask(shelf, "index.html", crate::remote::Shelf::stat)?;
+            source.ask(folder, "index.html", crate::remote::Folder::stat)?;
         }
         bail!(crate::support::error::usage(format!(
             "{place} lists no release; name the project with --project, or run this beside its \
@@ -136,29 +152,36 @@ pub fn everything(source: &Source, query: &Query) -> Result<Vec<Table>> {
 }
 
 /// The state of one version's files for one target.
-fn cell(source: &Source, subject: &Subject, held: &Held, target: &Target, depth: Depth) -> Cell {
-    let Lead { version, tag, .. } = &held.lead;
-    let published = held.files.par_iter().filter(|file| file.target == *target).map(|file| {
-        let (state, reason) = check::file(source, held, file, depth);
-        let url =
-            source.url(tag.as_deref(), version, &file.name).filter(|_| state == State::Present);
+fn cell(
+    source: &AuditedStore,
+    subject: &AuditedProject,
+    published: &PublishedVersion,
+    target: &Target,
+    depth: Depth,
+) -> Cell {
+    let ListedVersion { version, tag, .. } = &published.listed;
+    let findings = published.files.par_iter().filter(|file| file.target == *target).map(|file| {
+        let (state, reason) = check::file(source, published, file, depth);
+        let url = source
+            .url(tag.as_deref(), version, &file.name)
+            .filter(|_| state == DownloadState::Present);
         Finding { archive: file.archive.clone(), name: Some(file.name.clone()), state, reason, url }
     });
-    let mut files: Vec<Finding> = published.collect();
+    let mut files: Vec<Finding> = findings.collect();
     if subject.predates(version, target).is_none() {
         let missing = |archive: &str| Finding {
             archive: archive.to_owned(),
-            name: held.name_for(subject, archive, target).map(|(name, _)| name),
-            state: State::Missing,
+            name: published.name_for(subject, archive, target).map(|(name, _)| name),
+            state: DownloadState::Missing,
             reason: None,
             url: None,
         };
-        files.extend(held.lacking(subject, target).into_iter().map(missing));
-        if held.is_empty() {
+        files.extend(published.lacking(subject, target).into_iter().map(missing));
+        if published.is_empty() {
             files.push(missing(&subject.project));
         }
     }
-    let state = files.iter().map(|file| file.state).max().unwrap_or(State::NotExpected);
+    let state = files.iter().map(|file| file.state).max().unwrap_or(DownloadState::NotExpected);
     Cell { target: target.clone(), state, files }
 }
 

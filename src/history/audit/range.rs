@@ -69,7 +69,7 @@ mod tests {
     #[test]
     fn ranges_hold_what_people_mean() {
         let all = ["1.1.0", "1.2.0-rc.1", "1.2.0+abc", "1.10.0", "2.0.0"];
-        for (range, held) in [
+        for (range, published) in [
             ("v1.2.0", "1.2.0+abc"),
             ("1.1", "1.1.0"),
             ("1.2.x", "1.2.0-rc.1 1.2.0+abc"),
@@ -79,7 +79,7 @@ mod tests {
         ] {
             let range: Versions = range.parse().unwrap();
             let found = all.iter().filter(|text| range.holds(&text.parse().unwrap()));
-            assert_eq!(crate::support::text::join(found, " "), held, "{range:?}");
+            assert_eq!(crate::support::text::join(found, " "), published, "{range:?}");
         }
         for text in ["", "..", "latest"] {
             assert!(text.parse::<Versions>().is_err(), "{text}");

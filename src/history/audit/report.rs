@@ -18,7 +18,7 @@ const MOST_DETAILS: usize = 100;
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum DownloadState {
     /// The version was never meant to have the target.
     NotExpected,
     Present,
@@ -30,7 +30,7 @@ pub enum State {
     Wrong,
 }
 
-impl State {
+impl DownloadState {
     /// What a failure to read a file says about it.
     pub fn of(error: &anyhow::Error) -> Self {
         match Fault::of(error).map(|fault| fault.cause) {
@@ -47,7 +47,7 @@ impl State {
     }
 }
 
-impl fmt::Display for State {
+impl fmt::Display for DownloadState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotExpected => f.write_str("-"),
@@ -57,7 +57,7 @@ impl fmt::Display for State {
 }
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct AuditReport {
     pub ok: bool,
     pub projects: Vec<Table>,
 }
@@ -71,11 +71,11 @@ pub struct Table {
     pub archives: BTreeSet<String>,
     pub targets: Vec<Target>,
     /// Highest first.
-    pub versions: Vec<Row>,
+    pub versions: Vec<VersionRow>,
 }
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct VersionRow {
     pub version: Version,
     pub yanked: bool,
     /// False for a version that another tool published.
@@ -89,7 +89,7 @@ pub struct Row {
 pub struct Cell {
     pub target: Target,
     /// The worst of its files'.
-    pub state: State,
+    pub state: DownloadState,
     pub files: Vec<Finding>,
 }
 
@@ -98,21 +98,24 @@ pub struct Finding {
     pub archive: String,
     /// None for a missing file whose name can't be told.
     pub name: Option<String>,
-    pub state: State,
+    pub state: DownloadState,
     pub reason: Option<String>,
     pub url: Option<String>,
 }
 
-impl Row {
+impl VersionRow {
     /// Nobody is led to a yanked version any more, so its gaps fail no audit.
     fn is_fine(&self) -> bool {
         self.yanked || (self.problems.is_empty() && self.targets.iter().all(|c| c.state.is_fine()))
     }
 }
 
-impl Report {
+impl AuditReport {
     pub fn new(projects: Vec<Table>) -> Self {
-        Self { ok: projects.iter().flat_map(|table| &table.versions).all(Row::is_fine), projects }
+        Self {
+            ok: projects.iter().flat_map(|table| &table.versions).all(VersionRow::is_fine),
+            projects,
+        }
     }
 
     /// How many versions fail, of how many.
@@ -132,7 +135,7 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for AuditReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&text::join(&self.projects, "\n"))
     }
@@ -145,7 +148,7 @@ impl fmt::Display for Table {
             vec![line("version".into(), self.targets.iter().map(Target::to_string).collect())];
         let (mut details, mut gaps) = (Vec::new(), Vec::new());
         for row in &self.versions {
-            let Row { version, targets, .. } = row;
+            let VersionRow { version, targets, .. } = row;
             let mark = if row.yanked { " (yanked)" } else { "" };
             let states = targets.iter().map(|cell| cell.state.to_string()).collect();
             lines.push(line(format!("{version}{mark}"), states));
@@ -156,7 +159,7 @@ impl fmt::Display for Table {
                     let reason = text::join(file.reason.iter().map(|why| format!(": {why}")), "");
                     details.push(format!("{version} {target}: {name} is {}{reason}", file.state));
                 }
-                if *state == State::Missing && !gaps.contains(&target) {
+                if *state == DownloadState::Missing && !gaps.contains(&target) {
                     gaps.push(target);
                 }
             }

@@ -8,21 +8,21 @@ use anyhow::{Result, ensure};
 
 use crate::destination::files::Store;
 use crate::model::version::Version;
-use crate::remote::{Shelf, login, parse_url};
-use crate::support::http::{Cause, Fault, Request};
+use crate::remote::{Folder, login, parse_url};
+use crate::support::http::{Cause, Fault, HttpRequest};
 
 /// After this many requests in a row have used up their retries, no more are sent.
 const MOST_FAILURES: u32 = 4;
 /// Asked for to learn how a server answers for a missing file.
 const NO_SUCH_FILE: &str = "crossdock-no-such-file";
 
-pub struct Source<'a> {
+pub struct AuditedStore<'a> {
     pub store: &'a dyn Store,
     /// Where users download the same files, if that is elsewhere.
-    public: Option<&'a Shelf>,
+    public: Option<&'a Folder>,
     /// The address is not the user's own, so no login is sent.
     anonymous: bool,
-    listing: OnceLock<Listing>,
+    listing: OnceLock<ListedFiles>,
     hides_missing: OnceLock<bool>,
     forbade: AtomicBool,
     served: AtomicBool,
@@ -30,36 +30,36 @@ pub struct Source<'a> {
 }
 
 #[derive(Default)]
-pub struct Listing {
+pub struct ListedFiles {
     pub names: BTreeSet<String>,
     /// A file that is not listed is not there. A web page's links promise no such thing.
     pub whole: bool,
 }
 
-impl<'a> Source<'a> {
-    pub fn new(store: &'a dyn Store, public: Option<&'a Shelf>, anonymous: bool) -> Self {
+impl<'a> AuditedStore<'a> {
+    pub fn new(store: &'a dyn Store, public: Option<&'a Folder>, anonymous: bool) -> Self {
         let (listing, hides_missing, forbade, served, failures) = Default::default();
         Self { store, public, anonymous, listing, hides_missing, forbade, served, failures }
     }
 
     /// The files of a flat store, as far as it tells.
-    pub fn listing(&self) -> Result<&Listing> {
+    pub fn listing(&self) -> Result<&ListedFiles> {
         if let Some(listing) = self.listing.get() {
             return Ok(listing);
         }
         let listing = match self.store.shared_folder() {
-            None => Listing::default(),
-            Some(shelf) => match shelf.list("") {
+            None => ListedFiles::default(),
+            Some(folder) => match folder.list("") {
                 Ok(Some(files)) => {
                     self.served.store(true, Relaxed);
-                    Listing {
+                    ListedFiles {
                         names: files.into_iter().map(|file| file.name).collect(),
                         whole: true,
                     }
                 }
-                Ok(None) => Listing { names: self.links().unwrap_or_default(), whole: false },
+                Ok(None) => ListedFiles { names: self.links().unwrap_or_default(), whole: false },
                 // Public buckets often let anyone read, and nobody list.
-                Err(error) if is_forbidden(&error) => Listing::default(),
+                Err(error) if is_forbidden(&error) => ListedFiles::default(),
                 Err(error) => return Err(error),
             },
         };
@@ -71,7 +71,7 @@ impl<'a> Source<'a> {
         let base = parse_url(&format!("{}/", self.store.place()))?;
         let login = login::basic(&base).filter(|_| !self.anonymous);
         let login = login.map(|value| ("authorization".to_owned(), value));
-        let page = Request::new("GET", base.clone()).headers(&login).send()?.ok()?.text()?;
+        let page = HttpRequest::new("GET", base.clone()).headers(&login).send()?.ok()?.text()?;
         let name = |after: &str| {
             let link = base.join(after.split(['"', '\'']).nth(1)?).ok()?;
             let name = link.path().strip_prefix(base.path())?;
@@ -85,9 +85,9 @@ impl<'a> Source<'a> {
     /// Asks about one file. A 403 is a missing file where the server says that of any such file.
     pub fn ask<T>(
         &self,
-        shelf: &Shelf,
+        folder: &Folder,
         name: &str,
-        question: impl FnOnce(&Shelf, &str) -> Result<Option<T>>,
+        question: impl FnOnce(&Folder, &str) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         if self.listing.get().is_some_and(|files| files.whole && !files.names.contains(name)) {
             return Ok(None);
@@ -96,7 +96,7 @@ impl<'a> Source<'a> {
             self.failures.load(Relaxed) < MOST_FAILURES,
             Fault::down("not asked for, since the server stopped answering")
         );
-        let answer = question(shelf, name);
+        let answer = question(folder, name);
         match &answer {
             Ok(found) => {
                 self.failures.store(0, Relaxed);
@@ -105,7 +105,7 @@ impl<'a> Source<'a> {
             Err(error) if Fault::is(error, Cause::Down) => {
                 self.failures.fetch_add(1, Relaxed);
             }
-            Err(error) if is_forbidden(error) && self.hides_missing(shelf) => {
+            Err(error) if is_forbidden(error) && self.hides_missing(folder) => {
                 self.forbade.store(true, Relaxed);
                 return Ok(None);
             }
@@ -114,9 +114,9 @@ impl<'a> Source<'a> {
         answer
     }
 
-    fn hides_missing(&self, shelf: &Shelf) -> bool {
+    fn hides_missing(&self, folder: &Folder) -> bool {
         let is_listed = self.listing.get().is_some_and(|listing| listing.whole);
-        let probe = || shelf.stat(NO_SUCH_FILE).is_err_and(|error| is_forbidden(&error));
+        let probe = || folder.stat(NO_SUCH_FILE).is_err_and(|error| is_forbidden(&error));
         !is_listed && *self.hides_missing.get_or_init(probe)
     }
 

@@ -39,7 +39,7 @@ impl Template {
 }
 
 #[derive(Clone, Default)]
-pub struct Subject {
+pub struct AuditedProject {
     pub project: String,
     /// Today's targets, each with its `since`. Empty without a release.yaml.
     pub matrix: Vec<(Target, Option<Version>)>,
@@ -51,7 +51,7 @@ pub struct Subject {
     pub tags: Vec<(Version, String)>,
 }
 
-impl Subject {
+impl AuditedProject {
     pub fn named(project: &str) -> Self {
         Self { project: project.to_owned(), ..Self::default() }
     }

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use object::FileKind;
 
-use super::held::File;
+use super::published::PublishedArchive;
 use crate::build::inspect;
 use crate::engine::archive::read::each_file;
-use crate::model::manifest::Found;
+use crate::model::manifest::Inspection;
 use crate::support::files;
 
 /// A regular file of an archive.
-pub struct Member {
+pub struct UnpackedFile {
     pub path: String,
     pub mode: u32,
     /// Where its bytes are now.
@@ -22,7 +22,7 @@ pub struct Member {
 }
 
 pub enum Nature {
-    Program(Box<Found>),
+    Program(Box<Inspection>),
     Library,
     /// Machine code that can't be read, with the reason.
     Damaged(String),
@@ -30,7 +30,7 @@ pub enum Nature {
 }
 
 /// Copies the files of the archive at `path` into `dir`, under numbers, and reads each.
-pub fn members(path: &Path, file: &File, dir: &Path) -> Result<Vec<Member>> {
+pub fn members(path: &Path, file: &PublishedArchive, dir: &Path) -> Result<Vec<UnpackedFile>> {
     let mut members = Vec::new();
     each_file(path, file.format, |name, mode, reader| {
         let (copy, mut head) = (dir.join(members.len().to_string()), Vec::new());
@@ -44,18 +44,18 @@ pub fn members(path: &Path, file: &File, dir: &Path) -> Result<Vec<Member>> {
         ) && !name.ends_with(".class");
         let nature = match is_code.then(|| inspect::read(&copy)) {
             Some(Ok(reading)) => Nature::Program(Box::new(reading.found)),
-            Some(Err(error)) if error.is::<inspect::Library>() => Nature::Library,
+            Some(Err(error)) if error.is::<inspect::NoProgram>() => Nature::Library,
             Some(Err(error)) => Nature::Damaged(format!("{error:#}")),
             None => Nature::Other,
         };
-        members.push(Member { path: name.to_owned(), mode, copy, nature });
+        members.push(UnpackedFile { path: name.to_owned(), mode, copy, nature });
         Ok(())
     })?;
     Ok(members)
 }
 
 /// Fails unless the archive's programs are for its target.
-pub fn check(members: &[Member], file: &File) -> Result<()> {
+pub fn check(members: &[UnpackedFile], file: &PublishedArchive) -> Result<()> {
     let archive = file.artifact.as_ref().and_then(|artifact| artifact.archive.as_ref());
     let listed: Option<Vec<&String>> =
         archive.map(|archive| archive.binaries.iter().map(|binary| &binary.path).collect());
@@ -63,8 +63,9 @@ pub fn check(members: &[Member], file: &File) -> Result<()> {
         ensure!(members.iter().any(|member| member.path == **path), "it does not hold {path}");
     }
     // With a manifest, any other program was put there as data.
-    let is_meant = |member: &&Member| listed.as_ref().is_none_or(|all| all.contains(&&member.path));
-    for Member { path, nature, .. } in members.iter().filter(is_meant) {
+    let is_meant =
+        |member: &&UnpackedFile| listed.as_ref().is_none_or(|all| all.contains(&&member.path));
+    for UnpackedFile { path, nature, .. } in members.iter().filter(is_meant) {
         match nature {
             Nature::Program(found) => ensure!(
                 found.is_for(&file.target),
@@ -80,9 +81,9 @@ pub fn check(members: &[Member], file: &File) -> Result<()> {
     Ok(())
 }
 
-impl Member {
+impl UnpackedFile {
     /// What release.yaml would call this program of `file`.
-    pub fn program_name(&self, file: &File) -> String {
+    pub fn program_name(&self, file: &PublishedArchive) -> String {
         if file.format == crate::model::manifest::Format::Binary {
             return file.archive.clone();
         }

@@ -2,33 +2,39 @@
 
 use anyhow::Result;
 
-use super::report::{Outcome, Report, State};
+use super::report::{BackfillReport, BackfillState, VersionOutcome};
 use crate::destination::files::FileDestination;
 use crate::destination::{Chosen, PublishOptions};
-use crate::history::audit::{self, Depth, Held, Query, Source, Subject, Versions};
+use crate::history::audit::{
+    self, AuditQuery, AuditedProject, AuditedStore, Depth, PublishedVersion, Versions,
+};
 use crate::publish::{self, DestinationReport};
 use crate::sign::Signer;
 use crate::support::process;
 
 pub fn run(
-    scope: &PublishOptions,
+    publishing: &PublishOptions,
     signers: &[Signer],
     destinations: &[Chosen],
-    subject: &Subject,
+    subject: &AuditedProject,
     versions: &[Versions],
-) -> Result<Report> {
+) -> Result<BackfillReport> {
     let (mut outcomes, mut found) = (Vec::new(), Vec::new());
-    let sites = || destinations.iter().filter_map(|it| Some((it, it.destination.files()?)));
-    for (chosen, site) in sites() {
-        let query = Query { targets: &[], versions, depth: Depth::Quick };
-        for (lead, held) in audit::read(&Source::new(&*site.store, None, false), subject, &query)? {
+    let file_destinations =
+        || destinations.iter().filter_map(|it| Some((it, it.destination.files()?)));
+    for (chosen, destination) in file_destinations() {
+        let query = AuditQuery { targets: &[], versions, depth: Depth::Quick };
+        for (listed, published) in
+            audit::read(&AuditedStore::new(&*destination.store, None, false), subject, &query)?
+        {
             process::check_interrupted()?;
-            found.push(lead.version.clone());
-            let state = if scope.dry_run { State::Planned } else { State::Adopted };
-            let mut outcome = Outcome::new(&lead.version, state, Vec::new());
-            match held
-                .and_then(|held| one(scope, signers, (chosen, site), subject, &held, &mut outcome))
-            {
+            found.push(listed.version.clone());
+            let state =
+                if publishing.dry_run { BackfillState::Planned } else { BackfillState::Adopted };
+            let mut outcome = VersionOutcome::new(&listed.version, state, Vec::new());
+            match published.and_then(|published| {
+                one(publishing, signers, (chosen, destination), subject, &published, &mut outcome)
+            }) {
                 Ok(false) => continue,
                 Ok(true) => {}
                 Err(error) => outcome.fail(error),
@@ -36,41 +42,48 @@ pub fn run(
             outcomes.push(outcome);
         }
     }
-    let places: Vec<String> = sites().map(|(_, site)| site.store.place()).collect();
+    let places: Vec<String> =
+        file_destinations().map(|(_, destination)| destination.store.place()).collect();
     audit::check_found(&found, versions, &subject.project, &places)?;
-    Ok(Report { project: subject.project.clone(), dry_run: scope.dry_run, versions: outcomes })
+    Ok(BackfillReport {
+        project: subject.project.clone(),
+        dry_run: publishing.dry_run,
+        versions: outcomes,
+    })
 }
 
 /// False if there was nothing to do.
 fn one(
-    scope: &PublishOptions,
+    publishing: &PublishOptions,
     signers: &[Signer],
-    (chosen, site): (&Chosen, &FileDestination),
-    subject: &Subject,
-    held: &Held,
-    outcome: &mut Outcome,
+    (chosen, destination): (&Chosen, &FileDestination),
+    subject: &AuditedProject,
+    published: &PublishedVersion,
+    outcome: &mut VersionOutcome,
 ) -> Result<bool> {
-    let store = &*site.store;
-    let (manifest, actions) = match &held.manifest {
-        Some(_) if held.lead.indexed || store.shared_folder().is_none() => return Ok(false),
+    let store = &*destination.store;
+    let (manifest, actions) = match &published.manifest {
+        Some(_) if published.listed.indexed || store.shared_folder().is_none() => return Ok(false),
         Some(manifest) => {
-            if !scope.dry_run {
+            if !publishing.dry_run {
                 store.index(manifest)?;
             }
             (manifest.clone(), Vec::new())
         }
-        None if held.is_empty() => {
-            outcome.state = State::Skipped;
+        None if published.is_empty() => {
+            outcome.state = BackfillState::Skipped;
             outcome.reason = Some("it has no archive for a known target".into());
             return Ok(true);
         }
         None => {
-            site.open_folder(&held.lead.version)?;
-            let manifest = audit::adopt::manifest(subject, held)?;
+            destination.open_folder(&published.listed.version)?;
+            let manifest = audit::adopt::manifest(subject, published)?;
             let dir = tempfile::tempdir()?;
-            let change = site
-                .adopt(&scope.release(dir.path(), &manifest, signers), (store, &held.lead.shelf))?;
-            let actions = publish::apply(scope, chosen, &manifest.version, change)?;
+            let change = destination.adopt(
+                &publishing.release(dir.path(), &manifest, signers),
+                (store, &published.listed.folder),
+            )?;
+            let actions = publish::apply(publishing, chosen, &manifest.version, change)?;
             (manifest, actions)
         }
     };

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::checkout::Checkout;
+use super::checkout::TagCheckout;
 use super::recipe::{self, Wanted};
-use super::{Job, Work};
+use super::{Backfill, Gaps};
 use crate::check::verify;
 use crate::engine::cache::{Cache, Places};
 use crate::facts;
-use crate::history::audit::Held;
+use crate::history::audit::PublishedVersion;
 use crate::model::config::Config;
 use crate::model::manifest::{Artifact, Manifest};
 use crate::plan::Request;
@@ -21,115 +21,127 @@ use crate::support::error::usage;
 use crate::support::git::git;
 use crate::support::{files, ui};
 
-pub struct Builder<'a> {
-    job: &'a Job<'a>,
+pub struct TagBuilder<'a> {
+    backfill: &'a Backfill<'a>,
     /// The top of the user's checkout.
     top: PathBuf,
     /// Where builds and their keys are kept.
     state: PathBuf,
-    checkout: Option<Checkout>,
+    checkout: Option<TagCheckout>,
     _lock: std::fs::File,
 }
 
-pub struct Built {
+pub struct TagBuild {
     pub dir: PathBuf,
     pub manifest: Manifest,
 }
 
-impl<'a> Builder<'a> {
-    pub fn new(job: &'a Job) -> Result<Self> {
-        let top = crate::support::git::top(job.file);
+impl<'a> TagBuilder<'a> {
+    pub fn new(backfill: &'a Backfill) -> Result<Self> {
+        let top = crate::support::git::top(backfill.file);
         let top =
             top.ok_or_else(|| usage("a backfill builds old tags, so it needs a git checkout"))?;
         let work = facts::work_dir(top)?;
         // This makes the folder, and has git ignore it.
         drop(Cache::open(Places { top: top.to_owned(), out: work.clone(), work: work.clone() })?);
-        let state = work.join("backfill").join(&job.subject.project);
+        let state = work.join("backfill").join(&backfill.subject.project);
         fs_err::create_dir_all(&state)?;
         let _lock = files::lock(&state.join("lock"), "another backfill")?;
-        Ok(Self { job, top: top.to_owned(), state, checkout: None, _lock })
+        Ok(Self { backfill, top: top.to_owned(), state, checkout: None, _lock })
     }
 
     /// The commit that the version was built from.
-    pub fn commit(&self, held: &Held) -> Result<String> {
-        let version = &held.lead.version;
-        let tags = self.job.subject.tags.iter();
+    pub fn commit(&self, published: &PublishedVersion) -> Result<String> {
+        let version = &published.listed.version;
+        let tags = self.backfill.subject.tags.iter();
         let tag = tags.clone().find(|(tagged, _)| tagged == version);
         let tag = tag
             .or_else(|| tags.clone().find(|(tagged, _)| *tagged == layout::without_build(version)));
         let (_, tag) = tag.with_context(|| {
-            let prefix = &self.job.scope.config.tag_prefix;
+            let prefix = &self.backfill.publishing.config.tag_prefix;
             format!("there is no tag {prefix}v{version}; get it with `git fetch --tags`")
         })?;
         let commit = git(&self.top, &["rev-parse", &format!("refs/tags/{tag}^{{commit}}")])?;
         let commit = commit.trim();
-        if let Some(published) =
-            held.manifest.as_ref().and_then(|manifest| manifest.commit.as_ref())
+        if let Some(built_from) =
+            published.manifest.as_ref().and_then(|manifest| manifest.commit.as_ref())
         {
             ensure!(
-                published == commit,
-                "the tag {tag} is at {commit:.12}, but {version} was built from {published:.12}; \
+                built_from == commit,
+                "the tag {tag} is at {commit:.12}, but {version} was built from {built_from:.12}; \
                  move the tag back"
             );
         }
         Ok(commit.to_owned())
     }
 
-    pub fn build(&mut self, work: &Work) -> Result<Built> {
-        let (job, held) = (self.job, &work.held);
-        let (version, commit) = (&held.lead.version, self.commit(held)?);
-        let dir = job.out.unwrap_or(&self.state).join(version.to_string());
+    pub fn build(&mut self, work: &Gaps) -> Result<TagBuild> {
+        let (backfill, published) = (self.backfill, &work.published);
+        let (version, commit) = (&published.listed.version, self.commit(published)?);
+        let dir = backfill.out.unwrap_or(&self.state).join(version.to_string());
         // Not every build is reproducible, so a rerun must go on with the bytes that it began with.
         let chosen = ["RUSTUP_TOOLCHAIN", "GOTOOLCHAIN"].map(|name| std::env::var(name).ok());
-        let flags = (job.current_config, job.current_toolchain, chosen);
+        let flags = (backfill.current_config, backfill.current_toolchain, chosen);
         let wanted = (Vec::from_iter(&work.wanted), &work.images);
-        let key = Digest::of_value(&(&commit, job.scope.config, wanted, flags, &dir))?.to_string();
+        let key = Digest::of_value(&(&commit, backfill.publishing.config, wanted, flags, &dir))?
+            .to_string();
         let key_path = self.state.join(format!("{version}.key"));
         if std::fs::read_to_string(&key_path).is_ok_and(|kept| kept == key)
             && let Ok(manifest) = Manifest::load(&dir)
             && verify::folder(&dir, &manifest)?.is_empty()
         {
             ui::say("Reusing", format_args!("the build of {version} in {}", files::shown(&dir)));
-            return Ok(Built { dir, manifest });
+            return Ok(TagBuild { dir, manifest });
         }
         files::write(&key_path, "")?;
         ui::say("Building", format_args!("{version} from {commit:.12}"));
         let checkout = match &mut self.checkout {
             Some(checkout) => checkout,
-            none => none.insert(Checkout::new(&self.top)?),
+            none => none.insert(TagCheckout::new(&self.top)?),
         };
         checkout.switch(&commit)?;
-        if job.current_toolchain {
+        if backfill.current_toolchain {
             checkout.use_current_toolchain()?;
         }
-        let manifest = release(job, checkout, work, &dir)?;
+        let manifest = release(backfill, checkout, work, &dir)?;
         files::write(&key_path, key)?;
-        Ok(Built { dir, manifest })
+        Ok(TagBuild { dir, manifest })
     }
 }
 
-fn release(job: &Job, checkout: &Checkout, work: &Work, out: &Path) -> Result<Manifest> {
-    let (held, file) = (&work.held, checkout.path(job.file)?);
-    let is_ours = held.manifest.as_ref().is_some_and(|manifest| !manifest.is_adopted());
-    let is_own = is_ours && file.is_file() && !job.current_config;
+fn release(
+    backfill: &Backfill,
+    checkout: &TagCheckout,
+    work: &Gaps,
+    out: &Path,
+) -> Result<Manifest> {
+    let (published, file) = (&work.published, checkout.path(backfill.file)?);
+    let is_ours = published.manifest.as_ref().is_some_and(|manifest| !manifest.is_adopted());
+    let is_own = is_ours && file.is_file() && !backfill.current_config;
     let mut config = match is_own {
         true => Config::load(&file)?,
-        false => Config::load_moved(job.file, &checkout.today, &checkout.top)?,
+        false => Config::load_moved(backfill.file, &checkout.today, &checkout.top)?,
     };
-    recipe::set_matrix(&mut config, job.scope.config);
+    recipe::set_matrix(&mut config, backfill.publishing.config);
     if !is_own {
         file.parent().iter().try_for_each(fs_err::create_dir_all)?;
-        recipe::imitate(&mut config, job.subject, held, &work.wanted, &checkout.scratch()?)?;
+        recipe::imitate(
+            &mut config,
+            backfill.subject,
+            published,
+            &work.wanted,
+            &checkout.scratch()?,
+        )?;
     }
     if work.images.is_empty() || !is_own {
         config.images.clear();
     }
-    config.project.value.clone_from(&job.subject.project);
+    config.project.value.clone_from(&backfill.subject.project);
     config.installers = Default::default();
     let targets = work.wanted.keys().chain(&work.images);
     let mut request = Request {
         targets: targets.map(ToString::to_string).collect(),
-        version: Some(held.lead.version.clone()),
+        version: Some(published.listed.version.clone()),
         ..Request::default()
     };
     let hint = "; if the tag's own release.yaml is in the way, try --current-config";
@@ -145,10 +157,10 @@ fn release(job: &Job, checkout: &Checkout, work: &Work, out: &Path) -> Result<Ma
         "the tag's release.yaml makes none of the missing archives; try --current-config"
     );
     request.only.extend(plan.images().map(|image| format!("images/{}", image.name)));
-    Ok(release::run_with(config, &file, out, &request, job.options)?.manifest)
+    Ok(release::run_with(config, &file, out, &request, backfill.options)?.manifest)
 }
 
-impl Built {
+impl TagBuild {
     /// The files that fill these gaps: archives, and what is about one of them, as its SBOM is.
     pub fn files(&self, wanted: &Wanted) -> Vec<Artifact> {
         let is_wanted = |file: &Artifact, name: &String| {

@@ -10,14 +10,14 @@ const TOOLCHAIN_FILES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
 
 /// It lies outside the user's, where Cargo and Go would find today's workspace above it. And it is
 /// a clone that borrows their objects, so that a killed run leaves nothing in their repository.
-pub struct Checkout {
+pub struct TagCheckout {
     /// The top of the user's checkout.
     pub today: PathBuf,
     pub top: PathBuf,
     temp: tempfile::TempDir,
 }
 
-impl Checkout {
+impl TagCheckout {
     pub fn new(today: &Path) -> Result<Self> {
         let temp = tempfile::Builder::new().prefix("crossdock-backfill-").tempdir()?;
         let top = dunce::canonicalize(temp.path())?.join("checkout");

@@ -11,26 +11,26 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use report::Report;
+pub use report::BackfillReport;
 
 use crate::destination::files::Store;
 use crate::destination::{Change, Chosen, PublishOptions};
-use crate::history::audit::{self, Subject, Versions};
+use crate::history::audit::{self, AuditedProject, Versions};
 use crate::model::target::Target;
 use crate::model::version::Version;
 use crate::publish::{self, DestinationReport};
 use crate::release::Options;
 use crate::sign::Signer;
 use crate::support::{files, process};
-use build::{Builder, Built};
-use gaps::{Stop, Work};
-use report::{Outcome, State};
+use build::{TagBuild, TagBuilder};
+use gaps::{DestinationGaps, Gaps};
+use report::{BackfillState, VersionOutcome};
 
-pub struct Job<'a> {
-    pub scope: &'a PublishOptions<'a>,
+pub struct Backfill<'a> {
+    pub publishing: &'a PublishOptions<'a>,
     /// The absolute path of today's release.yaml.
     pub file: &'a Path,
-    pub subject: &'a Subject,
+    pub subject: &'a AuditedProject,
     /// Where the versions are, if not at `destinations`.
     pub from: Option<&'a dyn Store>,
     pub destinations: &'a [Chosen<'a>],
@@ -50,55 +50,73 @@ pub struct Job<'a> {
     pub transfers: &'a rayon::ThreadPool,
 }
 
-pub fn run(job: &Job) -> Result<Report> {
-    let (works, mut versions) = job.transfers.install(|| gaps::find(job))?;
-    let mut builder = Builder::new(job)?;
+pub fn run(backfill: &Backfill) -> Result<BackfillReport> {
+    let (works, mut versions) = backfill.transfers.install(|| gaps::find(backfill))?;
+    let mut builder = TagBuilder::new(backfill)?;
     for mut work in works {
         process::check_interrupted()?;
         let targets =
             work.wanted.keys().chain(work.images.iter().filter(|t| !work.wanted.contains_key(t)));
-        let mut outcome =
-            Outcome::new(&work.held.lead.version, State::Planned, targets.cloned().collect());
-        if let Err(error) = fill(job, &mut builder, &mut work, &mut outcome) {
+        let mut outcome = VersionOutcome::new(
+            &work.published.listed.version,
+            BackfillState::Planned,
+            targets.cloned().collect(),
+        );
+        if let Err(error) = fill(backfill, &mut builder, &mut work, &mut outcome) {
             outcome.fail(error);
         }
         versions.push(outcome);
     }
     versions.sort_by(|a, b| b.version.cmp(&a.version));
-    Ok(Report { project: job.subject.project.clone(), dry_run: job.scope.dry_run, versions })
+    Ok(BackfillReport {
+        project: backfill.subject.project.clone(),
+        dry_run: backfill.publishing.dry_run,
+        versions,
+    })
 }
 
-fn fill(job: &Job, builder: &mut Builder, work: &mut Work, outcome: &mut Outcome) -> Result<()> {
-    let version = work.held.lead.version.clone();
+fn fill(
+    backfill: &Backfill,
+    builder: &mut TagBuilder,
+    work: &mut Gaps,
+    outcome: &mut VersionOutcome,
+) -> Result<()> {
+    let version = work.published.listed.version.clone();
     // A frozen release is better heard of before a build than after it.
     let had_stops = !work.stops.is_empty();
     work.stops.retain(|stop| {
-        let shelf = job.publish.then(|| stop.site.open_folder(&version));
-        shelf.transpose().map_err(|error| outcome.fail(error)).is_ok()
+        let folder = backfill.publish.then(|| stop.destination.open_folder(&version));
+        folder.transpose().map_err(|error| outcome.fail(error)).is_ok()
     });
     if had_stops && work.stops.is_empty() && work.images.is_empty() {
         return Ok(());
     }
-    if job.scope.dry_run {
-        return work.needs_build().then(|| builder.commit(&work.held)).transpose().map(drop);
+    if backfill.publishing.dry_run {
+        return work.needs_build().then(|| builder.commit(&work.published)).transpose().map(drop);
     }
     let built = work.needs_build().then(|| builder.build(work)).transpose()?;
     outcome.folder = built.as_ref().map(|built| files::shown(&built.dir));
-    if outcome.state != State::Failed {
-        outcome.state = if job.publish { State::Published } else { State::Built };
+    if outcome.state != BackfillState::Failed {
+        outcome.state =
+            if backfill.publish { BackfillState::Published } else { BackfillState::Built };
     }
-    if !job.publish {
+    if !backfill.publish {
         return Ok(());
     }
     if !work.images.is_empty() && built.iter().all(|built| built.manifest.images().next().is_none())
     {
         outcome.fail(anyhow::anyhow!("the tag's release.yaml makes no image for these targets"));
     }
-    for chosen in job.destinations {
+    for chosen in backfill.destinations {
         let files = chosen.destination.files();
-        let stop =
-            work.stops.iter().find(|stop| files.is_some_and(|it| std::ptr::eq(it, stop.site)));
-        match job.transfers.install(|| deliver(job, chosen, &version, stop, built.as_ref())) {
+        let stop = work
+            .stops
+            .iter()
+            .find(|stop| files.is_some_and(|it| std::ptr::eq(it, stop.destination)));
+        match backfill
+            .transfers
+            .install(|| deliver(backfill, chosen, &version, stop, built.as_ref()))
+        {
             Ok(delivered) => outcome.destinations.extend(delivered),
             Err(error) => outcome.fail(match files {
                 Some(files) => error.context(files.store.place()),
@@ -111,32 +129,35 @@ fn fill(job: &Job, builder: &mut Builder, work: &mut Work, outcome: &mut Outcome
 
 /// Gives one destination what it lacks of a version.
 fn deliver(
-    job: &Job,
+    backfill: &Backfill,
     chosen: &Chosen,
     version: &Version,
-    stop: Option<&Stop>,
-    built: Option<&Built>,
+    stop: Option<&DestinationGaps>,
+    built: Option<&TagBuild>,
 ) -> Result<Option<DestinationReport>> {
     let (mut place, mut actions) = (None, Vec::new());
     let mut make = |change: Change| {
         place = Some(change.place.clone());
-        publish::apply(job.scope, chosen, version, change).map(|done| actions.extend(done))
+        publish::apply(backfill.publishing, chosen, version, change)
+            .map(|done| actions.extend(done))
     };
     // The manifest comes first: it is what tells a rerun that the new files are not whole yet.
-    if let Some(Stop { site, origin, held, .. }) =
-        stop.filter(|it| it.is_copy() || it.held.manifest.is_none())
+    if let Some(DestinationGaps { destination, origin, published, .. }) =
+        stop.filter(|it| it.is_copy() || it.published.manifest.is_none())
     {
-        let manifest =
-            held.manifest.clone().map_or_else(|| audit::adopt::manifest(job.subject, held), Ok)?;
+        let manifest = published
+            .manifest
+            .clone()
+            .map_or_else(|| audit::adopt::manifest(backfill.subject, published), Ok)?;
         let dir = tempfile::tempdir()?;
-        make(site.adopt(
-            &job.scope.release(dir.path(), &manifest, job.signers),
-            (*origin, &held.lead.shelf),
+        make(destination.adopt(
+            &backfill.publishing.release(dir.path(), &manifest, backfill.signers),
+            (*origin, &published.listed.folder),
         )?)?;
     }
     if let Some(built) = built {
         let files = stop.map(|stop| built.files(&stop.wanted)).unwrap_or_default();
-        let release = job.scope.release(&built.dir, &built.manifest, job.signers);
+        let release = backfill.publishing.release(&built.dir, &built.manifest, backfill.signers);
         chosen.destination.extend(&release, &files)?.into_iter().try_for_each(&mut make)?;
     }
     Ok(place.map(|destination| DestinationReport { destination, actions }))

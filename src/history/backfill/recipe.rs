@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::engine::archive::read::first_link;
 use crate::history::audit::unpack::Nature;
-use crate::history::audit::{Held, Subject, adopt, names};
+use crate::history::audit::{AuditedProject, PublishedVersion, adopt, names};
 use crate::model::config::{ArchiveEntry, BinaryEntry, Config, FileEntry, Mode};
 use crate::model::manifest::{Format, Kind};
 use crate::model::target::{PerTarget, Selector, Target};
@@ -29,11 +29,11 @@ pub fn set_matrix(config: &mut Config, today: &Config) {
     targets.iter_mut().for_each(|entry| entry.value.0.since = None);
 }
 
-/// Makes today's `config` give archives like those of `held`. Their files are kept in `scratch`.
+/// Makes today's `config` give archives like those of `published`. Their files are kept in `scratch`.
 pub fn imitate(
     config: &mut Config,
-    subject: &Subject,
-    held: &Held,
+    subject: &AuditedProject,
+    published: &PublishedVersion,
     wanted: &Wanted,
     scratch: &Path,
 ) -> Result<()> {
@@ -41,7 +41,7 @@ pub fn imitate(
     for (target, names) in wanted {
         for name in names {
             let dir = scratch.join(archives.len().to_string());
-            let entry = archive(config, subject, held, (name, target), &dir)?;
+            let entry = archive(config, subject, published, (name, target), &dir)?;
             programs.extend(entry.binaries.iter().flatten().map(|name| name.value.clone()));
             archives.push(at(config, entry));
         }
@@ -73,11 +73,11 @@ pub fn imitate(
         });
     }
     // SBOMs or symbols for only some platforms would mislead.
-    let published = || held.manifest.iter().flat_map(|manifest| &manifest.artifacts);
-    config.sbom = published().any(|file| file.kind == Kind::SBOM);
-    config.symbols = published().any(|file| file.kind == Kind::SYMBOLS);
+    let artifacts = || published.manifest.iter().flat_map(|manifest| &manifest.artifacts);
+    config.sbom = artifacts().any(|file| file.kind == Kind::SBOM);
+    config.symbols = artifacts().any(|file| file.kind == Kind::SYMBOLS);
     config.checksums.clear();
-    let beside = held.sums.iter().filter_map(|sums| {
+    let beside = published.sums.iter().filter_map(|sums| {
         let ending = sums.name.strip_prefix(sums.about.of.as_deref()?)?;
         Some((sums.about.algorithm, format!("{{{{ archive }}}}{}", literal(ending))))
     });
@@ -109,13 +109,14 @@ fn literal(text: &str) -> String {
 /// An entry for one target that is like the published archive of the most similar one.
 fn archive(
     config: &Config,
-    subject: &Subject,
-    held: &Held,
+    subject: &AuditedProject,
+    published: &PublishedVersion,
     (name, target): (&str, &Target),
     dir: &Path,
 ) -> Result<ArchiveEntry> {
-    let model = held.model(name, target).with_context(|| format!("{name} was never published"))?;
-    let (file, format) = held.name_for(subject, name, target).with_context(|| {
+    let model =
+        published.model(name, target).with_context(|| format!("{name} was never published"))?;
+    let (file, format) = published.name_for(subject, name, target).with_context(|| {
         format!("cannot tell from {} what its counterpart for {target} is called", model.name)
     })?;
     // A folder inside is often named after the archive.
@@ -123,7 +124,7 @@ fn archive(
     let respell =
         |path: &str| literal(&spellings.map_or(path.into(), |(old, new)| path.replace(old, new)));
     let (mut binaries, mut folders, mut files) = (Vec::new(), BTreeSet::new(), Vec::new());
-    let (path, members) = adopt::open(held, model, dir)?;
+    let (path, members) = adopt::open(published, model, dir)?;
     if let Some(link) = first_link(&path, model.format)? {
         bail!("{} holds the link {link:?}, which crossdock can't make", model.name);
     }

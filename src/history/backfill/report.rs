@@ -11,16 +11,16 @@ use crate::publish::DestinationReport;
 use crate::support::{text, ui};
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct BackfillReport {
     pub project: String,
     pub dry_run: bool,
-    pub versions: Vec<Outcome>,
+    pub versions: Vec<VersionOutcome>,
 }
 
 #[derive(Serialize)]
-pub struct Outcome {
+pub struct VersionOutcome {
     pub version: Version,
-    pub state: State,
+    pub state: BackfillState,
     pub targets: Vec<Target>,
     /// Why it failed or was skipped.
     pub reason: Option<String>,
@@ -31,7 +31,7 @@ pub struct Outcome {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum BackfillState {
     /// A dry run would work on it.
     Planned,
     Built,
@@ -41,8 +41,8 @@ pub enum State {
     Failed,
 }
 
-impl Outcome {
-    pub fn new(version: &Version, state: State, targets: Vec<Target>) -> Self {
+impl VersionOutcome {
+    pub fn new(version: &Version, state: BackfillState, targets: Vec<Target>) -> Self {
         let version = version.clone();
         Self { version, state, targets, reason: None, folder: None, destinations: Vec::new() }
     }
@@ -51,15 +51,15 @@ impl Outcome {
     pub fn fail(&mut self, error: anyhow::Error) {
         let reason = crate::support::secrets::redact(&format!("{error:#}"));
         ui::error(&error.context(self.version.clone()));
-        self.state = State::Failed;
+        self.state = BackfillState::Failed;
         self.reason = Some(text::join(self.reason.iter().chain([&reason]), "\n"));
     }
 }
 
-impl Report {
+impl BackfillReport {
     /// Fails if any version did.
     pub fn check(&self) -> Result<()> {
-        let failed = self.versions.iter().filter(|outcome| outcome.state == State::Failed);
+        let failed = self.versions.iter().filter(|outcome| outcome.state == BackfillState::Failed);
         match text::join(failed.map(|outcome| &outcome.version), ", ") {
             none if none.is_empty() => Ok(()),
             some => bail!("{some} of {} failed; a rerun continues from here", self.project),
@@ -67,12 +67,12 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for BackfillReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.versions.is_empty() {
             return writeln!(f, "{}: nothing to do", self.project);
         }
-        let row = |outcome: &Outcome| {
+        let row = |outcome: &VersionOutcome| {
             let places =
                 text::join(outcome.destinations.iter().map(|each| &each.destination), ", ");
             let reason = outcome.reason.as_ref().and_then(|reason| reason.lines().next());

@@ -4,20 +4,23 @@
 //! default, so that older manifests still open. A later version's fields and kinds are kept whole,
 //! so what this one could not read, such as a new format, must come as a new kind.
 
+mod artifact;
+mod binary;
 mod format;
 mod migrate;
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+pub use artifact::{Archive, Artifact, Checksums, Image, ImageBase, ImagePlatform, Kind, Role};
+pub use binary::{Binary, Inspection, Signature};
 pub use format::{Algorithm, Format};
 
 use crate::model::target::Target;
-use crate::model::version::{OsVersion, Version};
+use crate::model::version::Version;
 use crate::support::digest::Digest;
 use crate::support::files::{is_inside, shown};
 use crate::support::limit;
@@ -57,282 +60,6 @@ pub struct Manifest {
     pub artifacts: Vec<Artifact>,
     #[serde(flatten)]
     pub unknown: Unknown,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Artifact {
-    /// The path below dist/, with `/`.
-    pub name: String,
-    pub kind: Kind,
-    pub target: Option<Target>,
-    #[serde(default)]
-    pub role: Role,
-    /// Checksum files list it, so it has this name wherever it is published.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub summed: bool,
-    /// The archive that it belongs to or describes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub of: Option<String>,
-    pub size: u64,
-    pub sha256: Digest,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sha512: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub blake3: Option<String>,
-    /// Set where a hook changed the file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sha256_before_hooks: Option<Digest>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub archive: Option<Archive>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub checksums: Option<Checksums>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub image: Option<Image>,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-/// Any word. An artifact of a kind that this version doesn't know is a file with a digest.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Kind(Cow<'static, str>);
-
-impl Kind {
-    /// An archive, or a bare binary.
-    pub const ARCHIVE: Self = Self::new("archive");
-    pub const CHECKSUMS: Self = Self::new("checksums");
-    /// install.sh or install.ps1.
-    pub const INSTALLER: Self = Self::new("installer");
-    /// The `index.json` of an OCI layout.
-    pub const IMAGE: Self = Self::new("image");
-    /// Any other file of an OCI layout.
-    pub const IMAGE_PART: Self = Self::new("image-part");
-    /// One platform of an image, for `docker load`.
-    pub const IMAGE_TARBALL: Self = Self::new("image-tarball");
-    /// The CycloneDX document of an archive.
-    pub const SBOM: Self = Self::new("sbom");
-    /// What maps the addresses in one archive's programs to source lines.
-    pub const SYMBOLS: Self = Self::new("symbols");
-
-    pub const fn new(name: &'static str) -> Self {
-        Self(Cow::Borrowed(name))
-    }
-}
-
-/// What may become of a file once it is published.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    /// It never changes.
-    Fixed,
-    /// It covers all targets, so `merge` writes it anew and a backfill extends it.
-    Aggregate,
-    /// Its name follows the highest version, and each version keeps a copy.
-    Pointer,
-    /// A later version's, which counts as fixed; empty where the manifest gives none.
-    #[serde(untagged)]
-    Other(String),
-}
-
-impl Default for Role {
-    fn default() -> Self {
-        Self::Other(String::new())
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Archive {
-    /// The name that all targets' archives of this kind share.
-    pub name: String,
-    pub format: Format,
-    pub binaries: Vec<Binary>,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Checksums {
-    pub algorithm: Algorithm,
-    /// The one archive that it covers; none where it covers all.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub of: Option<String>,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Image {
-    pub name: String,
-    pub tag: String,
-    /// Of the index over all platforms.
-    pub digest: Digest,
-    pub platforms: Vec<ImagePlatform>,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ImagePlatform {
-    pub target: Target,
-    /// Of this platform's image manifest.
-    pub digest: Digest,
-    pub binaries: Vec<Binary>,
-    /// None on scratch.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub base: Option<ImageBase>,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ImageBase {
-    pub name: String,
-    /// What the name led to; written after it as `@sha256:…`, this pins the base.
-    pub digest: Digest,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-/// A program inside an archive or image.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Binary {
-    pub name: String,
-    /// Its path inside the archive or image.
-    pub path: String,
-    pub size: u64,
-    pub sha256: Digest,
-    /// Set where a hook changed the file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sha256_before_hooks: Option<Digest>,
-    /// The compilers that made it, with their versions; or `command` or `prebuilt`.
-    pub toolchain: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cargo_version: Option<Version>,
-    /// The release's version was found inside.
-    pub version_confirmed: bool,
-    #[serde(flatten)]
-    pub found: Found,
-    #[serde(flatten)]
-    pub unknown: Unknown,
-}
-
-/// What reading a binary showed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Found {
-    /// `elf`, `mach-o`, `pe`, `xcoff`, `plan9` or `wasm`.
-    pub format: String,
-    pub os: String,
-    /// The processor as Go names it; `amd64+arm64` for a universal binary.
-    pub arch: String,
-    /// The shared libraries that it loads.
-    pub libraries: Vec<String>,
-    /// The ELF program interpreter; a static program has none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub interpreter: Option<String>,
-    /// The newest glibc that any of its symbols needs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub glibc: Option<OsVersion>,
-    /// The oldest macOS that it runs on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub macos: Option<OsVersion>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub signature: Option<Signature>,
-    /// The settings by which it needs more than its target's plainest processor.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub cpu: Vec<String>,
-}
-
-/// A Mach-O code signature whose page hashes match the file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Signature {
-    AdHoc,
-    /// Made with a certificate, which crossdock does not check.
-    Certificate,
-}
-
-impl Checksums {
-    pub fn new(algorithm: Algorithm, of: Option<String>) -> Self {
-        Self { algorithm, of, unknown: Unknown::new() }
-    }
-}
-
-impl Archive {
-    pub fn new(name: &str, format: Format, binaries: Vec<Binary>) -> Self {
-        Self { name: name.to_owned(), format, binaries, unknown: Unknown::new() }
-    }
-
-    /// A program's path in it; for a bare one, which is published under a longer name, its own.
-    pub fn program_path(&self, binary: &Binary, target: &Target) -> String {
-        match self.format {
-            Format::Binary => format!("{}{}", binary.name, target.exe()),
-            _ => binary.path.clone(),
-        }
-    }
-}
-
-impl Found {
-    pub fn suits_system_of(&self, target: &Target) -> bool {
-        match (self.os.as_str(), target.os()) {
-            ("solaris", "illumos") => true,
-            // Systems that don't mark their ELF files look like Linux.
-            ("linux", os) => {
-                ["linux", "dragonfly"].contains(&os)
-                    || target.row().is_none() && !["darwin", "windows", "freebsd"].contains(&os)
-            }
-            (own, os) => own == os,
-        }
-    }
-
-    /// Of a target that the table lacks, nothing is known to compare with.
-    pub fn is_for(&self, target: &Target) -> bool {
-        let has = |target: &Target| {
-            let goarch = target.row().map_or("", |row| row.goarch);
-            goarch.is_empty() || self.arch.split('+').any(|arch| arch == goarch)
-        };
-        target.row().is_none()
-            || (self.suits_system_of(target) && has(target) && target.slices().iter().all(has))
-    }
-}
-
-impl Artifact {
-    pub fn new(name: impl Into<String>, kind: Kind, (sha256, size): (Digest, u64)) -> Self {
-        Self {
-            name: name.into(),
-            kind,
-            target: None,
-            role: Role::Fixed,
-            summed: false,
-            of: None,
-            size,
-            sha256,
-            sha512: None,
-            blake3: None,
-            sha256_before_hooks: None,
-            archive: None,
-            checksums: None,
-            image: None,
-            unknown: Unknown::new(),
-        }
-    }
-
-    /// Whether it is a checksum file over all archives.
-    pub fn covers_all(&self) -> bool {
-        self.checksums.as_ref().is_some_and(|checksums| checksums.of.is_none())
-    }
-
-    /// The file name of the one archive that it is, or is about.
-    pub fn archive_file(&self) -> Option<&str> {
-        if self.archive.is_some() { Some(&self.name) } else { self.of.as_deref() }
-    }
-
-    /// In hex, if it was computed.
-    pub fn digest(&self, algorithm: Algorithm) -> Option<String> {
-        match algorithm {
-            Algorithm::Sha256 => Some(self.sha256.to_string()),
-            Algorithm::Sha512 => self.sha512.clone(),
-            Algorithm::Blake3 => self.blake3.clone(),
-        }
-    }
 }
 
 impl Manifest {

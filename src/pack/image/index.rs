@@ -14,7 +14,7 @@ use crate::support::digest::Digest;
 pub fn write_index(
     dist: &Dist,
     output: &Output,
-    plan::Image { name, tag }: &plan::Image,
+    plan::PlannedImage { name, tag }: &plan::PlannedImage,
     mut platforms: Vec<ImagePlatform>,
 ) -> Result<Vec<Artifact>> {
     let read = |digest: Digest| -> Result<(Value, usize)> {

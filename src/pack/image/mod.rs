@@ -30,7 +30,7 @@ const LAYOUT: &[u8] = br#"{"imageLayoutVersion":"1.0.0"}"#;
 
 /// One platform of an image, and its files.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Part {
+pub struct PackedPlatform {
     pub platform: ImagePlatform,
     pub artifacts: Vec<Artifact>,
 }

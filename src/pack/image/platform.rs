@@ -6,9 +6,9 @@ use std::io::Write;
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
-use super::base::{Base, Node, Tree};
+use super::base::{Base, BaseNode, BaseTree};
 use super::configuration::{configuration, labels};
-use super::{Part, blobs_folder, descriptor, family, put_json};
+use super::{PackedPlatform, blobs_folder, descriptor, family, put_json};
 use crate::engine::archive::{Member, Packer, write_tar};
 use crate::engine::cache::{Blob, Record};
 use crate::engine::run::Context;
@@ -26,9 +26,9 @@ pub fn write_platform(
     members: Vec<Member>,
     mut binaries: Vec<Binary>,
     created: &str,
-) -> Result<Part> {
+) -> Result<PackedPlatform> {
     let (image, target) = (&layer.image, &layer.platform.target);
-    let empty = Tree::default();
+    let empty = BaseTree::default();
     let tree = base.map_or(&empty, |base| &base.tree);
     for binary in &mut binaries {
         match (base, &binary.found.interpreter) {
@@ -77,17 +77,17 @@ pub fn write_platform(
         unknown: Default::default(),
     };
     artifacts.extend([config, manifest]);
-    Ok(Part { platform, artifacts })
+    Ok(PackedPlatform { platform, artifacts })
 }
 
 /// The files and their folders, in order. A layer's folder replaces what the base has there, so
 /// each keeps the base's mode and owner, and a file goes where the base's links lead.
-fn with_folders(mut members: Vec<Member>, tree: &Tree) -> Result<Vec<Member>> {
+fn with_folders(mut members: Vec<Member>, tree: &BaseTree) -> Result<Vec<Member>> {
     // Most programs expect a /tmp, and scratch has none.
     let mut folders = BTreeSet::from_iter(tree.get("tmp").is_none().then(|| "tmp/".to_owned()));
     for Member { path, .. } in &mut members {
         *path = tree.place_of(path);
-        let is_folder = matches!(tree.get(path), Some(Node::Folder(_)));
+        let is_folder = matches!(tree.get(path), Some(BaseNode::Folder(_)));
         ensure!(
             !is_folder,
             "/{path} is a folder in the base; end `dst` with `/` to put a file into it"
@@ -96,7 +96,7 @@ fn with_folders(mut members: Vec<Member>, tree: &Tree) -> Result<Vec<Member>> {
     }
     for path in folders {
         let (mode, owner) = match tree.get(&path) {
-            Some(Node::Folder(folder)) => (folder.mode, (folder.uid, folder.gid)),
+            Some(BaseNode::Folder(folder)) => (folder.mode, (folder.uid, folder.gid)),
             Some(_) => bail!("/{path} is a file in the base, so nothing can go into it"),
             None => (if path == "tmp/" { 0o1777 } else { 0o755 }, (0, 0)),
         };

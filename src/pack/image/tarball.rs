@@ -5,7 +5,7 @@
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
-use super::{LAYOUT, OCI, Part, TAG, folder};
+use super::{LAYOUT, OCI, PackedPlatform, TAG, folder};
 use crate::engine::archive::{Member, write_tar};
 use crate::engine::cache::{Blob, Record};
 use crate::engine::run::Context;
@@ -19,7 +19,7 @@ pub fn write_tarball(
     context: &Context,
     dist: &Dist,
     output: &Output,
-    part: &Part,
+    part: &PackedPlatform,
     tarball: &Tarball,
 ) -> Result<Artifact> {
     let (path, digest) = (dist.dir.join(&output.name), part.platform.digest);

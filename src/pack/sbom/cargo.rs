@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use object::{Object, ObjectSection};
 use serde::Deserialize;
 
-use super::linked::{Linked, Package, purl};
+use super::linked::{Component, Linked, purl};
 use crate::plan::CargoBuild;
 use crate::support::digest::Digest;
 use crate::support::http::encode;
@@ -84,7 +84,7 @@ pub fn from_tree(tree: &str, workspace: &Path, package: &str) -> Result<Linked> 
         package: Vec<Locked>,
     }
     let lock: LockFile = toml::from_str(&fs_err::read_to_string(workspace.join("Cargo.lock"))?)?;
-    let (mut all, mut root) = (BTreeMap::<String, Package>::new(), None);
+    let (mut all, mut root) = (BTreeMap::<String, Component>::new(), None);
     let mut ancestors: Vec<String> = Vec::new();
     for line in tree.lines().filter(|line| !line.is_empty()) {
         let read = || {
@@ -110,19 +110,19 @@ pub fn from_tree(tree: &str, workspace: &Path, package: &str) -> Result<Linked> 
             None if locked.name == package => root = Some(url.clone()),
             None => {}
         }
-        all.entry(url.clone()).or_insert_with(|| Package {
+        all.entry(url.clone()).or_insert_with(|| Component {
             name: locked.name.clone(),
             version: Some(locked.version.clone()),
             license: (!license.is_empty()).then(|| crate::facts::cargo::spdx(license)),
             sha256: locked.checksum,
-            ..Package::default()
+            ..Component::default()
         });
         ancestors.push(url);
     }
     Ok(reachable(all, root.with_context(|| format!("`cargo tree` does not list {package}"))?))
 }
 
-fn reachable(mut all: BTreeMap<String, Package>, root: String) -> Linked {
+fn reachable(mut all: BTreeMap<String, Component>, root: String) -> Linked {
     let mut linked = Linked { roots: [root.clone()].into(), ..Linked::default() };
     let mut pending = vec![root];
     while let Some(url) = pending.pop() {
@@ -157,7 +157,7 @@ pub fn recorded(program: &[u8]) -> Option<Linked> {
         let needs = one.dependencies.iter().filter_map(|index| packages.get(*index));
         let needs = needs.filter(|other| other.kind != "build").map(url).collect();
         let (name, version) = (one.name.clone(), Some(one.version.clone()));
-        (url(one), Package { name, version, needs, ..Package::default() })
+        (url(one), Component { name, version, needs, ..Component::default() })
     };
     Some(reachable(
         packages.iter().map(describe).collect(),

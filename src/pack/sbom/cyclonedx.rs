@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::linked::{Linked, Package};
+use super::linked::{Component, Linked};
 use crate::model::manifest::{Artifact, Binary};
 use crate::plan::About;
 use crate::support::digest::Digest;
@@ -26,7 +26,7 @@ fn licenses(expression: &Option<String>) -> Option<Value> {
     expression.as_ref().map(|expression| json!([{ "expression": expression }]))
 }
 
-fn library(url: &str, package: &Package) -> Value {
+fn library(url: &str, package: &Component) -> Value {
     known(json!({
         "type": "library",
         "bom-ref": url,

@@ -8,13 +8,13 @@ use crate::support::http::{encode, encode_path};
 #[derive(Default)]
 pub struct Linked {
     /// By package URL.
-    pub packages: BTreeMap<String, Package>,
+    pub packages: BTreeMap<String, Component>,
     /// Those that the program itself needs.
     pub roots: BTreeSet<String>,
 }
 
 #[derive(Clone, Default)]
-pub struct Package {
+pub struct Component {
     pub name: String,
     pub version: Option<String>,
     /// An SPDX expression.
@@ -28,7 +28,8 @@ impl Linked {
     pub fn add_root(&mut self, kind: &str, name: &str, version: Option<&str>) {
         let (url, version) = (purl(kind, name, version), version.map(str::to_owned));
         self.roots.insert(url.clone());
-        self.packages.insert(url, Package { name: name.to_owned(), version, ..Package::default() });
+        self.packages
+            .insert(url, Component { name: name.to_owned(), version, ..Component::default() });
     }
 }
 

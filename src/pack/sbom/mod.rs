@@ -22,7 +22,7 @@ use linked::Linked;
 
 /// Writes a run's SBOMs, asking Cargo once for each of its builds.
 #[derive(Default)]
-pub struct Writer {
+pub struct SbomWriter {
     trees: Mutex<HashMap<StepId, String>>,
 }
 
@@ -56,7 +56,7 @@ fn packed(
     Ok(program)
 }
 
-impl Writer {
+impl SbomWriter {
     /// `members` are the files that were packed into `archive`.
     pub fn write(
         &self,

@@ -1,22 +1,22 @@
-//! The files of one release as a shelf. A forge is asked for its list once, to spare its rate limit.
+//! The files of one release as a folder. A forge is asked for its list once, to spare its rate limit.
 
 use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 
-use crate::remote::shelf::Backend;
-use crate::remote::{Entry, Life, When};
-use crate::support::http::{Cause, Content, Download, Fault, Reply, Request};
+use crate::remote::folder::Backend;
+use crate::remote::{FileInfo, Life, When};
+use crate::support::http::{Cause, Content, Download, Fault, HttpRequest, Reply};
 use crate::support::process::locked;
 
 #[derive(Clone)]
 pub struct Asset {
-    pub entry: Entry,
+    pub entry: FileInfo,
     /// The forge's handle for it.
     pub id: u64,
     /// Where its bytes are.
     pub url: String,
-    /// False for the stump that a failed upload leaves on GitHub.
+    /// False for the partial file that a failed upload leaves on GitHub.
     pub whole: bool,
 }
 
@@ -28,7 +28,7 @@ pub trait Assets: Send + Sync {
     fn place(&self) -> String;
     /// Oldest first.
     fn list(&self) -> Result<Vec<Asset>>;
-    fn download(&self, asset: &Asset) -> Request;
+    fn download(&self, asset: &Asset) -> HttpRequest;
     /// One attempt. `None` if the forge has a file of that name.
     fn upload(&self, name: &str, content: &Content) -> Result<Option<Asset>>;
     fn delete(&self, asset: &Asset) -> Result<()>;
@@ -62,11 +62,11 @@ impl<A: Assets> Backend for Attached<A> {
         self.api.place()
     }
 
-    fn keeps_stumps(&self) -> bool {
+    fn keeps_partial_files(&self) -> bool {
         A::NEWEST_WINS
     }
 
-    fn stat(&self, name: &str) -> Result<Option<Entry>> {
+    fn stat(&self, name: &str) -> Result<Option<FileInfo>> {
         Ok(self.find(name)?.map(|asset| asset.entry))
     }
 
@@ -76,7 +76,7 @@ impl<A: Assets> Backend for Attached<A> {
         Ok(file.map(|file| Download { revision: None, ..file }))
     }
 
-    fn list(&self, prefix: &str) -> Result<Option<Vec<Entry>>> {
+    fn list(&self, prefix: &str) -> Result<Option<Vec<FileInfo>>> {
         let assets = self.select(|asset| asset.whole && asset.entry.name.starts_with(prefix))?;
         Ok(Some(assets.into_iter().map(|asset| asset.entry).collect()))
     }

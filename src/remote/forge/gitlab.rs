@@ -12,11 +12,11 @@ use serde_json::{Value, json};
 
 use super::assets::{Asset, Assets, Attached};
 use super::repo::file_route;
-use super::{Announcement, Forge, Release, Repo, highest};
+use super::{Announcement, Forge, ForgeRelease, Repo, highest};
 use crate::model::version::Version;
-use crate::remote::layout::Record;
-use crate::remote::{Entry, MOST_RACES, Shelf};
-use crate::support::http::{Cause, Content, Fault, Request, encode, retry};
+use crate::remote::layout::StateFile;
+use crate::remote::{FileInfo, Folder, MOST_RACES};
+use crate::support::http::{Cause, Content, Fault, HttpRequest, encode, retry};
 use crate::support::process::locked;
 use crate::support::variables::variable;
 
@@ -25,7 +25,7 @@ const SECOND: SignedDuration = SignedDuration::from_secs(1);
 pub struct GitLab(pub Repo);
 
 #[derive(Deserialize)]
-struct ReleaseJson {
+struct GitLabReleaseJson {
     tag_name: String,
     name: Option<String>,
     released_at: Option<String>,
@@ -63,9 +63,9 @@ fn route(tag: &str) -> String {
 }
 
 impl GitLab {
-    fn package(&self, version: &Version, tag: Option<&str>) -> Package {
+    fn package(&self, version: &Version, tag: Option<&str>) -> GenericPackage {
         let (version, tag) = (version.to_string(), tag.map(str::to_owned));
-        Package { repo: self.0.clone(), version, tag, uploading: Mutex::new(()) }
+        GenericPackage { repo: self.0.clone(), version, tag, uploading: Mutex::new(()) }
     }
 
     /// Null where git has no such thing, or the token may not ask.
@@ -76,7 +76,7 @@ impl GitLab {
         }
     }
 
-    fn edit(&self, release: &Release, change: &Value) -> Result<()> {
+    fn edit(&self, release: &ForgeRelease, change: &Value) -> Result<()> {
         retry(|| self.0.request("PUT", &route(&release.tag)).send_json(change)?.ok().map(drop))
     }
 }
@@ -98,14 +98,14 @@ impl Forge for GitLab {
         packages.map(drop).context("there is no such project, or the token can't see it")
     }
 
-    fn releases(&self) -> Result<Vec<Release>> {
-        let release = |json: ReleaseJson| {
-            Some(Release {
+    fn releases(&self) -> Result<Vec<ForgeRelease>> {
+        let release = |json: GitLabReleaseJson| {
+            Some(ForgeRelease {
                 draft: false,
                 title: json.name.unwrap_or(json.tag_name.clone()),
                 files: json.assets.links.into_iter().map(|link| link.name).collect(),
                 released_at: json.released_at.and_then(|time| time.parse().ok()),
-                ..Release::new(self.0.version(&json.tag_name)?, json.tag_name)
+                ..ForgeRelease::new(self.0.version(&json.tag_name)?, json.tag_name)
             })
         };
         let mut releases: Vec<_> =
@@ -114,13 +114,13 @@ impl Forge for GitLab {
         Ok(releases)
     }
 
-    fn shelf(&self, release: &Release) -> Shelf {
+    fn folder(&self, release: &ForgeRelease) -> Folder {
         let tag = (!release.draft).then_some(release.tag.as_str());
-        Shelf::new(Attached::new(self.package(&release.version, tag)))
+        Folder::new(Attached::new(self.package(&release.version, tag)))
     }
 
-    fn staging(&self, version: &Version) -> Option<Shelf> {
-        Some(Shelf::new(Attached::new(self.package(version, None))))
+    fn staging(&self, version: &Version) -> Option<Folder> {
+        Some(Folder::new(Attached::new(self.package(version, None))))
     }
 
     fn has_commit(&self, id: &str) -> Result<bool> {
@@ -135,14 +135,19 @@ impl Forge for GitLab {
         Ok(self.look_up("tags", tag)?["commit"]["id"].as_str().map(str::to_owned))
     }
 
-    fn begin(&self, announcement: &Announcement) -> Result<Release> {
-        Ok(Release::new(announcement.version.clone(), announcement.tag.clone()))
+    fn begin(&self, announcement: &Announcement) -> Result<ForgeRelease> {
+        Ok(ForgeRelease::new(announcement.version.clone(), announcement.tag.clone()))
     }
 
-    fn show(&self, release: &Release, announcement: &Announcement, latest: bool) -> Result<()> {
+    fn show(
+        &self,
+        release: &ForgeRelease,
+        announcement: &Announcement,
+        latest: bool,
+    ) -> Result<()> {
         let Announcement { version, tag, commit, body, .. } = announcement;
         let [pending, manifest] =
-            [Record::Pending, Record::Manifest].map(|it| it.name("", version));
+            [StateFile::Pending, StateFile::Manifest].map(|it| it.name("", version));
         let mut files = self.package(version, None).list()?;
         files.retain(|file| !file.entry.name.ends_with(&pending));
         // The manifest says that the rest is there, so it is linked last.
@@ -156,7 +161,7 @@ impl Forge for GitLab {
             });
             // The whole repository has one latest release, whichever project's it is.
             let newest =
-                self.0.get::<Vec<ReleaseJson>>("/releases?per_page=1")?.unwrap_or_default();
+                self.0.get::<Vec<GitLabReleaseJson>>("/releases?per_page=1")?.unwrap_or_default();
             let newest =
                 newest.first().and_then(|r| r.released_at.as_ref()?.parse::<Timestamp>().ok());
             if let Some(newest) = newest.filter(|_| !latest) {
@@ -185,7 +190,7 @@ impl Forge for GitLab {
             };
             let newer =
                 releases.iter().filter(|r| r.tag != best.tag && r.released_at >= Some(time));
-            let newer: Vec<&Release> = newer.collect();
+            let newer: Vec<&ForgeRelease> = newer.collect();
             if newer.is_empty() {
                 return Ok(round > 0);
             }
@@ -196,11 +201,11 @@ impl Forge for GitLab {
         bail!("the latest release keeps changing; rerun")
     }
 
-    fn set_yanked(&self, release: &Release, yanked: bool, _: bool) -> Result<()> {
+    fn set_yanked(&self, release: &ForgeRelease, yanked: bool, _: bool) -> Result<()> {
         self.edit(release, &json!({"name": release.title_when(yanked)}))
     }
 
-    fn discard(&self, _: &Release) -> Result<()> {
+    fn discard(&self, _: &ForgeRelease) -> Result<()> {
         // A draft here is only a name for the package, whose files the claim lists.
         Ok(())
     }
@@ -220,7 +225,7 @@ fn link(file: &Asset) -> Value {
 }
 
 /// One version of the project's generic package, and what its release links to besides.
-struct Package {
+struct GenericPackage {
     repo: Repo,
     version: String,
     /// Of its release, once there is one.
@@ -229,7 +234,7 @@ struct Package {
     uploading: Mutex<()>,
 }
 
-impl Package {
+impl GenericPackage {
     fn id(&self) -> Result<Option<u64>> {
         let (name, version) = (&self.repo.package, &self.version);
         let query = format!("package_name={}&package_version={}", encode(name), encode(version));
@@ -246,7 +251,7 @@ impl Package {
     fn asset(&self, json: FileJson) -> Asset {
         let sha256 = json.file_sha256.and_then(|digest| digest.parse().ok());
         let url = self.repo.url(&self.route(&json.file_name));
-        let entry = Entry { name: json.file_name, size: Some(json.size), sha256 };
+        let entry = FileInfo { name: json.file_name, size: Some(json.size), sha256 };
         Asset { entry, id: json.id, url, whole: true }
     }
 
@@ -265,7 +270,7 @@ impl Package {
     }
 }
 
-impl Assets for Package {
+impl Assets for GenericPackage {
     const NEWEST_WINS: bool = true;
 
     fn place(&self) -> String {
@@ -285,17 +290,17 @@ impl Assets for Package {
         for LinkJson { name, url } in self.tag.as_ref().map_or(Ok(Vec::new()), |t| self.links(t))? {
             let lost = !self.repo.package.is_empty() && url == self.repo.url(&self.route(&name));
             if !lost && assets.iter().all(|asset| asset.entry.name != name) {
-                let entry = Entry { name, size: None, sha256: None };
+                let entry = FileInfo { name, size: None, sha256: None };
                 assets.push(Asset { entry, id: 0, url, whole: true });
             }
         }
         Ok(assets)
     }
 
-    fn download(&self, asset: &Asset) -> Request {
+    fn download(&self, asset: &Asset) -> HttpRequest {
         // A link can lead anywhere, and the token is for this server alone.
         let ours = asset.url.starts_with(&format!("{}/", self.repo.api));
-        Request::new("GET", &asset.url).headers(self.repo.login.iter().filter(|_| ours))
+        HttpRequest::new("GET", &asset.url).headers(self.repo.login.iter().filter(|_| ours))
     }
 
     fn upload(&self, name: &str, content: &Content) -> Result<Option<Asset>> {

@@ -11,9 +11,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::assets::Attached;
-use super::hub_assets::{AssetJson, Files};
-use super::{Announcement, Brand, Forge, Release, Repo, highest};
-use crate::remote::{MOST_RACES, Shelf};
+use super::hub_assets::{AssetJson, HubAssets};
+use super::{Announcement, Brand, Forge, ForgeRelease, Repo, highest};
+use crate::remote::{Folder, MOST_RACES};
 use crate::support::http::{encode_path, retry};
 use crate::support::process::locked;
 use crate::support::ui;
@@ -31,7 +31,7 @@ const LONGEST_BODY: usize = 125_000;
 pub struct Hub {
     repo: Repo,
     /// Releases as our own edits left them, since GitHub's list may lag behind any change.
-    edited: Mutex<BTreeMap<u64, Release>>,
+    edited: Mutex<BTreeMap<u64, ForgeRelease>>,
     warned: Once,
 }
 
@@ -55,8 +55,8 @@ impl Hub {
         Self { repo, edited: Mutex::default(), warned: Once::new() }
     }
 
-    fn release(&self, json: ReleaseJson) -> Option<Release> {
-        Some(Release {
+    fn release(&self, json: ReleaseJson) -> Option<ForgeRelease> {
+        Some(ForgeRelease {
             id: json.id,
             title: json.name.filter(|name| !name.is_empty()).unwrap_or(json.tag_name.clone()),
             draft: json.draft,
@@ -65,11 +65,11 @@ impl Hub {
             ours: json.body.is_some_and(|body| body.contains(MARK)),
             upload_url: json.upload_url.split('{').next().unwrap_or_default().to_owned(),
             files: json.assets.into_iter().flatten().map(|asset| asset.name).collect(),
-            ..Release::new(self.repo.version(&json.tag_name)?, json.tag_name)
+            ..ForgeRelease::new(self.repo.version(&json.tag_name)?, json.tag_name)
         })
     }
 
-    fn edit(&self, release: &Release, mut change: Value) -> Result<()> {
+    fn edit(&self, release: &ForgeRelease, mut change: Value) -> Result<()> {
         // GitHub forgets a draft's tag in an edit that leaves it out.
         if release.draft {
             change["tag_name"] = release.tag.as_str().into();
@@ -130,7 +130,7 @@ impl Forge for Hub {
         Ok(())
     }
 
-    fn releases(&self) -> Result<Vec<Release>> {
+    fn releases(&self) -> Result<Vec<ForgeRelease>> {
         let (mut all, whole) = self.repo.pages("/releases", RELEASES_PER_PAGE)?;
         if !whole {
             let (place, count) = (self.place(), all.len());
@@ -144,15 +144,15 @@ impl Forge for Hub {
         let listed = all.into_iter().filter_map(|json| self.release(json));
         let mut by_id: BTreeMap<_, _> = listed.map(|release| (release.id, release)).collect();
         by_id.extend(locked(&self.edited).clone());
-        let mut releases: Vec<Release> = by_id.into_values().collect();
+        let mut releases: Vec<ForgeRelease> = by_id.into_values().collect();
         // GitHub allows several drafts of a tag. All publishers must choose the same one.
         releases
             .sort_by(|a, b| b.version.cmp(&a.version).then((a.draft, a.id).cmp(&(b.draft, b.id))));
         Ok(releases)
     }
 
-    fn shelf(&self, release: &Release) -> Shelf {
-        Shelf::new(Attached::new(Files { repo: self.repo.clone(), release: release.clone() }))
+    fn folder(&self, release: &ForgeRelease) -> Folder {
+        Folder::new(Attached::new(HubAssets { repo: self.repo.clone(), release: release.clone() }))
     }
 
     fn check_files(&self, files: &[(&str, u64)]) -> Result<()> {
@@ -185,7 +185,7 @@ impl Forge for Hub {
         Ok(commit["sha"].as_str().map(str::to_owned))
     }
 
-    fn begin(&self, announcement: &Announcement) -> Result<Release> {
+    fn begin(&self, announcement: &Announcement) -> Result<ForgeRelease> {
         let Announcement { version, tag, commit, body, .. } = announcement;
         let mut draft =
             json!({"tag_name": tag, "name": tag, "body": self.body(body), "draft": true});
@@ -226,7 +226,12 @@ impl Forge for Hub {
         Ok(made)
     }
 
-    fn show(&self, release: &Release, announcement: &Announcement, latest: bool) -> Result<()> {
+    fn show(
+        &self,
+        release: &ForgeRelease,
+        announcement: &Announcement,
+        latest: bool,
+    ) -> Result<()> {
         if !release.draft {
             return Ok(());
         }
@@ -242,7 +247,7 @@ impl Forge for Hub {
         }
         self.edit(release, change)?;
         // An attempt whose answer was lost may have made a draft that the list did not show yet.
-        let is_stray = |other: &&Release| {
+        let is_stray = |other: &&ForgeRelease| {
             other.version == release.version && other.draft && other.ours && other.files.is_empty()
         };
         if self.is_github() {
@@ -278,7 +283,7 @@ impl Forge for Hub {
         bail!("the latest release keeps changing; rerun")
     }
 
-    fn set_yanked(&self, release: &Release, yanked: bool, in_channel: bool) -> Result<()> {
+    fn set_yanked(&self, release: &ForgeRelease, yanked: bool, in_channel: bool) -> Result<()> {
         let prerelease = yanked || in_channel || !release.version.pre.is_empty();
         let mut change = json!({"name": release.title_when(yanked), "prerelease": prerelease});
         if self.is_github() {
@@ -290,12 +295,12 @@ impl Forge for Hub {
         self.edit(release, change)
     }
 
-    fn was_just_shown(&self, release: &Release) -> Result<bool> {
+    fn was_just_shown(&self, release: &ForgeRelease) -> Result<bool> {
         let now = self.repo.get::<ReleaseJson>(&format!("/releases/{}", release.id))?;
         Ok(now.is_some_and(|now| !now.draft))
     }
 
-    fn discard(&self, release: &Release) -> Result<()> {
+    fn discard(&self, release: &ForgeRelease) -> Result<()> {
         ensure!(
             !self.was_just_shown(release)?,
             "users have seen {}; take it back with `crossdock yank`",

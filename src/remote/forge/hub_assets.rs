@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::assets::{Asset, Assets};
-use super::{Brand, Release, Repo};
-use crate::remote::Entry;
-use crate::support::http::{Content, Request, encode, media_type};
+use super::{Brand, ForgeRelease, Repo};
+use crate::remote::FileInfo;
+use crate::support::http::{Content, HttpRequest, encode, media_type};
 
 #[derive(Deserialize)]
 pub struct AssetJson {
@@ -20,12 +20,12 @@ pub struct AssetJson {
     uuid: Option<String>,
 }
 
-pub struct Files {
+pub struct HubAssets {
     pub repo: Repo,
-    pub release: Release,
+    pub release: ForgeRelease,
 }
 
-impl Files {
+impl HubAssets {
     fn route(&self) -> String {
         format!("/releases/{}/assets", self.release.id)
     }
@@ -43,7 +43,7 @@ impl Files {
         };
         let sha256 = json.digest.and_then(|digest| digest.parse().ok());
         Asset {
-            entry: Entry { name: json.name, size: Some(json.size), sha256 },
+            entry: FileInfo { name: json.name, size: Some(json.size), sha256 },
             id: json.id,
             url,
             whole: json.state.is_none_or(|state| state == "uploaded"),
@@ -51,7 +51,7 @@ impl Files {
     }
 }
 
-impl Assets for Files {
+impl Assets for HubAssets {
     fn place(&self) -> String {
         format!("{} {}", self.repo.place(), self.release.tag)
     }
@@ -62,15 +62,15 @@ impl Assets for Files {
         Ok(assets.into_iter().map(|json| self.asset(json)).collect())
     }
 
-    fn download(&self, asset: &Asset) -> Request {
-        let request = Request::new("GET", &asset.url).headers(&self.repo.login);
+    fn download(&self, asset: &Asset) -> HttpRequest {
+        let request = HttpRequest::new("GET", &asset.url).headers(&self.repo.login);
         request.header("accept", "application/octet-stream")
     }
 
     fn upload(&self, name: &str, content: &Content) -> Result<Option<Asset>> {
         let query = format!("?name={}", encode(name));
         let reply = if self.repo.brand == Brand::GitHub {
-            Request::new("POST", format!("{}{query}", self.release.upload_url))
+            HttpRequest::new("POST", format!("{}{query}", self.release.upload_url))
                 .headers(&self.repo.login)
                 .header("content-type", media_type(name))
                 .send_content(content)?

@@ -11,8 +11,8 @@ use anyhow::Result;
 
 pub use repo::Repo;
 
-use super::Shelf;
-use super::layout::Record;
+use super::Folder;
+use super::layout::StateFile;
 use crate::model::version::Version;
 use crate::support::variables::variable;
 
@@ -66,7 +66,7 @@ pub fn open(repo: Repo) -> Box<dyn Forge> {
 
 /// A release whose tag is the repository's prefix and a version.
 #[derive(Clone, Debug)]
-pub struct Release {
+pub struct ForgeRelease {
     pub version: Version,
     pub tag: String,
     /// Users can't see it yet.
@@ -84,7 +84,7 @@ pub struct Release {
     released_at: Option<jiff::Timestamp>,
 }
 
-impl Release {
+impl ForgeRelease {
     fn new(version: Version, tag: String) -> Self {
         Self {
             version,
@@ -117,13 +117,13 @@ impl Release {
 
     /// The projects that have a manifest in it.
     pub fn projects(&self) -> Vec<String> {
-        let ending = Record::Manifest.name("", &self.version);
+        let ending = StateFile::Manifest.name("", &self.version);
         self.files.iter().filter_map(|name| Some(name.strip_suffix(&ending)?.into())).collect()
     }
 }
 
 /// The release that `latest` should be.
-pub fn highest(releases: &[Release]) -> Option<&Release> {
+pub fn highest(releases: &[ForgeRelease]) -> Option<&ForgeRelease> {
     releases.iter().filter(|release| release.can_be_latest()).max_by_key(|r| &r.version)
 }
 
@@ -148,10 +148,10 @@ pub trait Forge: Send + Sync {
     /// Fails unless the repository exists and, as far as the forge tells, the token may write.
     fn check(&self) -> Result<()>;
     /// Highest first, with drafts if the token may see them.
-    fn releases(&self) -> Result<Vec<Release>>;
-    fn shelf(&self, release: &Release) -> Shelf;
+    fn releases(&self) -> Result<Vec<ForgeRelease>>;
+    fn folder(&self, release: &ForgeRelease) -> Folder;
     /// Where a version's files wait while it has no release, on a forge without drafts.
-    fn staging(&self, _version: &Version) -> Option<Shelf> {
+    fn staging(&self, _version: &Version) -> Option<Folder> {
         None
     }
     /// Fails if the forge would refuse a release of these files, each with its size.
@@ -162,16 +162,17 @@ pub trait Forge: Send + Sync {
     /// The commit of a tag, if there is such a tag. A branch of that name is none.
     fn tagged(&self, tag: &str) -> Result<Option<String>>;
     /// Makes a draft to upload to.
-    fn begin(&self, announcement: &Announcement) -> Result<Release>;
+    fn begin(&self, announcement: &Announcement) -> Result<ForgeRelease>;
     /// Makes a draft visible, as the latest release or not.
-    fn show(&self, release: &Release, announcement: &Announcement, latest: bool) -> Result<()>;
+    fn show(&self, release: &ForgeRelease, announcement: &Announcement, latest: bool)
+    -> Result<()>;
     /// Makes the highest stable release the forge's latest. False if it was.
     fn point(&self) -> Result<bool>;
-    fn set_yanked(&self, release: &Release, yanked: bool, in_channel: bool) -> Result<()>;
+    fn set_yanked(&self, release: &ForgeRelease, yanked: bool, in_channel: bool) -> Result<()>;
     /// Whether a release that the list still calls a draft is none by now.
-    fn was_just_shown(&self, _release: &Release) -> Result<bool> {
+    fn was_just_shown(&self, _release: &ForgeRelease) -> Result<bool> {
         Ok(false)
     }
     /// Deletes a draft and its files.
-    fn discard(&self, release: &Release) -> Result<()>;
+    fn discard(&self, release: &ForgeRelease) -> Result<()>;
 }

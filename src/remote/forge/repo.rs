@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::{Brand, login};
 use crate::model::version::{self, Version};
 use crate::remote::parse_url;
-use crate::support::http::{self, Request, encode, encode_path, retry};
+use crate::support::http::{self, HttpRequest, encode, encode_path, retry};
 use crate::support::limit::Pages;
 
 /// A repository, and which of its releases are meant.
@@ -95,8 +95,8 @@ impl Repo {
         }
     }
 
-    pub(super) fn request(&self, method: &'static str, rest: &str) -> Request {
-        let request = Request::new(method, self.url(rest)).headers(&self.login);
+    pub(super) fn request(&self, method: &'static str, rest: &str) -> HttpRequest {
+        let request = HttpRequest::new(method, self.url(rest)).headers(&self.login);
         match self.brand {
             Brand::GitHub => request
                 .header("accept", "application/vnd.github+json")

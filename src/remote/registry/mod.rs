@@ -11,7 +11,7 @@ mod repository;
 mod session;
 mod tags;
 
-pub use document::{BLOBS, Descriptor, Document, OCI_INDEX, OCI_MANIFEST, Platform, blob_path};
+pub use document::{BLOBS, Descriptor, Document, OCI_INDEX, OCI_MANIFEST, OciPlatform, blob_path};
 pub use push::Push;
 pub use reference::Reference;
 pub use repository::{Arrival, Repository};

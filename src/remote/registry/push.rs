@@ -23,10 +23,10 @@ pub struct Push {
     names: Vec<String>,
     layout: PathBuf,
     index: Document,
-    platforms: Vec<Part>,
+    platforms: Vec<PushedPlatform>,
 }
 
-struct Part {
+struct PushedPlatform {
     tag: String,
     manifest: Document,
     /// The base's repository, where that is in the same registry.
@@ -49,7 +49,7 @@ impl Push {
         let mut platforms = Vec::new();
         for platform in &image.platforms {
             let base = platform.base.as_ref().and_then(|base| base.name.parse::<Reference>().ok());
-            platforms.push(Part {
+            platforms.push(PushedPlatform {
                 tag: format!("{}-{}", tag(version), platform.target.arch()),
                 manifest: Document::in_layout(&layout, platform.digest)?,
                 neighbour: base.filter(|base| base.host == reference.host).map(|base| base.path),

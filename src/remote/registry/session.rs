@@ -9,7 +9,7 @@ use url::Url;
 use super::challenge::Challenge;
 use super::credentials::{self, Login, Secret};
 use super::reference::Reference;
-use crate::support::http::{self, Content, Reply, Request};
+use crate::support::http::{self, Content, HttpRequest, Reply};
 use crate::support::process::locked;
 
 /// What a registry that is asked for anything else answers with an old format, or not at all.
@@ -32,11 +32,11 @@ type Payload<'a> = Option<(&'a str, &'a Content)>;
 pub struct Session {
     pub reference: Reference,
     access: Access,
-    state: Mutex<State>,
+    state: Mutex<SessionState>,
 }
 
 #[derive(Default)]
-struct State {
+struct SessionState {
     /// Looked up at the first challenge: an open registry should run no credential helper.
     login: Option<Option<Login>>,
     challenge: Option<Challenge>,
@@ -45,7 +45,7 @@ struct State {
     scopes: Vec<String>,
 }
 
-impl State {
+impl SessionState {
     fn secret(&self) -> Option<&Secret> {
         self.login.as_ref()?.as_ref().map(|login| &login.secret)
     }
@@ -57,7 +57,7 @@ impl State {
 }
 
 fn send(method: &'static str, url: &Url, login: Option<&str>, payload: Payload) -> Result<Reply> {
-    let request = Request::new(method, url.as_str()).header("accept", ACCEPT);
+    let request = HttpRequest::new(method, url.as_str()).header("accept", ACCEPT);
     let request = login.into_iter().fold(request, |to, login| to.header("authorization", login));
     match payload {
         Some((media_type, content)) => {
@@ -84,7 +84,7 @@ impl Session {
     }
 
     /// Gets a token that also covers `scope`. False if we had asked for that, or can't have it.
-    fn widen(&self, state: &mut State, scope: &str) -> bool {
+    fn widen(&self, state: &mut SessionState, scope: &str) -> bool {
         if state.scopes.iter().any(|known| known == scope) {
             return false;
         }
@@ -131,7 +131,7 @@ impl Session {
         if fresh == used { Ok(reply) } else { send(method, url, fresh.as_deref(), payload) }
     }
 
-    fn log_in(&self, state: &State) -> Result<Option<String>> {
+    fn log_in(&self, state: &SessionState) -> Result<Option<String>> {
         Ok(match &state.challenge {
             None => None,
             Some(Challenge::Basic) => state.basic(),
@@ -141,7 +141,7 @@ impl Session {
         })
     }
 
-    fn token(&self, state: &State, realm: &str, service: Option<&str>) -> Result<String> {
+    fn token(&self, state: &SessionState, realm: &str, service: Option<&str>) -> Result<String> {
         let mut url = Url::parse(realm).context("the registry names a malformed token service")?;
         ensure!(
             url.scheme() == "https" || self.reference.origin.scheme() == "http",
@@ -180,7 +180,7 @@ impl Session {
         self.explained(&locked(&self.state), action, reply)
     }
 
-    fn explained(&self, state: &State, action: &str, reply: Reply) -> Result<Reply> {
+    fn explained(&self, state: &SessionState, action: &str, reply: Reply) -> Result<Reply> {
         let status = reply.status();
         reply.ok().with_context(|| {
             let log_in = format!("run `docker login {}`", self.reference.host);

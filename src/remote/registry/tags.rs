@@ -24,7 +24,7 @@ pub struct Tags<'a> {
 }
 
 /// A pointer, and the tag that it should follow if any is left.
-type Lead = (String, Option<String>);
+type PointerTag = (String, Option<String>);
 
 impl Tags<'_> {
     /// Whether a channel of this name stays clear of the tags of releases.
@@ -90,7 +90,7 @@ impl Tags<'_> {
     }
 
     /// What each pointer of `version`'s ranges should follow.
-    pub fn leaders(&self, tags: &BTreeSet<String>, version: &Version) -> Result<Vec<Lead>> {
+    pub fn leaders(&self, tags: &BTreeSet<String>, version: &Version) -> Result<Vec<PointerTag>> {
         let standing = self.standing(tags)?;
         let with_leader = |pointer: String| {
             let leader = standing.iter().find(|(other, _)| self.pointers(other).contains(&pointer));

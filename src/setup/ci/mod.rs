@@ -16,7 +16,7 @@ use crate::support::error::usage;
 use crate::support::files::{shown, slashed};
 use machines::{Job, Machine};
 use publishing::Publishing;
-use tools::Tools;
+use tools::JobTools;
 
 /// Starts every file that is ours to replace.
 pub const MARK: &str = "# Written by `crossdock ci`";
@@ -37,7 +37,7 @@ pub struct Workflow {
 
 /// What the templates see.
 #[derive(Serialize)]
-struct Context<'a> {
+struct WorkflowVars<'a> {
     mark: &'static str,
     project: &'a str,
     /// The path of release.yaml from the top of the repository, and the flag that names it.
@@ -50,7 +50,7 @@ struct Context<'a> {
     usual: Machine,
     builds: Vec<Job>,
     smokes: Vec<Job>,
-    tools: Tools,
+    tools: JobTools,
     publishing: Publishing,
 }
 
@@ -87,7 +87,7 @@ pub fn workflows(
     let smokes: Vec<Job> = matrix.iter().flat_map(|t| machines::smoke(service, ci, t)).collect();
     let others = builds.iter().chain(&smokes).map(|job| job.machine.os.as_str());
     let systems: BTreeSet<&str> = others.chain(["linux"]).collect();
-    let context = Context {
+    let context = WorkflowVars {
         mark: MARK,
         project: &config.project,
         config: match &*file {
@@ -102,7 +102,7 @@ pub fn workflows(
         image: ci.image.as_ref().map(|image| image.as_str()),
         secrets: ci.secrets.iter().map(|name| name.as_str()).collect(),
         usual: machines::usual(service),
-        tools: Tools::new(config, top, &systems)?,
+        tools: JobTools::new(config, top, &systems)?,
         publishing: Publishing::new(config)?,
         builds,
         smokes,
@@ -115,7 +115,7 @@ pub fn workflows(
     service.files(top, &config.project).into_iter().enumerate().map(workflow).collect()
 }
 
-fn render(service: Service, context: &Context, nightly: bool) -> Result<String> {
+fn render(service: Service, context: &WorkflowVars, nightly: bool) -> Result<String> {
     let mut jinja = Environment::new();
     jinja.set_undefined_behavior(UndefinedBehavior::Strict);
     jinja.set_auto_escape_callback(|_| AutoEscape::None);

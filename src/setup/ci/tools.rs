@@ -14,7 +14,7 @@ use crate::support::files::{normalize, slashed};
 use crate::support::yaml::At;
 
 #[derive(Serialize)]
-pub struct Tools {
+pub struct JobTools {
     /// How to start crossdock.
     command: &'static str,
     /// Every job compiles crossdock, as the repository's xtask.
@@ -29,7 +29,7 @@ pub struct Tools {
     install: BTreeMap<String, String>,
 }
 
-impl Tools {
+impl JobTools {
     /// `systems` are those of the machines that the workflows use.
     pub fn new(config: &Config, top: &Path, systems: &BTreeSet<&str>) -> Result<Self> {
         let ci = &config.ci;

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::doc::Map;
-use super::{Found, Note};
-use crate::facts::cargo::{self, Bin, Package, Workspace};
+use super::{Detected, Note};
+use crate::facts::cargo::{self, Bin, CargoPackage, Workspace};
 use crate::support::error::usage;
 use crate::support::files::slashed;
 use crate::support::text::join;
@@ -22,8 +22,8 @@ pub fn package_name(dir: &Path) -> Option<String> {
     Some(manifest.get("package")?.get("name")?.as_str()?.to_owned())
 }
 
-pub fn find(dir: &Path) -> Result<Found> {
-    let mut found = Found::default();
+pub fn find(dir: &Path) -> Result<Detected> {
+    let mut found = Detected::default();
     if !dir.join("Cargo.toml").is_file() {
         return Ok(found);
     }
@@ -92,7 +92,7 @@ fn choose<'a>(
         workspace.bins.iter().filter(|bin| folder(workspace, bin, dir).is_some()).collect();
     bins.sort_by_cached_key(|bin| {
         let is_at_top = folder(workspace, bin, dir) == Some(String::new());
-        let Package { is_default, is_private, .. } = *package(bin);
+        let CargoPackage { is_default, is_private, .. } = *package(bin);
         let doubts = [is_chore(bin), !is_at_top, !is_default, is_private, is_optional(bin)];
         (doubts, bin.package.len(), bin.name != bin.package, bin.name.len())
     });

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::doc::Map;
 use super::go_source::{
-    Program, is_outside_workspace, main_packages, module_path, package_path, program_name,
+    MainPackage, is_outside_workspace, main_packages, module_path, package_path, program_name,
 };
-use super::{Found, Note};
+use super::{Detected, Note};
 use crate::facts::go::module_of;
 use crate::support::files::slashed;
 
@@ -15,8 +15,8 @@ const CHORES: &str = "example examples internal tools tool scripts script hack t
                       docs doc gen samples bench benches benchmarks contrib fixtures";
 
 /// `is_alone` where the project has no Cargo program.
-pub fn find(dir: &Path, is_alone: bool) -> Found {
-    let mut found = Found::default();
+pub fn find(dir: &Path, is_alone: bool) -> Detected {
+    let mut found = Detected::default();
     let relative = |path: &Path, to: &Path| slashed(path.strip_prefix(to).unwrap_or(path));
     let below = |main: &Path, names: &str| {
         relative(main, dir).split('/').any(|part| names.split(' ').any(|name| name == part))
@@ -49,7 +49,7 @@ pub fn find(dir: &Path, is_alone: bool) -> Found {
         let module = module_of(main).filter(|module| module.starts_with(dir)).unwrap_or(dir);
         // Below the top, crossdock would name a module's own program after its folder.
         let renamed = (main != dir && !main.ends_with(&name)).then(|| name.clone());
-        let program = Program::read(main);
+        let program = MainPackage::read(main);
         let (stamp, cgo) = (program.stamp(), program.needs_cgo());
         let reads_git = stamp.is_none() && program.reads_build_info();
         let mut note = |message: String| found.notes.push(Note::about(name.clone(), message));

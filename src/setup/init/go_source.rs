@@ -105,12 +105,12 @@ fn imports(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// A main package, with the packages of its own module that it imports, however indirectly.
-pub struct Program {
+pub struct MainPackage {
     /// The text of each one's files, by import path or `main`.
     packages: BTreeMap<String, Vec<String>>,
 }
 
-impl Program {
+impl MainPackage {
     pub fn read(main: &Path) -> Self {
         let module = module_of(main).and_then(|dir| Some((dir, module_path(dir)?)));
         let folder = |import: &str| {

@@ -79,7 +79,7 @@ impl Draft {
 
 /// What one toolchain's files show.
 #[derive(Default)]
-struct Found {
+struct Detected {
     name: Option<String>,
     /// The name of the Cargo package that speaks for the project.
     main_package: Option<String>,

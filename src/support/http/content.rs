@@ -13,14 +13,14 @@ use crate::support::ui;
 
 #[derive(Clone)]
 pub struct Content {
-    source: Source,
+    source: ContentSource,
     pub size: u64,
     pub sha256: Digest,
     progress: Option<ProgressBar>,
 }
 
 #[derive(Clone)]
-enum Source {
+enum ContentSource {
     File(PathBuf),
     Bytes(Arc<[u8]>),
 }
@@ -28,13 +28,13 @@ enum Source {
 impl Content {
     /// A file whose digest and size are known.
     pub fn file(path: PathBuf, (sha256, size): (Digest, u64)) -> Self {
-        Self { source: Source::File(path), size, sha256, progress: None }
+        Self { source: ContentSource::File(path), size, sha256, progress: None }
     }
 
     pub fn bytes(bytes: impl Into<Vec<u8>>) -> Self {
         let bytes = bytes.into();
         let (size, sha256) = (bytes.len() as u64, Digest::of(&bytes));
-        Self { source: Source::Bytes(bytes.into()), size, sha256, progress: None }
+        Self { source: ContentSource::Bytes(bytes.into()), size, sha256, progress: None }
     }
 
     /// Runs `upload` with the same bytes, while a terminal shows how many of them were sent.
@@ -57,12 +57,12 @@ impl Content {
     /// Reads a part, without counting it as progress.
     pub fn slice(&self, start: u64, size: u64) -> Result<Box<dyn Read>> {
         Ok(match &self.source {
-            Source::File(path) => {
+            ContentSource::File(path) => {
                 let mut file = fs_err::File::open(path)?;
                 file.seek(SeekFrom::Start(start))?;
                 Box::new(file.take(size))
             }
-            Source::Bytes(bytes) => {
+            ContentSource::Bytes(bytes) => {
                 let mut cursor = Cursor::new(bytes.clone());
                 cursor.set_position(start);
                 Box::new(cursor.take(size))

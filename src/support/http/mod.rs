@@ -1,6 +1,6 @@
 //! The one HTTP client: timeouts, proxies, certificates, and URLs that are safe to print.
 //!
-//! A [`Request`] is one exchange, and [`retry`] the one place that decides when to repeat it.
+//! A [`HttpRequest`] is one exchange, and [`retry`] the one place that decides when to repeat it.
 
 mod connect;
 mod content;
@@ -20,7 +20,7 @@ use ureq::{Agent, Error, Proxy};
 pub use content::{Content, media_type};
 pub use fault::{Cause, Fault, jitter, retry};
 pub use reply::{Download, Reply, element};
-pub use request::{Request, encode, encode_path};
+pub use request::{HttpRequest, encode, encode_path};
 
 /// Follows the proxy and certificate variables. A 4xx or 5xx is a reply, not an error.
 fn agent() -> &'static Agent {

@@ -26,13 +26,13 @@ pub fn encode_path(path: &str) -> String {
     crate::support::text::join(path.split('/').map(encode), "/")
 }
 
-pub struct Request {
+pub struct HttpRequest {
     method: &'static str,
     url: String,
     headers: Vec<(String, String)>,
 }
 
-impl Request {
+impl HttpRequest {
     pub fn new(method: &'static str, url: impl Into<String>) -> Self {
         Self { method, url: url.into(), headers: Vec::new() }
     }

@@ -53,7 +53,7 @@ pub fn run(
     });
 
     let mut deadline = Instant::now() + timeout.min(LONGEST_TIMEOUT);
-    let (mut output, mut status) = (Output::default(), None);
+    let (mut output, mut status) = (Printed::default(), None);
     while let Some(left) = deadline.checked_duration_since(Instant::now()) {
         match events.recv_timeout(left) {
             Ok(Event::Stdout(line)) if take(&line) => {}
@@ -97,13 +97,13 @@ fn forward(
 }
 
 #[derive(Default)]
-struct Output {
+struct Printed {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     dropped: usize,
 }
 
-impl Output {
+impl Printed {
     fn push(&mut self, bytes: &[u8]) {
         let (head, tail) = bytes.split_at(bytes.len().min(KEPT_BYTES - self.head.len()));
         self.head.extend(head);

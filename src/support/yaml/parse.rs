@@ -40,7 +40,7 @@ impl Node {
     }
 
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
-        let source = Source::new(text.trim_start_matches('\u{feff}'), path);
+        let source = YamlText::new(text.trim_start_matches('\u{feff}'), path);
         let options = serde_saphyr::options! {
             strict_booleans: true,
             reject_unsupported_tags: true,
@@ -68,13 +68,13 @@ impl Node {
     }
 }
 
-struct Source<'a> {
+struct YamlText<'a> {
     file: Arc<PathBuf>,
     text: &'a str,
     lines: Vec<Arc<str>>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> YamlText<'a> {
     fn new(text: &'a str, path: &Path) -> Self {
         let shorten = |line: &str| line.chars().take(160).collect::<String>().into();
         let lines = text.lines().flat_map(|line| line.split('\r')).map(shorten).collect();

@@ -8,25 +8,25 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use self::install::check_program;
-use super::Source;
+use super::TestedRelease;
 use super::image::Unpacked;
 use super::report::{Check, Status, TargetReport};
-use super::runner::{Choice, Runner};
+use super::runner::{Runner, RunnerChoice};
 use super::sandbox::Sandbox;
 use crate::destination::renamed;
 use crate::model::config::{Argv, Config, Script, SmokeEntry, covers};
 use crate::model::manifest::{Archive, Artifact, Binary, ImagePlatform, Role};
-use crate::model::smoke_check::{self, Expectation, Output};
+use crate::model::smoke_check::{self, Expectation, ExpectedOutput};
 use crate::model::target::Target;
 use crate::model::template::{Vars, render};
 use crate::support::process::Invocation;
 use crate::support::yaml::At;
 
 pub struct Trial<'a> {
-    pub source: &'a Source,
+    pub source: &'a TestedRelease,
     pub config: Option<&'a Config>,
     pub target: &'a Target,
-    pub runner: Choice,
+    pub runner: RunnerChoice,
     smoke: SmokeEntry,
     vars: Vars,
 }
@@ -45,7 +45,11 @@ fn render_command(command: &At<Argv>, vars: &Vars) -> Result<Vec<String>> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(source: &'a Source, config: Option<&'a Config>, target: &'a Target) -> Result<Self> {
+    pub fn new(
+        source: &'a TestedRelease,
+        config: Option<&'a Config>,
+        target: &'a Target,
+    ) -> Result<Self> {
         let smoke = config.map(|config| config.smoke.clone()).unwrap_or_default();
         let mut trial = Self {
             source,
@@ -242,7 +246,7 @@ impl<'a> Trial<'a> {
                 script.timeout.map_or(smoke_check::timeout(&self.smoke), |timeout| timeout.0);
             let expected = Expectation {
                 status: step.status,
-                output: Output::Holds(expect.unwrap_or_default()),
+                output: ExpectedOutput::Holds(expect.unwrap_or_default()),
             };
             expected
                 .check(&call)

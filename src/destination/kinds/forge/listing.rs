@@ -7,14 +7,14 @@ use crate::destination::notes;
 use crate::model::config::Config;
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
-use crate::remote::Shelf;
-use crate::remote::forge::{self, Announcement, Forge, Release};
+use crate::remote::Folder;
+use crate::remote::forge::{self, Announcement, Forge, ForgeRelease};
 use crate::support::ui;
 
 pub struct ReleaseListing<'a> {
     forge: &'a dyn Forge,
-    release: Option<Release>,
-    folder: Option<Shelf>,
+    release: Option<ForgeRelease>,
+    folder: Option<Folder>,
     announcement: Announcement,
     moves_latest: bool,
     /// It is to be the latest release, as far as the others showed.
@@ -23,7 +23,7 @@ pub struct ReleaseListing<'a> {
     began: bool,
 }
 
-fn is_highest(releases: &[Release], version: &Version) -> bool {
+fn is_highest(releases: &[ForgeRelease], version: &Version) -> bool {
     forge::highest(releases).is_none_or(|other| other.version <= *version)
 }
 
@@ -44,7 +44,7 @@ impl<'a> ReleaseListing<'a> {
         let prerelease = in_channel || !version.pre.is_empty();
         Ok(Self {
             forge,
-            folder: release.map(|release| forge.shelf(release)).or_else(|| forge.staging(version)),
+            folder: release.map(|release| forge.folder(release)).or_else(|| forge.staging(version)),
             announcement: Announcement {
                 version: version.clone(),
                 tag,
@@ -54,7 +54,7 @@ impl<'a> ReleaseListing<'a> {
             },
             moves_latest,
             is_highest: !prerelease
-                && !release.is_some_and(Release::yanked)
+                && !release.is_some_and(ForgeRelease::yanked)
                 && is_highest(&releases, version),
             release: release.cloned(),
             began: false,
@@ -91,12 +91,12 @@ impl<'a> ReleaseListing<'a> {
 }
 
 impl Listing for ReleaseListing<'_> {
-    fn folder(&self) -> Option<&Shelf> {
+    fn folder(&self) -> Option<&Folder> {
         self.folder.as_ref()
     }
 
     fn is_yanked(&self) -> bool {
-        self.release.as_ref().is_some_and(Release::yanked)
+        self.release.as_ref().is_some_and(ForgeRelease::yanked)
     }
 
     fn is_own_draft(&self) -> bool {
@@ -118,7 +118,7 @@ impl Listing for ReleaseListing<'_> {
 
     fn check_files(&self, files: &[(&str, u64)], first_new: Option<&String>) -> Result<()> {
         self.forge.check_files(files)?;
-        if let (Some(Release { draft: false, frozen, tag, .. }), Some(name)) =
+        if let (Some(ForgeRelease { draft: false, frozen, tag, .. }), Some(name)) =
             (&self.release, first_new)
         {
             ensure!(
@@ -134,7 +134,7 @@ impl Listing for ReleaseListing<'_> {
     fn begin(&mut self) -> Result<()> {
         if self.release.is_none() {
             let draft = self.forge.begin(&self.announcement)?;
-            self.folder = Some(self.forge.shelf(&draft));
+            self.folder = Some(self.forge.folder(&draft));
             self.began = draft.ours && draft.draft && draft.files.is_empty();
             self.release = Some(draft);
         }

@@ -9,7 +9,7 @@ use crate::destination::files::{Listing, ShownVersion, Store, Unfinished};
 use crate::destination::{Change, Verb, already_seen};
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
-use crate::remote::forge::{self, Forge, Release, Repo};
+use crate::remote::forge::{self, Forge, ForgeRelease, Repo};
 use crate::remote::layout;
 
 pub struct Releases {
@@ -42,13 +42,13 @@ impl Store for Releases {
     }
 
     fn projects(&self) -> Result<BTreeSet<String>> {
-        Ok(self.forge.releases()?.iter().flat_map(Release::projects).collect())
+        Ok(self.forge.releases()?.iter().flat_map(ForgeRelease::projects).collect())
     }
 
     fn versions(&self, _: &str) -> Result<Vec<ShownVersion>> {
         let shown = self.forge.releases()?.into_iter().filter(|release| !release.draft);
-        let describe = |release: Release| ShownVersion {
-            folder: self.forge.shelf(&release),
+        let describe = |release: ForgeRelease| ShownVersion {
+            folder: self.forge.folder(&release),
             yanked: release.yanked(),
             can_be_latest: release.can_be_latest(),
             frozen: release.frozen,
@@ -89,8 +89,9 @@ impl Store for Releases {
 
     fn yank(&self, _: &str, version: &Version, undo: bool) -> Result<Change<'_>> {
         let releases = self.forge.releases()?;
-        let is_meant =
-            |r: &&Release| r.version == *version || layout::without_build(&r.version) == *version;
+        let is_meant = |r: &&ForgeRelease| {
+            r.version == *version || layout::without_build(&r.version) == *version
+        };
         let Some(release) = releases.iter().filter(|r| !r.draft).find(is_meant).cloned() else {
             return Ok(Change::nothing(self.place()));
         };
@@ -114,7 +115,7 @@ impl Store for Releases {
         };
         ensure!(draft.draft && !self.forge.was_just_shown(&draft)?, already_seen(version));
         if !draft.ours {
-            return Ok(Some(Unfinished::Claimed(self.forge.shelf(&draft))));
+            return Ok(Some(Unfinished::Claimed(self.forge.folder(&draft))));
         }
         let actions = vec![Verb::Remove.on(format!("draft {}", draft.tag))];
         Ok(Some(Unfinished::Draft(Change::new(self.place(), actions, move || {

@@ -4,30 +4,30 @@ use std::io::{self, BufRead, Read};
 
 use flate2::bufread::GzDecoder;
 
-use super::File;
+use super::ArchiveFile;
 use crate::support::limit::Limit;
 
 /// `xz -9` takes 64 MiB, and `zstd --long` 128.
 const WINDOW: Limit = Limit(256 << 20);
 
-pub fn gzip(file: File) -> Box<dyn Read> {
+pub fn gzip(file: ArchiveFile) -> Box<dyn Read> {
     Box::new(Gzip(Some(GzDecoder::new(file))))
 }
 
-pub fn xz(file: File) -> Box<dyn Read> {
+pub fn xz(file: ArchiveFile) -> Box<dyn Read> {
     // The decoder counts its own tables too.
     let kibibytes = (WINDOW.0 >> 10) as u32 + 1024;
     Box::new(Windowed(lzma_rust2::XzReader::new_mem_limit(file, true, kibibytes)))
 }
 
-pub fn zstd(file: File) -> io::Result<Box<dyn Read>> {
+pub fn zstd(file: ArchiveFile) -> io::Result<Box<dyn Read>> {
     let mut decoder = zstd::Decoder::with_buffer(file)?;
     decoder.window_log_max(WINDOW.0.ilog2())?;
     Ok(Box::new(Windowed(decoder)))
 }
 
 /// Any number of members. Unlike flate2's own, it takes the zeros that bsdtar pads a pipe with.
-struct Gzip(Option<GzDecoder<File>>);
+struct Gzip(Option<GzDecoder<ArchiveFile>>);
 
 impl Read for Gzip {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -12,15 +12,15 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 pub use tally::Tally;
-pub use tar::Entry;
+pub use tar::TarEntry;
 
 use crate::model::manifest::Format;
 use crate::support::files::shown;
 
-type File = BufReader<fs_err::File>;
+type ArchiveFile = BufReader<fs_err::File>;
 type Visit<'a> = dyn FnMut(&str, u32, &mut dyn Read) -> Result<()> + 'a;
 
-fn open(path: &Path) -> Result<File> {
+fn open(path: &Path) -> Result<ArchiveFile> {
     Ok(BufReader::with_capacity(1 << 16, fs_err::File::open(path)?))
 }
 
@@ -63,7 +63,7 @@ fn walk(archive: &Path, format: Format, visit: &mut Visit) -> Result<Option<Stri
 pub fn each_in_layer(
     layer: &Path,
     tally: &mut Tally,
-    visit: impl FnMut(&mut Entry) -> Result<()>,
+    visit: impl FnMut(&mut TarEntry) -> Result<()>,
 ) -> Result<()> {
     let mut file = open(layer)?;
     let bytes = match file.fill_buf()? {
@@ -108,7 +108,7 @@ fn each_in_tar(bytes: Box<dyn Read>, visit: &mut Visit) -> Result<Option<String>
     Ok(link)
 }
 
-fn each_in_zip(file: File, visit: &mut Visit) -> Result<Option<String>> {
+fn each_in_zip(file: ArchiveFile, visit: &mut Visit) -> Result<Option<String>> {
     let (mut zip, mut tally, mut link) = (zip::ZipArchive::new(file)?, Tally::default(), None);
     let directory = zip.metadata();
     for index in 0..zip.len() {

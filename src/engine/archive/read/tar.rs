@@ -15,7 +15,7 @@ const HEADERS: Limit = Limit(1 << 20);
 /// The zeros that fill the last block.
 pub const PADDING: Limit = Limit(64 << 20);
 
-pub type Entry<'a> = tar::Entry<'a, Rationed>;
+pub type TarEntry<'a> = tar::Entry<'a, Rationed>;
 
 pub struct Rationed {
     inner: Box<dyn Read>,
@@ -38,7 +38,7 @@ impl Read for Rationed {
 pub fn each_entry(
     inner: Box<dyn Read>,
     tally: &mut Tally,
-    mut visit: impl FnMut(&mut Entry) -> Result<()>,
+    mut visit: impl FnMut(&mut TarEntry) -> Result<()>,
 ) -> Result<Box<dyn Read>> {
     let headers = Rc::new(Cell::new(Some(0)));
     let mut tar = tar::Archive::new(Rationed { inner, headers: headers.clone() });

@@ -16,7 +16,7 @@ use serde::Serialize;
 
 pub use server::Address;
 
-use super::report::State;
+use super::report::DownloadState;
 use crate::model::target::Target;
 use crate::model::version::Version;
 use crate::support::error::Usage;
@@ -28,7 +28,7 @@ use state::Provider;
 /// How many neighbouring versions are asked for, where the server's list can't be trusted.
 const MOST_NEIGHBOURS: usize = 20;
 
-pub struct Query<'a> {
+pub struct StackQuery<'a> {
     pub targets: &'a [Target],
     pub servers: &'a [Address<'a>],
     /// Ask a provider's own URL instead, if it has one.
@@ -38,20 +38,20 @@ pub struct Query<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct StackReport {
     pub ok: bool,
-    pub providers: Vec<Finding>,
+    pub providers: Vec<ProviderFinding>,
 }
 
 #[derive(Clone, Serialize)]
-pub struct Finding {
+pub struct ProviderFinding {
     name: String,
     /// None where the stack pins none, so that Pulumi takes the newest.
     version: Option<Version>,
     /// The stack's own URL, without any login.
     download_url: Option<String>,
     target: Target,
-    pub state: State,
+    pub state: DownloadState,
     /// The archive, if it is there.
     url: Option<String>,
     reason: Option<String>,
@@ -63,20 +63,21 @@ pub struct Finding {
 /// The places that have served any file.
 type Open = Mutex<BTreeSet<String>>;
 
-pub fn run(file: &Path, query: &Query) -> Result<Report> {
+pub fn run(file: &Path, query: &StackQuery) -> Result<StackReport> {
     let providers = state::read(file)?;
     let pairs: Vec<_> =
         providers.iter().flat_map(|each| query.targets.iter().map(move |t| (each, t))).collect();
     let open = Open::default();
     let check = |(provider, target): &(&Provider, &Target)| check(provider, target, query, &open);
-    let first: Vec<Finding> = pairs.par_iter().map(check).collect::<Result<_>>()?;
+    let first: Vec<ProviderFinding> = pairs.par_iter().map(check).collect::<Result<_>>()?;
     // A server that served another provider meanwhile means by its 403 that this one is missing.
-    let again = |(pair, finding): (_, Finding)| match finding.state {
-        State::Refused => check(pair),
+    let again = |(pair, finding): (_, ProviderFinding)| match finding.state {
+        DownloadState::Refused => check(pair),
         _ => Ok(finding),
     };
-    let providers: Vec<Finding> = pairs.par_iter().zip(first).map(again).collect::<Result<_>>()?;
-    Ok(Report { ok: providers.iter().all(|finding| finding.state.is_fine()), providers })
+    let providers: Vec<ProviderFinding> =
+        pairs.par_iter().zip(first).map(again).collect::<Result<_>>()?;
+    Ok(StackReport { ok: providers.iter().all(|finding| finding.state.is_fine()), providers })
 }
 
 /// Without its login and query, which may hold secrets. It may have any scheme, and placeholders.
@@ -88,13 +89,18 @@ fn shown(url: &str) -> String {
     format!("{scheme}://{rest}").trim_start_matches("://").escape_debug().to_string()
 }
 
-fn check(provider: &Provider, target: &Target, query: &Query, open: &Open) -> Result<Finding> {
-    let blank = Finding {
+fn check(
+    provider: &Provider,
+    target: &Target,
+    query: &StackQuery,
+    open: &Open,
+) -> Result<ProviderFinding> {
+    let blank = ProviderFinding {
         name: provider.name.clone(),
         version: provider.version.clone(),
         download_url: provider.url.as_deref().map(shown),
         target: target.clone(),
-        state: State::Unchecked,
+        state: DownloadState::Unchecked,
         url: None,
         reason: Some("the stack names no server for it; give one with --from".into()),
         nearest: None,
@@ -110,7 +116,7 @@ fn check(provider: &Provider, target: &Target, query: &Query, open: &Open) -> Re
             let (place, mut open) = (server.source.store.place(), locked(open));
             match server.source.check_login() {
                 Ok(()) => drop(open.insert(place)),
-                Err(error) if finding.state == State::Missing && !open.contains(&place) => {
+                Err(error) if finding.state == DownloadState::Missing && !open.contains(&place) => {
                     return Err(error);
                 }
                 Err(_) => {}
@@ -121,9 +127,11 @@ fn check(provider: &Provider, target: &Target, query: &Query, open: &Open) -> Re
             Ok(finding) => finding,
             Err(error) if error.is::<Usage>() && !address.varies() => return Err(error),
             Err(error) => {
-                let state = Some(State::of(&error)).filter(|state| *state != State::Wrong);
-                let (state, reason) = (state.unwrap_or(State::Unchecked), format!("{error:#}"));
-                Finding { state, reason: Some(reason), ..blank.clone() }
+                let state =
+                    Some(DownloadState::of(&error)).filter(|state| *state != DownloadState::Wrong);
+                let (state, reason) =
+                    (state.unwrap_or(DownloadState::Unchecked), format!("{error:#}"));
+                ProviderFinding { state, reason: Some(reason), ..blank.clone() }
             }
         };
         if finding.state.is_fine() {
@@ -135,7 +143,7 @@ fn check(provider: &Provider, target: &Target, query: &Query, open: &Open) -> Re
     let best = findings.into_iter().min_by_key(|each| {
         (
             each.backfill.is_none() && each.nearest.is_none(),
-            each.state == State::Unchecked,
+            each.state == DownloadState::Unchecked,
             each.state,
         )
     });
@@ -146,9 +154,9 @@ fn look(
     server: &Server,
     address: Address,
     plugin: &Plugin,
-    query: &Query,
-    mut finding: Finding,
-) -> Result<Finding> {
+    query: &StackQuery,
+    mut finding: ProviderFinding,
+) -> Result<ProviderFinding> {
     let place = server.source.store.place();
     let is_elsewhere = |url: &&String| {
         let fixed = url.split("${").next().unwrap_or_default().trim_end_matches('/');
@@ -165,14 +173,14 @@ fn look(
             let newest = all.map(|(version, _)| version).max_by_key(|v| (v.pre.is_empty(), *v));
             let Some(newest) = newest else {
                 let reason = format!("no version is pinned, and {place} lists none");
-                return Ok(Finding { reason: Some(reason), ..finding });
+                return Ok(ProviderFinding { reason: Some(reason), ..finding });
             };
             notes.push(format!("no version is pinned, so Pulumi takes the newest, {newest}"));
             newest.clone()
         }
     };
     finding.url = server.find(plugin, &version)?;
-    finding.state = State::Present;
+    finding.state = DownloadState::Present;
     if finding.url.is_none() {
         let listed = listed.map_or_else(|| server.versions(plugin, query.project), Ok);
         // The file is missing, whether or not the search for others succeeds.
@@ -181,11 +189,14 @@ fn look(
         notes.extend(note.unwrap_or_else(|error| Some(format!("{error:#}"))));
         // A server that never had this provider says nothing about the one that the stack names.
         let is_stranger = finding.backfill.is_none() && finding.nearest.is_none();
-        finding.state =
-            if is_stranger && elsewhere.is_some() { State::Unchecked } else { State::Missing };
+        finding.state = if is_stranger && elsewhere.is_some() {
+            DownloadState::Unchecked
+        } else {
+            DownloadState::Missing
+        };
     }
     notes.extend(elsewhere);
-    Ok(Finding { reason: (!notes.is_empty()).then(|| notes.join("; ")), ..finding })
+    Ok(ProviderFinding { reason: (!notes.is_empty()).then(|| notes.join("; ")), ..finding })
 }
 
 /// Finds the ways out of a gap, and says what is particular about it.
@@ -194,7 +205,7 @@ fn explain(
     plugin: &Plugin,
     version: &Version,
     mut listed: Vec<(Version, bool)>,
-    finding: &mut Finding,
+    finding: &mut ProviderFinding,
 ) -> Result<Option<String>> {
     // The same release first. Then upwards, since a provider may not read a newer one's state.
     listed.sort_by_key(|(other, _)| {
@@ -244,7 +255,7 @@ fn explain(
     Ok(Some(format!("it is published as {twin}, which differs only by `+build`; pin that{cure}")))
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for StackReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.providers.is_empty() {
             return writeln!(f, "the stack has no provider to download");
@@ -252,7 +263,7 @@ impl fmt::Display for Report {
         let head = ["provider", "version", "target", "state", "download URL"];
         let (mut rows, mut details) = (vec![head.map(String::from).to_vec()], String::new());
         for each in &self.providers {
-            let Finding { name, target, state, .. } = each;
+            let ProviderFinding { name, target, state, .. } = each;
             let version = each.version.as_ref().map_or("(none)".into(), Version::to_string);
             let url = each.download_url.clone().unwrap_or_else(|| "(default)".into());
             rows.push(vec![

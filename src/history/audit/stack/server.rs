@@ -6,13 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::destination::files::{Flat, ShownVersion, Store};
 use crate::destination::{Releases, open_from};
-use crate::history::audit::source::Source;
-use crate::history::audit::{leads, names};
+use crate::history::audit::source::AuditedStore;
+use crate::history::audit::{listed, names};
 use crate::model::target::Target;
 use crate::model::version::Version;
 use crate::remote::forge::{Brand, Repo};
 use crate::remote::layout;
-use crate::remote::{Index, Shelf, Web, parse_url};
+use crate::remote::{Folder, Index, Web, parse_url};
 use crate::support::http::{self, encode};
 
 /// A server as it was named.
@@ -78,7 +78,7 @@ impl Address<'_> {
         };
         let releases = store.releases()?;
         work(&Server {
-            source: Source::new(store, None, matches!(self, Self::Followed(_))),
+            source: AuditedStore::new(store, None, matches!(self, Self::Followed(_))),
             releases,
         })
     }
@@ -87,7 +87,7 @@ impl Address<'_> {
 /// Opens a `pluginDownloadURL`.
 fn follow(url: &str, name: &str) -> Result<Box<dyn Store>> {
     if http::is_url(url) {
-        return Ok(Flat::at(Shelf::new(Web::anonymous(url)?)));
+        return Ok(Flat::at(Folder::new(Web::anonymous(url)?)));
     }
     let (brand, rest) = match url.split_once("://") {
         Some(("github", rest)) => (Brand::GitHub, rest),
@@ -106,7 +106,7 @@ fn follow(url: &str, name: &str) -> Result<Box<dyn Store>> {
 }
 
 pub struct Server<'a> {
-    pub source: Source<'a>,
+    pub source: AuditedStore<'a>,
     releases: Vec<ShownVersion>,
 }
 
@@ -116,9 +116,10 @@ impl Server<'_> {
         let name = plugin.file(version);
         let release = self.releases.iter().find(|release| release.version == *version);
         let is_there = match self.source.store.shared_folder() {
-            Some(shelf) => {
-                self.source.ask(shelf, &name, Shelf::stat)?.is_some_and(|file| file.size != Some(0))
-            }
+            Some(folder) => self
+                .source
+                .ask(folder, &name, Folder::stat)?
+                .is_some_and(|file| file.size != Some(0)),
             None => release.is_some_and(|release| release.names.contains(&name)),
         };
         let url =
@@ -140,13 +141,13 @@ impl Server<'_> {
         let mut yanked = BTreeSet::from_iter(
             self.releases.iter().filter(|r| r.yanked).map(|release| release.version.clone()),
         );
-        if let Some(shelf) = self.source.store.shared_folder() {
-            let mut projects = leads::projects(&self.source)?;
+        if let Some(folder) = self.source.store.shared_folder() {
+            let mut projects = listed::projects(&self.source)?;
             projects.extend([archive, format!("pulumi-{}", plugin.name), plugin.name.into()]);
             projects.extend(project.into_iter().chain(["pulumi"]).map(str::to_owned));
             for project in &projects {
-                let load = |shelf: &Shelf, _: &str| Index::load(shelf, project);
-                let index = self.source.ask(shelf, &layout::index(project), load);
+                let load = |folder: &Folder, _: &str| Index::load(folder, project);
+                let index = self.source.ask(folder, &layout::index(project), load);
                 let index = index.with_context(|| format!("cannot read the index of {project}"))?;
                 let entries = index.map(|index| index.versions).unwrap_or_default();
                 let Some(newest) = entries.first() else { continue };

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Base, Node};
+use super::{Base, BaseNode};
 use crate::engine::archive::Member;
 use crate::model::manifest::Binary;
 use crate::plan::{BaseImage, Layer};
@@ -20,7 +20,7 @@ impl Base {
         let user = layer.settings.user.iter().filter_map(|user| user.split(':').next());
         let brings_users = layer.entries.iter().any(|entry| entry.path == "etc/passwd");
         for user in user.filter(|user| user.parse::<u32>().is_err() && !brings_users) {
-            let known = matches!(self.tree.get("etc/passwd"), Some(Node::Users(all)) if all.iter().any(|name| name == user));
+            let known = matches!(self.tree.get("etc/passwd"), Some(BaseNode::Users(all)) if all.iter().any(|name| name == user));
             ensure!(known, "its /etc/passwd has no user `{user}`; write numbers, like 65532:65532");
         }
         Ok(())

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use serde_json::Value;
 
-pub use tree::{Node, Tree};
+pub use tree::{BaseNode, BaseTree};
 
 use super::Family;
 use crate::engine::archive::read::Tally;
@@ -18,9 +18,9 @@ use crate::engine::cache::{Blob, Cache};
 use crate::model::manifest::ImageBase;
 use crate::model::target::Target;
 use crate::plan::{BaseImage, Layer, Plan, Work};
-use crate::remote::registry::{Descriptor, Document, Platform};
+use crate::remote::registry::{Descriptor, Document, OciPlatform};
 use crate::support::limit::{DOCUMENT, DOWNLOAD, check_json};
-use source::Source;
+use source::BaseSource;
 
 /// How deep indexes may hold indexes.
 const DEEPEST: usize = 4;
@@ -34,7 +34,7 @@ pub struct Base {
     pub config: Value,
     /// Lowest first, each with its media type in the image's own family.
     pub layers: Vec<(&'static str, Blob)>,
-    pub tree: Tree,
+    pub tree: BaseTree,
 }
 
 /// The bases of a plan's layers, by image and target.
@@ -54,7 +54,7 @@ impl Bases {
             if !sources.contains_key(&base.written) {
                 sources.insert(
                     &base.written,
-                    Source::open(&base.origin, cache).with_context(|| failed(base))?,
+                    BaseSource::open(&base.origin, cache).with_context(|| failed(base))?,
                 );
             }
         }
@@ -73,7 +73,7 @@ impl Bases {
 }
 
 /// How well a base's platform suits a layer's, higher being better; none if it can't run there.
-fn suitability(offered: &Platform, layer: &Layer) -> Option<u32> {
+fn suitability(offered: &OciPlatform, layer: &Layer) -> Option<u32> {
     if offered.os != "linux" || Some(&offered.architecture) != layer.platform.goarch.as_ref() {
         return None;
     }
@@ -90,11 +90,11 @@ fn suitability(offered: &Platform, layer: &Layer) -> Option<u32> {
 
 /// Every image below `document`, with its platform. Only an entry that names none is fetched.
 fn offers(
-    source: &Source,
+    source: &BaseSource,
     document: &Document,
     depth: usize,
     seen: &mut usize,
-) -> Result<Vec<(Platform, crate::support::digest::Digest)>> {
+) -> Result<Vec<(OciPlatform, crate::support::digest::Digest)>> {
     if let Some(config) = &document.config {
         let platform = serde_json::from_value(read_json(source, config)?);
         return Ok(vec![(platform.context("it is not a container image")?, document.digest)]);
@@ -114,7 +114,7 @@ fn offers(
     Ok(all)
 }
 
-fn read_json(source: &Source, blob: &Descriptor) -> Result<Value> {
+fn read_json(source: &BaseSource, blob: &Descriptor) -> Result<Value> {
     DOCUMENT.check(blob.size).context("its configuration is too large")?;
     let bytes = fs_err::read(source.blob(blob)?.path)?;
     check_json(&bytes)?;
@@ -136,7 +136,7 @@ fn layer_type(theirs: &str, family: &Family) -> Result<&'static str> {
 }
 
 impl Base {
-    fn pull(source: &Source, layer: &Layer, wanted: &BaseImage, cache: &Cache) -> Result<Self> {
+    fn pull(source: &BaseSource, layer: &Layer, wanted: &BaseImage, cache: &Cache) -> Result<Self> {
         let offers = offers(source, &source.top, 0, &mut 0)?;
         let rated = offers
             .iter()
@@ -164,7 +164,7 @@ impl Base {
         let layers: Vec<_> = manifest.layers.iter().map(fetch).collect::<Result<_>>()?;
 
         let (listing, ()) = cache.stored(&format!("tree-{digest}"), |path| {
-            let (mut tree, mut tally) = (Tree::default(), Tally::default());
+            let (mut tree, mut tally) = (BaseTree::default(), Tally::default());
             for (_, blob) in &layers {
                 tree.apply(&blob.path, &mut tally)
                     .with_context(|| format!("cannot read its layer {}", blob.digest))?;

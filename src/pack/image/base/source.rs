@@ -15,14 +15,14 @@ use crate::support::error::suggest;
 use crate::support::files::shown;
 use crate::support::ui;
 
-pub struct Source<'a> {
+pub struct BaseSource<'a> {
     cache: &'a Cache,
-    place: Place<'a>,
+    place: BasePlace<'a>,
     /// What the base's name leads to: an index, or one platform's manifest.
     pub top: Document,
 }
 
-enum Place<'a> {
+enum BasePlace<'a> {
     Registry(Box<Repository>),
     Layout(&'a Path),
 }
@@ -50,7 +50,7 @@ fn tagged(layout: &Path, tag: Option<&str>) -> Result<Digest> {
     }
 }
 
-impl Place<'_> {
+impl BasePlace<'_> {
     fn document(&self, cache: &Cache, digest: Digest) -> Result<Document> {
         match self {
             Self::Layout(layout) => match Document::load(&layout.join("index.json")) {
@@ -70,12 +70,12 @@ impl Place<'_> {
     }
 }
 
-impl<'a> Source<'a> {
+impl<'a> BaseSource<'a> {
     /// A tag is looked up every time, since it may have moved. A digest needs no request.
     pub fn open(origin: &'a Origin, cache: &'a Cache) -> Result<Self> {
         let (place, digest) = match origin {
             Origin::Layout { dir, tag, digest } => {
-                (Place::Layout(dir), digest.map_or_else(|| tagged(dir, tag.as_deref()), Ok)?)
+                (BasePlace::Layout(dir), digest.map_or_else(|| tagged(dir, tag.as_deref()), Ok)?)
             }
             Origin::Registry(reference) => {
                 let repository = Repository::new((**reference).clone(), Access::Pull);
@@ -86,7 +86,7 @@ impl<'a> Source<'a> {
                         .context("a tag is looked up on every run; pin it with @sha256:… to work offline")?
                         .with_context(|| format!("{} has no tag `{tag}`", repository.name()))?,
                 };
-                (Place::Registry(repository.into()), digest)
+                (BasePlace::Registry(repository.into()), digest)
             }
         };
         Ok(Self { top: place.document(cache, digest)?, cache, place })
@@ -98,7 +98,7 @@ impl<'a> Source<'a> {
 
     pub fn blob(&self, &Descriptor { digest, size, .. }: &Descriptor) -> Result<Blob> {
         self.cache.by_digest(digest, |path| match &self.place {
-            Place::Registry(repository) => {
+            BasePlace::Registry(repository) => {
                 let (name, hex) = (repository.name(), digest.to_string());
                 ui::say(
                     "Pulling",
@@ -107,7 +107,7 @@ impl<'a> Source<'a> {
                 repository.fetch_blob(digest, size, Some(path))?;
                 Ok(Blob { path: path.to_owned(), digest, size })
             }
-            Place::Layout(layout) => {
+            BasePlace::Layout(layout) => {
                 let from = blob_path(layout, digest);
                 let mut file = fs_err::File::open(&from)?.take(size.saturating_add(1));
                 let blob = Blob::write(path, |out| Ok(std::io::copy(&mut file, out).map(drop)?))?;

@@ -17,11 +17,11 @@ const MOST_LINKS: usize = 40;
 
 /// Nodes by their path from the root, without a leading `/`.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Tree(BTreeMap<String, Node>);
+pub struct BaseTree(BTreeMap<String, BaseNode>);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Node {
-    Folder(Folder),
+pub enum BaseNode {
+    Folder(BaseFolder),
     Link(String),
     File,
     /// glibc, and the newest symbol version that it has.
@@ -31,7 +31,7 @@ pub enum Node {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Folder {
+pub struct BaseFolder {
     pub mode: u32,
     pub uid: u64,
     pub gid: u64,
@@ -45,26 +45,28 @@ fn newest_symbols(library: &[u8]) -> Option<OsVersion> {
     memchr::memmem::find_iter(library, b"GLIBC_2.").filter_map(version_at).max()
 }
 
-fn file(path: &str, content: impl Read) -> Result<Node> {
+fn file(path: &str, content: impl Read) -> Result<BaseNode> {
     let name = path.rsplit('/').next().unwrap_or(path);
     let is_libc = name == "libc.so.6" || (name.starts_with("libc-2.") && name.ends_with(".so"));
     if !is_libc && path != "etc/passwd" {
-        return Ok(Node::File);
+        return Ok(BaseNode::File);
     }
     let mut bytes = Vec::new();
     content.take(DOCUMENT.0).read_to_end(&mut bytes)?;
     if is_libc {
-        return Ok(newest_symbols(&bytes).map_or(Node::File, Node::Glibc));
+        return Ok(newest_symbols(&bytes).map_or(BaseNode::File, BaseNode::Glibc));
     }
     let text = String::from_utf8_lossy(&bytes);
-    Ok(Node::Users(text.lines().filter_map(|line| Some(line.split_once(':')?.0.into())).collect()))
+    Ok(BaseNode::Users(
+        text.lines().filter_map(|line| Some(line.split_once(':')?.0.into())).collect(),
+    ))
 }
 
-impl Tree {
+impl BaseTree {
     /// Lays one more layer on top.
     pub fn apply(&mut self, layer: &Path, tally: &mut Tally) -> Result<()> {
         // A whiteout hides only what lower layers hold, wherever it stands in its own.
-        let (mut added, mut users) = (Vec::<(String, Node)>::new(), None);
+        let (mut added, mut users) = (Vec::<(String, BaseNode)>::new(), None);
         each_in_layer(layer, tally, |entry| {
             let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
             let path = crate::support::text::join(parts(&text(&entry.path_bytes())), "/");
@@ -77,20 +79,20 @@ impl Tree {
             } else {
                 let (header, link) = (entry.header(), entry.link_name_bytes().map(|to| text(&to)));
                 let node = match (header.entry_type(), link) {
-                    (tar::EntryType::Directory, _) => Node::Folder(Folder {
+                    (tar::EntryType::Directory, _) => BaseNode::Folder(BaseFolder {
                         mode: header.mode()? & 0o7777,
                         uid: header.uid().unwrap_or(0),
                         gid: header.gid().unwrap_or(0),
                     }),
-                    (tar::EntryType::Symlink, Some(to)) => Node::Link(to),
-                    (tar::EntryType::Link, Some(to)) => Node::Link(format!("/{to}")),
+                    (tar::EntryType::Symlink, Some(to)) => BaseNode::Link(to),
+                    (tar::EntryType::Link, Some(to)) => BaseNode::Link(format!("/{to}")),
                     _ => file(&path, entry)?,
                 };
                 // However often a layer repeats /etc/passwd, one copy is kept.
-                if matches!(node, Node::Users(_))
+                if matches!(node, BaseNode::Users(_))
                     && let Some(at) = users.replace(added.len())
                 {
-                    added[at].1 = Node::File;
+                    added[at].1 = BaseNode::File;
                 }
                 added.push((path, node));
             }
@@ -98,7 +100,7 @@ impl Tree {
         })?;
         for (path, node) in added {
             let path = self.place_of(&path);
-            if !matches!(node, Node::Folder(_)) {
+            if !matches!(node, BaseNode::Folder(_)) {
                 self.remove_below(&format!("{path}/"));
             }
             self.0.insert(path, node);
@@ -127,7 +129,7 @@ impl Tree {
             if done.len() > LONGEST_PATH {
                 return None;
             }
-            if let Some(Node::Link(to)) = self.0.get(&done) {
+            if let Some(BaseNode::Link(to)) = self.0.get(&done) {
                 links.next()?;
                 done.truncate(if to.starts_with('/') { 0 } else { folder });
                 pending.extend(parts(to).rev());
@@ -144,12 +146,12 @@ impl Tree {
         moved.unwrap_or_else(|| path.to_owned())
     }
 
-    pub fn get(&self, path: &str) -> Option<&Node> {
+    pub fn get(&self, path: &str) -> Option<&BaseNode> {
         self.0.get(&self.resolve(path)?)
     }
 
     /// What the shared libraries with this name are, in any folder of libraries.
-    pub fn libraries<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Node> {
+    pub fn libraries<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a BaseNode> {
         let is_it = move |path: &&String| {
             path.rsplit_once('/')
                 .is_some_and(|(folder, file)| file == name && folder.contains("lib"))
@@ -158,8 +160,9 @@ impl Tree {
     }
 
     pub fn glibc(&self) -> Option<OsVersion> {
-        let version =
-            |node: &Node| if let Node::Glibc(version) = node { Some(*version) } else { None };
+        let version = |node: &BaseNode| {
+            if let BaseNode::Glibc(version) = node { Some(*version) } else { None }
+        };
         self.libraries("libc.so.6").filter_map(version).max()
     }
 }

@@ -1,10 +1,10 @@
 //! `archives`.
 
-use super::builds::{self, Program};
+use super::builds::{self, ImportedProgram};
 use super::item::Item;
-use super::platform::{Platform, grouped, selectors, targets};
-use super::template::Scope;
-use super::{Context, files};
+use super::platform::{GoPlatform, grouped, selectors, targets};
+use super::template::TemplateScope;
+use super::{ImportContext, files};
 use crate::model::manifest::Format;
 use crate::model::target::Target;
 use crate::setup::init::doc::{Doc, Map};
@@ -14,7 +14,7 @@ const NAME_END: &str = "_{{ .Version }}_{{ .Os }}_{{ .Arch }}{{ with .Arm }}v{{ 
     {{ with .Mips }}_{{ . }}{{ end }}{{ if ne .Amd64 \"v1\" }}{{ .Amd64 }}{{ end }}";
 
 /// An entry of our `archives:`, and what other sections know it by.
-pub struct Archive {
+pub struct ImportedArchive {
     pub id: String,
     /// Its name; or for bare binaries, theirs.
     pub names: Vec<String>,
@@ -23,11 +23,11 @@ pub struct Archive {
 }
 
 pub fn read(
-    context: &Context,
+    context: &ImportContext,
     root: &Item,
-    programs: &[Program],
+    programs: &[ImportedProgram],
     matrix: &[Target],
-) -> Vec<Archive> {
+) -> Vec<ImportedArchive> {
     let mut archives = Vec::new();
     for item in root.either("archives", "archive").items_or_default() {
         if item.get("meta").flag() {
@@ -35,27 +35,27 @@ pub fn read(
             continue;
         }
         let ids = item.either("ids", "builds").texts();
-        let inside: Vec<&Program> =
+        let inside: Vec<&ImportedProgram> =
             programs.iter().filter(|p| ids.is_empty() || ids.contains(&&*p.id)).collect();
         if inside.is_empty() {
             item.dropped("none of its builds remains");
             continue;
         }
-        Source { context, item: &item, programs, inside, matrix }.convert(&mut archives);
+        ArchiveSection { context, item: &item, programs, inside, matrix }.convert(&mut archives);
     }
     archives
 }
 
-struct Source<'a> {
-    context: &'a Context<'a>,
+struct ArchiveSection<'a> {
+    context: &'a ImportContext<'a>,
     item: &'a Item<'a>,
-    programs: &'a [Program<'a>],
-    inside: Vec<&'a Program<'a>>,
+    programs: &'a [ImportedProgram<'a>],
+    inside: Vec<&'a ImportedProgram<'a>>,
     matrix: &'a [Target],
 }
 
-impl Source<'_> {
-    fn convert(&self, archives: &mut Vec<Archive>) {
+impl ArchiveSection<'_> {
+    fn convert(&self, archives: &mut Vec<ImportedArchive>) {
         let item = self.item;
         // Neither has anything to switch here.
         item.get("allow_different_binary_count").accept();
@@ -66,7 +66,8 @@ impl Source<'_> {
         let platforms = builds::platforms(self.inside.iter().copied());
         let mut keyed = Vec::new();
         for platform in &platforms {
-            let on = |program: &&Program| targets(&program.platforms).contains(&platform.target);
+            let on =
+                |program: &&ImportedProgram| targets(&program.platforms).contains(&platform.target);
             let own: Vec<&str> = self.inside.iter().copied().filter(on).map(|p| &*p.name).collect();
             let elsewhere = |name: &&str| {
                 !own.contains(name) && self.programs.iter().any(|p| p.name == *name && on(&p))
@@ -94,11 +95,11 @@ impl Source<'_> {
                 (vec![name.clone()], self.packed(&scope, &name, &names, round))
             };
             let entry = entry.with("targets", selectors(&own, self.matrix));
-            archives.push(Archive { id: id.into(), names, entry, targets: own });
+            archives.push(ImportedArchive { id: id.into(), names, entry, targets: own });
         }
     }
 
-    fn free_name(&self, id: &str, own: &[Target], archives: &[Archive]) -> String {
+    fn free_name(&self, id: &str, own: &[Target], archives: &[ImportedArchive]) -> String {
         let project = &self.context.project;
         let is_free = |name: &String| {
             let mut alike = archives.iter().filter(|other| other.names.contains(name));
@@ -109,7 +110,7 @@ impl Source<'_> {
         [project.clone()].into_iter().chain(by_id).chain(numbered).find(is_free).unwrap_or_default()
     }
 
-    fn formats(&self, platform: &Platform) -> Vec<Format> {
+    fn formats(&self, platform: &GoPlatform) -> Vec<Format> {
         let mut chosen = self.item.either("formats", "format");
         chosen.accept();
         for rule in self.item.get("format_overrides").items().iter().rev() {
@@ -139,13 +140,13 @@ impl Source<'_> {
         formats
     }
 
-    fn name_template(&self, scope: &Scope) -> Option<String> {
+    fn name_template(&self, scope: &TemplateScope) -> Option<String> {
         let bare = self.item.either("formats", "format").texts().contains(&"binary");
         let start = if bare { "{{ .Binary }}" } else { "{{ .ProjectName }}" };
         scope.get_or(&self.item.get("name_template"), &format!("{start}{NAME_END}"))
     }
 
-    fn bare(&self, scope: &Scope, names: &[&str]) -> Map {
+    fn bare(&self, scope: &TemplateScope, names: &[&str]) -> Map {
         // GoReleaser too passes over these for a bare binary.
         for key in ["files", "wrap_in_directory", "strip_binary_directory"] {
             self.item.get(key).accept();
@@ -156,7 +157,7 @@ impl Source<'_> {
             .maybe("name_template", self.name_template(&scope.clone().later("Binary", "name")))
     }
 
-    fn packed(&self, scope: &Scope, name: &str, names: &[&str], round: usize) -> Map {
+    fn packed(&self, scope: &TemplateScope, name: &str, names: &[&str], round: usize) -> Map {
         let (item, scope) = (self.item, scope.clone().later("Binary", "binary"));
         let all = self.programs.iter().all(|program| names.contains(&&*program.name));
         let wrap = scope.get(&item.get("wrap_in_directory")).and_then(|wrap| {
@@ -177,8 +178,8 @@ impl Source<'_> {
     }
 
     /// None where our default, zip on Windows alone, is right.
-    fn format_by_os(&self, platforms: &[Platform], round: usize) -> Option<Doc> {
-        let format = |p: &Platform| Some((*self.formats(p).get(round)?, p.clone()));
+    fn format_by_os(&self, platforms: &[GoPlatform], round: usize) -> Option<Doc> {
+        let format = |p: &GoPlatform| Some((*self.formats(p).get(round)?, p.clone()));
         let mut groups = grouped(platforms.iter().filter_map(format));
         if groups
             .iter()

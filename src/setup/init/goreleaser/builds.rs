@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::item::Item;
-use super::platform::{self, Platform, grouped, selectors, targets};
-use super::template::Scope;
-use super::{Context, compile};
+use super::platform::{self, GoPlatform, grouped, selectors, targets};
+use super::template::TemplateScope;
+use super::{ImportContext, compile};
 use crate::model::target::Target;
 use crate::model::template::is_template;
 use crate::setup::init::doc::Map;
@@ -14,22 +14,22 @@ use crate::support::files::{normalize, slashed};
 
 /// One program, on the platforms where it is made in one way.
 #[derive(Clone)]
-pub struct Program<'a> {
+pub struct ImportedProgram<'a> {
     /// The `id` that archives choose it by.
     pub id: String,
     pub name: String,
     /// Its folder in an archive: `bin` for `binary: bin/gh`.
     pub folder: String,
-    pub platforms: Vec<Platform>,
+    pub platforms: Vec<GoPlatform>,
     /// The entry of `builds` or `universal_binaries` that it comes from.
     pub item: Item<'a>,
-    pub scope: Scope,
+    pub scope: TemplateScope,
     /// Its entry of `binaries:`, but for `targets` and `absent`.
     entry: Map,
 }
 
-pub fn read<'a>(context: &Context, root: &Item<'a>) -> Vec<Program<'a>> {
-    let mut programs: Vec<Program> = Vec::new();
+pub fn read<'a>(context: &ImportContext, root: &Item<'a>) -> Vec<ImportedProgram<'a>> {
+    let mut programs: Vec<ImportedProgram> = Vec::new();
     for build in root.either("builds", "build").items_or_default() {
         if build.is_off("skip") {
             continue;
@@ -54,7 +54,7 @@ pub fn read<'a>(context: &Context, root: &Item<'a>) -> Vec<Program<'a>> {
     programs
 }
 
-fn of_build<'a>(context: &Context, build: &Item<'a>) -> Vec<Program<'a>> {
+fn of_build<'a>(context: &ImportContext, build: &Item<'a>) -> Vec<ImportedProgram<'a>> {
     let builder = build.get("builder").text().unwrap_or("go").to_lowercase();
     let platforms = match &*builder {
         "go" | "prebuilt" => platform::of_go_build(build),
@@ -80,7 +80,7 @@ fn of_build<'a>(context: &Context, build: &Item<'a>) -> Vec<Program<'a>> {
     let mut programs = Vec::new();
     for (main, default_name) in mains(context, build, &dir) {
         let binary = build.get("binary");
-        let key = |platform: &Platform| {
+        let key = |platform: &GoPlatform| {
             let source = binary.text().unwrap_or(&default_name);
             let path = binary.keep(context.scope.convert_for(&binary, source, platform));
             let special = overrides.iter().position(|rule| platform.matches(rule));
@@ -103,14 +103,21 @@ fn of_build<'a>(context: &Context, build: &Item<'a>) -> Vec<Program<'a>> {
             let special = special.map(|index| &overrides[index]);
             let env = super::read_env(&mut scope, [build].into_iter().chain(special));
             let env = env.into_iter().chain(variant).collect();
-            let job = compile::Job { build, special, scope: &scope, name: &name, dir: &dir, env };
+            let job = compile::ImportedBuild {
+                build,
+                special,
+                scope: &scope,
+                name: &name,
+                dir: &dir,
+                env,
+            };
             let entry = match &*builder {
                 "go" => Some(job.go(context.dir, &main)),
                 "rust" => Some(job.cargo()),
                 _ => job.prebuilt(),
             };
             let (id, folder, item) = (id.to_owned(), tidy(folder), build.clone());
-            programs.extend(entry.map(|entry| Program {
+            programs.extend(entry.map(|entry| ImportedProgram {
                 id,
                 name,
                 folder,
@@ -125,7 +132,7 @@ fn of_build<'a>(context: &Context, build: &Item<'a>) -> Vec<Program<'a>> {
 }
 
 /// The folders of a build's main packages below `dir`, each with its program's default name.
-fn mains(context: &Context, build: &Item, dir: &str) -> Vec<(String, String)> {
+fn mains(context: &ImportContext, build: &Item, dir: &str) -> Vec<(String, String)> {
     let item = build.get("main");
     let main = context.scope.plain(&item).unwrap_or_default();
     // Go takes an import path too.
@@ -157,16 +164,20 @@ pub fn tidy(path: &str) -> String {
     slashed(&normalize(Path::new(path))).replacen("//", "/", 1)
 }
 
-fn merge_macs<'a>(context: &Context, item: &Item<'a>, programs: &mut Vec<Program<'a>>) {
-    let Some(universal) = item.keep(Platform::universal()) else { return };
+fn merge_macs<'a>(
+    context: &ImportContext,
+    item: &Item<'a>,
+    programs: &mut Vec<ImportedProgram<'a>>,
+) {
+    let Some(universal) = item.keep(GoPlatform::universal()) else { return };
     let slices = universal.target.slices();
     let id = item.get("id").text().unwrap_or(&context.project);
     let ids = Some(item.get("ids").texts()).filter(|ids| !ids.is_empty()).unwrap_or(vec![id]);
-    let is_source = |program: &Program| {
+    let is_source = |program: &ImportedProgram| {
         ids.contains(&&*program.id)
             && targets(&program.platforms).iter().any(|t| slices.contains(t))
     };
-    let sources: Vec<Program> = programs.iter().filter(|p| is_source(p)).cloned().collect();
+    let sources: Vec<ImportedProgram> = programs.iter().filter(|p| is_source(p)).cloned().collect();
     let Some(source) = sources.first() else {
         return item.dropped("no build with its `ids` is for darwin");
     };
@@ -189,24 +200,34 @@ fn merge_macs<'a>(context: &Context, item: &Item<'a>, programs: &mut Vec<Program
     }
     let platforms = vec![universal];
     let (id, folder, scope) = (id.to_owned(), String::new(), source.scope.on(&platforms));
-    programs.push(Program { id, name, folder, platforms, item: item.clone(), scope, entry });
+    programs.push(ImportedProgram {
+        id,
+        name,
+        folder,
+        platforms,
+        item: item.clone(),
+        scope,
+        entry,
+    });
 }
 
 /// Every platform of `programs`, once, in order.
-pub fn platforms<'a>(programs: impl IntoIterator<Item = &'a Program<'a>>) -> Vec<Platform> {
-    let mut all: Vec<Platform> = programs.into_iter().flat_map(|p| p.platforms.clone()).collect();
+pub fn platforms<'a>(
+    programs: impl IntoIterator<Item = &'a ImportedProgram<'a>>,
+) -> Vec<GoPlatform> {
+    let mut all: Vec<GoPlatform> = programs.into_iter().flat_map(|p| p.platforms.clone()).collect();
     all.sort_by(|a, b| a.target.cmp(&b.target));
     all.dedup_by(|a, b| a.target == b.target);
     all
 }
 
 /// The entries of `binaries:`. Builds that differ only in their platforms become one.
-pub fn entries(programs: &[Program], matrix: &[Target]) -> Vec<Map> {
+pub fn entries(programs: &[ImportedProgram], matrix: &[Target]) -> Vec<Map> {
     let keyed = programs.iter().flat_map(|program| {
         program.platforms.iter().map(|platform| ((&program.name, &program.entry), platform.clone()))
     });
     let groups = grouped(keyed);
-    let entry = |(index, ((name, entry), own)): (usize, &((&String, &Map), Vec<Platform>))| {
+    let entry = |(index, ((name, entry), own)): (usize, &((&String, &Map), Vec<GoPlatform>))| {
         let alike = groups.iter().enumerate().filter(|(_, ((other, _), _))| other == name);
         let (first, count) = (alike.clone().next().map(|(first, _)| first), alike.clone().count());
         let made: Vec<Target> = alike.flat_map(|(_, (_, platforms))| targets(platforms)).collect();

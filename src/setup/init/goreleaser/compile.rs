@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::item::Item;
-use super::template::Scope;
+use super::template::TemplateScope;
 use crate::model::template::is_template;
 use crate::setup::init::doc::Map;
-use crate::setup::init::go_source::{Program, package_path};
+use crate::setup::init::go_source::{MainPackage, package_path};
 
 /// What GoReleaser sets where a build has no `ldflags`.
 const DEFAULT_VARIABLES: [(&str, &str); 4] = [
@@ -16,11 +16,11 @@ const DEFAULT_VARIABLES: [(&str, &str); 4] = [
     ("builtBy", "crossdock"),
 ];
 
-pub struct Job<'a> {
+pub struct ImportedBuild<'a> {
     pub build: &'a Item<'a>,
     /// The entry of `overrides` for these platforms.
     pub special: Option<&'a Item<'a>>,
-    pub scope: &'a Scope,
+    pub scope: &'a TemplateScope,
     pub name: &'a str,
     pub dir: &'a str,
     pub env: Vec<(String, String)>,
@@ -48,7 +48,7 @@ pub fn read_time(item: &Item) {
     }
 }
 
-impl<'a> Job<'a> {
+impl<'a> ImportedBuild<'a> {
     /// A key of the override, which replaces the build's.
     fn item(&self, key: &str) -> Item<'a> {
         let own = self.build.get(key);
@@ -106,7 +106,7 @@ impl<'a> Job<'a> {
 
     pub fn go(&self, root: &Path, main: &str) -> Map {
         let package = root.join(self.dir).join(main);
-        let program = Program::read(&package);
+        let program = MainPackage::read(&package);
         let mut tags = self.list("tags");
         let mut linker = self.ldflags();
         let mut flags = Vec::new();

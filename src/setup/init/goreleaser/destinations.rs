@@ -1,12 +1,12 @@
 //! `release`, `blobs` and `uploads`, as entries of `publish:`.
 
-use super::Context;
-use super::archives::Archive;
+use super::ImportContext;
+use super::archives::ImportedArchive;
 use super::item::Item;
-use super::template::Scope;
+use super::template::TemplateScope;
 use crate::setup::init::doc::Map;
 
-pub fn convert(context: &Context, root: &Item, archives: &[Archive]) -> Vec<Map> {
+pub fn convert(context: &ImportContext, root: &Item, archives: &[ImportedArchive]) -> Vec<Map> {
     let mut entries: Vec<Map> = release(context, root, archives).into_iter().collect();
     let blobs = root.either("blobs", "blob").items();
     entries.extend(blobs.iter().filter_map(|item| blob(&context.scope, item, archives)));
@@ -19,9 +19,9 @@ pub fn convert(context: &Context, root: &Item, archives: &[Archive]) -> Vec<Map>
 }
 
 /// The names of the archives that an entry's `ids` choose; none where that is all of them.
-pub fn chosen(item: &Item, archives: &[Archive]) -> Vec<String> {
+pub fn chosen(item: &Item, archives: &[ImportedArchive]) -> Vec<String> {
     let ids = item.get("ids").texts();
-    let (inside, outside): (Vec<&Archive>, Vec<_>) =
+    let (inside, outside): (Vec<&ImportedArchive>, Vec<_>) =
         archives.iter().partition(|archive| ids.is_empty() || ids.contains(&&*archive.id));
     if inside.is_empty() {
         item.get("ids").dropped("no archive has one of these ids");
@@ -35,7 +35,7 @@ pub fn chosen(item: &Item, archives: &[Archive]) -> Vec<String> {
 }
 
 /// The variable of a value that is only `{{ .Env.NAME }}`.
-pub fn variable(scope: &Scope, item: &Item) -> Option<String> {
+pub fn variable(scope: &TemplateScope, item: &Item) -> Option<String> {
     let text = scope.get(item)?;
     let name = text.strip_prefix("{{ env.").and_then(|rest| rest.strip_suffix(" }}"));
     let name = name.filter(|name| !name.contains(' ')).map(str::to_owned);
@@ -46,7 +46,7 @@ pub fn variable(scope: &Scope, item: &Item) -> Option<String> {
 }
 
 /// A destination's setting, which is the same for every version.
-fn lasting(scope: &Scope, item: &Item) -> Option<String> {
+fn lasting(scope: &TemplateScope, item: &Item) -> Option<String> {
     let text = scope.get(item)?;
     if varies(&text) {
         item.dropped("a destination's settings can't change with the version");
@@ -59,7 +59,7 @@ fn varies(text: &str) -> bool {
 }
 
 /// A folder, up to the part that changes with the version or the file.
-fn folder(scope: &Scope, item: &Item, default: &str) -> Option<String> {
+fn folder(scope: &TemplateScope, item: &Item, default: &str) -> Option<String> {
     let of_file = ["Os", "Arch", "Arm", "ArtifactName"];
     let scope = of_file.iter().fold(scope.clone(), |scope, field| scope.later(field, "file"));
     let text = scope.get_or(item, default)?;
@@ -71,7 +71,7 @@ fn folder(scope: &Scope, item: &Item, default: &str) -> Option<String> {
     Some(fixed)
 }
 
-fn release(context: &Context, root: &Item, archives: &[Archive]) -> Option<Map> {
+fn release(context: &ImportContext, root: &Item, archives: &[ImportedArchive]) -> Option<Map> {
     let (item, scope) = (root.get("release"), &context.scope);
     if item.is_off("disable") {
         return None;
@@ -130,7 +130,7 @@ fn release(context: &Context, root: &Item, archives: &[Archive]) -> Option<Map> 
     Some(entry.maybe("latest", pinned.then_some(false)))
 }
 
-fn blob(scope: &Scope, item: &Item, archives: &[Archive]) -> Option<Map> {
+fn blob(scope: &TemplateScope, item: &Item, archives: &[ImportedArchive]) -> Option<Map> {
     if item.is_off("disable") {
         return None;
     }
@@ -168,7 +168,12 @@ fn blob(scope: &Scope, item: &Item, archives: &[Archive]) -> Option<Map> {
     Some(entry.with("cache_control", Map::default().maybe("archives", cache)))
 }
 
-fn upload(scope: &Scope, item: &Item, kind: &str, archives: &[Archive]) -> Option<Map> {
+fn upload(
+    scope: &TemplateScope,
+    item: &Item,
+    kind: &str,
+    archives: &[ImportedArchive],
+) -> Option<Map> {
     if item.is_off("skip") {
         return None;
     }

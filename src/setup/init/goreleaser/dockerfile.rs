@@ -6,7 +6,7 @@ use crate::model::config::BIN_DIR;
 use crate::setup::init::doc::Map;
 
 #[derive(Default)]
-pub struct Recipe {
+pub struct Dockerfile {
     pub base: String,
     pub binaries: Vec<String>,
     /// Sources and destinations.
@@ -24,11 +24,11 @@ pub struct Recipe {
 }
 
 /// Fails for an instruction that needs a container to carry out.
-pub fn read(text: &str, programs: &[&str]) -> Result<Recipe> {
+pub fn read(text: &str, programs: &[&str]) -> Result<Dockerfile> {
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
     let text = crate::support::text::join(lines.filter(|line| !line.starts_with('#')), "\n")
         .replace("\\\n", " ");
-    let mut recipe = Recipe::default();
+    let mut recipe = Dockerfile::default();
     for line in text.lines().filter(|line| !line.is_empty()) {
         let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         recipe.apply(&word.to_uppercase(), rest.trim(), programs)?;
@@ -42,10 +42,10 @@ pub fn read(text: &str, programs: &[&str]) -> Result<Recipe> {
     };
     let [entrypoint, cmd] =
         [&recipe.entrypoint, &recipe.cmd].map(|words| words.iter().map(moved).collect());
-    Ok(Recipe { entrypoint, cmd, ..recipe })
+    Ok(Dockerfile { entrypoint, cmd, ..recipe })
 }
 
-impl Recipe {
+impl Dockerfile {
     fn apply(&mut self, instruction: &str, rest: &str, programs: &[&str]) -> Result<()> {
         let as_list = serde_json::from_str::<Vec<String>>(rest).ok();
         let words =

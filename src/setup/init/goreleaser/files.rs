@@ -5,7 +5,7 @@ use std::path::Path;
 use super::builds::tidy;
 use super::compile::read_time;
 use super::item::Item;
-use super::template::Scope;
+use super::template::TemplateScope;
 use crate::facts::search::walk;
 use crate::model::template::is_template;
 use crate::setup::init::doc::{Doc, Map};
@@ -13,14 +13,14 @@ use crate::setup::init::doc::{Doc, Map};
 const DEFAULTS: [&str; 6] =
     ["CHANGELOG*", "LICENSE*", "README*", "changelog*", "license*", "readme*"];
 
-pub fn of_archive(dir: &Path, scope: &Scope, list: &Item) -> Vec<Doc> {
+pub fn of_archive(dir: &Path, scope: &TemplateScope, list: &Item) -> Vec<Doc> {
     if !list.is_set() {
         return DEFAULTS.into_iter().filter(|src| exists(dir, src)).map(Doc::from).collect();
     }
     list.items().iter().filter_map(|item| entry(dir, scope, item)).collect()
 }
 
-fn entry(dir: &Path, scope: &Scope, item: &Item) -> Option<Doc> {
+fn entry(dir: &Path, scope: &TemplateScope, item: &Item) -> Option<Doc> {
     let source = item.or_key("src");
     let Some(src) = scope.get(&source) else {
         item.accept();

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::item::Ledger;
-use super::template::Scope;
+use super::template::TemplateScope;
 use crate::model::template::Vars;
 use crate::support::fuzz;
 use crate::support::yaml::Node;
@@ -17,7 +17,7 @@ fn a_template_becomes_one_of_ours_or_is_refused() {
         r#"{{ if and (not (isEnvSet "D")) (contains .Version "rc") }}{{ index .Env "B" }}{{ trimsuffix .Tag "0" }}{{ end }}"#,
     ];
     let (ledger, tree) = (Ledger::default(), Node::parse("a", Path::new("")).unwrap());
-    let mut scope = Scope::default().known("ProjectName", "acme");
+    let mut scope = TemplateScope::default().known("ProjectName", "acme");
     scope.env = vec![("A".into(), "{{ .Tag }}".into()), ("B".into(), "{{ .Env.A }}-b".into())];
     fuzz::text(&seeds, |source| {
         scope.spent.set(0);

@@ -2,16 +2,21 @@
 
 use anyhow::{Result, ensure};
 
-use super::Context;
-use super::builds::{Program, tidy};
+use super::ImportContext;
+use super::builds::{ImportedProgram, tidy};
 use super::item::Item;
-use super::platform::{Platform, grouped, selectors, targets};
-use super::template::Scope;
+use super::platform::{GoPlatform, grouped, selectors, targets};
+use super::template::TemplateScope;
 use crate::model::config::Argv;
 use crate::model::target::Target;
 use crate::setup::init::doc::{Doc, Map};
 
-pub fn convert(context: &Context, root: &Item, programs: &[Program], matrix: &[Target]) -> Map {
+pub fn convert(
+    context: &ImportContext,
+    root: &Item,
+    programs: &[ImportedProgram],
+    matrix: &[Target],
+) -> Map {
     let global = root.get("before").get("hooks").items();
     let mut before: Vec<Doc> = global
         .iter()
@@ -33,7 +38,7 @@ pub fn convert(context: &Context, root: &Item, programs: &[Program], matrix: &[T
         let scope = scope.later("Path", "path").later("ArtifactPath", "path");
         let several = programs.iter().any(|other| other.name != program.name);
         for item in hooks.get("post").items() {
-            let one = |platform: &Platform| {
+            let one = |platform: &GoPlatform| {
                 Some((item.keep(hook(&item, &scope, inherited, Some(platform)))?, platform.clone()))
             };
             let groups = match hook(&item, &scope, inherited, None) {
@@ -53,9 +58,9 @@ pub fn convert(context: &Context, root: &Item, programs: &[Program], matrix: &[T
 /// The last `inherited` variables of the scope are its build's, which it sees too.
 fn hook(
     item: &Item,
-    scope: &Scope,
+    scope: &TemplateScope,
     inherited: usize,
-    one: Option<&Platform>,
+    one: Option<&GoPlatform>,
 ) -> Result<Option<Map>> {
     let mut scope = scope.clone();
     let first = scope.env.len() - inherited;
@@ -63,7 +68,7 @@ fn hook(
     let (command, dir) = (item.or_key("cmd"), item.get("dir"));
     let (line, dir) = (command.text().unwrap_or_default(), dir.text().unwrap_or_default());
     item.get("output").accept();
-    let convert = |scope: &Scope, source: &str| match one {
+    let convert = |scope: &TemplateScope, source: &str| match one {
         Some(platform) => scope.convert_for(item, source, platform),
         None => scope.convert(item, source),
     };
@@ -73,7 +78,7 @@ fn hook(
     }
     let mut env = Map::default();
     for (index, (name, source)) in scope.env.iter().enumerate().skip(first) {
-        let before = Scope::clone(&scope).with_env_up_to(index);
+        let before = TemplateScope::clone(&scope).with_env_up_to(index);
         env.set(name, convert(&before, source)?);
     }
     let dir = Some(tidy(&convert(&scope, dir)?)).filter(|dir| !dir.is_empty());

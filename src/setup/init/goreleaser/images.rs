@@ -2,12 +2,12 @@
 
 use anyhow::{Context as _, Result};
 
-use super::Context;
-use super::builds::{self, Program};
-use super::dockerfile::{self, Recipe};
+use super::ImportContext;
+use super::builds::{self, ImportedProgram};
+use super::dockerfile::{self, Dockerfile};
 use super::item::Item;
-use super::platform::{Platform, selectors};
-use super::template::Scope;
+use super::platform::{GoPlatform, selectors};
+use super::template::TemplateScope;
 use crate::model::target::Target;
 use crate::model::template::is_template;
 use crate::setup::init::doc::Map;
@@ -17,7 +17,7 @@ const TAGS: [&str; 4] = ["{{ version }}", "{{ major }}.{{ minor }}", "{{ major }
 const KO_BASE: &str = "cgr.dev/chainguard/static";
 
 /// One image of ours, which GoReleaser may have described once for each processor.
-struct Image {
+struct ImportedImage {
     name: String,
     entry: Map,
     targets: Vec<Target>,
@@ -26,17 +26,17 @@ struct Image {
 }
 
 struct Images<'a> {
-    context: &'a Context<'a>,
-    programs: &'a [Program<'a>],
-    linux: Vec<Platform>,
-    all: Vec<Image>,
+    context: &'a ImportContext<'a>,
+    programs: &'a [ImportedProgram<'a>],
+    linux: Vec<GoPlatform>,
+    all: Vec<ImportedImage>,
 }
 
 /// The entries of `images:`, and those of `publish:` for their registries.
 pub fn convert<'a>(
-    context: &'a Context,
+    context: &'a ImportContext,
     root: &Item,
-    programs: &'a [Program],
+    programs: &'a [ImportedProgram],
 ) -> (Vec<Map>, Vec<Map>) {
     let mut linux = builds::platforms(programs);
     linux.retain(|platform| platform.target.os() == "linux");
@@ -129,12 +129,12 @@ impl Images<'_> {
         let program = self.programs.iter().find(|program| program.id == id);
         let program = program.with_context(|| format!("no build has the id `{id}`"))?;
         let platforms = self.platforms(item, listed(item, &["linux/amd64"]))?;
-        let mut recipe = Recipe {
+        let mut recipe = Dockerfile {
             base: scope.plain(&item.get("base_image")).unwrap_or(KO_BASE.into()),
             user: scope.get(&item.get("user")),
             binaries: vec![program.name.clone()],
             remarks: vec!["the program is now in /usr/local/bin, not /ko-app".into()],
-            ..Recipe::default()
+            ..Dockerfile::default()
         };
         read_tags_and_labels(scope, item, &mut recipe);
         for key in ["main", "working_dir", "ldflags", "flags", "env"] {
@@ -158,7 +158,7 @@ impl Images<'_> {
         &self,
         item: &Item,
         names: impl IntoIterator<Item = String>,
-    ) -> Result<Vec<Platform>> {
+    ) -> Result<Vec<GoPlatform>> {
         let mut platforms = Vec::new();
         for name in names {
             let target = name.trim_end_matches("/v8").parse::<Target>().ok();
@@ -174,7 +174,7 @@ impl Images<'_> {
         Ok(platforms)
     }
 
-    fn recipe(&self, item: &Item) -> Result<Recipe> {
+    fn recipe(&self, item: &Item) -> Result<Dockerfile> {
         let file = self.context.scope.plain(&item.get("dockerfile")).unwrap_or("Dockerfile".into());
         let path = self.context.dir.join(&file);
         let text = path.is_file().then(|| std::fs::read_to_string(&path).ok()).flatten();
@@ -188,8 +188,8 @@ impl Images<'_> {
     fn add(
         &mut self,
         item: &Item,
-        recipe: Recipe,
-        platforms: &[Platform],
+        recipe: Dockerfile,
+        platforms: &[GoPlatform],
         repositories: Vec<String>,
         pushed: bool,
     ) -> Result<()> {
@@ -234,7 +234,12 @@ impl Images<'_> {
             let entry = settings(Map::default().with("name", name));
             let at = self.all.iter().position(|image| image.name == name).unwrap_or_else(|| {
                 let (name, entry) = (name.to_owned(), entry.clone());
-                self.all.push(Image { name, entry, targets: Vec::new(), registries: Vec::new() });
+                self.all.push(ImportedImage {
+                    name,
+                    entry,
+                    targets: Vec::new(),
+                    registries: Vec::new(),
+                });
                 self.all.len() - 1
             });
             let image = &mut self.all[at];
@@ -251,8 +256,9 @@ impl Images<'_> {
 
     fn entries(&self) -> (Vec<Map>, Vec<Map>) {
         let linux = super::platform::targets(&self.linux);
-        let image =
-            |image: &Image| image.entry.clone().with("targets", selectors(&image.targets, &linux));
+        let image = |image: &ImportedImage| {
+            image.entry.clone().with("targets", selectors(&image.targets, &linux))
+        };
         let registries: std::collections::BTreeSet<&String> =
             self.all.iter().flat_map(|image| &image.registries).collect();
         let destination = |registry: &String| {
@@ -278,7 +284,7 @@ fn check_tag(item: &Item, tag: &str) {
     }
 }
 
-fn read_tags_and_labels(scope: &Scope, item: &Item, recipe: &mut Recipe) {
+fn read_tags_and_labels(scope: &TemplateScope, item: &Item, recipe: &mut Dockerfile) {
     for tag in item.get("tags").items() {
         scope.get(&tag).iter().for_each(|text| check_tag(&tag, text));
     }
@@ -287,6 +293,6 @@ fn read_tags_and_labels(scope: &Scope, item: &Item, recipe: &mut Recipe) {
     }
 }
 
-fn add_label(recipe: &mut Recipe, key: &str, value: Option<String>) {
+fn add_label(recipe: &mut Dockerfile, key: &str, value: Option<String>) {
     value.into_iter().for_each(|value| recipe.labels.set(key, value));
 }

@@ -24,16 +24,16 @@ use super::doc::Map;
 use super::{Draft, Remote, cargo, go_source};
 use crate::support::yaml::{Node, Value};
 use item::{Item, Ledger};
-use platform::Platform;
-use template::Scope;
+use platform::GoPlatform;
+use template::TemplateScope;
 
 /// What every section needs to know.
-struct Context<'a> {
+struct ImportContext<'a> {
     /// The folder that GoReleaser runs in, and that release.yaml goes into.
     dir: &'a Path,
     project: String,
     remote: Option<Remote>,
-    scope: Scope,
+    scope: TemplateScope,
 }
 
 /// The file that GoReleaser would read in `dir`.
@@ -55,7 +55,7 @@ pub fn convert(file: &Path, dir: &Path) -> Result<Draft> {
 
     let remote = super::git_remote(dir);
     let project = project_name(&root, dir, remote.as_ref());
-    let mut scope = Scope::default().known("ProjectName", &project);
+    let mut scope = TemplateScope::default().known("ProjectName", &project);
     if let Some(module) = go_source::module_path(dir) {
         scope = scope.known("ModulePath", &module);
     }
@@ -66,7 +66,7 @@ pub fn convert(file: &Path, dir: &Path) -> Result<Draft> {
     let mut env = read_env(&mut scope, [&root]);
     // It becomes each build's `cgo`.
     env.retain(|(name, _)| name != "CGO_ENABLED");
-    let context = Context { dir, project, remote, scope };
+    let context = ImportContext { dir, project, remote, scope };
 
     let programs = builds::read(&context, &root);
     let platforms = builds::platforms(&programs);
@@ -93,7 +93,7 @@ pub fn convert(file: &Path, dir: &Path) -> Result<Draft> {
         .maybe("description", packages::about(scope, &root, "description"))
         .maybe("homepage", packages::about(scope, &root, "homepage"))
         .maybe("license", packages::about(scope, &root, "license"))
-        .with("targets", platforms.iter().map(Platform::entry).collect::<Vec<_>>())
+        .with("targets", platforms.iter().map(GoPlatform::entry).collect::<Vec<_>>())
         .with("env", env.iter().fold(Map::default(), |map, (name, value)| map.with(name, &**value)))
         .with("binaries", builds::entries(&programs, &matrix))
         .with("hooks", hooks::convert(&context, &root, &programs, &matrix))
@@ -144,7 +144,7 @@ fn assignments<'a>(list: &Item<'a>) -> Vec<(Item<'a>, (String, String))> {
 
 /// Converts the `env` of each of `owners`, and lets later templates in `scope` read it.
 fn read_env<'a>(
-    scope: &mut Scope,
+    scope: &mut TemplateScope,
     owners: impl IntoIterator<Item = &'a Item<'a>>,
 ) -> Vec<(String, String)> {
     let mut env = Vec::new();

@@ -1,17 +1,27 @@
 //! `brews` and `scoops`.
 
-use super::archives::Archive;
+use super::archives::ImportedArchive;
 use super::destinations::{chosen, variable};
 use super::item::Item;
-use super::template::Scope;
+use super::template::TemplateScope;
 use crate::setup::init::doc::Map;
 
 /// The entries for the taps or buckets in `list`. GoReleaser's default folder is the top one.
-pub fn convert(scope: &Scope, list: &Item, project: &str, archives: &[Archive]) -> Vec<Map> {
+pub fn convert(
+    scope: &TemplateScope,
+    list: &Item,
+    project: &str,
+    archives: &[ImportedArchive],
+) -> Vec<Map> {
     list.items().iter().filter_map(|item| package(scope, item, project, archives)).collect()
 }
 
-fn package(scope: &Scope, item: &Item, project: &str, archives: &[Archive]) -> Option<Map> {
+fn package(
+    scope: &TemplateScope,
+    item: &Item,
+    project: &str,
+    archives: &[ImportedArchive],
+) -> Option<Map> {
     // `auto` skips prereleases, as crossdock does.
     if item.get("skip_upload").text() != Some("auto") && item.is_off("skip_upload") {
         return None;
@@ -52,7 +62,7 @@ fn package(scope: &Scope, item: &Item, project: &str, archives: &[Archive]) -> O
 }
 
 /// What the file says about the project under `key`: in `metadata`, or else in a package.
-pub fn about(scope: &Scope, root: &Item, key: &str) -> Option<String> {
+pub fn about(scope: &TemplateScope, root: &Item, key: &str) -> Option<String> {
     let sections = ["metadata", "brews", "scoops", "scoop"].map(|section| root.get(section));
     let items: Vec<Item> =
         sections.iter().flat_map(Item::items).map(|item| item.get(key)).collect();

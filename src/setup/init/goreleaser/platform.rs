@@ -51,7 +51,7 @@ fn variant_of(goarch: &str) -> (&'static str, &'static str, &'static str) {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Platform {
+pub struct GoPlatform {
     pub target: Target,
     goarch: String,
     /// The value of `GOARM`, `GOAMD64` or their like.
@@ -59,7 +59,7 @@ pub struct Platform {
     triple: Option<String>,
 }
 
-impl Platform {
+impl GoPlatform {
     fn go(goos: &str, goarch: &str, variant: &str) -> Result<Self> {
         let version = variant.split(',').next().unwrap_or(variant);
         let arch = if goarch == "arm" { format!("armv{version}") } else { goarch.into() };
@@ -128,7 +128,7 @@ impl Platform {
     }
 }
 
-pub fn of_rust_build(build: &Item) -> Vec<Platform> {
+pub fn of_rust_build(build: &Item) -> Vec<GoPlatform> {
     let list = build.get("targets");
     let triples = if list.is_set() { list.texts() } else { RUST_DEFAULTS.split(' ').collect() };
     let platform = |written: &str| {
@@ -136,15 +136,15 @@ pub fn of_rust_build(build: &Item) -> Vec<Platform> {
         if !glibc.is_empty() {
             list.changed(format_args!("the glibc floor is left out: set `glibc: \"{glibc}\"`"));
         }
-        list.keep(Platform::rust(triple))
+        list.keep(GoPlatform::rust(triple))
     };
     triples.into_iter().filter_map(platform).collect()
 }
 
-pub fn of_go_build(build: &Item) -> Vec<Platform> {
+pub fn of_go_build(build: &Item) -> Vec<GoPlatform> {
     let list = build.get("targets");
     let found = if list.is_set() { listed(&list) } else { product(build) };
-    let mut platforms: Vec<Platform> = Vec::new();
+    let mut platforms: Vec<GoPlatform> = Vec::new();
     for platform in found {
         let target = &platform.target;
         if let Some(first) = platforms.iter().find(|first| first.target == *target) {
@@ -160,7 +160,7 @@ pub fn of_go_build(build: &Item) -> Vec<Platform> {
     platforms
 }
 
-fn listed(list: &Item) -> Vec<Platform> {
+fn listed(list: &Item) -> Vec<GoPlatform> {
     let expand = |name| match name {
         "go_first_class" | "go_118_first_class" => FIRST_CLASS.split(' ').collect(),
         name => vec![name],
@@ -168,12 +168,12 @@ fn listed(list: &Item) -> Vec<Platform> {
     let platform = |name: &str| {
         let mut words = name.splitn(3, '_');
         let (goos, goarch) = (words.next()?, words.next().unwrap_or_default());
-        list.keep(Platform::go(goos, goarch, words.next().unwrap_or(variant_of(goarch).2)))
+        list.keep(GoPlatform::go(goos, goarch, words.next().unwrap_or(variant_of(goarch).2)))
     };
     list.texts().into_iter().flat_map(expand).filter_map(platform).collect()
 }
 
-fn product(build: &Item) -> Vec<Platform> {
+fn product(build: &Item) -> Vec<GoPlatform> {
     let words = |key: &str, default: &str| -> Vec<String> {
         let written = Some(build.get(key).texts()).filter(|texts| !texts.is_empty());
         let words = written.unwrap_or_else(|| default.split(' ').collect());
@@ -198,7 +198,7 @@ fn product(build: &Item) -> Vec<Platform> {
     for goos in &systems {
         for goarch in arches.iter().filter(|goarch| is_port(goos, goarch)) {
             let (key, _, default) = variant_of(goarch);
-            let made = words(key, default).into_iter().map(|v| Platform::go(goos, goarch, &v));
+            let made = words(key, default).into_iter().map(|v| GoPlatform::go(goos, goarch, &v));
             platforms.extend(made.filter_map(|platform| build.get(key).keep(platform)));
         }
     }
@@ -212,7 +212,7 @@ fn product(build: &Item) -> Vec<Platform> {
     platforms
 }
 
-pub fn targets(platforms: &[Platform]) -> Vec<Target> {
+pub fn targets(platforms: &[GoPlatform]) -> Vec<Target> {
     platforms.iter().map(|platform| platform.target.clone()).collect()
 }
 
@@ -234,9 +234,9 @@ pub fn selectors(chosen: &[Target], all: &[Target]) -> Vec<String> {
 
 /// Sorts platforms into groups with the same key, in the order of first appearance.
 pub fn grouped<K: PartialEq>(
-    keyed: impl IntoIterator<Item = (K, Platform)>,
-) -> Vec<(K, Vec<Platform>)> {
-    let mut groups: Vec<(K, Vec<Platform>)> = Vec::new();
+    keyed: impl IntoIterator<Item = (K, GoPlatform)>,
+) -> Vec<(K, Vec<GoPlatform>)> {
+    let mut groups: Vec<(K, Vec<GoPlatform>)> = Vec::new();
     for (key, platform) in keyed {
         match groups.iter_mut().find(|(own, _)| *own == key) {
             Some((_, group)) => group.push(platform),

@@ -3,12 +3,12 @@
 use anyhow::Context;
 
 use super::item::Item;
-use super::template::Scope;
+use super::template::TemplateScope;
 use crate::model::template::Vars;
 use crate::setup::init::doc::Map;
 
 /// The entries of `checksums:`.
-pub fn checksums(scope: &Scope, item: &Item) -> Vec<Map> {
+pub fn checksums(scope: &TemplateScope, item: &Item) -> Vec<Map> {
     if item.get("disable").flag() {
         item.dropped("crossdock always writes SHA-256 checksums");
         return Vec::new();
@@ -36,7 +36,7 @@ pub fn checksums(scope: &Scope, item: &Item) -> Vec<Map> {
 }
 
 /// The entries of `sign:`.
-pub fn signs(scope: &Scope, root: &Item) -> Vec<Map> {
+pub fn signs(scope: &TemplateScope, root: &Item) -> Vec<Map> {
     let mut entries = Vec::new();
     for item in root.either("signs", "sign").items() {
         let entry = sign(scope, &item).filter(|entry| !entries.contains(entry));
@@ -45,7 +45,7 @@ pub fn signs(scope: &Scope, root: &Item) -> Vec<Map> {
     entries
 }
 
-fn sign(scope: &Scope, item: &Item) -> Option<Map> {
+fn sign(scope: &TemplateScope, item: &Item) -> Option<Map> {
     let artifacts = item.get("artifacts").text().unwrap_or("none");
     if artifacts == "none" {
         item.accept();
@@ -100,7 +100,7 @@ pub fn sboms(root: &Item) -> bool {
 }
 
 /// The `notes:` section.
-pub fn notes(scope: &Scope, root: &Item) -> Map {
+pub fn notes(scope: &TemplateScope, root: &Item) -> Map {
     let (item, release) = (root.get("changelog"), root.get("release"));
     let known =
         ["version", "tag", "commit"].iter().fold(Vars::default(), |v, name| v.with(name, "1"));

@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::Scope;
-use super::parse::{Expr, Part, parse};
+use super::TemplateScope;
+use super::parse::{Expr, TemplatePart, parse};
 use super::value::Val::{self, Flag, Known, Later, Printed};
 use super::value::call;
 use crate::setup::init::goreleaser::item::Item;
-use crate::setup::init::goreleaser::platform::Platform;
+use crate::setup::init::goreleaser::platform::GoPlatform;
 
 /// Variables can double one another's values, so the bytes of all values are counted.
 const MOST_WORK: usize = 1 << 20;
@@ -41,9 +41,9 @@ const FIELDS: [(&str, &str); 16] = [
 
 #[derive(Clone)]
 pub struct Run<'a> {
-    scope: &'a Scope,
+    scope: &'a TemplateScope,
     item: &'a Item<'a>,
-    platform: Option<&'a Platform>,
+    platform: Option<&'a GoPlatform>,
     /// How many of the scope's environment variables are defined at this point.
     defined: usize,
     /// `$name`s, and `.` inside `with`; the innermost is last.
@@ -54,9 +54,9 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(
-        scope: &'a Scope,
+        scope: &'a TemplateScope,
         item: &'a Item<'a>,
-        platform: Option<&'a Platform>,
+        platform: Option<&'a GoPlatform>,
         work: &'a Cell<usize>,
     ) -> Self {
         Self {
@@ -83,20 +83,22 @@ impl<'a> Run<'a> {
         Ok(Self { depth: self.depth + 1, ..self.clone() })
     }
 
-    fn parts(&self, parts: &[Part]) -> Result<String> {
+    fn parts(&self, parts: &[TemplatePart]) -> Result<String> {
         let mut inner = self.deeper()?;
         parts.iter().map(|part| inner.part(part)).collect()
     }
 
-    pub fn part(&mut self, part: &Part) -> Result<String> {
+    pub fn part(&mut self, part: &TemplatePart) -> Result<String> {
         Ok(match part {
-            Part::Text(text) => self.spend(text.len()).map(|()| Known(text.clone()).print())?,
-            Part::Print(expr) => self.value(expr)?.print(),
-            Part::Assign(name, expr) => {
+            TemplatePart::Text(text) => {
+                self.spend(text.len()).map(|()| Known(text.clone()).print())?
+            }
+            TemplatePart::Print(expr) => self.value(expr)?.print(),
+            TemplatePart::Assign(name, expr) => {
                 self.variables.push(Rc::new((name.clone(), self.value(expr)?)));
                 String::new()
             }
-            Part::Branch { with, condition, then, otherwise } => {
+            TemplatePart::Branch { with, condition, then, otherwise } => {
                 let condition = self.value(condition)?;
                 let mut inner = self.clone();
                 inner.variables.extend(with.then(|| Rc::new((".".to_owned(), condition.clone()))));
@@ -152,7 +154,7 @@ impl<'a> Run<'a> {
             self.spend(defined[at].1.len())?;
             let before = Self { defined: at, variables: Vec::new(), ..self.deeper()? };
             let parts = parse(&defined[at].1)?;
-            if let [Part::Print(expr)] = parts.as_slice() {
+            if let [TemplatePart::Print(expr)] = parts.as_slice() {
                 return before.value(expr);
             }
             let text = before.parts(&parts)?;

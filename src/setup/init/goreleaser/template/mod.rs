@@ -15,28 +15,28 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::item::Item;
-use super::platform::Platform;
+use super::platform::GoPlatform;
 use crate::model::target::Target;
 use crate::model::template::is_template;
 use eval::Run;
-use parse::{Part, parse};
+use parse::{TemplatePart, parse};
 use value::Val;
 
 /// What the fields of a template mean in one place of the file.
 #[derive(Clone, Default)]
-pub struct Scope {
+pub struct TemplateScope {
     fields: Vec<(String, Val)>,
     /// The file's own `env` entries so far; their values are Go templates.
     pub env: Vec<(String, String)>,
     /// Other words for systems and processors.
     pub replacements: BTreeMap<String, String>,
     /// Empty where a template is not about a platform.
-    pub platforms: Vec<Platform>,
+    pub platforms: Vec<GoPlatform>,
     /// The work of all templates so far, which every scope of a file shares.
     pub spent: Rc<Cell<usize>>,
 }
 
-impl Scope {
+impl TemplateScope {
     /// Adds a field whose value is known.
     pub fn known(mut self, field: &str, text: &str) -> Self {
         self.fields.push((field.into(), Val::Known(text.into())));
@@ -49,7 +49,7 @@ impl Scope {
         self
     }
 
-    pub fn on(&self, platforms: &[Platform]) -> Self {
+    pub fn on(&self, platforms: &[GoPlatform]) -> Self {
         Self { platforms: platforms.to_vec(), ..self.clone() }
     }
 
@@ -79,11 +79,16 @@ impl Scope {
     }
 
     /// The result for one platform, with its words spelled out.
-    pub fn convert_for(&self, item: &Item, source: &str, platform: &Platform) -> Result<String> {
+    pub fn convert_for(&self, item: &Item, source: &str, platform: &GoPlatform) -> Result<String> {
         Ok(self.run(item, &parse(source)?, Some(platform))?.concat())
     }
 
-    fn run(&self, item: &Item, parts: &[Part], on: Option<&Platform>) -> Result<Vec<String>> {
+    fn run(
+        &self,
+        item: &Item,
+        parts: &[TemplatePart],
+        on: Option<&GoPlatform>,
+    ) -> Result<Vec<String>> {
         let work = Cell::new(0);
         let mut run = Run::new(self, item, on, &work);
         parts.iter().map(|part| run.part(part)).collect()
@@ -102,7 +107,7 @@ impl Scope {
         };
         let (mut converted, mut at) = (String::new(), 0);
         // Actions side by side may spell one word together, as `{{ .Arch }}` and `{{ .Arm }}` do.
-        let is_text = |part: &Part| matches!(part, Part::Text(_));
+        let is_text = |part: &TemplatePart| matches!(part, TemplatePart::Text(_));
         for actions in parts.chunk_by(|a, b| !is_text(a) && !is_text(b)) {
             let range = at..at + actions.len();
             at = range.end;

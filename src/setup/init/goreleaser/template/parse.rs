@@ -7,7 +7,7 @@ const MOST_ARGUMENTS: usize = 64;
 const MOST_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug)]
-pub enum Part {
+pub enum TemplatePart {
     Text(String),
     Print(Expr),
     /// `$name := value`.
@@ -16,8 +16,8 @@ pub enum Part {
     Branch {
         with: bool,
         condition: Expr,
-        then: Vec<Part>,
-        otherwise: Vec<Part>,
+        then: Vec<TemplatePart>,
+        otherwise: Vec<TemplatePart>,
     },
 }
 
@@ -40,7 +40,7 @@ enum Token {
     Close,
 }
 
-pub fn parse(source: &str) -> Result<Vec<Part>> {
+pub fn parse(source: &str) -> Result<Vec<TemplatePart>> {
     ensure!(source.len() <= MOST_BYTES, "the template is over the limit of 16 KiB");
     let mut tokens = lex(source)?;
     tokens.reverse();
@@ -130,7 +130,7 @@ impl Parser {
     }
 
     /// Reads up to an `else`, an `end`, or the last token.
-    fn parts(&mut self) -> Result<Vec<Part>> {
+    fn parts(&mut self) -> Result<Vec<TemplatePart>> {
         let mut parts = Vec::new();
         loop {
             let part = match self.tokens.as_slice() {
@@ -138,16 +138,16 @@ impl Parser {
                 [.., Token::Word(word)] if word == "else" || word == "end" => return Ok(parts),
                 [.., Token::Word(word)] if word == "if" || word == "with" => self.branch()?,
                 [.., Token::Text(text)] => {
-                    let part = Part::Text(text.clone());
+                    let part = TemplatePart::Text(text.clone());
                     self.tokens.pop();
                     part
                 }
                 [.., Token::Mark('='), Token::Word(name)] => {
                     let name = name.clone();
                     self.tokens.truncate(self.tokens.len() - 2);
-                    Part::Assign(name, self.action()?)
+                    TemplatePart::Assign(name, self.action()?)
                 }
-                _ => Part::Print(self.action()?),
+                _ => TemplatePart::Print(self.action()?),
             };
             parts.push(part);
         }
@@ -158,7 +158,7 @@ impl Parser {
         self.close().map(|()| expr)
     }
 
-    fn branch(&mut self) -> Result<Part> {
+    fn branch(&mut self) -> Result<TemplatePart> {
         let with = self.tokens.pop() == Some(Token::Word("with".into()));
         let (condition, then) = (self.action()?, self.nested(Self::parts)?);
         let mut otherwise = Vec::new();
@@ -166,13 +166,13 @@ impl Parser {
             if matches!(self.tokens.last(), Some(Token::Word(w)) if w == "if" || w == "with") {
                 // The chain shares one `end`.
                 let otherwise = vec![self.nested(Self::branch)?];
-                return Ok(Part::Branch { with, condition, then, otherwise });
+                return Ok(TemplatePart::Branch { with, condition, then, otherwise });
             }
             self.close()?;
             otherwise = self.nested(Self::parts)?;
         }
         ensure!(self.word("end"), "the template lacks an `end`");
-        self.close().map(|()| Part::Branch { with, condition, then, otherwise })
+        self.close().map(|()| TemplatePart::Branch { with, condition, then, otherwise })
     }
 
     fn pipeline(&mut self) -> Result<Expr> {

@@ -14,14 +14,14 @@ use crate::engine::run::Context;
 use crate::model::checksums;
 use crate::model::manifest::{self, Algorithm, Artifact, Binary, Checksums, Format};
 use crate::model::more_digests::MoreDigests;
-use crate::plan::{Archive, Content, Output, Pack, Plan, Work};
+use crate::plan::{EntryContent, Output, Pack, Plan, PlannedArchive, Work};
 use crate::support::files;
 
 pub(super) fn archive(
     execution: &Execution,
     context: &Context,
     output: &Output,
-    archive: &Archive,
+    archive: &PlannedArchive,
 ) -> Result<Artifact> {
     let (plan, dist) = (&execution.planned.plan, execution.dist);
     let (members, binaries) = execution.members(context, &archive.entries)?;
@@ -138,13 +138,13 @@ pub(super) fn algorithms(plan: &Plan) -> Vec<Algorithm> {
 /// Checks that every binary is still in the changed archive, and still passes.
 fn inspect_again(
     plan: &Plan,
-    archive: &Archive,
+    archive: &PlannedArchive,
     changed: &Blob,
     binaries: &mut [Binary],
 ) -> Result<()> {
     let expectation = |path: &str| {
         let entry = archive.entries.iter().find(|entry| entry.path == path)?;
-        let Content::Binary { inspected, .. } = &entry.content else { return None };
+        let EntryContent::Binary { inspected, .. } = &entry.content else { return None };
         let Work::Inspect(inspect) = &plan.steps[*inspected].work else { return None };
         Some(&inspect.expect)
     };

@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::leads::Lead;
+use super::listed::ListedVersion;
 use super::names;
-use super::source::Source;
-use super::subject::Subject;
+use super::source::AuditedStore;
+use super::subject::AuditedProject;
 use crate::model::checksums;
 use crate::model::manifest::{Algorithm, Artifact, Checksums, Format, Manifest};
 use crate::model::target::Target;
-use crate::remote::layout::Record;
-use crate::remote::{Shelf, read_manifest};
+use crate::remote::layout::StateFile;
+use crate::remote::{Folder, read_manifest};
 use crate::support::digest::Digest;
 
 #[derive(Clone)]
-pub struct File {
+pub struct PublishedArchive {
     pub name: String,
     /// The name that all targets' archives of this kind share.
     pub archive: String,
@@ -29,7 +29,7 @@ pub struct File {
 
 /// A checksum file that is there.
 #[derive(Clone)]
-pub struct Sums {
+pub struct ChecksumFile {
     pub name: String,
     pub about: Checksums,
     pub bytes: Vec<u8>,
@@ -39,42 +39,43 @@ pub struct Sums {
 
 /// What a store has of one version.
 #[derive(Clone)]
-pub struct Held {
-    pub lead: Lead,
+pub struct PublishedVersion {
+    pub listed: ListedVersion,
     pub manifest: Option<Manifest>,
-    pub files: Vec<File>,
-    pub sums: Vec<Sums>,
+    pub files: Vec<PublishedArchive>,
+    pub sums: Vec<ChecksumFile>,
     /// The checksum files and manifest that should be there, and are not.
     pub lost: Vec<String>,
 }
 
-impl Held {
+impl PublishedVersion {
     /// `targets` are those to ask for by name where the server lists nothing.
     pub fn read(
-        source: &Source,
-        subject: &Subject,
-        lead: Lead,
+        source: &AuditedStore,
+        subject: &AuditedProject,
+        listed: ListedVersion,
         targets: &[Target],
     ) -> Result<Self> {
-        let (project, version) = (&subject.project, &lead.version);
-        let name = Record::Manifest.name(project, version);
-        let manifest =
-            source.ask(&lead.shelf, &name, |shelf, _| read_manifest(shelf, project, version))?;
-        let lost = Vec::from_iter((lead.indexed && manifest.is_none()).then_some(name));
-        let mut held = Self { lead, manifest: None, files: Vec::new(), sums: Vec::new(), lost };
+        let (project, version) = (&subject.project, &listed.version);
+        let name = StateFile::Manifest.name(project, version);
+        let manifest = source
+            .ask(&listed.folder, &name, |folder, _| read_manifest(folder, project, version))?;
+        let lost = Vec::from_iter((listed.indexed && manifest.is_none()).then_some(name));
+        let mut published =
+            Self { listed, manifest: None, files: Vec::new(), sums: Vec::new(), lost };
         match manifest {
-            Some(manifest) => held.follow(source, manifest)?,
-            None => held.recognise(source, subject, targets)?,
+            Some(manifest) => published.follow(source, manifest)?,
+            None => published.recognise(source, subject, targets)?,
         }
-        Ok(held)
+        Ok(published)
     }
 
-    fn follow(&mut self, source: &Source, manifest: Manifest) -> Result<()> {
-        self.lead.version = manifest.version.clone();
+    fn follow(&mut self, source: &AuditedStore, manifest: Manifest) -> Result<()> {
+        self.listed.version = manifest.version.clone();
         for artifact in &manifest.artifacts {
             if let Some((archive, target)) = artifact.archive.as_ref().zip(artifact.target.clone())
             {
-                self.files.push(File {
+                self.files.push(PublishedArchive {
                     name: artifact.name.clone(),
                     archive: archive.name.clone(),
                     format: archive.format,
@@ -84,8 +85,8 @@ impl Held {
             }
             let Some(about) = &artifact.checksums else { continue };
             let name = source.store.name(&manifest, artifact);
-            match source.ask(&self.lead.shelf, &name, Shelf::read)? {
-                Some(bytes) => self.sums.push(Sums::new(name, about.clone(), bytes)),
+            match source.ask(&self.listed.folder, &name, Folder::read)? {
+                Some(bytes) => self.sums.push(ChecksumFile::new(name, about.clone(), bytes)),
                 None => self.lost.push(name),
             }
         }
@@ -93,16 +94,21 @@ impl Held {
         Ok(())
     }
 
-    fn recognise(&mut self, source: &Source, subject: &Subject, targets: &[Target]) -> Result<()> {
-        let (Lead { version, shelf, .. }, listing) = (&self.lead, source.listing()?);
-        let mut names: BTreeSet<String> = self.lead.names.iter().cloned().collect();
+    fn recognise(
+        &mut self,
+        source: &AuditedStore,
+        subject: &AuditedProject,
+        targets: &[Target],
+    ) -> Result<()> {
+        let (ListedVersion { version, folder, .. }, listing) = (&self.listed, source.listing()?);
+        let mut names: BTreeSet<String> = self.listed.names.iter().cloned().collect();
         if source.store.shared_folder().is_some() && !listing.whole {
-            let pending = Record::Pending.name(&subject.project, version);
-            if source.ask(shelf, &pending, Shelf::stat)?.is_some() {
+            let pending = StateFile::Pending.name(&subject.project, version);
+            if source.ask(folder, &pending, Folder::stat)?.is_some() {
                 return Ok(());
             }
             for name in subject.guesses(version, targets) {
-                if !names.contains(&name) && source.ask(shelf, &name, Shelf::stat)?.is_some() {
+                if !names.contains(&name) && source.ask(folder, &name, Folder::stat)?.is_some() {
                     names.insert(name);
                 }
             }
@@ -114,11 +120,11 @@ impl Held {
             let parsed =
                 || names::parse(name).map(|parts| (parts.archive, parts.target, parts.format));
             let (archive, target, format) = planned.or_else(parsed)?;
-            Some(File { name: name.clone(), archive, target, format, artifact: None })
+            Some(PublishedArchive { name: name.clone(), archive, target, format, artifact: None })
         };
         self.files = names.iter().filter_map(file).collect();
         for name in names.iter().filter(|name| names::is_checksums(name)) {
-            let Some(bytes) = source.ask(shelf, name, Shelf::read)? else { continue };
+            let Some(bytes) = source.ask(folder, name, Folder::read)? else { continue };
             let beside = self.files.iter().find(|f| name.starts_with(&format!("{}.", f.name)));
             let algorithm = match name.to_lowercase() {
                 name if name.contains("b3sums") || name.contains("blake3") => Algorithm::Blake3,
@@ -128,7 +134,7 @@ impl Held {
                 _ => Algorithm::Sha256,
             };
             let about = Checksums::new(algorithm, beside.map(|file| file.name.clone()));
-            let sums = Sums::new(name.clone(), about, bytes);
+            let sums = ChecksumFile::new(name.clone(), about, bytes);
             // Other projects in the same folder may have a version of this number.
             if self.files.iter().any(|file| sums.lines.contains_key(&file.name)) {
                 self.sums.push(sums);
@@ -142,14 +148,17 @@ impl Held {
     }
 
     /// Each SHA-256 that the file is said to have, and the name of who says so.
-    pub fn digests<'a>(&'a self, file: &'a File) -> impl Iterator<Item = (Digest, &'a str)> {
+    pub fn digests<'a>(
+        &'a self,
+        file: &'a PublishedArchive,
+    ) -> impl Iterator<Item = (Digest, &'a str)> {
         let sums = self.sums.iter().filter(|sums| sums.about.algorithm == Algorithm::Sha256);
-        let listed = sums.filter_map(|s| Some((s.lines.get(&file.name)?.parse().ok()?, &*s.name)));
-        file.artifact.iter().map(|artifact| (artifact.sha256, "the manifest")).chain(listed)
+        let in_sums = sums.filter_map(|s| Some((s.lines.get(&file.name)?.parse().ok()?, &*s.name)));
+        file.artifact.iter().map(|artifact| (artifact.sha256, "the manifest")).chain(in_sums)
     }
 
     /// The version's archives that should be there for `target`, and were never published.
-    pub fn lacking(&self, subject: &Subject, target: &Target) -> BTreeSet<&str> {
+    pub fn lacking(&self, subject: &AuditedProject, target: &Target) -> BTreeSet<&str> {
         if self.manifest.as_ref().is_some_and(|manifest| manifest.targets.contains(target)) {
             return BTreeSet::new();
         }
@@ -170,8 +179,8 @@ impl Held {
     }
 
     /// The published archive that a new one for `target` should be most like.
-    pub fn model(&self, archive: &str, target: &Target) -> Option<&File> {
-        let distance = |file: &&File| {
+    pub fn model(&self, archive: &str, target: &Target) -> Option<&PublishedArchive> {
+        let distance = |file: &&PublishedArchive| {
             let other = &file.target;
             (
                 other.os() != target.os(),
@@ -185,11 +194,11 @@ impl Held {
     /// The name and format that an archive for `target` would have, in this version's own style.
     pub fn name_for(
         &self,
-        subject: &Subject,
+        subject: &AuditedProject,
         archive: &str,
         target: &Target,
     ) -> Option<(String, Format)> {
-        let (model, version) = (self.model(archive, target)?, &self.lead.version);
+        let (model, version) = (self.model(archive, target)?, &self.listed.version);
         let planned = subject.template(archive, target);
         let same_style = subject.template(archive, &model.target).map(|each| each.name(version));
         if let Some(planned) = planned.filter(|_| same_style.as_ref() == Some(&model.name)) {
@@ -213,7 +222,7 @@ impl Held {
     }
 }
 
-impl Sums {
+impl ChecksumFile {
     fn new(name: String, about: Checksums, bytes: Vec<u8>) -> Self {
         // The file beside one archive may hold nothing but its digest.
         let named = |(name, hex)| (about.of.clone().unwrap_or(name), hex);

@@ -1,0 +1,90 @@
+//! What a manifest says of one program.
+
+use serde::{Deserialize, Serialize};
+
+use super::Unknown;
+use crate::model::target::Target;
+use crate::model::version::{OsVersion, Version};
+use crate::support::digest::Digest;
+
+/// A program inside an archive or image.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binary {
+    pub name: String,
+    /// Its path inside the archive or image.
+    pub path: String,
+    pub size: u64,
+    pub sha256: Digest,
+    /// Set where a hook changed the file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha256_before_hooks: Option<Digest>,
+    /// The compilers that made it, with their versions; or `command` or `prebuilt`.
+    pub toolchain: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cargo_version: Option<Version>,
+    /// The release's version was found inside.
+    pub version_confirmed: bool,
+    #[serde(flatten)]
+    pub found: Inspection,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+/// What reading a binary showed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inspection {
+    /// `elf`, `mach-o`, `pe`, `xcoff`, `plan9` or `wasm`.
+    pub format: String,
+    pub os: String,
+    /// The processor as Go names it; `amd64+arm64` for a universal binary.
+    pub arch: String,
+    /// The shared libraries that it loads.
+    pub libraries: Vec<String>,
+    /// The ELF program interpreter; a static program has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interpreter: Option<String>,
+    /// The newest glibc that any of its symbols needs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub glibc: Option<OsVersion>,
+    /// The oldest macOS that it runs on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub macos: Option<OsVersion>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
+    /// The settings by which it needs more than its target's plainest processor.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cpu: Vec<String>,
+}
+
+/// A Mach-O code signature whose page hashes match the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Signature {
+    AdHoc,
+    /// Made with a certificate, which crossdock does not check.
+    Certificate,
+}
+
+impl Inspection {
+    pub fn suits_system_of(&self, target: &Target) -> bool {
+        match (self.os.as_str(), target.os()) {
+            ("solaris", "illumos") => true,
+            // Systems that don't mark their ELF files look like Linux.
+            ("linux", os) => {
+                ["linux", "dragonfly"].contains(&os)
+                    || target.row().is_none() && !["darwin", "windows", "freebsd"].contains(&os)
+            }
+            (own, os) => own == os,
+        }
+    }
+
+    /// Of a target that the table lacks, nothing is known to compare with.
+    pub fn is_for(&self, target: &Target) -> bool {
+        let has = |target: &Target| {
+            let goarch = target.row().map_or("", |row| row.goarch);
+            goarch.is_empty() || self.arch.split('+').any(|arch| arch == goarch)
+        };
+        target.row().is_none()
+            || (self.suits_system_of(target) && has(target) && target.slices().iter().all(has))
+    }
+}
