@@ -1,41 +1,16 @@
 //! Cuts one version's section out of a Markdown changelog.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 
 use crate::model::version::{self, Version};
 
 struct Heading<'a> {
-    level: usize,
+    level: HeadingLevel,
     title: &'a str,
-    /// Its first line, and the first after it.
-    lines: (usize, usize),
-}
-
-fn headings<'a>(lines: &[&'a str]) -> Vec<Heading<'a>> {
-    let (mut found, mut fence) = (Vec::new(), None);
-    for (index, line) in lines.iter().enumerate() {
-        let mark = ["```", "~~~"].into_iter().find(|mark| line.trim_start().starts_with(mark));
-        if fence.is_some() || mark.is_some() {
-            fence = if fence == mark { None } else { fence.or(mark) };
-            continue;
-        }
-        let title = line.trim_start_matches('#');
-        let next = lines.get(index + 1).map_or("", |next| next.trim_end());
-        let underlined = |c: char| next.len() >= 3 && next.chars().all(|letter| letter == c);
-        if title.len() < line.len() && title.starts_with([' ', '\t']) {
-            found.push(Heading {
-                level: line.len() - title.len(),
-                title,
-                lines: (index, index + 1),
-            });
-        } else if (underlined('=') || underlined('-'))
-            && line.starts_with(|c: char| c.is_alphanumeric() || c == '[')
-        {
-            let level = if underlined('=') { 1 } else { 2 };
-            found.push(Heading { level, title: line, lines: (index, index + 2) });
-        }
-    }
-    found
+    span: Range<usize>,
 }
 
 /// The first version in a title; a later one may be part of a link that compares two.
@@ -44,19 +19,21 @@ fn version_in(title: &str) -> Option<Version> {
     words.map(|word| word.trim_end_matches('.')).find_map(|word| version::parse(word).ok())
 }
 
-/// The label that a line such as `[docs]: URL "title"` defines.
-fn label(line: &str) -> Option<String> {
-    let (label, rest) = line.strip_prefix('[')?.split_once("]: ")?;
-    let title = rest.trim().split_once(' ').map(|(_, title)| title.trim_start());
-    let is_link = title.is_none_or(|title| title.starts_with(['"', '\'', '(']));
-    ((is_link || label.starts_with('^')) && !label.contains(']')).then(|| label.to_lowercase())
-}
-
 /// The text under the version's heading. A prerelease without one takes the section of the
 /// release that it leads to, or else `Unreleased`.
 pub fn section(changelog: &str, version: &Version) -> Option<String> {
-    let lines: Vec<&str> = changelog.trim_start_matches('\u{feff}').lines().collect();
-    let headings = headings(&lines);
+    let log = changelog.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let mut parser = Parser::new_ext(&log, Options::ENABLE_FOOTNOTES).into_offset_iter();
+    let events = Vec::from_iter(parser.by_ref());
+    let heading = |(event, span): &(Event, Range<usize>)| match event {
+        Event::Start(Tag::Heading { level, .. }) => Some(Heading {
+            level: *level,
+            title: log[span.clone()].trim_start_matches('#'),
+            span: span.clone(),
+        }),
+        _ => None,
+    };
+    let headings = Vec::from_iter(events.iter().filter_map(heading));
     let titled = |wanted: &Version| {
         headings.iter().position(|heading| {
             version_in(heading.title).is_some_and(|found| found.cmp_precedence(wanted).is_eq())
@@ -82,19 +59,35 @@ pub fn section(changelog: &str, version: &Version) -> Option<String> {
     let next = headings[index + 1..]
         .iter()
         .find(|next| next.level <= own.level || is_another_release(next.title));
-    let body = lines.get(own.lines.1..next.map_or(lines.len(), |next| next.lines.0))?;
+    let whole = own.span.end..next.map_or(log.len(), |next| next.span.start);
 
-    // Link definitions stand at the end of the file, whichever section uses them.
-    let last = body.iter().rposition(|line| !line.trim().is_empty() && label(line).is_none());
-    let body = &body[..last.map_or(0, |last| last + 1)];
-    let others = lines[..own.lines.1].iter().chain(&lines[own.lines.1 + body.len()..]);
-    let body = crate::support::text::join(body, "\n");
-    let lower = body.to_lowercase();
-    let labels: HashSet<&str> =
-        lower.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0)).collect();
-    let used = |line: &&&str| label(line).is_some_and(|label| labels.contains(&*label));
-    let definitions = crate::support::text::join(others.filter(used), "\n");
-    Some(format!("{}\n\n{definitions}", body.trim()).trim().to_owned())
+    // Definitions of links and footnotes stand at the end of the file, whichever section uses them.
+    let links = parser.reference_definitions().iter();
+    let mut defined =
+        BTreeMap::from_iter(links.map(|(label, it)| (label.to_lowercase(), it.span.clone())));
+    let (mut used, mut end, mut footnote_end) = (BTreeSet::new(), whole.start, 0);
+    for (event, span) in &events {
+        match event {
+            Event::Start(Tag::FootnoteDefinition(label)) => {
+                defined.insert(format!("^{}", label.to_lowercase()), span.clone());
+                footnote_end = span.end;
+            }
+            _ if !whole.contains(&span.start) || span.start < footnote_end => {}
+            Event::Start(Tag::Link { id, .. } | Tag::Image { id, .. }) => {
+                _ = used.insert(id.to_lowercase())
+            }
+            Event::FootnoteReference(label) => {
+                _ = used.insert(format!("^{}", label.to_lowercase()))
+            }
+            _ => end = end.max(span.end.min(whole.end)),
+        }
+    }
+    let body = whole.start..end;
+    let outside =
+        used.iter().filter_map(|label| defined.get(label)).filter(|it| !body.contains(&it.start));
+    let definitions =
+        crate::support::text::join(outside.map(|span| log[span.clone()].trim()), "\n");
+    Some(format!("{}\n\n{definitions}", log[body].trim()).trim().to_owned())
 }
 
 #[cfg(test)]

@@ -1,12 +1,17 @@
 //! Which certificate authorities are trusted, and what to say when a server's isn't.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use rustls::CertificateError;
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls_native_certs::{load_certs_from_paths, load_native_certs};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
+use crate::support::limit::DOCUMENT;
 use crate::support::ui;
+use crate::support::variables::variable;
 
 pub static CONFIG: LazyLock<TlsConfig> = LazyLock::new(|| {
     #[expect(deprecated, reason = "the alternative, aws-lc, takes minutes to build per target")]
@@ -17,58 +22,27 @@ pub static CONFIG: LazyLock<TlsConfig> = LazyLock::new(|| {
         .build()
 });
 
-/// As with OpenSSL and Go, each variable replaces only its own default. So naming a private
-/// authority with one of them doesn't lose the public ones.
 fn roots() -> Vec<Certificate<'static>> {
-    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    let (file, dirs) = (set("SSL_CERT_FILE").map(PathBuf::from), set("SSL_CERT_DIR"));
-    let mut roots = match (&file, &dirs) {
-        (None, None) => return system(),
-        (Some(file), _) => in_file(file),
-        (None, _) => bundle(),
-    };
-    if let Some(file) = file.filter(|_| roots.is_empty()) {
-        let file = file.display();
-        ui::warn(format_args!("SSL_CERT_FILE is {file}, which is not a file of PEM certificates"));
+    let mut found = load_native_certs().certs;
+    let (file, dirs) = (variable(&["SSL_CERT_FILE"]), variable(&["SSL_CERT_DIR"]));
+    if file.is_none() || dirs.is_none() {
+        // As with OpenSSL and Go, naming a private authority doesn't lose the public ones.
+        let (bundle, folder) = (Path::new("/etc/ssl/cert.pem"), Path::new("/etc/ssl/certs"));
+        found.extend(load_certs_from_paths(Some(bundle), Some(folder)).certs);
     }
-    let Some(dirs) = dirs else { return [roots, bundle()].concat() };
-    let entries = std::env::split_paths(&dirs).filter_map(|dir| dir.read_dir().ok()).flatten();
-    roots.extend(entries.flatten().flat_map(|entry| in_file(&entry.path())));
-    roots
+    if let Some(file) = file {
+        // The library takes no file that starts with a BOM.
+        let text = DOCUMENT.read_text(Path::new(&file)).unwrap_or_default();
+        let own = Vec::from_iter(CertificateDer::pem_slice_iter(text.as_bytes()).flatten());
+        if own.is_empty() {
+            ui::warn(format_args!(
+                "SSL_CERT_FILE is {file}, which is not a file of PEM certificates"
+            ));
+        }
+        found.extend(own);
+    }
+    found.iter().map(|der| Certificate::from_der(der).to_owned()).collect()
 }
-
-fn in_file(path: &Path) -> Vec<Certificate<'static>> {
-    let bytes = std::fs::read(path).unwrap_or_default();
-    let certificate = |item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    };
-    let pem = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    ureq::tls::parse_pem(pem).filter_map(certificate).collect()
-}
-
-/// Where macOS, Debian, Alpine, Fedora and openSUSE keep the system's authorities as one file.
-fn bundle() -> Vec<Certificate<'static>> {
-    let places = [
-        "/etc/ssl/cert.pem",
-        "/etc/ssl/certs/ca-certificates.crt",
-        "/etc/pki/tls/certs/ca-bundle.crt",
-        "/etc/ssl/ca-bundle.pem",
-    ];
-    places.into_iter().map(Path::new).find(|file| file.exists()).map(in_file).unwrap_or_default()
-}
-
-#[cfg(not(target_os = "macos"))]
-fn system() -> Vec<Certificate<'static>> {
-    let system = rustls_native_certs::load_native_certs().certs;
-    let found = system.iter().map(|der| Certificate::from_der(der).to_owned());
-    // The library takes an empty variable for the name of a file.
-    if system.is_empty() { bundle() } else { found.collect() }
-}
-
-/// Reading the keychain takes a framework, and crossdock must build without Apple's SDK.
-#[cfg(target_os = "macos")]
-use bundle as system;
 
 pub fn explain(error: &rustls::Error) -> String {
     let advice = match error {
