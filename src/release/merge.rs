@@ -98,7 +98,7 @@ pub fn run(file: &Path, out: &Path, dirs: &[PathBuf]) -> Result<Manifest> {
 /// Copies the fields that this version doesn't know to the entries that were written anew.
 fn keep_unknown(merged: &mut Manifest, part: &Manifest) {
     merged.unknown.extend(part.unknown.clone());
-    for old in part.artifacts.iter().filter(|old| old.role == Role::Aggregate) {
+    for old in &part.artifacts {
         let Ok(at) = merged.artifacts.binary_search_by_key(&&old.name, |new| &new.name) else {
             continue;
         };

@@ -31,6 +31,7 @@ mod registry;
 mod registry_habits;
 mod sample;
 mod sbom;
+mod shape;
 mod signing;
 mod surroundings;
 mod targets;

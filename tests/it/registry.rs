@@ -39,6 +39,24 @@ fn points(registry: &Registry, expected: &[(&str, &str)]) {
 }
 
 #[test]
+#[ignore = "needs docker-registry and crane"]
+fn a_yank_finds_the_images_in_the_manifest() {
+    let registry = Registry::start(Kind::Open);
+    let destinations = format!("{}}}, {{dir: ../site", to(&registry.url()));
+    let project = released("1.0.0", &destinations);
+    project.run(&["publish"]).ok();
+    project.vendor(&LINUX, &["acme"], "1.1.0").tag("v1.1.0").release(&[]);
+    project.run(&["publish"]).ok();
+    let renamed = project.read("release.yaml").replace("images: [{}]", "images: [{name: other}]");
+    project.write("release.yaml", renamed).sh("rm -r dist");
+    project
+        .run(&["publish", "--abandon", "--version", "1.1.0", "--to", "registry"])
+        .fails(1, &["users have seen"]);
+    project.run(&["yank", "1.1.0", "--to", "registry"]).ok();
+    points(&registry, &[("latest", "1.0.0")]);
+}
+
+#[test]
 #[ignore = "needs docker-registry, crane and skopeo"]
 fn pointers_follow_the_highest_version_of_their_range() {
     let registry = Registry::start(Kind::Open);

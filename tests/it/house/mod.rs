@@ -1,6 +1,7 @@
 //! The manual and ARCHITECTURE.md, held against the program and its source.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod imports;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -21,39 +22,6 @@ fn pages() -> impl Iterator<Item = (PathBuf, String)> {
 fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
     let fenced = page.split("```").skip(1).step_by(2);
     fenced.filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
-}
-
-/// The top-level modules that each one names, outside its tests.
-fn imports() -> BTreeMap<String, BTreeSet<String>> {
-    let word = |text: &str| text.split(|c: char| !c.is_alphanumeric()).next().unwrap().to_owned();
-    let mut imports = BTreeMap::<_, BTreeSet<_>>::new();
-    for (path, source) in files("src").filter(|(path, _)| !path.ends_with("fuzz.rs")) {
-        let module = word(path.strip_prefix(format!("{ROOT}/src")).unwrap().to_str().unwrap());
-        let named = imports.entry(module.clone()).or_default();
-        for rest in source.split("#[cfg(test)]\nmod tests").next().unwrap().split("crate::").skip(1)
-        {
-            let list = rest.strip_prefix('{').and_then(|rest| rest.split('}').next());
-            named.extend(list.unwrap_or(&word(rest)).split(',').map(|item| word(item.trim())));
-        }
-        named.remove(&module);
-    }
-    imports.retain(|module, _| module != "lib" && module != "main");
-    imports
-}
-
-#[test]
-fn the_code_map_has_every_module_below_those_that_it_imports() {
-    let page = fs::read_to_string(format!("{ROOT}/ARCHITECTURE.md")).unwrap();
-    let cells = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('|').next());
-    let names =
-        cells.flat_map(|cell| cell.split(',')).map(|name| name.trim_matches([' ', '`', '/']));
-    let map: Vec<&str> = names.map(|name| name.trim_end_matches(".rs")).skip(1).collect();
-    let imports = imports();
-    assert_eq!(BTreeSet::from_iter(map.clone()), imports.keys().map(String::as_str).collect());
-    for (at, module) in map.iter().enumerate() {
-        let later = Vec::from_iter(map[at..].iter().filter(|it| imports[*module].contains(**it)));
-        assert!(later.is_empty(), "{module} imports {later:?}");
-    }
 }
 
 #[test]

@@ -1,0 +1,1 @@
+# {{ project }} has no Windows build.

@@ -1,0 +1,1 @@
+# acme has no Windows build.
