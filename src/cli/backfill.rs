@@ -69,7 +69,9 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         let registries = publishing.open_those(false)?;
         ensure!(
             !registries.is_empty(),
-            usage("--images needs a `registry:` destination in release.yaml")
+            usage(
+                "--images needs a `registry:` destination in release.yaml, and any --to must name it"
+            )
         );
         destinations.extend(registries);
     }

@@ -37,12 +37,9 @@ impl Destinations {
         work: impl FnOnce(&PublishOptions) -> Result<PublishReport> + Send,
     ) -> Result<()> {
         let config = common.load_config()?;
-        let (channel, dist) = (self.channel.as_deref(), common.out_dir()?);
-        let publishing = PublishOptions {
-            channel,
-            dist: Some(&dist),
-            ..PublishOptions::new(&config, &self.to, self.dry_run)
-        };
+        let channel = self.channel.as_deref();
+        let publishing =
+            PublishOptions { channel, ..PublishOptions::new(&config, &self.to, self.dry_run) };
         let report = common.transfers()?.install(|| work(&publishing))?;
         common.print(&report)
     }

@@ -24,10 +24,10 @@ pub struct Args {
 
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     args.destinations.run(common, |publishing| {
-        if let (true, Some(version)) = (args.abandon, &args.version) {
-            return publish::abandon(publishing, version);
-        }
         let dist = common.out_dir()?;
+        if let (true, Some(version)) = (args.abandon, &args.version) {
+            return publish::abandon(publishing, &dist, version);
+        }
         let manifest = Manifest::load(&dist)?;
         if let Some(version) = &args.version {
             let held = &manifest.version;
@@ -37,7 +37,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
             );
         }
         if args.abandon {
-            return publish::abandon(publishing, &manifest.version);
+            return publish::abandon(publishing, &dist, &manifest.version);
         }
         let takes_files = publishing.entries()?.iter().any(|(_, takes_files)| *takes_files);
         let signers =

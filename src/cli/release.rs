@@ -36,8 +36,13 @@ pub fn run(common: &Common, args: Args) -> Result<()> {
     let Args { selection, keep_going, no_install, explain, trace } = args;
     let options =
         Options { keep_going, install: !no_install, explain, trace, ..Options::new(common.jobs()) };
-    let Released { manifest, steps } =
-        release::run(&common.config_path()?, &out, &selection.request(), &options)?;
+    let Released { manifest, steps } = release::run(
+        common.load_config()?,
+        &common.config_path()?,
+        &out,
+        &selection.request(),
+        &options,
+    )?;
     if common.json {
         let mut json = serde_json::to_value(&manifest)?;
         json["steps"] = serde_json::to_value(&steps)?;

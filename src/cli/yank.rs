@@ -26,5 +26,6 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     let version = args.named.as_ref().or(args.version.as_ref());
     let version =
         version.ok_or_else(|| crate::support::error::usage("name the version to yank"))?;
-    args.destinations.run(common, |publishing| publish::yank(publishing, version, args.undo))
+    args.destinations
+        .run(common, |publishing| publish::yank(publishing, &common.out_dir()?, version, args.undo))
 }

@@ -20,6 +20,7 @@ pub struct PublishOptions<'a> {
     /// Only the destinations with these names; all if there are none.
     pub to: &'a [String],
     pub channel: Option<&'a str>,
+    /// The folder that is being published.
     pub dist: Option<&'a Path>,
     pub dry_run: bool,
 }

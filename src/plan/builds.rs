@@ -46,10 +46,10 @@ impl<'a> Planner<'a> {
         let expect = self.expect(&order)?;
         let made = self.made(&order)?;
         let program = self.binary_hooks(&order, made)?;
-        let label = format!("inspect {name} for {}", platform.id());
-        let step = self.add(
-            label,
-            Some(&platform.serves),
+        let label = format!("inspect {name}");
+        let step = self.add_for(
+            &label,
+            platform,
             vec![program.step],
             Work::Inspect(Inspect { program, expect }),
         );
@@ -146,8 +146,8 @@ impl<'a> Planner<'a> {
             Recipe::Prebuilt => self.prebuilt(order)?,
             Recipe::Awaited => {
                 let (name, platform) = (order.name.to_owned(), order.platform);
-                let label = format!("await {name} for {}", platform.id());
-                let step = self.add(label, Some(&platform.serves), Vec::new(), Work::Awaited);
+                let label = format!("await {name}");
+                let step = self.add_for(&label, platform, Vec::new(), Work::Awaited);
                 BuildProgram { step, name }
             }
         };

@@ -31,12 +31,7 @@ impl Planner<'_> {
                     self.state.warnings.extend(platform.static_glibc_warning());
                 }
                 let work = Work::Cargo(build);
-                self.add(
-                    format!("cargo build for {}", platform.id()),
-                    Some(&platform.serves),
-                    Vec::new(),
-                    work,
-                )
+                self.add_for("cargo build", platform, Vec::new(), work)
             }
         };
         self.state.calls.insert(shared, step);

@@ -68,12 +68,7 @@ impl Planner<'_> {
         call.env.extend(target_env(&platform.target));
         let command = self.user_command(call, argv, entry.inputs.as_deref(), &vars)?;
         let work = Work::Command(CommandBuild { name: (*name).to_owned(), command, output });
-        let step = self.add(
-            format!("make {name} for {}", platform.id()),
-            Some(&platform.serves),
-            Vec::new(),
-            work,
-        );
+        let step = self.add_for(&format!("make {name}"), platform, Vec::new(), work);
         self.state.steps[step].locks.extend(entry.lock.clone());
         Ok(BuildProgram { step, name: (*name).to_owned() })
     }
@@ -90,11 +85,10 @@ impl Planner<'_> {
         let Some((hooks, locks)) = self.hooks_on(&self.scope.config.hooks.binary, subject)? else {
             return Ok(program);
         };
-        let (label, made) =
-            (format!("hooks on {name} for {}", platform.id()), program.name.clone());
-        let step = self.add(
-            label,
-            Some(&platform.serves),
+        let (label, made) = (format!("hooks on {name}"), program.name.clone());
+        let step = self.add_for(
+            &label,
+            platform,
             vec![program.step],
             Work::Hook(BinaryHook { program, hooks }),
         );

@@ -287,6 +287,17 @@ impl<'a> Planner<'a> {
         self.state.steps.len() - 1
     }
 
+    /// Adds a step on the way to a program.
+    fn add_for(
+        &mut self,
+        what: &str,
+        platform: &Platform,
+        needs: Vec<StepId>,
+        work: Work,
+    ) -> StepId {
+        self.add(format!("{what} for {}", platform.id()), Some(&platform.serves), needs, work)
+    }
+
     /// Whether the command line selects an output, known by any of `names`.
     fn wants(&mut self, names: &[&str], target: &Target) -> bool {
         if self.state.steps.len() > MOST_STEPS {

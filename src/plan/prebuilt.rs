@@ -57,12 +57,7 @@ impl Planner<'_> {
         let output = self.scratch("prebuilt", platform, name, &file);
         let work =
             Work::Prebuilt(Prebuilt { name: (*name).to_owned(), source, sha256, extract, output });
-        let step = self.add(
-            format!("take {name} for {}", platform.id()),
-            Some(&platform.serves),
-            Vec::new(),
-            work,
-        );
+        let step = self.add_for(&format!("take {name}"), platform, Vec::new(), work);
         Ok(BuildProgram { step, name: (*name).to_owned() })
     }
 }

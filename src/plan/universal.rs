@@ -73,12 +73,7 @@ impl<'a> Planner<'a> {
         let output = self.scratch("universal", platform, &name, &name);
         let work = Work::Universal(Universal { name: name.clone(), slices, output });
         Ok(BuildProgram {
-            step: self.add(
-                format!("merge {name} for {}", platform.id()),
-                Some(&platform.serves),
-                needs,
-                work,
-            ),
+            step: self.add_for(&format!("merge {name}"), platform, needs, work),
             name,
         })
     }

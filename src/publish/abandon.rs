@@ -1,5 +1,7 @@
 //! Deleting what an unfinished publish uploaded, provided that no user has seen the version.
 
+use std::path::Path;
+
 use anyhow::Result;
 use rayon::prelude::*;
 
@@ -8,9 +10,9 @@ use super::{all, open, with_earlier};
 use crate::destination::PublishOptions;
 use crate::model::version::Version;
 
-pub fn abandon(options: &PublishOptions, version: &Version) -> Result<PublishReport> {
+pub fn abandon(options: &PublishOptions, dist: &Path, version: &Version) -> Result<PublishReport> {
     let chosen = open(options)?;
-    let changes = with_earlier(options, version, |release| {
+    let changes = with_earlier(options, dist, version, |release| {
         all(chosen.par_iter().map(|each| each.destination.abandon(release)).collect())
     })?;
     let mut report = PublishReport::new(options, version);

@@ -7,6 +7,8 @@ mod order;
 mod report;
 mod yank;
 
+use std::path::Path;
+
 use anyhow::Result;
 
 pub use abandon::abandon;
@@ -30,6 +32,7 @@ fn open<'a>(options: &PublishOptions<'a>) -> Result<Vec<Chosen<'a>>> {
 /// Calls `work` with a version whose manifest may be at any destination, chosen or not, or in dist/.
 fn with_earlier<T>(
     options: &PublishOptions,
+    dist: &Path,
     version: &Version,
     work: impl FnOnce(&EarlierRelease) -> T,
 ) -> T {
@@ -41,7 +44,7 @@ fn with_earlier<T>(
     let opened = Vec::from_iter(entries.iter().flat_map(|entry| options.open(entry)));
     let holders: Vec<&FileDestination> =
         opened.iter().filter_map(|it| it.destination.files()).collect();
-    let local = options.dist.and_then(|dist| Manifest::load(dist).ok());
+    let local = Manifest::load(dist).ok();
     let local = local.filter(|it| it.complete && it.project == *project && it.version == *version);
     work(&EarlierRelease { project, version, holders: &holders, local: local.as_ref() })
 }

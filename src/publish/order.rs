@@ -20,7 +20,7 @@ struct Pending<'a> {
 pub fn run(options: &PublishOptions, release: &Release) -> Result<PublishReport> {
     let version = &release.manifest.version;
     checks::release(release, options.channel)?;
-    let chosen = open(options)?;
+    let chosen = open(&PublishOptions { dist: Some(release.dist), ..*options })?;
     let prepared = all(chosen.par_iter().map(|each| prepare(options, each, release)).collect())?;
     let mut pending = Vec::from_iter(prepared.into_iter().flatten());
     if pending.iter().any(|each| each.upload.is_yanked()) {
@@ -48,7 +48,9 @@ pub fn run(options: &PublishOptions, release: &Release) -> Result<PublishReport>
             let mut actions = upload.actions();
             actions.extend(moved.into_iter().map(|name| Verb::Point.on(name)));
             actions.extend(after::run(after, options.dry_run)?);
-            report.add(upload.place(), actions);
+            if !actions.is_empty() {
+                report.add(upload.place(), actions);
+            }
         }
     }
     Ok(report)

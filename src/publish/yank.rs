@@ -1,5 +1,7 @@
 //! Taking a version out of the pointers, or letting it back in. Its files stay.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
@@ -9,11 +11,16 @@ use crate::destination::{Change, Chosen, EarlierRelease, PublishOptions, Tier};
 use crate::model::version::Version;
 use crate::support::{text, ui};
 
-pub fn yank(options: &PublishOptions, version: &Version, undo: bool) -> Result<PublishReport> {
+pub fn yank(
+    options: &PublishOptions,
+    dist: &Path,
+    version: &Version,
+    undo: bool,
+) -> Result<PublishReport> {
     let (chosen, project) = (open(options)?, &options.config.project.value);
     chosen.iter().try_for_each(|each| after::command(options, each, version).map(drop))?;
     let changes =
-        with_earlier(options, version, |release| plan(&chosen, Tier::Files, release, undo))?;
+        with_earlier(options, dist, version, |release| plan(&chosen, Tier::Files, release, undo))?;
     let had_it = || changes.iter().filter(|(_, change)| !change.actions.is_empty());
     ensure!(
         had_it().next().is_some(),
@@ -46,7 +53,10 @@ fn plan<'a>(
     let own = chosen.par_iter().filter(|each| each.destination.tier() == tier);
     let changes =
         own.map(|each| Ok(each.destination.yank(release, undo)?.map(|change| (each, change))));
-    Ok(all(changes.collect())?.into_iter().flatten().collect())
+    let mut changes = Vec::from_iter(all(changes.collect())?.into_iter().flatten());
+    // A failure stops the rest, and installers go by these.
+    changes.sort_by_key(|(each, _)| each.destination.files().is_none());
+    Ok(changes)
 }
 
 fn make(

@@ -84,8 +84,8 @@ pub(super) fn all(
     {
         reports.push(StepReport { name: step.label.clone(), reason });
         match output {
-            Product::Part(image::PackedPlatform { artifacts: made, .. })
-            | Product::Artifacts(made) => artifacts.extend(made),
+            Product::Part(part) => artifacts.extend(part.artifacts),
+            Product::Artifacts(made) => artifacts.extend(made),
             Product::Programs(_) | Product::Inspected(_) => {}
         }
     }
@@ -158,14 +158,14 @@ impl Execution<'_> {
             }
             Work::Layer(layer) => {
                 let (members, binaries) = self.members(context, &layer.entries)?;
-                Product::Part(image::write_platform(
+                Product::Part(Box::new(image::write_platform(
                     context,
                     self.dist,
                     (layer, self.bases.of(layer)),
                     members,
                     binaries,
                     &plan.identity.date()?,
-                )?)
+                )?))
             }
             Work::Tarball(tarball) => {
                 let Product::Part(part) = self.output(tarball.layer)? else {

@@ -20,7 +20,7 @@ use crate::plan::{BuildProgram, Entry, EntryContent};
 pub enum Product {
     Programs(Programs),
     Inspected(Box<Inspected>),
-    Part(image::PackedPlatform),
+    Part(Box<image::PackedPlatform>),
     Artifacts(Vec<Artifact>),
 }
 

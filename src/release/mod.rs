@@ -95,12 +95,7 @@ pub struct Released {
 }
 
 /// Releases the project of the release.yaml at `file` into `out`. Both paths are absolute.
-pub fn run(file: &Path, out: &Path, request: &Request, options: &Options) -> Result<Released> {
-    run_with(Config::load(file)?, file, out, request, options)
-}
-
-/// The same, with `config` in place of what `file` says.
-pub fn run_with(
+pub fn run(
     config: Config,
     file: &Path,
     out: &Path,

@@ -103,7 +103,7 @@ impl<'a> Judge<'a> {
         let (facts, mut committed) = (self.checkout.facts, Vec::new());
         let named =
             facts.files.values().flat_map(|found| &found.files).filter(|it| it.below.is_empty());
-        let named = BTreeSet::from_iter(named.map(|file| &file.path));
+        let named = BTreeSet::from_iter(named.map(|file| &file.path).chain(facts.templates.keys()));
         for source in sources {
             match self.follow(&source.path) {
                 Some((path, entry)) => committed.push((source, path, entry)),

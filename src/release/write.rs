@@ -13,7 +13,7 @@ use crate::engine::cache::{Blob, Record};
 use crate::engine::run::Context;
 use crate::model::checksums;
 use crate::model::manifest::{self, Algorithm, Artifact, Binary, Checksums, Format};
-use crate::model::more_digests::MoreDigests;
+use crate::model::more_digests::more_digests;
 use crate::plan::{EntryContent, Output, Pack, Plan, PlannedArchive, Work};
 use crate::support::files;
 
@@ -115,13 +115,8 @@ fn write(
     fill: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<(Blob, Artifact)> {
     let algorithms = if output.summed { &execution.algorithms[..] } else { &[] };
-    let (mut sha512, mut blake3) = (None, None);
-    let blob = Blob::write(&execution.dist.dir.join(&output.name), |out| {
-        let mut out = MoreDigests::new(out, algorithms);
-        fill(&mut out)?;
-        (sha512, blake3) = out.finish();
-        Ok(())
-    })?;
+    let blob = Blob::write(&execution.dist.dir.join(&output.name), fill)?;
+    let (sha512, blake3) = more_digests(&blob.path, algorithms)?;
     let artifact = Artifact { sha512, blake3, ..output.artifact(blob.digest, blob.size) };
     Ok((blob, artifact))
 }

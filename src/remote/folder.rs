@@ -162,16 +162,9 @@ impl Folder {
         self.stream(name, |file| Ok(Digest::of_reader(file.body)?))
     }
 
-    /// Downloads a file to `path`. False if it is missing.
-    pub fn save(&self, name: &str, path: &Path) -> Result<bool> {
-        let save = |mut file: Download| {
-            files::write_with(path, |out| Ok(std::io::copy(&mut file.body, out)?))
-        };
-        Ok(self.stream(name, save)?.is_some())
-    }
-
-    /// Like [`Self::save`], but gives up well past `size`, before a wrong file fills the disk.
-    pub fn save_of_size(&self, name: &str, size: u64, path: &Path) -> Result<bool> {
+    /// Downloads a file to `path`; false if it is missing. It gives up well past `size`, before a
+    /// wrong file fills the disk.
+    pub fn save(&self, name: &str, size: u64, path: &Path) -> Result<bool> {
         let most = size.saturating_add(1 << 20);
         let save = |file: Download| {
             files::write_with(path, |out| {

@@ -56,14 +56,9 @@ pub struct ReadBinary {
 }
 
 /// The refusal of machine code that is whole, and no program.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("it is a library or an object file, not a program")]
 pub struct NoProgram;
-
-impl std::fmt::Display for NoProgram {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("it is a library or an object file, not a program")
-    }
-}
 
 pub fn run(context: &Context, built: &Built, expect: &Expect) -> Result<Inspected> {
     let (cache, id) = (context.cache, format!("{}: numerals", context.id));

@@ -196,13 +196,10 @@ fn install(what: &str, installer: &Invocation, by_hand: &str, allowed: bool) -> 
         bail!("{what} is missing, and --no-install forbids installing it; run:\n  {by_hand}");
     }
     ui::say("Installing", format_args!("{what} with `{}`", installer.argv[..3].join(" ")));
-    let finished = installer.command().and_then(|command| {
-        crate::support::process::run(command, installer.timeout, &mut |_| false)
-    });
-    let said = match finished {
-        Ok(finished) if finished.status.is_some_and(|status| status.success()) => return Ok(()),
-        Ok(finished) => finished.output,
-        Err(error) => format!("{error:#}"),
+    let failed = |error| {
+        anyhow::anyhow!(
+            "cannot install {what}:\n{error:#}\nwith a network connection, run:\n  {by_hand}"
+        )
     };
-    bail!("cannot install {what}:\n{}\nwith a network connection, run:\n  {by_hand}", said.trim())
+    installer.run().map(drop).map_err(failed)
 }

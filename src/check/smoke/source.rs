@@ -134,7 +134,7 @@ impl TestedRelease {
         };
         for file in layout::files(manifest).filter(is_needed) {
             // A missing file fails the check that needs it.
-            published.folder.save_of_size(
+            published.folder.save(
                 &published.name(file),
                 file.size,
                 &dir.path().join(&file.name),
@@ -159,7 +159,7 @@ impl TestedRelease {
 
     pub fn download_as(&self, name: &str, file: &Artifact, to: &Path) -> Result<()> {
         ensure!(
-            self.folder.save_of_size(name, file.size, to)?,
+            self.folder.save(name, file.size, to)?,
             "{name} is missing from {}",
             self.folder.place()
         );

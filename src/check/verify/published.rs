@@ -60,10 +60,7 @@ pub fn check(store: &dyn Store, published: &Published, signers: &[Signer]) -> Ve
 
 fn download(folder: &Folder, name: &str, artifact: &Artifact, manifest: &Manifest) -> Result<()> {
     let dir = tempfile::tempdir()?;
-    ensure!(
-        folder.save_of_size(name, artifact.size, &dir.path().join(&artifact.name))?,
-        "it is missing"
-    );
+    ensure!(folder.save(name, artifact.size, &dir.path().join(&artifact.name))?, "it is missing");
     super::file(dir.path(), artifact, manifest)
 }
 

@@ -69,7 +69,7 @@ impl FileDestination {
             }
             let (name, path) = (origin.0.name(manifest, artifact), dist.join(&artifact.name));
             ensure!(
-                origin.1.save_of_size(&name, artifact.size, &path)?,
+                origin.1.save(&name, artifact.size, &path)?,
                 "{name} is missing at {}",
                 origin.0.place()
             );

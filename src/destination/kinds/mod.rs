@@ -37,6 +37,10 @@ pub trait DestinationKind: Sync {
     fn address<'a>(&self, entry: &'a PublishEntry) -> Option<&'a At<String>>;
     /// Those that it takes of the keys that only some kinds do.
     fn optional_keys(&self) -> &'static [&'static str];
+    /// What the entry lacks, if anything.
+    fn lacks(&self, _entry: &PublishEntry) -> Option<&'static str> {
+        None
+    }
     fn open<'a>(&self, settings: Settings<'a>) -> Result<Box<dyn Destination + 'a>>;
     fn takes_files(&self) -> bool {
         true
@@ -73,7 +77,9 @@ pub fn kind_of(entry: &At<PublishEntry>) -> Result<(&'static dyn DestinationKind
     let Some((key, place)) =
         entry.optional_keys().find(|(key, _)| !kind.optional_keys().contains(key))
     else {
-        return Ok((kind, address));
+        return kind
+            .lacks(entry)
+            .map_or(Ok((kind, address)), |what| Err(address.error(format_args!("add {what}"))));
     };
     let takers = KINDS.iter().filter(|kind| kind.optional_keys().contains(&key));
     Err(place

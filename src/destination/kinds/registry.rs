@@ -166,7 +166,7 @@ impl Destination for Registry<'_> {
     fn yank(&self, release: &EarlierRelease, undo: bool) -> Result<Option<Change<'_>>> {
         let (found, version) = (self.find(release)?, release.version.clone());
         if found.is_empty() {
-            return Ok(None);
+            return Ok(Some(Change::nothing(self.0.address.value.clone())));
         }
         let place = place(found.iter().map(|(repository, _)| repository));
         let (shown, lacking): (Vec<_>, Vec<_>) =

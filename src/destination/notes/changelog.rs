@@ -23,14 +23,21 @@ fn version_in(title: &str) -> Option<Version> {
 /// release that it leads to, or else `Unreleased`.
 pub fn section(changelog: &str, version: &Version) -> Option<String> {
     let log = changelog.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let mut parser = Parser::new_ext(&log, Options::ENABLE_FOOTNOTES).into_offset_iter();
+    // As a block of HTML, `</details>` would hide a heading on the next line.
+    let plain = log.replace("\n<", "\n.");
+    let mut parser = Parser::new_ext(&plain, Options::ENABLE_FOOTNOTES).into_offset_iter();
     let events = Vec::from_iter(parser.by_ref());
     let heading = |(event, span): &(Event, Range<usize>)| match event {
-        Event::Start(Tag::Heading { level, .. }) => Some(Heading {
-            level: *level,
-            title: log[span.clone()].trim_start_matches('#'),
-            span: span.clone(),
-        }),
+        // One in a list or a quotation starts no section.
+        Event::Start(Tag::Heading { level, .. })
+            if span.start == 0 || log[..span.start].ends_with('\n') =>
+        {
+            Some(Heading {
+                level: *level,
+                title: log[span.clone()].trim_start_matches('#'),
+                span: span.clone(),
+            })
+        }
         _ => None,
     };
     let headings = Vec::from_iter(events.iter().filter_map(heading));
@@ -114,6 +121,16 @@ mod tests {
         assert_eq!(section(rising, &Version::new(1, 0, 0)).unwrap(), "first");
         let early = section("## 1.0.0-rc.1\n### 1.0.0 migration", &"1.0.0-rc.1".parse().unwrap());
         assert_eq!(early.unwrap(), "### 1.0.0 migration");
+    }
+
+    #[test]
+    fn only_a_heading_at_the_margin_ends_a_section() {
+        let own = "- a[^1]\n  ## In a list\n\n> ## Warning\n> text\n\n<details>b\n</details>";
+        let log = format!("## 1.4.0\n{own}\n## 1.3.0\nold\n\n[^1]: a note\n");
+        assert_eq!(
+            section(&log, &Version::new(1, 4, 0)).unwrap(),
+            format!("{own}\n\n[^1]: a note")
+        );
     }
 
     #[test]

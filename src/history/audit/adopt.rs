@@ -21,7 +21,7 @@ pub fn open(
     dir: &Path,
 ) -> Result<(std::path::PathBuf, Vec<UnpackedFile>)> {
     let (name, path) = (&file.name, dir.join("archive").join(&file.name));
-    ensure!(published.listed.folder.save(name, &path)?, "{name} is missing");
+    ensure!(published.listed.folder.save(name, u64::MAX, &path)?, "{name} is missing");
     let (digest, size) = Digest::of_file(&path)?;
     check::compare(published, file, Some(digest), Some(size))
         .with_context(|| format!("{name} is wrong"))?;

@@ -44,7 +44,8 @@ fn look(
     if depth == Depth::Deep {
         let dir = tempfile::tempdir()?;
         let (path, inside) = (dir.path().join("archive").join(name), dir.path().join("members"));
-        let save = |folder: &Folder, name: &str| Ok(folder.save(name, &path)?.then_some(()));
+        let save =
+            |folder: &Folder, name: &str| Ok(folder.save(name, u64::MAX, &path)?.then_some(()));
         let Some(()) = source.ask(folder, name, save)? else { return Ok(None) };
         let (digest, size) = Digest::of_file(&path)?;
         let opened = || {

@@ -157,7 +157,7 @@ fn release(
         "the tag's release.yaml makes none of the missing archives; try --current-config"
     );
     request.only.extend(plan.images().map(|image| format!("images/{}", image.name)));
-    Ok(release::run_with(config, &file, out, &request, backfill.options)?.manifest)
+    Ok(release::run(config, &file, out, &request, backfill.options)?.manifest)
 }
 
 impl TagBuild {

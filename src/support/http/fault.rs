@@ -27,7 +27,8 @@ pub enum Cause {
     Rejected,
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Fault {
     pub cause: Cause,
     /// Of the reply, where there was one.
@@ -55,23 +56,10 @@ impl Fault {
     }
 }
 
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Fault {}
-
 /// Marks an error as retried already, so that nested retries don't multiply.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the server is down or busy (attempts: {0})")]
 struct GaveUp(u32);
-
-impl fmt::Display for GaveUp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the server is down or busy (attempts: {})", self.0)
-    }
-}
 
 /// Repeats `attempt`, with back-off, while it fails as [`Cause::Down`].
 ///

@@ -12,19 +12,12 @@ use super::wrappers::{self, AT, SHORT};
 use super::{Node, Place, Value};
 use crate::support::error::suggest;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     pub place: Option<Place>,
     pub message: String,
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}
 
 impl de::Error for Error {
     fn custom<T: fmt::Display>(message: T) -> Self {
@@ -268,19 +261,12 @@ impl<'de> Deserializer<'de> for &'de Node {
         self.locate(visitor.visit_map(located(entries)))
     }
 
-    /// A choice is a word, or a map of one key for a choice that holds something.
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &str,
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        if let Value::Map(pairs) = &self.value
-            && let [(key, value)] = pairs.as_slice()
-        {
-            let entry = located([(key.choose("key", variants)?, value)]);
-            return self.locate(visitor.visit_enum(de::value::MapAccessDeserializer::new(entry)));
-        }
         self.locate(visitor.visit_enum(self.choose("choice", variants)?.into_deserializer()))
     }
 

@@ -54,7 +54,7 @@ fn an_installers_own_template_is_source() {
         .tag("v1.0.1");
     project.release(&["--version", "1.0.0"]);
     assert_eq!(project.read("dist/acme-install.sh"), "echo 1.0.0\n");
-    assert_eq!(project.manifest()["dirty"], json!(true));
+    assert_eq!(project.manifest()["supplied"], json!(["own.sh"]));
 }
 
 #[test]

@@ -24,9 +24,7 @@ impl ForgeKind {
         let Settings { config, entry, address, channel, .. } = *settings;
         let location = settings.location()?;
         let server = settings.optional(&entry.endpoint)?.or_else(|| self.0.usual_server());
-        let server = server.ok_or_else(|| {
-            address.error("add `endpoint`, the URL of the Gitea or Forgejo server")
-        })?;
+        let server = server.unwrap_or_default();
         entry.endpoint.as_ref().unwrap_or(address).blame(parse_url(&server))?;
         let mut repo = address.blame(Repo::new(self.0, &server, &location, token))?;
         repo.tag_prefix = tag_prefix(settings)?;
@@ -73,6 +71,11 @@ impl DestinationKind for ForgeKind {
 
     fn optional_keys(&self) -> &'static [&'static str] {
         &["endpoint", "token_env", "tag_prefix"]
+    }
+
+    fn lacks(&self, entry: &PublishEntry) -> Option<&'static str> {
+        let has_server = entry.endpoint.is_some() || self.0.public_server().is_some();
+        (!has_server).then_some("`endpoint`, the URL of the Gitea or Forgejo server")
     }
 
     fn open<'a>(&self, settings: Settings<'a>) -> Result<Box<dyn Destination + 'a>> {

@@ -1,6 +1,5 @@
 //! Will this Pulumi stack work on that machine? Only if each provider it pins can be downloaded.
 
-mod inputs;
 mod server;
 mod state;
 

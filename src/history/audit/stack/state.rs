@@ -7,7 +7,6 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::inputs::Pruned;
 use crate::model::version::{self, Version};
 use crate::support::error::usage;
 use crate::support::limit::Limit;
@@ -44,8 +43,8 @@ struct Resource {
     #[serde(default)]
     urn: String,
     r#type: String,
-    #[serde(default)]
-    inputs: Pruned,
+    /// Most of an export, which as a tree of values would take many times its size.
+    inputs: Option<Box<serde_json::value::RawValue>>,
 }
 
 /// Each provider once. `-` is standard input.
@@ -83,9 +82,12 @@ impl Resource {
         let package =
             self.r#type.strip_prefix("pulumi:providers:").filter(|name| *name != "pulumi");
         let Some(package) = package else { return Ok(None) };
+        let json = self.inputs.as_ref().map_or("null", |raw| raw.get());
+        crate::support::limit::check_json(json.as_bytes())?;
+        let inputs: Value = serde_json::from_str(json)?;
         // PowerShell's `ConvertTo-Json` turns what lies deep into strings.
-        ensure!(self.inputs.0.is_object() || self.inputs.0.is_null(), "`inputs` is not a map");
-        let internal = &self.inputs.0["__internal"];
+        ensure!(inputs.is_object() || inputs.is_null(), "`inputs` is not a map");
+        let internal = &inputs["__internal"];
         ensure!(internal.is_object() || internal.is_null(), "`__internal` is not a map");
         let text = |map: &Value, key: &str| match &map[key] {
             Value::Null => Ok(None),
@@ -94,12 +96,11 @@ impl Resource {
         };
         // A parameterized package is served by another plugin, with a version of its own.
         let is_parameterized = !internal["parameterization"].is_null();
-        let written = text(if is_parameterized { internal } else { &self.inputs.0 }, "version")?;
+        let written = text(if is_parameterized { internal } else { &inputs }, "version")?;
         let name = text(internal, "name")?.unwrap_or_else(|| package.to_owned());
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         ensure!(!name.is_empty() && name.chars().all(is_plain), "{name:?} is no provider's name");
-        let url =
-            text(internal, "pluginDownloadURL")?.or(text(&self.inputs.0, "pluginDownloadURL")?);
+        let url = text(internal, "pluginDownloadURL")?.or(text(&inputs, "pluginDownloadURL")?);
         Ok(Some(Provider { name, version: written.as_deref().map(tolerant).transpose()?, url }))
     }
 }

@@ -28,7 +28,7 @@ const PORTS: [(&str, &str); 15] = [
     ("windows", "386 amd64 arm64"),
 ];
 
-/// Systems whose programs are not ELF, Mach-O or PE files that crossdock can check.
+/// Go's first-class ports.
 const FIRST_CLASS: &str = "darwin_amd64 darwin_arm64 linux_386 linux_amd64 linux_arm linux_arm64 windows_386 windows_amd64";
 const RUST_DEFAULTS: &str = "x86_64-unknown-linux-gnu x86_64-apple-darwin x86_64-pc-windows-gnu \
                              aarch64-unknown-linux-gnu aarch64-apple-darwin";
