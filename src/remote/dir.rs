@@ -6,8 +6,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 
-use super::folder::Backend;
-use super::{FileInfo, Life, When};
+use super::{Backend, FileInfo, Life, When};
 use crate::support::digest::Digest;
 use crate::support::files::{self, TEMP_PREFIX, shown};
 use crate::support::http::{Content, Download};

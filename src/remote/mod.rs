@@ -14,7 +14,7 @@ mod web;
 use anyhow::{Context, Result, ensure};
 
 pub use dir::Dir;
-pub use folder::{FileInfo, Folder, Headers, Life, MOST_RACES, When};
+pub use folder::{Backend, FileInfo, Folder, Headers, Life, MOST_RACES, When};
 pub use index::Index;
 pub use s3::{S3, S3Options};
 pub use web::{Web, parse_url};

@@ -11,9 +11,8 @@ use rusty_s3::actions::{CreateMultipartUpload, ListObjectsV2};
 use rusty_s3::{Bucket, Credentials, S3Action, UrlStyle};
 
 use super::aws::AwsProfile;
-use super::folder::Backend;
 use super::web::parse_url;
-use super::{FileInfo, Headers, Life, When};
+use super::{Backend, FileInfo, Headers, Life, When};
 use crate::support::http::{
     Content, Download, Fault, HttpRequest, Reply, element, media_type, retry,
 };

@@ -3,8 +3,7 @@
 use anyhow::{Result, ensure};
 use url::Url;
 
-use super::folder::Backend;
-use super::{FileInfo, Headers, Life, When, login};
+use super::{Backend, FileInfo, Headers, Life, When, login};
 use crate::support::digest::Digest;
 use crate::support::http::{self, Content, Download, HttpRequest, Reply, encode_path, media_type};
 

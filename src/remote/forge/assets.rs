@@ -4,8 +4,7 @@ use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 
-use crate::remote::folder::Backend;
-use crate::remote::{FileInfo, Life, When};
+use crate::remote::{Backend, FileInfo, Life, When};
 use crate::support::http::{Cause, Content, Download, Fault, HttpRequest, Reply};
 use crate::support::process::locked;
 
