@@ -16,7 +16,7 @@ const HISTORY: &[&str] = &[
     "git reset -q --hard; git clean -qfd",
     "echo $N > README.md",
     "chmod $((R % 2 ? 755 : 644)) README.md",
-    "git ls-files -z | xargs -0 touch -d @$((R % 2 ? 1 : 4000000000))",
+    "git ls-files -z | xargs -0 touch -c -d @$((R % 2 ? 1 : 4000000000))",
 ];
 
 const CACHES: &[&str] = &[
