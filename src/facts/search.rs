@@ -91,6 +91,9 @@ pub fn walk_all(
     if !start.exists() {
         return Ok((start, Vec::new(), None));
     }
+    if rest.is_empty() && start.is_file() {
+        return Ok((start.clone(), vec![start], None));
+    }
     let whole = glob(&rest.join("/"))?;
     let by_depth: Vec<_> =
         rest.iter().take_while(|part| **part != "**").map_while(|part| glob(part).ok()).collect();

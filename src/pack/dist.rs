@@ -32,7 +32,7 @@ pub struct Dist {
 impl Dist {
     /// Starts a run that will write `planned`, among others. `remembered` is what was last written
     /// here, which tells crossdock's files from others' if somebody has deleted the manifest.
-    pub fn open(dir: &Path, planned: &[String], remembered: &[Artifact]) -> Result<Self> {
+    pub fn open(dir: &Path, planned: &[String], remembered: &[(String, Digest)]) -> Result<Self> {
         let unwritable = |error: anyhow::Error| {
             anyhow!("{error:#}; see to that, or choose another folder with --out")
         };
@@ -43,13 +43,12 @@ impl Dist {
             usage(format!("{error:#}; remove it, or choose another folder with --out"))
         })?;
         if !manifest_path.exists() {
-            let is_there = |artifact: &&Artifact| {
-                !owned.contains(&artifact.name)
-                    && Digest::of_file(&dir.join(&artifact.name))
-                        .is_ok_and(|(digest, _)| digest == artifact.sha256)
+            let is_there = |(name, digest): &&(String, Digest)| {
+                !owned.contains(name)
+                    && Digest::of_file(&dir.join(name)).is_ok_and(|(there, _)| there == *digest)
             };
-            let found: Vec<String> =
-                remembered.iter().filter(is_there).map(|artifact| artifact.name.clone()).collect();
+            let found =
+                Vec::from_iter(remembered.iter().filter(is_there).map(|(name, _)| name.clone()));
             owned.extend(found);
         }
         planned

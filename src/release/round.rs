@@ -11,7 +11,7 @@ use super::{Options, Planned, StepReport, execute, sources};
 use crate::build::toolchain::Toolchains;
 use crate::engine::cache::{Cache, Checkout};
 use crate::engine::run::Trace;
-use crate::model::manifest::{Artifact, Manifest};
+use crate::model::manifest::Manifest;
 use crate::pack::dist::Dist;
 use crate::pack::image;
 use crate::support::ui;
@@ -50,7 +50,7 @@ impl Round<'_> {
 
         let dist_id = format!("dist {}", cache.places.name(&facts.out));
         let names = Vec::from_iter(plan.outputs().map(|output| output.name.clone()));
-        let remembered = cache.read::<Vec<Artifact>>(&dist_id).unwrap_or_default();
+        let remembered = cache.read::<Vec<_>>(&dist_id).unwrap_or_default();
         let dist = Dist::open(&facts.out, &names, &remembered)?;
         let checkout = Checkout::new(cache, facts, &plan.packed);
         let executed = execute::all(planned, &tools, &bases, &checkout, &dist, options, trace);
@@ -76,7 +76,8 @@ impl Round<'_> {
         if !manifest.dirty {
             (manifest.dirty, manifest.supplied) = (!verdict.supplied.is_empty(), verdict.supplied);
         }
-        cache.write(&dist_id, &manifest.artifacts)?;
+        let written = manifest.artifacts.iter().map(|file| (&file.name, file.sha256));
+        cache.write(&dist_id, &Vec::from_iter(written))?;
         dist.finish(&manifest)?;
         trace.add("write the manifest", began, serde_json::json!({}));
         Ok(Some(manifest))
