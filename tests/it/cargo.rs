@@ -129,7 +129,7 @@ fn a_failure_names_its_target_and_keeps_the_others_work() {
         .fails(1, &["error: cargo build for darwin/arm64", "error: cargo build for windows/amd64"]);
     assert_eq!(all.stderr.matches("error: only penguins").count(), 1, "{}", all.stderr);
     assert!(!project.path("dist/manifest.json").exists());
-    assert_eq!(project.release(&["--target", "linux/amd64"]), [""; 0]);
+    assert_eq!(project.release(&["--target", "linux/amd64"]), ["write the sha256 checksums"]);
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn what_would_be_misread_is_refused_with_its_cause() {
         ("hooks: {before: 'tell #releases now'}", "`#` needs a shell"),
         ("hooks: {before: {command: make, timeout: 1h30}}", "`1h30` is not a time limit"),
         ("archives: {format: {macos: zip, darwin: tgz}}", "two keys mean `darwin`"),
-        ("checksums: {name_template: acme-install.sh}", "an installer and the sha256"),
+        ("checksums: {name_template: acme-install.sh}", "install.sh and the sha256"),
         ("hooks: {before: 'make 2>&1'}", "`2>` needs a shell"),
         ("hooks: {before: 'make V=$VERSION'}", "`$VERSION` needs a shell"),
         ("hooks: {before: 'make V=$(date)'}", "`$(date)` needs a shell"),
