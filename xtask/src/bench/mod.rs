@@ -118,10 +118,9 @@ impl Bench<'_> {
             "[package]\nname = 'warm'\nversion = '1.0.0'\nedition = '2021'\n",
         )?;
         sh.write_file("src/main.rs", "fn main() {}\n")?;
-        let targets: Vec<&str> = SIX.iter().map(|(target, _)| *target).collect();
         sh.write_file(
             "release.yaml",
-            format!("project: warm\ntargets: [{}]\n", targets.join(", ")),
+            format!("project: warm\ntargets: [{}]\n", workload::entries(SIX, Language::Rust)),
         )?;
         let crossdock = std::env::current_exe()?;
         cmd!(sh, "{crossdock} release").quiet().ignore_stdout().ignore_stderr().run()?;

@@ -14,12 +14,26 @@ pub enum Language {
     Go,
 }
 
+/// GoReleaser refuses crossdock's default, gnullvm, so every tool builds this.
+const GNU_WINDOWS: &str = "x86_64-pc-windows-gnu";
+
+/// The targets as release.yaml lists them.
+pub fn entries(targets: &[(&str, &str)], language: Language) -> String {
+    let entry = |(target, triple): &(&str, &str)| match language {
+        Language::Rust if *triple == GNU_WINDOWS => {
+            format!("{{target: {target}, triple: {triple}}}")
+        }
+        _ => (*target).to_owned(),
+    };
+    Vec::from_iter(targets.iter().map(entry)).join(", ")
+}
+
 pub const SIX: &[(&str, &str)] = &[
     ("darwin/amd64", "x86_64-apple-darwin"),
     ("darwin/arm64", "aarch64-apple-darwin"),
     ("linux/amd64", "x86_64-unknown-linux-gnu.2.17"),
     ("linux/arm64", "aarch64-unknown-linux-gnu.2.17"),
-    ("windows/amd64", "x86_64-pc-windows-gnullvm"),
+    ("windows/amd64", GNU_WINDOWS),
     ("windows/arm64", "aarch64-pc-windows-gnullvm"),
 ];
 
@@ -150,7 +164,6 @@ impl Workload {
     }
 
     pub fn crossdock_file(&self) -> String {
-        let targets: Vec<&str> = self.targets.iter().map(|(target, _)| *target).collect();
         let binaries = match self.language {
             Language::Rust => "{cargo: 'acme*', own_version: true}",
             Language::Go if self.stamped => "{go: './cmd/*', stamp: example.com/acme/core.Version}",
@@ -160,7 +173,7 @@ impl Workload {
             "project: acme\ntargets: [{}]\nbinaries: [{binaries}]\narchives:\n\
              - {{binaries: [acme, acme-language-*], files: [README.md, LICENSE]}}\n\
              - {{each: acme-resource-*, format: tar.gz}}\n",
-            targets.join(", ")
+            entries(&self.targets, self.language)
         )
     }
 
