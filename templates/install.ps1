@@ -45,6 +45,15 @@ param(
 
     function Say($text) { if (-not $Silent) { Write-Host $text } }
 
+    function Warn($text) { [Console]::Error.WriteLine("warning: $text") }
+
+    # Not Get-FileHash, which 5.1 can't find when it is started from PowerShell 7.
+    function Get-Digest($path) {
+        $stream = [IO.File]::OpenRead($path)
+        try { $hash = [Security.Cryptography.SHA256]::Create().ComputeHash($stream) } finally { $stream.Dispose() }
+        [BitConverter]::ToString($hash).Replace('-', '').ToLowerInvariant()
+    }
+
     # Exit status 1: the install failed; 2: bad usage; 3: this machine lacks a tool.
     function Fail($text, $status = 1) {
         $failure = New-Object Exception $text
@@ -168,7 +177,7 @@ param(
         if ($Target -or $platform -ne 'windows/arm64' -or -not $artifact -or -not $emulates) {
             Fail "$lacking; it has: $($built.target)$others"
         }
-        [Console]::Error.WriteLine("warning: $lacking; installing windows/amd64, which runs under x64 emulation$others")
+        Warn "$lacking; installing windows/amd64, which runs under x64 emulation$others"
         $artifact
     }
 
@@ -218,16 +227,75 @@ param(
             elseif (-not $path.StartsWith($above) -or -not $place.Contains('/')) { $place = $share + $place }
             if ($place -cmatch '^bin/(README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|docs?/|man/|completions/)') { $place = $share + $place.Substring(4) }
             $layout[$place] = Join-Path $folder $path
+            if ($programs -contains $path) { $null = $commands.Add($place) }
         }
         $layout
     }
 
+    # The lines of each archive's list of this name.
+    function Get-Lists($list) {
+        if (-not [IO.Directory]::Exists("$root/share")) { return }
+        [IO.Directory]::GetDirectories("$root/share") | Where-Object { [IO.File]::Exists("$_/$list") } |
+            ForEach-Object { [IO.File]::ReadAllLines("$_/$list") }
+    }
+
+    # Whether a file in the root was edited since an installer put it there, or none did.
+    function Test-Users($place) {
+        if (-not [IO.File]::Exists("$root/$place") -or $known -contains "$(Get-Digest "$root/$place") $place") { return $false }
+        if (-not [IO.Directory]::Exists("$root/share")) { return $true }
+        # A receipt without digests is younger than the files that came with it.
+        -not ([IO.Directory]::GetDirectories("$root/share") | Where-Object {
+                [IO.File]::Exists("$_/.installed") -and -not [IO.File]::Exists("$_/.digests") -and
+                [IO.File]::ReadAllLines("$_/.installed") -contains $place -and
+                [IO.File]::GetLastWriteTimeUtc("$root/$place") -le [IO.File]::GetLastWriteTimeUtc("$_/.installed")
+            })
+    }
+
+    function Get-Spare($place) {
+        $spare = $place
+        for ($number = 1; (Test-Users $spare) -or [IO.Directory]::Exists("$root/$spare"); $number++) { $spare = "$place.$number" }
+        $spare
+    }
+
+    # Changes the layout so that no file of the user's is lost, and adds the archive's two lists.
+    # Returns the files of the previous version that may go.
+    function Protect-Files($layout, $share) {
+        $known = @(Get-Lists '.digests')
+        $receipt, $digests = @($layout.Keys), @()
+        foreach ($place in @($layout.Keys)) {
+            $new = Get-Digest $layout[$place]
+            $digests += "$new $place"
+            if (-not (Test-Users $place) -or (Get-Digest "$root/$place") -eq $new) { continue }
+            if ($commands -contains $place) {
+                $spare = Get-Spare "$place.saved"
+                $layout[$spare] = "$work/saved$($layout.Count)"
+                [IO.File]::Copy("$root/$place", $layout[$spare])
+                $null = $notes.Add("your $root/$place is kept as $spare")
+            } else {
+                $spare = Get-Spare "$place.new"
+                $layout[$spare] = $layout[$place]
+                $layout.Remove($place)
+                $receipt += $spare
+                $digests += "$new $spare"
+                $null = $notes.Add("your $root/$place is kept; this version's is $spare")
+            }
+        }
+        $receipt += "$share/.digests"
+        foreach ($list in @(@('.digests', $digests), @('.installed', $receipt))) {
+            $layout["$share/$($list[0])"] = "$work/$($list[0])"
+            [IO.File]::WriteAllText("$work/$($list[0])", ($list[1] -join "`n") + "`n")
+        }
+        if (-not [IO.File]::Exists("$root/$share/.installed")) { return }
+        foreach ($place in [IO.File]::ReadAllLines("$root/$share/.installed")) {
+            if ($receipt -contains $place) { continue }
+            if (Test-Users $place) { $null = $notes.Add("your $root/$place is kept, though this version has no such file") } else { $place }
+        }
+    }
+
     # Renames each file into place, and on any failure puts the old ones back. Windows lets a
     # running program be renamed, though not overwritten.
-    function Install-Files($layout, $receipt) {
-        $before = if ([IO.File]::Exists("$root/$receipt")) { [IO.File]::ReadAllLines("$root/$receipt") }
-        [IO.File]::WriteAllText("$work/receipt", (@($layout.Keys) -join "`n") + "`n")
-        $layout[$receipt] = "$work/receipt"
+    function Install-Files($layout, $share) {
+        $before = Protect-Files $layout $share
         $moves = New-Object Collections.Stack
         try {
             foreach ($place in $layout.Keys) {
@@ -244,8 +312,7 @@ param(
             foreach ($move in $moves) { [IO.File]::Move($move[0], $move[1]) }
         }
         # What the previous version installed, and nothing installed here still has.
-        $kept = [IO.Directory]::GetDirectories("$root/share") | Where-Object { [IO.File]::Exists("$_/.installed") } |
-            ForEach-Object { [IO.File]::ReadAllLines("$_/.installed") }
+        $kept = Get-Lists '.installed'
         foreach ($place in $before) {
             if ($kept -notcontains $place -and [IO.File]::Exists("$root/$place")) { Move-File "$root/$place" "$work/old/$place" }
         }
@@ -273,7 +340,7 @@ param(
         $wanted = $Version -replace '^(v|latest$)'
         Assert-Word 'version' $wanted
         Assert-Word 'channel' $Channel
-        Assert-Word "plugin's name" $Plugin
+        Assert-Word "plugin's name" $Plugin.Replace(' ', '_')
         $base = if ($BaseUrl) { $BaseUrl } elseif ($defaultUrl) { $defaultUrl } elseif ($scriptFile) { [IO.Path]::GetDirectoryName($scriptFile) }
         if (-not $base) { Fail 'say where the releases are, with -BaseUrl' 2 }
         if ($base -like 'file://*') { $base = ([Uri]$base).LocalPath }
@@ -289,21 +356,24 @@ param(
         $work = [IO.Directory]::CreateDirectory((Join-Path $root ".install.$([IO.Path]::GetRandomFileName())")).FullName
 
         $release, $name = Find-Release
-        Assert-Word "plugin's name" $name
+        if ($name -match '^[.-]|[/\\:]') { Fail "'$name' is not a plugin's name" 2 }
+        if ($wanted -or $base.Contains('{version}')) {
+            $note = try { [IO.File]::ReadAllText((Get-File "$($release.project)-$($release.version)-yanked.txt" $release.version)) } catch { '' }
+            if ($note.Contains('was yanked')) { Warn "$($release.project) $($release.version) is yanked: its makers have withdrawn it" }
+        }
         $artifact = Select-Artifact $release $name
         Say "Downloading $name $($release.version) for $($artifact.target)"
         $download = Get-File $artifact.name $release.version (Join-Path $work 'download')
-        # Not Get-FileHash, which 5.1 can't find when it is started from PowerShell 7.
-        $stream = [IO.File]::OpenRead($download)
-        try { $hash = [Security.Cryptography.SHA256]::Create().ComputeHash($stream) } finally { $stream.Dispose() }
-        $actual = [BitConverter]::ToString($hash).Replace('-', '').ToLowerInvariant()
+        $actual = Get-Digest $download
         if ($actual -ne $artifact.sha256) {
             Fail "$($artifact.name) is corrupt: its SHA-256 is $actual, and should be $($artifact.sha256); nothing was installed"
         }
         $files = Join-Path $work 'files'
         Expand-Download $artifact $download $files
-        Install-Files (Get-Layout $artifact $files) "share/$name/.installed"
+        $commands, $notes = (New-Object Collections.ArrayList), (New-Object Collections.ArrayList)
+        Install-Files (Get-Layout $artifact $files) "share/$name"
         Say "Installed $name $($release.version) in $(Join-Path $root 'bin')"
+        foreach ($note in $notes) { Warn $note }
         Add-ToPath (Join-Path $root 'bin')
     } catch {
         # Under `iex`, exit would close the user's window.

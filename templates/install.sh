@@ -44,6 +44,13 @@ check_word() {
     esac
 }
 
+# An archive's name becomes that of a folder.
+check_name() {
+    case $1 in
+    */* | *\\* | .* | -*) die "\`$1\` is not a plugin's name" 2 ;;
+    esac
+}
+
 # Names come from the manifest and the archive, and none may lead out of the folder.
 check_path() {
     case /$1/ in
@@ -80,7 +87,7 @@ parse_arguments() {
     [ "$wanted" != latest ] || wanted=''
     check_word version "$wanted"
     check_word channel "$channel"
-    check_word "plugin's name" "$plugin"
+    check_word "plugin's name" "$(printf %s "$plugin" | tr ' ' _)"
     if [ -z "$base" ]; then
         [ -f "$0" ] || die "say where the releases are, with --base-url" 2
         base=$(dirname -- "$0")
@@ -364,6 +371,15 @@ versions_for_platform() {
     }'
 }
 
+check_yanked() {
+    # `latest` names none that is.
+    case $wanted:$base in :*'{version}'*) ;; :*) return ;; esac
+    full=$(sed -n 's/^  "version": "\([0-9A-Za-z.+-]*\)",$/\1/p' "$work/manifest")
+    if fetch "$project-${full:-$version}-yanked.txt" "$work/yanked" && grep -q 'was yanked' "$work/yanked"; then
+        warn "$project $version is yanked: its makers have withdrawn it"
+    fi
+}
+
 download() {
     IFS=$TAB read -r _ chosen _ format expected file programs <<END
 $row
@@ -429,19 +445,77 @@ arrange() {
         bin/README* | bin/LICEN[CS]E* | bin/COPYING* | bin/NOTICE* | bin/CHANGELOG* | bin/doc/* | bin/docs/* | bin/man/* | bin/completions/*)
             place=share/$name/${place#bin/} ;;
         esac
+        if [ "$path" = "$first" ] || grep -qFx -e "$path" ../programs; then printf '%s\n' "$place" >&3; fi
         mkdir -p "../new/${place%/*}"
         [ -e "../new/$place" ] || [ -L "../new/$place" ] || printf '%s\n' "$place"
         mv -f "./$path" "../new/$place"
-    done <../found >../list
+    done <../found >../places 3>../commands
     mkdir -p "../new/share/$name"
-    cp ../list "../new/$receipt"
-    printf '%s\n' "$receipt" >>../list
     cd "$root/"
+}
+
+exists() { [ -e "$1" ] || [ -L "$1" ]; }
+digest() { if [ -L "$1" ]; then readlink "$1" | $sum; else $sum <"$1"; fi | cut -c 1-64; }
+
+# Whether the file $1 in the root was edited since an installer put it there, or none did.
+is_users() {
+    exists "./$1" && [ ! -d "./$1" ] || return 1
+    ! grep -qFx -e "$(digest "./$1") $1" "$work/known" || return 1
+    for old in share/*/.installed; do
+        # A receipt without digests is younger than the files that came with it.
+        if [ ! -f "${old%/*}/.digests" ] && grep -qFx -e "$1" "$old" 2>/dev/null; then
+            [ -n "$(find "./$1" -newer "$old")" ] || return 1
+        fi
+    done
+}
+
+# Sets spare to $1, with a number if the user has a file of that name.
+choose_spare() {
+    spare=$1 number=0
+    while is_users "$spare" || [ -d "./$spare" ]; do
+        number=$((number + 1))
+        spare=$1.$number
+    done
+}
+
+# Lists in $work/list what to move into the root, and in $work/obsolete what to delete there, so
+# that no file of the user's is lost.
+protect() {
+    cat share/*/.digests >"$work/known" 2>/dev/null || :
+    cp "$work/places" "$work/new/$receipt"
+    while IFS= read -r path; do
+        new=$(digest "$work/new/$path")
+        printf '%s %s\n' "$new" "$path" >&3
+        if is_users "$path" && [ "$(digest "./$path")" != "$new" ]; then
+            if grep -qFx -e "$path" "$work/commands"; then
+                choose_spare "$path.saved"
+                cp -pP "./$path" "$work/new/$spare"
+                printf '%s\n' "$spare"
+                printf '%s\n' "your $root/$path is kept as $spare" >&4
+            else
+                choose_spare "$path.new"
+                mv "$work/new/$path" "$work/new/$spare"
+                printf '%s %s\n' "$new" "$spare" >&3
+                printf '%s\n' "$spare" >>"$work/new/$receipt"
+                printf '%s\n' "your $root/$path is kept; this version's is $spare" >&4
+                path=$spare
+            fi
+        fi
+        printf '%s\n' "$path"
+    done <"$work/places" >"$work/list" 3>"$work/new/$digests" 4>"$work/notes"
+    printf '%s\n' "$digests" >>"$work/new/$receipt"
+    printf '%s\n' "$digests" "$receipt" >>"$work/list"
+    { grep -vFx -f "$work/new/$receipt" "$receipt" 2>/dev/null || :; } | while IFS= read -r path; do
+        if is_users "$path"; then
+            printf '%s\n' "your $root/$path is kept, though this version has no such file" >&4
+        else
+            printf '%s\n' "$path"
+        fi
+    done >"$work/obsolete" 4>>"$work/notes"
 }
 
 # Renames each file into place. Until the last one is, `finish` can put the old ones back.
 swap() {
-    cat "$receipt" >"$work/before" 2>/dev/null || :
     while IFS= read -r path; do
         [ ! -d "$root/$path" ] || die "$root/$path is a folder; move it away and run this again"
         mkdir -p "$root/${path%/*}" "$work/old/${path%/*}"
@@ -455,7 +529,7 @@ swap() {
     # What the previous version installed, and nothing installed here still has.
     while IFS= read -r path; do
         grep -qFx -e "$path" share/*/.installed || rm -f "$root/$path"
-    done <"$work/before"
+    done <"$work/obsolete"
 }
 
 finish() {
@@ -512,13 +586,16 @@ main() {
     trap 'exit 130' HUP INT TERM
     find_release
     choose_archive
-    check_word "plugin's name" "$name"
-    receipt=share/$name/.installed
+    check_name "$name"
+    receipt=share/$name/.installed digests=share/$name/.digests
+    check_yanked
     download
     unpack
     arrange
+    protect
     swap
     say "Installed $name $version in $root/bin"
+    while IFS= read -r note; do warn "$note"; done <"$work/notes"
     add_to_path
 }
 

@@ -23,12 +23,18 @@ pub struct Args {
     /// Read and check everything, but change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Sign published files that no signature covers, which you have checked yourself
+    #[arg(long)]
+    trust_unsigned: bool,
 }
 
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     let file = common.config_path()?;
     let config = Config::load(&file)?;
-    let publishing = PublishOptions::new(&config, &args.to, args.dry_run);
+    let publishing = PublishOptions {
+        trusts_unsigned: args.trust_unsigned,
+        ..PublishOptions::new(&config, &args.to, args.dry_run)
+    };
     let destinations = places::file_destinations(&publishing, args.from.as_deref())?;
     let (subject, signers) = (AuditedProject::of(&config, &file)?, sign::signers(&config.sign)?);
     let report = common.transfers()?.install(|| {

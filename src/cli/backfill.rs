@@ -40,6 +40,9 @@ pub struct Args {
     /// List what would be built, and stop
     #[arg(long)]
     dry_run: bool,
+    /// Sign published files that no signature covers, which you have checked yourself
+    #[arg(long)]
+    trust_unsigned: bool,
     /// Never install a Rust target or zig; say how to instead
     #[arg(long, env = "CROSSDOCK_NO_INSTALL", value_parser = clap::builder::FalseyValueParser::new())]
     no_install: bool,
@@ -55,7 +58,10 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
             config.targets.error(format_args!("{target} is not among the targets; add it first"))
         );
     }
-    let publishing = PublishOptions::new(&config, &args.to, args.dry_run);
+    let publishing = PublishOptions {
+        trusts_unsigned: args.trust_unsigned,
+        ..PublishOptions::new(&config, &args.to, args.dry_run)
+    };
     let from = args.from.as_deref().map(open_from).transpose()?;
     let has_own =
         config.publish.iter().any(|entry| kind_of(entry).is_ok_and(|(kind, _)| kind.takes_files()));

@@ -8,7 +8,7 @@ use crate::build::toolchain::Toolchains;
 use crate::check::smoke;
 use crate::model::manifest;
 use crate::plan::{Output, Request};
-use crate::release::Planned;
+use crate::release::{Planned, Strays};
 use crate::support::{text, ui};
 
 #[derive(clap::Args)]
@@ -22,8 +22,9 @@ pub struct Args {
 
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     let request = Request { any_host: args.any_host, ..args.selection.request() };
-    let Planned { plan, config, .. } =
-        Planned::load(&common.config_path()?, &common.out_dir()?, &request)?;
+    let planned = Planned::load(&common.config_path()?, &common.out_dir()?, &request)?;
+    Strays::find(&planned)?.check(&planned, false)?;
+    let Planned { plan, config, .. } = planned;
     smoke::validate(&config, &plan.manifest(Vec::new()))?;
     // This asks the compilers about targets that are not in the table.
     Toolchains::probe(&plan)?;

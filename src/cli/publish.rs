@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::Common;
 use super::places::Destinations;
+use crate::destination::PublishOptions;
 use crate::model::manifest::Manifest;
 use crate::model::version::{self, Version};
 use crate::publish;
@@ -17,6 +18,9 @@ pub struct Args {
     /// Delete what an unfinished publish uploaded, if no user has seen the version
     #[arg(long)]
     abandon: bool,
+    /// Sign published files that no signature covers, which you have checked yourself
+    #[arg(long)]
+    trust_unsigned: bool,
     /// The version that dist/ must hold, or the one to abandon [default: dist/'s]
     #[arg(long, value_name = "V", value_parser = version::parse)]
     version: Option<Version>,
@@ -42,6 +46,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         let takes_files = publishing.entries()?.iter().any(|(_, takes_files)| *takes_files);
         let signers =
             if takes_files { sign::signers(&publishing.config.sign)? } else { Vec::new() };
+        let publishing = &PublishOptions { trusts_unsigned: args.trust_unsigned, ..*publishing };
         publish::run(publishing, &publishing.release(&dist, &manifest, &signers))
     })
 }

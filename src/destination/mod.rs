@@ -14,7 +14,7 @@ mod tap;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub use address::{DownloadAddress, renamed};
 pub use change::{Action, Change, Verb};
@@ -26,12 +26,18 @@ use crate::model::config::Config;
 use crate::model::manifest::{Artifact, Manifest};
 use crate::model::target::Target;
 use crate::model::version::Version;
-use crate::sign::Signer;
-use files::FileDestination;
+use crate::remote::{Patience, Turn};
+use files::{FileDestination, Signing};
 
-/// Each method checks the login and looks for conflicts, and writes nothing. It gives none where
-/// the destination has no part in the matter.
+/// Each method checks the login and looks for conflicts, and leaves the writing to what it returns.
+/// It gives none where the destination has no part in the matter.
 pub trait Destination: Send + Sync {
+    /// Turns are taken in the order of these, so that no two runs wait for each other.
+    fn place(&self) -> String;
+    /// Keeps other runs from the version. A change is planned and made within it.
+    fn turn(&self, _project: &str, _version: &Version, _for: TurnFor) -> Result<Option<Turn>> {
+        Ok(None)
+    }
     fn tier(&self) -> Tier {
         Tier::Files
     }
@@ -55,6 +61,40 @@ pub trait Destination: Send + Sync {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum TurnFor {
+    Adding,
+    Yank,
+    Abandon,
+    /// An abandon that has found nothing to delete: only if a run has left marks.
+    Tidying,
+}
+
+impl TurnFor {
+    /// To wait for a publish, and then delete what it has left, is not what anyone asked for.
+    fn patience(self) -> Patience {
+        if matches!(self, Self::Abandon | Self::Tidying) {
+            Patience::Refuse
+        } else {
+            Patience::Wait
+        }
+    }
+}
+
+/// The version's turn at each of these.
+pub fn turns<'a>(
+    project: &str,
+    version: &Version,
+    at: impl IntoIterator<Item = (&'a dyn Destination, TurnFor)>,
+) -> Result<Vec<Turn>> {
+    let mut at = Vec::from_iter(at);
+    at.sort_by_cached_key(|(destination, _)| destination.place());
+    let take = |(destination, purpose): (&dyn Destination, TurnFor)| {
+        destination.turn(project, version, purpose).with_context(|| destination.place()).transpose()
+    };
+    at.into_iter().filter_map(take).collect()
+}
+
 /// A tier is shown once those before it are live everywhere.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tier {
@@ -76,7 +116,7 @@ pub trait Upload: Send {
     fn is_yanked(&self) -> bool {
         false
     }
-    /// The first write, a small one, which proves that the login may write.
+    /// Takes the version's turn until this is dropped. Its small writes prove that the login may write.
     fn claim(&mut self) -> Result<()> {
         Ok(())
     }
@@ -102,7 +142,7 @@ pub struct Release<'a> {
     /// The folder of its files.
     pub dist: &'a Path,
     pub manifest: &'a Manifest,
-    pub signers: &'a [Signer],
+    pub signing: Signing<'a>,
     /// A signature may go into a public log, so a dry run makes none.
     pub dry_run: bool,
 }

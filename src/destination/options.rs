@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
+use super::files::Signing;
 use super::kinds::kind_of;
 use super::settings::Settings;
 use super::{Destination, Release, tap};
@@ -23,6 +24,8 @@ pub struct PublishOptions<'a> {
     /// The folder that is being published.
     pub dist: Option<&'a Path>,
     pub dry_run: bool,
+    /// Sign published files that no signature covers.
+    pub trusts_unsigned: bool,
 }
 
 /// A destination, and its `after` command.
@@ -33,7 +36,7 @@ pub struct Chosen<'a> {
 
 impl<'a> PublishOptions<'a> {
     pub fn new(config: &'a Config, to: &'a [String], dry_run: bool) -> Self {
-        Self { config, to, channel: None, dist: None, dry_run }
+        Self { config, to, channel: None, dist: None, dry_run, trusts_unsigned: false }
     }
 
     /// The chosen entries of `publish:`, each with whether it takes files.
@@ -101,7 +104,12 @@ impl<'a> PublishOptions<'a> {
         manifest: &'r Manifest,
         signers: &'r [Signer],
     ) -> Release<'r> {
-        Release { config: self.config, dist, manifest, signers, dry_run: self.dry_run }
+        let signing = self.signing(signers);
+        Release { config: self.config, dist, manifest, signing, dry_run: self.dry_run }
+    }
+
+    pub fn signing<'r>(&self, signers: &'r [Signer]) -> Signing<'r> {
+        Signing { signers, trusts_unsigned: self.trusts_unsigned }
     }
 
     /// The taps and buckets, which follow every release and no channel.

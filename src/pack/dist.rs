@@ -20,6 +20,8 @@ use crate::support::process::locked;
 use crate::support::ui;
 
 const JOURNAL: &str = ".crossdock-unfinished";
+/// The manifest that the folder had, while other parts are merged into it.
+pub const OWN_PART: &str = ".crossdock-part";
 
 pub struct Dist {
     pub dir: PathBuf,
@@ -120,7 +122,7 @@ impl Dist {
                 let mut folders =
                     Path::new(&name).ancestors().skip(1).filter(|folder| *folder != Path::new(""));
                 let _ = folders.try_for_each(|folder| std::fs::remove_dir(self.dir.join(folder)));
-            } else if !kept.contains(name.as_str()) && name != JOURNAL {
+            } else if !kept.contains(name.as_str()) && !is_leftover(&name) {
                 foreign.push(name);
             }
         }
@@ -131,6 +133,9 @@ impl Dist {
             ));
         }
         files::write(&self.dir.join(manifest::FILE_NAME), manifest.to_json()?)?;
+        if self.dir.join(OWN_PART).exists() {
+            fs_err::remove_file(self.dir.join(OWN_PART))?;
+        }
         Ok(fs_err::remove_file(self.dir.join(JOURNAL))?)
     }
 }
@@ -174,7 +179,7 @@ fn is_temp(name: &str) -> bool {
 
 /// Whether it is what a run leaves beside a whole release, if it is killed as it starts or ends.
 pub fn is_leftover(name: &str) -> bool {
-    name == JOURNAL || is_temp(name)
+    name == JOURNAL || name == OWN_PART || is_temp(name)
 }
 
 fn refuse_if_present(path: &Path) -> Result<()> {

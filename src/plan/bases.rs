@@ -8,6 +8,7 @@ use super::{BaseImage, Origin, render};
 use crate::model::template::Vars;
 use crate::remote::registry::Reference;
 use crate::support::files::normalize;
+use crate::support::secrets;
 use crate::support::yaml::At;
 
 /// None for scratch.
@@ -29,6 +30,8 @@ pub(super) fn read(base: &At<String>, vars: &Vars) -> Result<Option<BaseImage>> 
             )
         }
     };
+    // The name goes into a label and the manifest.
+    let name = if base.contains("env") { secrets::redact_result(&name) } else { name };
     Ok(Some(BaseImage { written, name, origin, needs_glibc: None }))
 }
 

@@ -1,5 +1,6 @@
 //! The files inside an archive or image, and where each goes.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
@@ -12,6 +13,8 @@ use crate::model::target::Target;
 use crate::model::template::Vars;
 use crate::support::files::{fits_windows, is_inside, shown, slashed};
 use crate::support::limit::LONGEST_PATH;
+use crate::support::pattern::glob;
+use crate::support::secrets;
 use crate::support::yaml::{At, Short};
 
 /// The bytes of one name, on the usual file systems.
@@ -34,7 +37,7 @@ impl Planner<'_> {
         target: &Target,
         vars: &Vars,
     ) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
+        let (mut entries, mut met, mut named) = (Vec::new(), Vec::new(), HashSet::new());
         for file in files {
             self.check_selectors(&file.targets)?;
             if !covers(&file.targets, target) {
@@ -49,6 +52,8 @@ impl Planner<'_> {
             };
             self.check_submodules(&file.src, &query)?;
             let empty = self.scope.facts.files.get(&query).and_then(|it| it.empty_folder.as_ref());
+            let is_taken = taken(file, &query, vars)?;
+            let empty = empty.filter(|folder| is_taken(folder));
             if let Some(empty) = empty.filter(|_| !found.is_empty() && !self.scope.hooks_pending) {
                 return Err(file.src.error(format_args!(
                     "{} is an empty folder, which neither git nor an archive here keeps; put a file in it, or remove it",
@@ -56,7 +61,9 @@ impl Planner<'_> {
                 )));
             }
             self.state.packed.insert(query.clone());
-            for found in found {
+            for found in found.iter().filter(|it| it.below.is_empty() || is_taken(&it.path)) {
+                named.extend(found.below.is_empty().then_some(&found.path));
+                met.push((found, file));
                 let path =
                     join(&[folder, &file.blame(destination(file, &query, dst.as_deref(), found))?]);
                 let mode =
@@ -64,8 +71,28 @@ impl Planner<'_> {
                 entries.push(Entry { path, mode, content: EntryContent::File(found.path.clone()) });
             }
         }
+        for (found, file) in met {
+            let depth = Path::new(&found.below).components().count();
+            let start = found.path.ancestors().nth(depth).filter(|_| !named.contains(&found.path));
+            let meeting = (found.path.clone(), start.map(Path::to_owned), file.ignored);
+            self.state.met.entry(meeting).or_insert_with(|| file.src.place.clone());
+        }
         Ok(entries)
     }
+}
+
+/// Tells the paths that an entry's `exclude` doesn't leave out.
+fn taken(file: &FileEntry, query: &Query, vars: &Vars) -> Result<impl Fn(&Path) -> bool + use<>> {
+    let compile = |pattern: &At<String>| {
+        let text = super::query(pattern, vars)?.pattern;
+        pattern.blame(glob(&format!("**/{}", join(&[text.trim_start_matches("../")]))))
+    };
+    let globs = file.exclude.iter().map(compile).collect::<Result<Vec<_>>>()?;
+    let dir = query.dir.clone();
+    Ok(move |path: &Path| {
+        let below = dir.ancestors().find_map(|dir| path.strip_prefix(dir).ok()).unwrap_or(path);
+        !below.ancestors().any(|part| globs.iter().any(|glob| glob.is_match(part)))
+    })
 }
 
 fn destination(
@@ -137,6 +164,7 @@ pub(super) fn settle(mut entries: Vec<Entry>, target: &Target) -> Result<Vec<Ent
             EntryContent::Symbols(program) => format!("the symbols of {}", program.name),
             EntryContent::File(file) => shown(file),
         };
+        secrets::disclose(path);
         if let Some(other) = names.take(path, source.clone()) {
             bail!("{other} and {source} both go to `{path}`; give one another `dst`");
         }

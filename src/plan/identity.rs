@@ -100,7 +100,7 @@ impl Identity {
             .with("date", self.date()?)
             .with_value("timestamp", self.timestamp)
             .with_value("snapshot", self.snapshot)
-            .with_value("env", env.clone()))
+            .with_variables(env.clone()))
     }
 
     /// Texts by which a value shows that it is made from this release's version, commit or time.

@@ -44,6 +44,7 @@ impl Planner<'_> {
             return Err(entry
                 .error(format_args!("two images are named `{name}`; give each its own `name`")));
         }
+        crate::support::secrets::disclose(&name);
         let tag = image_tag(&self.scope.identity.version);
         if tag.len() > 120 {
             return Err(entry
@@ -204,7 +205,9 @@ impl Planner<'_> {
             cmd: render_all(&entry.cmd, vars)?,
             workdir: optional(&entry.workdir)?,
             env: render_map(&entry.env, vars)?,
-            labels: standard.chain(render_map(&entry.labels, vars)?).collect(),
+            labels: standard
+                .chain(render_map(&entry.labels, &vars.published_in("a label"))?)
+                .collect(),
             media_types: entry.media_types,
             user,
         })

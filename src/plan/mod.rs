@@ -49,7 +49,7 @@ use crate::support::error::{Problems, suggest, usage};
 use crate::support::files::normalize;
 use crate::support::pattern::glob;
 use crate::support::process::Invocation;
-use crate::support::yaml::At;
+use crate::support::yaml::{At, Place};
 use render::{query, render_all, render_flags, render_map};
 
 /// Archives times programs times targets: a short file can ask for any number.
@@ -96,8 +96,13 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// The `files` of its archives and images.
     pub packed: BTreeSet<Query>,
+    /// Each file that those take, and the entry's place.
+    pub met: BTreeMap<Meeting, Place>,
     pub warnings: BTreeSet<String>,
 }
+
+/// A file, the folder in which it was found unless an entry names it, and that entry's `ignored`.
+pub type Meeting = (PathBuf, Option<PathBuf>, bool);
 
 pub enum Outcome {
     Planned(Box<Plan>),
@@ -161,7 +166,7 @@ pub fn plan(
         return Ok(Outcome::NeedsFiles(planner.state.unanswered));
     }
     planner.check_selection();
-    let PlanState { steps, problems, warnings, left_out, packed, .. } = planner.state;
+    let PlanState { steps, problems, warnings, left_out, packed, met, .. } = planner.state;
     problems.check()?;
     let is_made = |target: &&Target| {
         let mut outputs =
@@ -176,6 +181,7 @@ pub fn plan(
         before,
         steps,
         packed,
+        met,
         warnings,
     })))
 }
@@ -261,6 +267,7 @@ struct PlanState {
     left_out: bool,
     unanswered: BTreeSet<Query>,
     packed: BTreeSet<Query>,
+    met: BTreeMap<Meeting, Place>,
     problems: Problems,
     warnings: BTreeSet<String>,
 }

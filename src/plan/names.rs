@@ -75,6 +75,7 @@ impl Names {
     /// Checks and takes a name at the top of dist/.
     pub fn claim(&mut self, name: &str, owner: String) -> Result<()> {
         check(name)?;
+        crate::support::secrets::disclose(name);
         let reserved =
             [crate::model::manifest::FILE_NAME, "images"].contains(&name.to_lowercase().as_str());
         ensure!(!reserved, "crossdock uses the name `{name}` itself; choose another");

@@ -2,19 +2,38 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::report::PublishReport;
 use super::{all, open, with_earlier};
-use crate::destination::PublishOptions;
+use crate::destination::{Change, PublishOptions, TurnFor, turns};
 use crate::model::version::Version;
 
 pub fn abandon(options: &PublishOptions, dist: &Path, version: &Version) -> Result<PublishReport> {
     let chosen = open(options)?;
-    let changes = with_earlier(options, dist, version, |release| {
-        all(chosen.par_iter().map(|each| each.destination.abandon(release)).collect())
-    })?;
+    let plan = || {
+        with_earlier(options, dist, version, |release| {
+            all(chosen.par_iter().map(|each| each.destination.abandon(release)).collect())
+        })
+    };
+    let mut changes = plan()?;
+    let purpose = |change: &Option<Change>| match change {
+        Some(change) if !change.actions.is_empty() => TurnFor::Abandon,
+        _ => TurnFor::Tidying,
+    };
+    let at = chosen.iter().map(|each| &*each.destination).zip(changes.iter().map(purpose));
+    let turns = turns(&options.config.project, version, at.filter(|_| !options.dry_run))?;
+    if !turns.is_empty() {
+        // Only what is found within the turns may be deleted.
+        let is_held = Vec::from_iter(changes.iter().map(|it| purpose(it) == TurnFor::Abandon));
+        changes = plan()?;
+        let is_new = |(change, is_held): (_, bool)| purpose(change) == TurnFor::Abandon && !is_held;
+        ensure!(
+            !changes.iter().zip(is_held).any(is_new),
+            "a publish of {version} has begun meanwhile; let it end first"
+        );
+    }
     let mut report = PublishReport::new(options, version);
     for change in changes.into_iter().flatten() {
         report.add(change.place.clone(), change.make(options.dry_run)?);

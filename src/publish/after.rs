@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use crate::destination::{Action, Change, Chosen, PublishOptions, Verb};
+use crate::destination::{Action, Chosen, PublishOptions, Verb};
 use crate::model::version::Version;
 use crate::support::process::Invocation;
 use crate::support::ui;
@@ -26,7 +26,7 @@ pub fn command(
 
 pub fn run(call: Option<Invocation>, dry_run: bool) -> Result<Option<Action>> {
     let Some(call) = call else { return Ok(None) };
-    let line = crate::support::secrets::redact(&call.argv.join(" "));
+    let line = call.words();
     if !dry_run {
         ui::say("Running", &line);
         call.run().context("the destination is up to date, but its `after` command failed")?;
@@ -34,17 +34,15 @@ pub fn run(call: Option<Invocation>, dry_run: bool) -> Result<Option<Action>> {
     Ok(Some(Verb::Run.on(line)))
 }
 
-/// Makes a change, and if there was any, runs the command.
-pub fn apply(
+/// If anything was done, runs the command and adds that. The turn must have ended.
+pub fn follow(
     options: &PublishOptions,
     chosen: &Chosen,
     version: &Version,
-    change: Change,
-) -> Result<Vec<Action>> {
-    let call = command(options, chosen, version)?;
-    let mut actions = change.make(options.dry_run)?;
+    actions: &mut Vec<Action>,
+) -> Result<()> {
     if !actions.is_empty() {
-        actions.extend(run(call, options.dry_run)?);
+        actions.extend(run(command(options, chosen, version)?, options.dry_run)?);
     }
-    Ok(actions)
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! The order of a publish, a yank and an abandon, whatever the destinations.
 
 mod abandon;
-mod after;
+pub mod after;
 mod checks;
 mod order;
 mod report;
@@ -12,7 +12,6 @@ use std::path::Path;
 use anyhow::Result;
 
 pub use abandon::abandon;
-pub use after::apply;
 pub use order::run;
 pub use report::{DestinationReport, PublishReport};
 pub use yank::yank;

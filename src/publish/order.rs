@@ -13,6 +13,8 @@ use crate::support::process::Invocation;
 
 struct Pending<'a> {
     upload: Box<dyn Upload + 'a>,
+    /// The destination's own, by which turns are taken.
+    place: String,
     tier: Tier,
     after: Option<Invocation>,
 }
@@ -27,7 +29,7 @@ pub fn run(options: &PublishOptions, release: &Release) -> Result<PublishReport>
         pending.retain(|each| each.tier == Tier::Files);
     }
     if !options.dry_run {
-        if let Err(error) = phase(&mut pending, |upload| upload.claim()) {
+        if let Err(error) = claim(&mut pending) {
             // A claim that stays is harmless: a rerun takes it over.
             let _ = phase(&mut pending, |upload| upload.unclaim());
             return Err(error.context("nothing was published"));
@@ -44,12 +46,13 @@ pub fn run(options: &PublishOptions, release: &Release) -> Result<PublishReport>
         }
         let moved = phase(&mut own, |upload| upload.point(options.dry_run))
             .context("not every pointer has moved; a rerun continues from here")?;
-        for (Pending { upload, after, .. }, moved) in own.into_iter().zip(moved) {
-            let mut actions = upload.actions();
+        // This ends the turns, which an `after` command may want.
+        let done = own.into_iter().map(|it| (it.upload.place(), it.upload.actions(), it.after));
+        for ((place, mut actions, after), moved) in Vec::from_iter(done).into_iter().zip(moved) {
             actions.extend(moved.into_iter().map(|name| Verb::Point.on(name)));
             actions.extend(after::run(after, options.dry_run)?);
             if !actions.is_empty() {
-                report.add(upload.place(), actions);
+                report.add(place, actions);
             }
         }
     }
@@ -63,7 +66,14 @@ fn prepare<'a>(
 ) -> Result<Option<Pending<'a>>> {
     let after = after::command(options, chosen, &release.manifest.version)?;
     let upload = chosen.destination.prepare(release)?;
-    Ok(upload.map(|upload| Pending { upload, tier: chosen.destination.tier(), after }))
+    let (place, tier) = (chosen.destination.place(), chosen.destination.tier());
+    Ok(upload.map(|upload| Pending { upload, place, tier, after }))
+}
+
+fn claim(pending: &mut [Pending]) -> Result<()> {
+    let mut all = Vec::from_iter(pending);
+    all.sort_by(|a, b| a.place.cmp(&b.place));
+    all.into_iter().try_for_each(|each| each.upload.claim().with_context(|| each.upload.place()))
 }
 
 /// Takes one step at every destination at once.

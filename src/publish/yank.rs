@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::report::PublishReport;
 use super::{after, all, open, with_earlier};
-use crate::destination::{Change, Chosen, EarlierRelease, PublishOptions, Tier};
+use crate::destination::{Change, Chosen, EarlierRelease, PublishOptions, Tier, TurnFor};
 use crate::model::version::Version;
 use crate::support::{text, ui};
 
@@ -70,7 +70,11 @@ fn make(
         if change.actions.is_empty() {
             ui::warn(format_args!("{place} does not have {version}"));
         }
-        let actions = after::apply(options, chosen, version, change)
+        let is_writing = !options.dry_run && !change.actions.is_empty();
+        let take = || chosen.destination.turn(&options.config.project, version, TurnFor::Yank);
+        let made = is_writing.then(take).transpose().and_then(|_turn| change.make(options.dry_run));
+        let actions = made
+            .and_then(|mut made| after::follow(options, chosen, version, &mut made).map(|()| made))
             .with_context(|| format!("{place} is not done yet; a rerun continues from here"))?;
         report.add(place, actions);
     }

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, anyhow, bail};
 
 use super::execution::{Execution, Product};
 use super::sharing::Sharing;
-use super::{Options, Planned, StepReport, write};
+use super::{Options, Planned, StepReport, Strays, write};
 use crate::build::inspect;
 use crate::build::toolchain::Toolchains;
 use crate::build::{self, Built};
@@ -28,7 +28,7 @@ pub(super) fn all(
     planned: &Planned,
     tools: &Toolchains,
     bases: &image::Bases,
-    checkout: &Checkout,
+    (checkout, strays): (&Checkout, &Strays),
     dist: &Dist,
     options: &Options,
     trace: &Trace,
@@ -37,6 +37,7 @@ pub(super) fn all(
     let execution = Execution {
         planned,
         dist,
+        strays,
         algorithms: write::algorithms(&planned.plan),
         tools,
         bases,
@@ -46,7 +47,10 @@ pub(super) fn all(
     };
     let (budget, progress) =
         (Budget::new(options.jobs)?, Progress::new(steps.len(), options.explain));
-    let tasks: Vec<Task> = steps.iter().map(|step| execution.sharing.task(step)).collect();
+    let mut tasks: Vec<Task> = steps.iter().map(|step| execution.sharing.task(step)).collect();
+    for (task, step) in tasks.iter_mut().zip(steps) {
+        task.needs.extend(strays.awaited(steps, step));
+    }
     let failures = schedule(&tasks, options.jobs, options.keep_going, |index| {
         let (Step { label, work, .. }, began) = (&steps[index], Instant::now());
         let slow = matches!(work, Work::Cargo(_) | Work::Go(_) | Work::Command(_) | Work::Hook(_));

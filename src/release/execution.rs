@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use anyhow::{Context as _, Result, bail};
 
-use super::Planned;
 use super::sharing::Sharing;
+use super::{Planned, Strays};
 use crate::build::inspect::Inspected;
 use crate::build::toolchain::Toolchains;
 use crate::build::{Built, Programs};
@@ -27,6 +27,7 @@ pub enum Product {
 pub struct Execution<'a> {
     pub planned: &'a Planned,
     pub dist: &'a Dist,
+    pub strays: &'a Strays,
     pub algorithms: Vec<Algorithm>,
     pub tools: &'a Toolchains,
     pub bases: &'a image::Bases,
@@ -63,7 +64,10 @@ impl Execution<'_> {
         let (mut members, mut binaries) = (Vec::new(), Vec::new());
         for Entry { path, mode, content } in entries {
             let blob = match content {
-                EntryContent::File(file) => context.checkout.take(file)?,
+                EntryContent::File(file) => {
+                    self.strays.admit(context.checkout, file)?;
+                    context.checkout.take(file)?
+                }
                 EntryContent::Symbols(program) => {
                     self.built(program)?.symbols.clone().context("a build kept no symbols")?
                 }

@@ -10,14 +10,15 @@ use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
 use crate::model::checksums;
-use crate::model::manifest::{Artifact, Format, ImagePlatform, Kind, Manifest, Role};
+use crate::model::manifest::{self, Artifact, Format, ImagePlatform, Kind, Manifest, Role};
 use crate::model::target::Target;
-use crate::pack::dist::Dist;
+use crate::pack::dist::{Dist, OWN_PART};
 use crate::pack::image;
 use crate::plan::{Plan, Request, Step, Work};
 use crate::release::Planned;
 use crate::support::digest::Digest;
 use crate::support::files::{self, shown};
+use crate::support::limit::DOCUMENT;
 use crate::support::text;
 
 const MOST_NAMED: usize = 12;
@@ -34,10 +35,7 @@ type Platforms<'a> = BTreeMap<&'a str, BTreeMap<&'a Target, &'a ImagePlatform>>;
 
 /// Merges `dirs` into `out`, for the release.yaml at `file`. Both of those paths are absolute.
 pub fn run(file: &Path, out: &Path, dirs: &[PathBuf]) -> Result<Manifest> {
-    let load = |dir: &PathBuf| {
-        Ok(PartialRelease { manifest: Manifest::load(dir)?, dir: dunce::canonicalize(dir)? })
-    };
-    let parts: Vec<PartialRelease> = dirs.iter().map(load).collect::<Result<_>>()?;
+    let parts: Vec<_> = dirs.iter().map(|dir| PartialRelease::load(dir)).collect::<Result<_>>()?;
     let Some((first, others)) = parts.split_first() else { bail!("there is nothing to merge") };
     for other in others {
         if let Some(difference) = difference(&first.manifest, &other.manifest) {
@@ -56,6 +54,11 @@ pub fn run(file: &Path, out: &Path, dirs: &[PathBuf]) -> Result<Manifest> {
     check_aggregates(&plan, &parts)?;
 
     let names = files.keys().copied().chain(plan.outputs().map(|output| &*output.name));
+    if let Some(own) =
+        parts.iter().find(|it| dunce::canonicalize(out).is_ok_and(|out| out == it.dir))
+    {
+        files::write(&out.join(OWN_PART), own.manifest.to_json()?)?;
+    }
     let dist = Dist::open(out, &Vec::from_iter(names.map(String::from)), &[])?;
     files.par_iter().try_for_each(|(_, (part, file))| part.copy(file, &dist))?;
     let mut artifacts: Vec<Artifact> = files.values().map(|(_, file)| (*file).clone()).collect();
@@ -148,6 +151,15 @@ fn plan(file: &Path, out: &Path, part: &PartialRelease) -> Result<Plan> {
 }
 
 impl PartialRelease {
+    fn load(dir: &Path) -> Result<Self> {
+        let kept = dir.join(OWN_PART);
+        let manifest = match kept.exists() && !dir.join(manifest::FILE_NAME).exists() {
+            true => Manifest::parse(&DOCUMENT.read_file(&kept)?)?,
+            false => Manifest::load(dir)?,
+        };
+        Ok(Self { manifest, dir: dunce::canonicalize(dir)? })
+    }
+
     /// All but the files that cover only what this part happens to hold.
     fn files(&self) -> impl Iterator<Item = &Artifact> {
         let indexes: Vec<Digest> = self.manifest.images().map(|image| image.digest).collect();

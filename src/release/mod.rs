@@ -4,6 +4,7 @@ mod before;
 mod execute;
 mod execution;
 pub mod merge;
+mod private;
 mod round;
 mod sharing;
 mod sources;
@@ -26,6 +27,7 @@ use crate::pack::dist;
 use crate::plan::{self, Outcome, Plan, Request};
 use crate::support::ui;
 use before::BeforeHooks;
+pub use private::Strays;
 use round::Round;
 
 /// A build may write a file that is packed, which the plan can't know beforehand.

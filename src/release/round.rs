@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::before::BeforeHooks;
-use super::{Options, Planned, StepReport, execute, sources};
+use super::{Options, Planned, StepReport, Strays, execute, private, sources};
 use crate::build::toolchain::Toolchains;
 use crate::engine::cache::{Cache, Checkout};
 use crate::engine::run::Trace;
@@ -39,6 +39,11 @@ impl Round<'_> {
         let change = facts.git.as_ref().and_then(|git| git.change.as_ref());
         change.inspect(|name| warn(&hooks.blame(facts, name)));
 
+        let (checkout, mut strays) =
+            (Checkout::new(cache, facts, &plan.packed), Strays::find(planned)?);
+        strays.excuse(&checkout, hooks)?;
+        strays.check(planned, true)?;
+
         let began = Instant::now();
         let bases = image::Bases::pull(plan, cache)?;
         trace.add("pull the base images", began, serde_json::json!({}));
@@ -52,9 +57,10 @@ impl Round<'_> {
         let names = Vec::from_iter(plan.outputs().map(|output| output.name.clone()));
         let remembered = cache.read::<Vec<_>>(&dist_id).unwrap_or_default();
         let dist = Dist::open(&facts.out, &names, &remembered)?;
-        let checkout = Checkout::new(cache, facts, &plan.packed);
-        let executed = execute::all(planned, &tools, &bases, &checkout, &dist, options, trace);
+        let executed =
+            execute::all(planned, &tools, &bases, (&checkout, &strays), &dist, options, trace);
         let (artifacts, ran) = executed.map_err(|error| sources::explain(error, facts))?;
+        private::remember(&checkout, checkout.written())?;
         let any_ran = ran.iter().any(|step| step.reason.is_some());
         let reasons = HashMap::<_, _>::from_iter(steps.drain(..).map(|it| (it.name, it.reason)));
         steps.extend(ran.into_iter().map(|StepReport { name, reason }| StepReport {

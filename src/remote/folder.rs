@@ -1,11 +1,12 @@
 //! A flat set of named files: a folder, a bucket's prefix, a web folder or one forge release.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::lease;
 use crate::support::digest::Digest;
 use crate::support::files;
 use crate::support::http::{Content, Download, encode_path, is_url, jitter, retry};
@@ -62,8 +63,11 @@ pub trait Backend: Send + Sync {
     fn place(&self) -> String;
     fn stat(&self, name: &str) -> Result<Option<FileInfo>>;
     fn open(&self, name: &str) -> Result<Option<Download>>;
-    /// `None` where the server can't list.
-    fn list(&self, prefix: &str) -> Result<Option<Vec<FileInfo>>>;
+    fn can_list(&self) -> bool {
+        true
+    }
+    /// The files that are there now, if it `can_list`.
+    fn list(&self, prefix: &str) -> Result<Vec<FileInfo>>;
     /// False if the condition did not hold.
     fn put(&self, name: &str, content: &Content, when: &When, life: Life) -> Result<bool>;
     fn remove(&self, name: &str) -> Result<()>;
@@ -79,19 +83,69 @@ pub trait Backend: Send + Sync {
     fn sweep(&self, _name: &str) -> Result<()> {
         Ok(())
     }
+    /// Says that the server ignores conditions, and that no other run writes the project's files now.
+    fn note_sole_writer(&self) -> Result<()> {
+        Ok(())
+    }
+    /// The file that every writer locks, where the system has real locks.
+    fn lock_file(&self) -> Result<Option<PathBuf>> {
+        Ok(None)
+    }
+    /// The unfinished files of whoever has, or last had, that lock.
+    fn leftovers(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 }
 
 /// A [`Backend`] with retries. A failure holds a [`crate::support::http::Fault`] where a server caused it.
 #[derive(Clone)]
-pub struct Folder(Arc<dyn Backend>);
+pub struct Folder {
+    backend: Arc<dyn Backend>,
+    /// It writes only while the run still has its turns.
+    is_guarded: bool,
+}
 
 impl Folder {
     pub fn new(backend: impl Backend + 'static) -> Self {
-        Self(Arc::new(backend))
+        Self { backend: Arc::new(backend), is_guarded: true }
+    }
+
+    /// For the marks of a turn.
+    pub(super) fn unguarded(&self) -> Self {
+        Self { is_guarded: false, ..self.clone() }
+    }
+
+    pub(super) fn lock_file(&self) -> Result<Option<PathBuf>> {
+        self.backend.lock_file()
+    }
+
+    pub(super) fn note_sole_writer(&self) -> Result<()> {
+        retry(|| self.backend.note_sole_writer())
+    }
+
+    pub(super) fn has_leftovers(&self) -> Result<bool> {
+        Ok(!self.backend.leftovers()?.is_empty())
+    }
+
+    pub(super) fn sweep_all(&self) -> Result<()> {
+        self.backend.leftovers()?.iter().try_for_each(|name| self.remove(name))
+    }
+
+    pub fn can_list(&self) -> bool {
+        self.backend.can_list()
+    }
+
+    /// Whether the server refuses a write whose condition doesn't hold. Many say nothing and write,
+    /// so it is tried on a file that is there and may get this content.
+    pub(super) fn honours_conditions(&self, name: &str, content: &Content) -> Result<bool> {
+        let is_refused = |when| self.put(name, content, &when, Life::Changing).map(|put| !put);
+        Ok(matches!(self.see(name)?.when, When::Unchanged(_))
+            && is_refused(When::Absent)?
+            && is_refused(When::Unchanged(format!("\"{:032}\"", 0)))?)
     }
 
     pub fn place(&self) -> String {
-        self.0.place()
+        self.backend.place()
     }
 
     /// Where a user downloads a file. A bucket has no such address.
@@ -105,11 +159,11 @@ impl Folder {
     }
 
     pub fn check(&self) -> Result<()> {
-        retry(|| self.0.check())
+        retry(|| self.backend.check())
     }
 
     pub fn keeps_partial_files(&self) -> bool {
-        self.0.keeps_partial_files()
+        self.backend.keeps_partial_files()
     }
 
     /// Names can come from a server's own files, so each is checked before it is used.
@@ -118,13 +172,20 @@ impl Folder {
         retry(&mut attempt)
     }
 
+    fn write<T>(&self, name: &str, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        self.with(name, || {
+            self.is_guarded.then(lease::check).transpose()?;
+            attempt()
+        })
+    }
+
     pub fn stat(&self, name: &str) -> Result<Option<FileInfo>> {
-        self.with(name, || self.0.stat(name))
+        self.with(name, || self.backend.stat(name))
     }
 
     /// The files whose names start with `prefix`, or `None` where the server can't list.
     pub fn list(&self, prefix: &str) -> Result<Option<Vec<FileInfo>>> {
-        retry(|| self.0.list(prefix))
+        self.can_list().then(|| retry(|| self.backend.list(prefix))).transpose()
     }
 
     /// Hands a file to `take`, again from its start if the download breaks off.
@@ -139,7 +200,7 @@ impl Folder {
                 .with_context(|| format!("cannot read {name}"))?;
             take(Download { body: Box::new(DOWNLOAD.guard(file.body)), ..file })
         };
-        self.with(name, || self.0.open(name)?.map(&mut guarded).transpose())
+        self.with(name, || self.backend.open(name)?.map(&mut guarded).transpose())
     }
 
     pub fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
@@ -178,16 +239,16 @@ impl Folder {
 
     /// False if the condition did not hold, perhaps through an earlier attempt of this very write.
     pub fn put(&self, name: &str, content: &Content, when: &When, life: Life) -> Result<bool> {
-        self.with(name, || self.0.put(name, content, when, life))
+        self.write(name, || self.backend.put(name, content, when, life))
     }
 
     /// A missing file is no error.
     pub fn remove(&self, name: &str) -> Result<()> {
-        self.with(name, || self.0.remove(name))
+        self.write(name, || self.backend.remove(name))
     }
 
     pub fn sweep(&self, name: &str) -> Result<()> {
-        self.with(name, || self.0.sweep(name))
+        self.write(name, || self.backend.sweep(name))
     }
 
     /// Changes a small file without losing another writer's change. `change` gets its bytes and

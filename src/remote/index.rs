@@ -2,12 +2,14 @@
 //!
 //! This is stored data. Fields that this build doesn't know are kept when it rewrites the file.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Folder;
 use super::layout::{self, StateFile};
+use super::{FileInfo, Folder};
 use crate::model::manifest::{Manifest, Unknown};
 use crate::model::target::Target;
 use crate::model::version::Version;
@@ -20,6 +22,9 @@ pub struct Index {
     pub project: String,
     /// Highest first.
     pub versions: Vec<Indexed>,
+    /// What `latest` named when it was taken over from another tool, for a yank to go back to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_latest: Option<Version>,
     #[serde(flatten)]
     unknown: Unknown,
 }
@@ -38,7 +43,7 @@ impl Index {
     /// The stored index, if there is one.
     pub fn load(folder: &Folder, project: &str) -> Result<Option<Self>> {
         let bytes = folder.read(&layout::index(project))?;
-        bytes.map(|bytes| Self::parse(&bytes, folder, project)).transpose()
+        bytes.map_or(Ok(None), |bytes| Self::parse(&bytes, folder, project))
     }
 
     /// The stored index, or else the one that the manifests there make.
@@ -46,44 +51,72 @@ impl Index {
         Self::load(folder, project)?.map_or_else(|| Self::rebuild(folder, project), Ok)
     }
 
-    fn parse(bytes: &[u8], folder: &Folder, project: &str) -> Result<Self> {
+    /// None for the start of one, which an upload that broke off has left.
+    fn parse(bytes: &[u8], folder: &Folder, project: &str) -> Result<Option<Self>> {
         let place = || format!("{} at {}", layout::index(project), folder.place());
         let damaged = || format!("{} is damaged; remove it, and `publish` rebuilds it", place());
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         crate::support::limit::check_json(bytes).with_context(place)?;
-        let json: Value = serde_json::from_slice(bytes).with_context(damaged)?;
+        let json: Value = match serde_json::from_slice(bytes) {
+            Err(error) if error.is_eof() && folder.keeps_partial_files() => return Ok(None),
+            parsed => parsed.with_context(damaged)?,
+        };
         let schema = json["schema"].as_u64().unwrap_or_default();
         ensure!(schema <= SCHEMA.into(), "{} has schema {schema}; upgrade crossdock", place());
         let index: Self = serde_json::from_value(json).with_context(damaged)?;
         ensure!(index.project == project, "{} is of the project {:?}", place(), index.project);
-        Ok(index)
+        Ok(Some(index))
     }
 
-    /// From the manifests; empty where the server can't list.
+    /// From the manifests.
     pub fn rebuild(folder: &Folder, project: &str) -> Result<Self> {
-        let (versions, unknown) = Default::default();
-        let mut index = Self { schema: SCHEMA, project: project.to_owned(), versions, unknown };
-        let files = folder.list(&format!("{project}-"))?.unwrap_or_default();
-        let versions = |record: StateFile| {
-            files.iter().filter_map(move |file| record.version(project, &file.name))
+        let (versions, earlier_latest, unknown) = Default::default();
+        let project = project.to_owned();
+        let mut index = Self { schema: SCHEMA, project, versions, earlier_latest, unknown };
+        let project = &index.project.clone();
+        let files = folder.list(&format!("{project}-"))?;
+        let listed = |record: StateFile| {
+            let version = |file: &FileInfo| record.version(project, &file.name);
+            files.as_ref().map(|files| BTreeSet::from_iter(files.iter().filter_map(version)))
         };
-        for version in versions(StateFile::Manifest) {
-            if let Some(manifest) = super::read_manifest(folder, project, &version)? {
-                index.add(&manifest);
-            }
+        let (versions, yanked) = match listed(StateFile::Manifest) {
+            Some(versions) => (versions, listed(StateFile::Yanked)),
+            None => (noted(folder.read(&layout::versions(project))?.as_deref()), None),
+        };
+        for version in versions {
+            let Some(manifest) = super::read_manifest(folder, project, &version)? else { continue };
+            let is_yanked = match &yanked {
+                Some(yanked) => yanked.contains(&version),
+                None => folder.stat(&StateFile::Yanked.name(project, &version))?.is_some(),
+            };
+            index.add(&manifest);
+            is_yanked.then(|| index.set_yanked(&version, true));
         }
-        versions(StateFile::Yanked).for_each(|version| index.set_yanked(&version, true));
         Ok(index)
     }
 
     /// Changes the stored index without losing another writer's change.
     pub fn update(folder: &Folder, project: &str, change: impl Fn(&mut Self)) -> Result<()> {
         folder.update(&layout::index(project), |bytes| {
-            let stored = bytes.map(|bytes| Self::parse(bytes, folder, project)).transpose()?;
+            let stored = bytes.map_or(Ok(None), |bytes| Self::parse(bytes, folder, project))?;
             let mut index = stored.clone().map_or_else(|| Self::rebuild(folder, project), Ok)?;
             change(&mut index);
-            let json = serde_json::to_string_pretty(&index)? + "\n";
-            Ok((Some(index) != stored).then(|| json.into_bytes()))
+            if Some(&index) == stored.as_ref() {
+                return Ok(None);
+            }
+            if !folder.can_list() {
+                index.note_versions(folder)?;
+            }
+            Ok(Some((serde_json::to_string_pretty(&index)? + "\n").into_bytes()))
+        })
+    }
+
+    /// Before the index is written, so that one of the two files is always whole.
+    fn note_versions(&self, folder: &Folder) -> Result<()> {
+        folder.update(&layout::versions(&self.project), |bytes| {
+            let mut all = noted(bytes);
+            all.extend(self.versions.iter().map(|entry| entry.version.clone()));
+            Ok(Some(String::from_iter(all.iter().map(|it| format!("{it}\n"))).into_bytes()))
         })
     }
 
@@ -113,4 +146,8 @@ impl Index {
         let live = self.versions.iter().filter(|entry| !entry.yanked).map(|entry| &entry.version);
         live.filter(|version| prereleases || version.pre.is_empty()).max()
     }
+}
+
+fn noted(bytes: Option<&[u8]>) -> BTreeSet<Version> {
+    String::from_utf8_lossy(bytes.unwrap_or_default()).lines().flat_map(str::parse).collect()
 }

@@ -17,6 +17,41 @@ pub fn latest(project: &str) -> String {
     format!("{project}-latest-version")
 }
 
+/// Lists the versions beside the index, at a server that can't list its files.
+pub fn versions(project: &str) -> String {
+    format!("{project}-versions.txt")
+}
+
+/// Holds the name of the project whose renamed pointer this is.
+pub fn owner(pointer: &str) -> String {
+    format!("{pointer}.owner.txt")
+}
+
+/// The name under which a file waits to take the place of another.
+pub fn spare(name: &str) -> String {
+    format!("{name}.crossdock-new")
+}
+
+const TURN: &str = ".crossdock-turn-";
+
+/// What a run takes a turn at to change a version. Versions that share files share it.
+pub fn turn_stem(project: &str, version: &Version) -> String {
+    format!("{project}-{}", without_build(version))
+}
+
+pub fn turn_prefix(stem: &str) -> String {
+    format!("{stem}{TURN}")
+}
+
+/// A mark of a run that has, or wants, a turn.
+pub fn turn(stem: &str, mark: &str) -> String {
+    format!("{stem}{TURN}{mark}.txt")
+}
+
+pub fn is_turn(name: &str) -> bool {
+    name.contains(TURN)
+}
+
 pub fn channel(name: &str) -> String {
     format!("channels/{name}")
 }
@@ -30,6 +65,8 @@ pub enum StateFile {
     Pending,
     /// There while the version is yanked, so that a rebuilt index knows.
     Yanked,
+    /// There while files of a shown version are replaced, holding their new bytes.
+    Rewrite,
 }
 
 impl StateFile {
@@ -38,6 +75,7 @@ impl StateFile {
             Self::Manifest => "-manifest.json",
             Self::Pending => "-pending.json",
             Self::Yanked => "-yanked.txt",
+            Self::Rewrite => "-rewrite.json",
         }
     }
 

@@ -6,9 +6,11 @@ mod folder;
 pub mod forge;
 mod index;
 pub mod layout;
+mod lease;
 pub mod login;
 pub mod registry;
 mod s3;
+mod turn;
 mod web;
 
 use anyhow::{Context, Result, ensure};
@@ -17,6 +19,7 @@ pub use dir::Dir;
 pub use folder::{Backend, FileInfo, Folder, Headers, Life, MOST_RACES, When};
 pub use index::Index;
 pub use s3::{S3, S3Options};
+pub use turn::{Patience, Turn};
 pub use web::{Web, parse_url};
 
 use crate::model::manifest::Manifest;

@@ -16,7 +16,6 @@ use super::{Backend, FileInfo, Headers, Life, When};
 use crate::support::http::{
     Content, Download, Fault, HttpRequest, Reply, element, media_type, retry,
 };
-use crate::support::ui;
 
 /// A larger file goes in parts of this size, each retried alone.
 const PART: u64 = 16 << 20;
@@ -126,12 +125,7 @@ impl S3 {
         match (send(vec![condition.clone()]), when) {
             // Alibaba OSS says this under 400, and others under 501.
             (Err(error), _) if error.to_string().replace(' ', "").contains("NotImplemented") => {
-                if self.conditional.swap(false, Ordering::Relaxed) {
-                    let place = self.place();
-                    ui::warn(format_args!(
-                        "{place} has no conditional writes; publish one at a time"
-                    ));
-                }
+                self.conditional.store(false, Ordering::Relaxed);
                 send(Vec::new())
             }
             // Ceph, and so many hosts' buckets, matches a tag only without its quotes. Others
@@ -243,7 +237,7 @@ impl Backend for S3 {
         Ok(self.read(action)?.found()?.map(Reply::download))
     }
 
-    fn list(&self, prefix: &str) -> Result<Option<Vec<FileInfo>>> {
+    fn list(&self, prefix: &str) -> Result<Vec<FileInfo>> {
         let (mut entries, mut xml) = (Vec::new(), self.page(prefix, ("max-keys", "1000"))?);
         let mut pages = crate::support::limit::Pages::default();
         loop {
@@ -254,7 +248,7 @@ impl Backend for S3 {
                 let name = object.key.strip_prefix(&self.prefix)?.to_owned();
                 Some(FileInfo { name, size: object.size, sha256: None })
             }));
-            let Some(token) = page.next_continuation_token else { return Ok(Some(entries)) };
+            let Some(token) = page.next_continuation_token else { return Ok(entries) };
             let next = retry(|| self.page(prefix, ("continuation-token", &token)))?;
             ensure!(next != xml, "{} sends the same page of its listing again", self.place());
             xml = next;

@@ -1,17 +1,24 @@
 //! A folder on a web server: GET and HEAD to read it, PUT and DELETE to write it.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use anyhow::{Result, ensure};
 use url::Url;
 
-use super::{Backend, FileInfo, Headers, Life, When, login};
+use super::{Backend, FileInfo, Headers, Life, When, layout, login};
 use crate::support::digest::Digest;
-use crate::support::http::{self, Content, Download, HttpRequest, Reply, encode_path, media_type};
+use crate::support::http::{
+    self, Content, Download, Fault, HttpRequest, Reply, encode_path, media_type,
+};
 
 pub struct Web {
     /// Ends in `/`, and holds no login.
     base: Url,
     login: Option<(String, String)>,
     headers: Headers,
+    /// A file that may change is uploaded under another name and then moved. A WebDAV server may
+    /// write in place, where a broken upload would ruin it. A move can't be conditional.
+    moves: AtomicBool,
 }
 
 impl Web {
@@ -20,7 +27,7 @@ impl Web {
         let mut base = parse_url(url)?;
         let _ = (base.set_username(""), base.set_password(None));
         base.set_path(&format!("{}/", base.path().trim_end_matches('/')));
-        Ok(Self { base, login: None, headers: Headers::default() })
+        Ok(Self { base, login: None, headers: Headers::default(), moves: AtomicBool::new(false) })
     }
 
     /// Logs in with `token`, else with the URL's own login, else with the host's in `.netrc`.
@@ -31,10 +38,56 @@ impl Web {
         Ok(Self { login, headers, ..Self::anonymous(url)? })
     }
 
-    fn request(&self, method: &'static str, name: &str) -> HttpRequest {
+    fn url(&self, name: &str) -> Url {
         let mut url = self.base.clone();
         url.set_path(&format!("{}{}", self.base.path(), encode_path(name)));
-        HttpRequest::new(method, url).headers(&self.login)
+        url
+    }
+
+    fn request(&self, method: &'static str, name: &str) -> HttpRequest {
+        HttpRequest::new(method, self.url(name)).headers(&self.login)
+    }
+
+    /// `name` is the one that the file will have, and `to` where it goes now.
+    fn upload(
+        &self,
+        (name, to): (&str, &str),
+        content: &Content,
+        when: &When,
+        life: Life,
+    ) -> Result<bool> {
+        let send = || {
+            self.request("PUT", to)
+                .header("content-type", media_type(name))
+                .header("x-checksum-sha256", content.sha256.to_string())
+                .headers(self.headers.of(life))
+                .headers(&when.header())
+                .send_content(content)
+        };
+        let mut reply = send()?;
+        if matches!(reply.status(), 404 | 409) {
+            self.make_folders()?;
+            reply = send()?;
+        }
+        if reply.status() == 412 { Ok(false) } else { unlocked(reply)?.ok().map(|_| true) }
+    }
+
+    /// None if the server doesn't move files after all.
+    fn upload_and_move(&self, name: &str, content: &Content, when: &When) -> Result<Option<bool>> {
+        let spare = layout::spare(name);
+        self.upload((name, &spare), content, &When::Always, Life::Changing)?;
+        let size = self.stat(&spare)?.and_then(|file| file.size);
+        ensure!(size.is_none_or(|size| size == content.size), "{name} arrived damaged");
+        let request = self.request("MOVE", &spare).header("destination", self.url(name).as_str());
+        let reply =
+            request.header("overwrite", if *when == When::Absent { "F" } else { "T" }).send()?;
+        let moved = match reply.status() {
+            412 => Some(false),
+            // 502 is WebDAV's word for another server's address, as ours is behind some proxies.
+            400 | 403 | 405 | 501 | 502 if self.stat(&spare)?.is_some() => None,
+            _ => return unlocked(reply)?.ok().map(|_| Some(true)),
+        };
+        self.remove(&spare).map(|()| moved)
     }
 
     /// WebDAV wants each folder made before a file is put in it.
@@ -47,6 +100,11 @@ impl Web {
         }
         Ok(())
     }
+}
+
+/// WebDAV answers 423 while another request writes the same file.
+fn unlocked(reply: Reply) -> Result<Reply> {
+    if reply.status() == 423 { Err(Fault::down(reply.error()).into()) } else { Ok(reply) }
 }
 
 /// Reads an `http` or `https` URL, without repeating it in the error: it may hold a password.
@@ -94,25 +152,32 @@ impl Backend for Web {
         Ok(request.send()?.found()?.map(Reply::download))
     }
 
-    fn list(&self, _: &str) -> Result<Option<Vec<FileInfo>>> {
-        Ok(None)
+    fn can_list(&self) -> bool {
+        false
+    }
+
+    fn list(&self, _: &str) -> Result<Vec<FileInfo>> {
+        Ok(Vec::new())
     }
 
     fn put(&self, name: &str, content: &Content, when: &When, life: Life) -> Result<bool> {
-        let send = || {
-            self.request("PUT", name)
-                .header("content-type", media_type(name))
-                .header("x-checksum-sha256", content.sha256.to_string())
-                .headers(self.headers.of(life))
-                .headers(&when.header())
-                .send_content(content)
-        };
-        let mut reply = send()?;
-        if matches!(reply.status(), 404 | 409) {
-            self.make_folders()?;
-            reply = send()?;
+        if self.moves.load(Relaxed) && life == Life::Changing && !layout::is_turn(name) {
+            match self.upload_and_move(name, content, when)? {
+                Some(written) => return Ok(written),
+                None => self.moves.store(false, Relaxed),
+            }
         }
-        if reply.status() == 412 { Ok(false) } else { reply.ok().map(|_| true) }
+        self.upload((name, name), content, when, life)
+    }
+
+    fn note_sole_writer(&self) -> Result<()> {
+        let reply = self.request("OPTIONS", "").send()?;
+        self.moves.store(reply.header("dav").is_some(), Relaxed);
+        if matches!(reply.status(), 429 | 502..=504) { reply.ok().map(drop) } else { Ok(()) }
+    }
+
+    fn sweep(&self, name: &str) -> Result<()> {
+        if self.moves.load(Relaxed) { self.remove(&layout::spare(name)) } else { Ok(()) }
     }
 
     fn keeps_partial_files(&self) -> bool {
@@ -120,6 +185,6 @@ impl Backend for Web {
     }
 
     fn remove(&self, name: &str) -> Result<()> {
-        self.request("DELETE", name).send()?.found().map(drop)
+        unlocked(self.request("DELETE", name).send()?)?.found().map(drop)
     }
 }

@@ -21,6 +21,8 @@ use crate::support::yaml::{At, Short};
 /// One entry of `sign:`, with its keys at hand.
 pub struct Signer {
     tool: Tool,
+    /// Its `former_keys`, which only check.
+    former: Vec<Tool>,
     /// Signatures by name and digest, so that every destination gets the same one.
     made: Mutex<HashMap<(String, Digest), Vec<u8>>>,
 }
@@ -62,17 +64,23 @@ fn open<'a>(
         if for_cosign && entry.with != SignTool::Cosign {
             return Err(entry.error("`identity`, `issuer` and `transparency_log` are for cosign"));
         }
-        let dir = entry.place.dir();
         let settings =
             &if purpose == Purpose::Signing { rendered(entry)? } else { SignEntry::clone(entry) };
-        let tool = match entry.with {
-            SignTool::Minisign => minisign::MinisignKeys::open(settings, dir, purpose)
-                .map(|keys| Tool::Minisign(keys.into())),
-            SignTool::Cosign => cosign::CosignKeys::open(settings, dir, purpose).map(Tool::Cosign),
-            SignTool::Gpg => gpg::GpgKeys::open(settings, dir, purpose).map(Tool::Gpg),
-        };
+        let tool = Tool::open(settings, entry.place.dir(), purpose);
         let tool = tool.map_err(|error| entry.error(format_args!("{error:#}")))?;
-        let signer = Signer { tool, made: Mutex::default() };
+        let former = |key: &At<String>| {
+            let (public_key, identity, issuer) = (Some(key.clone()), None, None);
+            let old = SignEntry {
+                key: public_key.clone(),
+                public_key,
+                identity,
+                issuer,
+                ..settings.clone()
+            };
+            key.blame(Tool::open(&old, key.place.dir(), Purpose::Checking))
+        };
+        let former = entry.former_keys.iter().map(former).collect::<Result<_>>()?;
+        let signer = Signer { tool, former, made: Mutex::default() };
         if signers.iter().any(|other| other.ending() == signer.ending()) {
             return Err(entry.error("this tool is listed twice, and would write one file twice"));
         }
@@ -127,10 +135,32 @@ impl Signer {
 
     /// Fails unless `signature` is this signer's, for these bytes.
     pub fn check(&self, bytes: &[u8], signature: &[u8]) -> Result<()> {
-        match &self.tool {
-            Tool::Minisign(keys) => keys.check(bytes, signature),
-            Tool::Cosign(keys) => keys.check(&Scratch::new(bytes)?.with_signature(signature)?),
-            Tool::Gpg(keys) => keys.check(&Scratch::new(bytes)?.with_signature(signature)?),
+        self.tool.check(bytes, signature)
+    }
+
+    /// The same, but a former key's will do too.
+    pub fn check_with_former(&self, bytes: &[u8], signature: &[u8]) -> Result<()> {
+        let is_formers = || self.former.iter().any(|old| old.check(bytes, signature).is_ok());
+        self.check(bytes, signature).or_else(|error| if is_formers() { Ok(()) } else { Err(error) })
+    }
+}
+
+impl Tool {
+    fn open(entry: &SignEntry, dir: &Path, purpose: Purpose) -> Result<Self> {
+        Ok(match entry.with {
+            SignTool::Minisign => {
+                Self::Minisign(minisign::MinisignKeys::open(entry, dir, purpose)?.into())
+            }
+            SignTool::Cosign => Self::Cosign(cosign::CosignKeys::open(entry, dir, purpose)?),
+            SignTool::Gpg => Self::Gpg(gpg::GpgKeys::open(entry, dir, purpose)?),
+        })
+    }
+
+    fn check(&self, bytes: &[u8], signature: &[u8]) -> Result<()> {
+        match self {
+            Self::Minisign(keys) => keys.check(bytes, signature),
+            Self::Cosign(keys) => keys.check(&Scratch::new(bytes)?.with_signature(signature)?),
+            Self::Gpg(keys) => keys.check(&Scratch::new(bytes)?.with_signature(signature)?),
         }
     }
 }

@@ -163,8 +163,10 @@ fn parts_from_two_machines_merge_to_the_same_bytes() {
 
 #[test]
 fn an_unfit_base_is_refused_before_anything_compiles() {
-    let project =
-        rust("compile_error!();", "images: [{base: 'oci:base:1', user: '{{ env.AS }}'}]\n");
+    let project = rust(
+        "compile_error!();",
+        "images: [{base: 'oci:base:1', user: '{{ env.AS | public }}'}]\n",
+    );
     let release = |user| run(project.command(&["release"]).env("AS", user));
     release("app").fails(1, &["oci:base:1", "no index.json"]);
     base_image::write(&project.path("base"), vec![("s390x", vec![Layer::skeleton()])]);

@@ -85,7 +85,7 @@ fn a_command_that_fails_hangs_floods_or_makes_nothing_is_reported() {
             .env("MY_TOKEN", "hunter2'hunter2"))
     };
     let failed = release("echo oops $T; exit 3")
-        .fails(1, &["make acme for linux/amd64", "oops ***", "exit status: 3"]);
+        .fails(1, &["make acme for linux/amd64", "oops $MY_TOKEN", "exit status: 3"]);
     assert!(!failed.stderr.contains("hunter2"), "{}", failed.stderr);
     release("true").fails(1, &["left no file"]);
     release("sleep 600").fails(1, &["timeout"]);

@@ -29,6 +29,7 @@ mod publish;
 mod pulumi;
 mod registry;
 mod registry_habits;
+mod safe;
 mod sample;
 mod sbom;
 mod shape;

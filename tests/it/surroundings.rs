@@ -41,7 +41,7 @@ fn without_git_a_release_is_made_but_not_published() {
     let bare = |args: &[&str]| run(project.command(args).env("PATH", "/nowhere"));
     bare(&["release"]).fails(1, &["cannot run git", "install it"]);
     project.sh("rm -r .git; echo 'gitdir: /gone' > .git");
-    project.run(&["release"]).fails(1, &["not a git repository", "remove .git"]);
+    project.run(&["release"]).fails(1, &["cannot read the repository", "remove .git"]);
     project.sh("rm .git");
     bare(&["release", "--version", "1.1.0"]).ok();
     bare(&["verify", "--rebuild"]).ok();

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::target::Target;
 use crate::model::version::Version;
 use crate::support::digest::Digest;
+use crate::support::secrets::{redact, redact_result};
 use crate::support::text;
 
 #[derive(Serialize)]
@@ -60,9 +61,9 @@ impl Check {
         let (status, detail) =
             work().unwrap_or_else(|error| (Status::Failed, format!("{error:#}")));
         Self {
-            name,
+            name: redact_result(&name),
             status,
-            detail: crate::support::secrets::redact(&detail),
+            detail: redact(&detail),
             seconds: start.elapsed().as_millis() as f64 / 1000.0,
             default_for: None,
         }
@@ -79,7 +80,7 @@ impl TargetReport {
         let any = |status| checks.iter().any(|check| check.status == status);
         let (ran, failed) = (any(Status::Ran), any(Status::Failed));
         let reason = (!ran && !failed)
-            .then(|| runner.err().unwrap_or("it has no check that runs a program").to_owned());
+            .then(|| redact(runner.err().unwrap_or("it has no check that runs a program")));
         let status = match &reason {
             Some(reason) if required => {
                 checks.push(Check::of("--require".to_owned(), || {
@@ -91,7 +92,7 @@ impl TargetReport {
             None if failed => Status::Failed,
             None => Status::Ran,
         };
-        Self { target, status, runner: runner.ok().map(str::to_owned), reason, checks }
+        Self { target, status, runner: runner.ok().map(redact), reason, checks }
     }
 
     fn having(&self, status: Status) -> impl Iterator<Item = &Check> {

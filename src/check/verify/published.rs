@@ -72,5 +72,6 @@ fn same(folder: &Folder, name: &str, artifact: &Artifact) -> Result<()> {
 
 fn signed(folder: &Folder, name: &str, signer: &Signer) -> Result<()> {
     let signature = folder.read(&signer.signature_name(name))?.context("it is missing")?;
-    signer.check(&folder.read(name)?.with_context(|| format!("{name} is missing"))?, &signature)
+    let bytes = folder.read(name)?.with_context(|| format!("{name} is missing"))?;
+    signer.check_with_former(&bytes, &signature)
 }

@@ -3,7 +3,7 @@
 //! Archives go first and the manifest last, and each write is safe to repeat. So until the manifest
 //! lists a platform it counts as missing, and a rerun finishes the work.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
@@ -11,24 +11,26 @@ use rayon::prelude::*;
 use super::FileDestination;
 use super::claim::Claim;
 use super::contents::left_out;
+use super::rewrite::Replacement;
 use super::signatures::Signatures;
 use super::store::Store;
 use super::transfer::{self, PublishedFile, There, what_is_there};
+use super::trust::Signing;
 use crate::destination::{Change, Release, Verb};
 use crate::model::checksums;
 use crate::model::manifest::{Artifact, Checksums, Manifest, Role};
 use crate::model::more_digests::more_digests;
 use crate::model::version::Version;
 use crate::remote::layout::{self, StateFile};
-use crate::remote::{Folder, Life, When};
+use crate::remote::{Folder, read_manifest};
 use crate::support::digest::Digest;
 use crate::support::http::Content;
 
 /// How the signatures of the usual tools end.
 const SIGNATURES: [&str; 5] = ["minisig", "asc", "sig", "sigstore.json", "bundle"];
 
-/// A file that is written over, unless somebody else has changed it since it was read.
-type Rewrite = (PublishedFile, When);
+/// A file to write over, and the digest of the bytes that it was made from.
+type Grown = (PublishedFile, Option<Digest>);
 
 impl FileDestination {
     /// The folder of a shown version. Fails where a forge has frozen its release.
@@ -50,10 +52,15 @@ impl FileDestination {
     }
 
     /// Shows a version under the release's manifest, copying from `origin` the files that are not
-    /// here. They are downloaded into the release's folder.
+    /// here. They are downloaded into the release's folder. The manifest must be known to be good.
     pub fn adopt(&self, release: &Release, origin: (&dyn Store, &Folder)) -> Result<Change<'_>> {
         let Release { manifest, dist, .. } = *release;
         let folder = self.open_folder(&manifest.version)?;
+        let there = read_manifest(&folder, &manifest.project, &manifest.version)?;
+        if there.is_some() {
+            // Another run was quicker, and may have added more.
+            return Ok(Change::nothing(self.store.place()));
+        }
         let is_in_place = origin.0.place() == self.store.place();
         ensure!(
             is_in_place || left_out(manifest, &self.only)?.is_empty(),
@@ -87,11 +94,11 @@ impl FileDestination {
         for list in files.iter().filter(|file| file.covers_all() && !is_in_place) {
             let alias = layout::alias(&self.store.name(manifest, list), &manifest.version);
             if let Some((alias, about)) = alias.zip(list.checksums.as_ref()) {
-                lists.push(grown(&folder, &alias, about, manifest, true)?);
+                lists.push(grown((&folder, release.signing), &alias, about, manifest, true)?);
             }
         }
         // A claim would hide a version that is there without a manifest, also from a rerun.
-        self.write(folder, release, (uploads, !is_in_place), lists, When::Absent)
+        self.write(folder, release, (uploads, !is_in_place), lists, None)
     }
 
     /// Adds some of the release's files to the published version.
@@ -99,9 +106,12 @@ impl FileDestination {
         let (built, dir) = (release.manifest, release.dist);
         let folder = self.open_folder(&built.version)?;
         let name = StateFile::Manifest.name(&built.project, &built.version);
-        let seen = folder.see(&name)?;
-        let mut manifest =
-            Manifest::parse(&seen.bytes.with_context(|| format!("{name} is missing"))?)?;
+        let bytes = folder.read(&name)?.with_context(|| format!("{name} is missing"))?;
+        let (mut manifest, at) = (Manifest::parse(&bytes)?, (&folder, release.signing));
+        release.signing.require(&folder, &name, &bytes)?;
+        let is_right = manifest.project == built.project && manifest.version == built.version;
+        ensure!(is_right, "{name} describes {:?} {}", manifest.project, manifest.version);
+        self.store.check_index(&manifest.project)?;
         let is_known = |file: &&Artifact| file.checksums.is_some() || file.image.is_some();
         if let Some(file) =
             manifest.artifacts.iter().find(|it| it.role == Role::Aggregate && !is_known(it))
@@ -141,16 +151,22 @@ impl FileDestination {
         for index in 0..manifest.artifacts.len() {
             let Some(about) = about(&manifest.artifacts[index]) else { continue };
             let name = self.store.name(&manifest, &manifest.artifacts[index]);
-            let list = grown(&folder, &name, &about, &manifest, false)?;
+            let list = grown(at, &name, &about, &manifest, false)?;
             let artifact = &mut manifest.artifacts[index];
             (artifact.sha256, artifact.size) = (list.0.content.sha256, list.0.content.size);
             lists.push(list);
             if let Some(alias) = layout::alias(&name, &manifest.version) {
-                lists.push(grown(&folder, &alias, &about, &manifest, true)?);
+                lists.push(grown(at, &alias, &about, &manifest, true)?);
             }
         }
         let release = Release { manifest: &manifest, ..*release };
-        self.write(folder, &release, (self.uploads(&release, files)?, true), lists, seen.when)
+        self.write(
+            folder,
+            &release,
+            (self.uploads(&release, files)?, true),
+            lists,
+            Some(Digest::of(&bytes)),
+        )
     }
 
     /// Each file under the names that it has here.
@@ -175,15 +191,15 @@ impl FileDestination {
         Ok(uploads)
     }
 
-    /// Checks everything, and only then writes. `when` is the condition for the manifest, and
+    /// Checks everything, and only then writes. `was` is the digest of the manifest so far, and
     /// with `claims` the uploads are noted first, so that a rerun may replace their partial files.
     fn write(
         &self,
         folder: Folder,
         release: &Release,
         (uploads, claims): (Vec<PublishedFile>, bool),
-        lists: Vec<Rewrite>,
-        when: When,
+        lists: Vec<Grown>,
+        was: Option<Digest>,
     ) -> Result<Change<'_>> {
         let manifest @ Manifest { project, version, .. } = release.manifest;
         let pending = StateFile::Pending.name(project, version);
@@ -205,25 +221,26 @@ impl FileDestination {
         }
         let name = StateFile::Manifest.name(project, version);
         let content = Content::bytes(manifest.to_json()?);
-        let copy = |name| PublishedFile { name, content: content.clone(), life: Life::Changing };
-        let alias = layout::alias(&name, version).map(|alias| (copy(alias), When::Always));
-        let manifests: Vec<Rewrite> = alias.into_iter().chain([(copy(name), when)]).collect();
+        let copy = |name: &str| PublishedFile::changing(name, content.clone());
+        let alias = layout::alias(&name, version).map(|alias| (copy(&alias), None));
+        let manifests: Vec<Grown> = alias.into_iter().chain([(copy(&name), was)]).collect();
         let signed = lists.iter().chain(&manifests).map(|(file, _)| file);
         let mut vouching = sign_again(&folder, release, signed.collect())?;
         vouching.extend(self.first_signatures(&folder, release, &uploads)?);
 
-        let mut changed = Vec::new();
-        for rewrite in lists.into_iter().chain(vouching).chain(manifests) {
-            let is_same =
-                what_is_there(&folder, &rewrite.0.name, &rewrite.0.content)? == There::Same;
-            changed.extend((!is_same).then_some(rewrite));
+        let (count, mut changed) = (lists.len(), Vec::new());
+        let all = lists.into_iter().chain(vouching.into_iter().map(|file| (file, None)));
+        for (at, (file, was)) in all.chain(manifests).enumerate() {
+            if what_is_there(&folder, &file.name, &file.content)? != There::Same {
+                changed.push(Replacement::new(&file, was, at < count)?);
+            }
         }
-        let uploaded = missing.iter().chain(changed.iter().map(|(file, _)| file));
-        let actions = uploaded.map(|file| Verb::Upload.on(&file.name)).collect();
-        let manifest = manifest.clone();
+        let names = missing.iter().map(|file| &file.name).chain(changed.iter().map(|it| &it.name));
+        let (actions, manifest) =
+            (names.map(|name| Verb::Upload.on(name)).collect(), manifest.clone());
         Ok(Change::new(self.store.place(), actions, move || {
             let mut claim = Claim::default();
-            claim.files.extend(missing.iter().map(|file| (file.name.clone(), None)));
+            missing.iter().try_for_each(|file| claim.add(Some(&folder), file, false))?;
             if claims && !missing.is_empty() {
                 claim.store(&folder, &pending)?;
             }
@@ -232,17 +249,16 @@ impl FileDestination {
                 let size = Some(file.content.size);
                 self.public.iter().try_for_each(|at| transfer::check_public(at, &file.name, size))
             })?;
+            earlier.iter().flat_map(|it| it.files.keys()).try_for_each(|it| folder.sweep(it))?;
             if !missing.is_empty() || earlier.is_some() {
                 folder.remove(&pending)?;
             }
-            // An index may only name a version that has a manifest. For one that has, it goes
-            // first, since nothing would lead a rerun back to it.
-            let is_new = changed.last().is_some_and(|(_, when)| *when == When::Absent);
-            if !is_new {
-                self.store.index(&manifest)?;
+            match changed.is_empty() {
+                true => self.store.index(&manifest),
+                false => {
+                    self.version_in(&folder, &manifest.project, &manifest.version).rewrite(changed)
+                }
             }
-            changed.iter().try_for_each(|(file, when)| rewrite(&folder, file, when))?;
-            if is_new { self.store.index(&manifest) } else { Ok(()) }
         }))
     }
 
@@ -252,21 +268,21 @@ impl FileDestination {
         folder: &Folder,
         release: &Release,
         uploads: &[PublishedFile],
-    ) -> Result<Vec<Rewrite>> {
+    ) -> Result<Vec<PublishedFile>> {
         let manifest = release.manifest;
         let lists = manifest.artifacts.iter().filter(|file| file.covers_all());
         let names = Vec::from_iter(lists.map(|list| self.store.name(manifest, list)));
         let mut signatures = Vec::new();
         for list in uploads.iter().filter(|upload| names.contains(&upload.name)) {
-            for signers in release.signers.chunks(1) {
+            for signers in release.signing.signers.chunks(1) {
                 if folder.stat(&signers[0].signature_name(&list.name))?.is_none() {
                     let made = Signatures::make(
-                        &Release { signers, ..*release },
-                        false,
+                        &Release { signing: Signing { signers, ..release.signing }, ..*release },
+                        (false, false),
                         [list].into_iter(),
                         None,
                     )?;
-                    signatures.extend(made.fresh.into_iter().map(|file| (file, When::Always)));
+                    signatures.extend(made.fresh);
                 }
             }
         }
@@ -279,13 +295,14 @@ fn sign_again(
     folder: &Folder,
     release: &Release,
     signed: Vec<&PublishedFile>,
-) -> Result<Vec<Rewrite>> {
+) -> Result<Vec<PublishedFile>> {
     for PublishedFile { name, content, .. } in &signed {
         if what_is_there(folder, name, content)? == There::Same {
             continue;
         }
         for signature in SIGNATURES.map(|ending| format!("{name}.{ending}")) {
-            let is_renewed = release.signers.iter().any(|by| by.signature_name(name) == signature);
+            let is_renewed =
+                release.signing.signers.iter().any(|by| by.signature_name(name) == signature);
             ensure!(
                 is_renewed || folder.stat(&signature)?.is_none(),
                 "{signature} would no longer hold once {name} has grown; add its key to \
@@ -295,20 +312,20 @@ fn sign_again(
     }
     // Nobody here saw how another tool's files were built.
     let provenance = release.config.provenance && !release.manifest.is_adopted();
-    let made = Signatures::make(release, provenance, signed.into_iter(), Some(folder))?;
-    Ok(made.fresh.into_iter().map(|file| (file, When::Always)).collect())
+    Ok(Signatures::make(release, (provenance, true), signed.into_iter(), Some(folder))?.fresh)
 }
 
 /// A checksum file with a line for each of the manifest's archives, and all that it had.
 fn grown(
-    folder: &Folder,
+    (folder, signing): (&Folder, Signing),
     name: &str,
     about: &Checksums,
     manifest: &Manifest,
     alias: bool,
-) -> Result<Rewrite> {
-    let seen = folder.see(name)?;
-    let old = String::from_utf8(seen.bytes.unwrap_or_default())
+) -> Result<Grown> {
+    let bytes = folder.read(name)?;
+    let (was, mut own) = (bytes.as_ref().map(Digest::of), BTreeSet::new());
+    let old = String::from_utf8(bytes.unwrap_or_default())
         .with_context(|| format!("{name} is no text"))?;
     let had: BTreeMap<String, String> = checksums::lines(old.as_bytes()).into_iter().collect();
     let ending = if old.contains("\r\n") { "\r\n" } else { "\n" };
@@ -319,29 +336,19 @@ fn grown(
         let Some(digest) = archive.digest(about.algorithm) else { continue };
         let file = layout::alias(&archive.name, &manifest.version).filter(|_| alias);
         let file = file.unwrap_or_else(|| archive.name.clone());
+        own.insert(format!("{digest}  {file}"));
         match had.get(&file) {
             Some(listed) => ensure!(*listed == digest, "{name} lists {file} with other bytes"),
             None => lines.push(format!("{digest}  {file}")),
         }
     }
+    let is_listed = manifest.artifacts.iter().any(|file| Some(file.sha256) == was);
+    if !is_listed && !lines.iter().all(|line| own.contains(line)) {
+        signing.require(folder, name, old.as_bytes())?;
+    }
     if was_sorted {
         lines.sort_by_cached_key(named);
     }
     let content = Content::bytes(lines.into_iter().map(|line| line + ending).collect::<String>());
-    Ok((PublishedFile { name: name.to_owned(), content, life: Life::Changing }, seen.when))
-}
-
-fn rewrite(
-    folder: &Folder,
-    PublishedFile { name, content, life }: &PublishedFile,
-    when: &When,
-) -> Result<()> {
-    folder.put(name, content, when, *life).with_context(|| format!("cannot upload {name}"))?;
-    // Whatever the answer was: a refusal may follow an attempt of ours that got through.
-    ensure!(
-        what_is_there(folder, name, content)? == There::Same,
-        "{name} was changed meanwhile, or arrived damaged; rerun"
-    );
-    crate::support::ui::say("Uploaded", format_args!("{name} to {}", folder.place()));
-    Ok(())
+    Ok((PublishedFile::changing(name, content), was))
 }

@@ -28,19 +28,23 @@ pub struct Comparison {
     pub manifests: Vec<(PublishedFile, bool)>,
     /// The checksum files over all archives, with the bytes that they will have there.
     pub checksums: Vec<PublishedFile>,
+    /// Those manifests and checksum files whose bytes are the destination's, and not dist/'s.
+    pub foreign: Vec<PublishedFile>,
     /// What an earlier run left unfinished.
     pub claim: Option<Claim>,
 }
 
 impl Comparison {
+    pub fn is_shown(&self) -> bool {
+        self.manifests.iter().any(|(_, there)| *there)
+    }
+
     pub fn missing_manifests(&self) -> impl Iterator<Item = &PublishedFile> {
         self.manifests.iter().filter(|(_, there)| !there).map(|(file, _)| file)
     }
 
-    /// `folder` is none where a forge has no release yet. `own_draft` says that it is a draft which
-    /// an earlier run made.
-    pub fn make(contents: &Contents, folder: Option<&Folder>, own_draft: bool) -> Result<Self> {
-        let advice = if own_draft { UNFINISHED } else { NEVER_CHANGES };
+    /// `folder` is none where a forge has no release yet.
+    pub fn make(contents: &Contents, folder: Option<&Folder>) -> Result<Self> {
         let Manifest { project, version, .. } = &contents.manifest;
         let read = |name: &str| folder.map_or(Ok(None), |folder| folder.read(name));
         let pending = StateFile::Pending.name(project, version);
@@ -48,7 +52,7 @@ impl Comparison {
         let claimed =
             |name: &str| claim.as_ref().is_some_and(|claim| claim.files.contains_key(name));
 
-        let name = StateFile::Manifest.name(project, version);
+        let (name, mut foreign) = (StateFile::Manifest.name(project, version), Vec::new());
         let (mut manifests, mut shown) = (Vec::<(PublishedFile, bool)>::new(), None);
         for name in [Some(name.clone()), layout::alias(&name, version)].into_iter().flatten() {
             let theirs = match read(&name)?.map(|bytes| (Manifest::parse(&bytes), bytes)) {
@@ -63,30 +67,36 @@ impl Comparison {
                 first.map_or(&contents.manifest_content, |(first, _)| &first.content).clone();
             if let Some((theirs, bytes)) = theirs {
                 check_build(version, &theirs.version)?;
-                check_manifest(&contents.manifest, &theirs, advice)?;
+                check_manifest(&contents.manifest, &theirs)?;
                 content = Content::bytes(bytes);
+                let is_foreign = content.sha256 != contents.manifest_content.sha256;
+                foreign.extend(is_foreign.then(|| PublishedFile::changing(&name, content.clone())));
                 shown = shown.or(Some(theirs));
             }
             manifests.push((PublishedFile { name, content, life: Life::Changing }, there));
         }
 
         let look = |(upload, artifact): &(PublishedFile, Artifact)| match folder {
-            Some(folder) => {
-                look(folder, upload, artifact, shown.as_ref(), claimed(&upload.name), advice)
-            }
+            Some(folder) => look(folder, upload, artifact, shown.as_ref(), claimed(&upload.name)),
             None => Ok((upload.clone(), false)),
         };
         let looks: Vec<_> = contents.files.par_iter().map(look).collect();
         let (mut missing, mut kept, mut checksums) = (Vec::new(), Vec::new(), Vec::new());
-        for (look, (_, artifact)) in looks.into_iter().zip(&contents.files) {
+        for (look, (ours, artifact)) in looks.into_iter().zip(&contents.files) {
             let (upload, there) = look?;
             if artifact.covers_all() {
+                let (digest, mut listed) =
+                    (upload.content.sha256, shown.iter().flat_map(|it| &it.artifacts));
+                // The manifest vouches for one that it lists.
+                let is_known =
+                    digest == ours.content.sha256 || listed.any(|it| it.sha256 == digest);
+                foreign.extend((!is_known).then(|| upload.clone()));
                 checksums.push(upload.clone());
             }
             if there { kept.push(upload.name) } else { missing.push(upload) }
         }
         let manifest = shown.unwrap_or_else(|| contents.manifest.clone());
-        Ok(Self { missing, kept, manifest, manifests, checksums, claim })
+        Ok(Self { missing, kept, manifest, manifests, checksums, foreign, claim })
     }
 }
 
@@ -101,7 +111,7 @@ pub fn check_build(ours: &Version, theirs: &Version) -> Result<()> {
     Ok(())
 }
 
-fn check_manifest(ours: &Manifest, theirs: &Manifest, advice: &str) -> Result<()> {
+fn check_manifest(ours: &Manifest, theirs: &Manifest) -> Result<()> {
     let version = &ours.version;
     ensure!(theirs.version == *version, "the manifest of {version} describes {}", theirs.version);
     for (archive, _) in ours.archives() {
@@ -109,7 +119,7 @@ fn check_manifest(ours: &Manifest, theirs: &Manifest, advice: &str) -> Result<()
         match theirs.artifacts.iter().find(|artifact| artifact.name == *name) {
             Some(published) => ensure!(
                 published.sha256 == archive.sha256,
-                "{version} is there with other bytes in {name}; {advice}"
+                "{version} is there with other bytes in {name}; {NEVER_CHANGES}"
             ),
             None => bail!(
                 "{version} is published without {name}; add a platform with `crossdock backfill`, \
@@ -127,7 +137,6 @@ fn look(
     artifact: &Artifact,
     shown: Option<&Manifest>,
     claimed: bool,
-    advice: &str,
 ) -> Result<(PublishedFile, bool)> {
     let name = &upload.name;
     let listed = shown.map(|manifest| manifest.artifacts.iter().find(|a| a.name == artifact.name));
@@ -142,7 +151,7 @@ fn look(
         ensure!(
             listed.is_none_or(|listed| listed == Some(artifact.sha256)),
             "{name} is not there, and the published manifest does not list the one in dist/; \
-             {advice}"
+             {NEVER_CHANGES}"
         );
         return Ok((upload.clone(), false));
     }
@@ -156,7 +165,7 @@ fn look(
             return Ok((PublishedFile { content: theirs, ..upload.clone() }, true));
         }
     }
-    bail!("{name} is there with other bytes; {}", if claimed { UNFINISHED } else { advice })
+    bail!("{name} is there with other bytes; {}", if claimed { UNFINISHED } else { NEVER_CHANGES })
 }
 
 fn holds_every_line(theirs: &[u8], ours: &[u8]) -> bool {

@@ -6,14 +6,14 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::comparison::check_build;
 use super::pointers::Pointers;
-use super::store::{Listing, ShownVersion, Store, Unfinished};
+use super::store::{DropClaim, Listing, ShownVersion, Store, Unfinished, note_yank};
 use crate::destination::{Change, Settings, Verb, already_seen};
 use crate::model::config::Config;
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
 use crate::remote::layout::{self, StateFile};
-use crate::remote::{Folder, Index, Life, When, read_manifest, read_pointer};
-use crate::support::http::{Cause, Content, Fault};
+use crate::remote::{Folder, Index, read_manifest, read_pointer};
+use crate::support::http::{Cause, Fault};
 
 pub struct Flat {
     folder: Folder,
@@ -75,13 +75,7 @@ impl Flat {
 
     fn set_yanked(&self, manifest: &Manifest, yanked: bool) -> Result<()> {
         let Manifest { project, version, .. } = manifest;
-        let name = StateFile::Yanked.name(project, version);
-        if yanked {
-            let note = Content::bytes(format!("{project} {version} was yanked.\n"));
-            self.folder.put(&name, &note, &When::Absent, Life::Changing)?;
-        } else {
-            self.folder.remove(&name)?;
-        }
+        note_yank(&self.folder, project, version, yanked)?;
         Index::update(&self.folder, project, |index| {
             index.add(manifest);
             index.set_yanked(version, yanked);
@@ -143,19 +137,32 @@ impl Store for Flat {
         self.pointers.check_names(manifest, names)
     }
 
-    fn listing(
-        &self,
-        Manifest { project, version, .. }: &Manifest,
-    ) -> Result<Box<dyn Listing + '_>> {
-        let stored = Index::load(&self.folder, project)?;
-        let index = stored.clone().map_or_else(|| Index::rebuild(&self.folder, project), Ok)?;
-        index.versions.iter().try_for_each(|entry| check_build(version, &entry.version))?;
-        let yanked = index.get(version).is_some_and(|entry| entry.yanked);
-        Ok(Box::new(IndexListing { flat: self, stored, yanked }))
+    fn listing(&self, manifest: &Manifest) -> Result<Box<dyn Listing + '_>> {
+        let mut listing = IndexListing { flat: self, stored: None, yanked: false };
+        listing.look_again(manifest)?;
+        Ok(Box::new(listing))
     }
 
-    fn index(&self, manifest: &Manifest) -> Result<()> {
-        Index::update(&self.folder, &manifest.project, |index| index.add(manifest))
+    fn check_index(&self, project: &str) -> Result<()> {
+        let latest = if self.folder.can_list() { None } else { self.pointers.version(project)? };
+        let Some(latest) = latest else { return Ok(()) };
+        ensure!(
+            Index::current(&self.folder, project)?.get(&latest).is_some()
+                || read_manifest(&self.folder, project, &latest)?
+                    .is_none_or(|it| it.version != latest),
+            "{} has lost {latest}, and this server can't list the versions that it has; in a \
+             checkout with all tags, run `crossdock adopt` to find them",
+            layout::index(project)
+        );
+        Ok(())
+    }
+
+    fn index(&self, manifest @ Manifest { project, version, .. }: &Manifest) -> Result<()> {
+        let is_yanked = self.folder.stat(&StateFile::Yanked.name(project, version))?.is_some();
+        Index::update(&self.folder, project, |index| {
+            index.add(manifest);
+            is_yanked.then(|| index.set_yanked(version, true));
+        })
     }
 
     fn verify(&self, manifest: &Manifest) -> Vec<(String, Result<()>)> {
@@ -170,6 +177,8 @@ impl Store for Flat {
         let Some(manifest) = read_manifest(&self.folder, project, version)? else {
             return Ok(Change::nothing(self.place()));
         };
+        self.check_index(project)?;
+        self.pointers.check(project)?;
         let (marked, actions) = (manifest.clone(), vec![Verb::of_yank(undo).on(version)]);
         let change = Change::new(self.place(), actions, move || self.set_yanked(&marked, !undo));
         Ok(change.then_point(move |dry_run| self.pointers.update(&manifest, Some(!undo), dry_run)))
@@ -181,7 +190,11 @@ impl Store for Flat {
         let is_whole =
             |bytes: Vec<u8>| serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok();
         ensure!(!manifest.is_some_and(is_whole), already_seen(version));
-        Ok(Some(Unfinished::Claimed(self.folder.clone())))
+        // A damaged index is no reason to keep what it could not have named.
+        let index = Index::load(&self.folder, project)
+            .or_else(|error| if Fault::of(&error).is_some() { Err(error) } else { Ok(None) })?;
+        ensure!(index.is_none_or(|index| index.get(version).is_none()), already_seen(version));
+        Ok(Some(Unfinished { folder: self.folder.clone(), draft: None }))
     }
 }
 
@@ -200,6 +213,23 @@ impl Listing for IndexListing<'_> {
         self.yanked
     }
 
+    fn writable(&self) -> Option<Folder> {
+        Some(self.flat.folder.clone())
+    }
+
+    fn look_again(&mut self, Manifest { project, version, .. }: &Manifest) -> Result<()> {
+        let folder = &self.flat.folder;
+        self.flat.check_index(project)?;
+        self.stored = Index::load(folder, project)?;
+        let index = self.stored.clone().map_or_else(|| Index::rebuild(folder, project), Ok)?;
+        self.yanked = index.get(version).is_some_and(|entry| entry.yanked);
+        index.versions.iter().try_for_each(|entry| check_build(version, &entry.version))
+    }
+
+    fn reserve(&self, project: &str) -> Result<()> {
+        self.flat.pointers.reserve(project)
+    }
+
     fn prepare(&mut self, _: &Config, manifest: &Manifest) -> Result<Option<String>> {
         self.flat.pointers.check(&manifest.project)?;
         let entry = self.stored.as_ref().and_then(|index| index.get(&manifest.version));
@@ -208,7 +238,7 @@ impl Listing for IndexListing<'_> {
         Ok((!is_listed).then(|| layout::index(&manifest.project)))
     }
 
-    fn show(&self, manifest: &Manifest, drop_claim: &dyn Fn() -> Result<()>) -> Result<()> {
+    fn show(&self, manifest: &Manifest, drop_claim: DropClaim) -> Result<()> {
         self.flat.index(manifest)?;
         drop_claim()
     }

@@ -6,22 +6,29 @@ mod claim;
 mod comparison;
 mod contents;
 mod flat;
+mod owners;
 mod pointers;
+mod rewrite;
 mod signatures;
 mod store;
 mod transfer;
+mod trust;
+mod turns;
 mod upload;
 
 use anyhow::{Context, Result};
 
 pub use comparison::check_build;
 pub use flat::Flat;
-pub use store::{Listing, Published, ShownVersion, Store, Unfinished};
+pub use store::{DropClaim, Listing, Published, ShownVersion, Store, Unfinished, note_yank};
+pub use trust::Signing;
 
-use super::{Change, Destination, EarlierRelease, Release, Settings, Upload};
+use super::{Change, Destination, EarlierRelease, Release, Settings, TurnFor, Upload};
 use crate::model::manifest::Artifact;
-use crate::remote::{Folder, Web};
+use crate::model::version::Version;
+use crate::remote::{Folder, Turn, Web};
 use crate::support::yaml::At;
+use rewrite::VersionFolder;
 
 pub struct FileDestination {
     pub store: Box<dyn Store>,
@@ -45,6 +52,15 @@ impl FileDestination {
         Ok(Box::new(Self { store, public, only: settings.entry.only.clone() }))
     }
 
+    pub fn version_in<'a>(
+        &'a self,
+        folder: &'a Folder,
+        project: &'a str,
+        version: &'a Version,
+    ) -> VersionFolder<'a> {
+        VersionFolder { store: &*self.store, folder, project, version }
+    }
+
     /// One in whose `folder` all versions lie side by side.
     pub(super) fn flat(settings: &Settings, folder: Folder) -> Result<Box<dyn Destination>> {
         Self::open(settings, Box::new(Flat::new(settings, folder)?))
@@ -52,6 +68,21 @@ impl FileDestination {
 }
 
 impl Destination for FileDestination {
+    fn place(&self) -> String {
+        self.store.place()
+    }
+
+    fn turn(&self, project: &str, version: &Version, purpose: TurnFor) -> Result<Option<Turn>> {
+        // A forge yanks in one request, and none of the version's files changes.
+        if purpose == TurnFor::Yank && self.store.shared_folder().is_none() {
+            return Ok(None);
+        }
+        let Some(folder) = self.store.writable(version)? else { return Ok(None) };
+        let version = self.version_in(&folder, project, version);
+        let is_needed = purpose != TurnFor::Tidying || version.is_unsettled()?;
+        is_needed.then(|| version.take_turn(purpose.patience())).transpose()
+    }
+
     fn prepare<'a>(&'a self, release: &'a Release) -> Result<Option<Box<dyn Upload + 'a>>> {
         let upload = upload::FileUpload::prepare(self, release);
         Ok(Some(Box::new(

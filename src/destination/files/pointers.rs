@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::owners;
 use crate::destination::Settings;
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
@@ -82,7 +83,21 @@ impl Pointers {
 
     /// Fails if they could not be moved.
     pub fn check(&self, project: &str) -> Result<()> {
-        if self.moves { self.held(project).map(drop) } else { Ok(()) }
+        self.renamed().try_for_each(|name| owners::check(&self.folder, project, name))?;
+        self.version(project).map(drop)
+    }
+
+    pub fn reserve(&self, project: &str) -> Result<()> {
+        self.renamed().try_for_each(|name| owners::reserve(&self.folder, project, name))
+    }
+
+    fn renamed(&self) -> impl Iterator<Item = &At<String>> {
+        self.names.values().filter(|_| self.moves)
+    }
+
+    /// The version in `latest`, if that is ours to move.
+    pub fn version(&self, project: &str) -> Result<Option<Version>> {
+        if self.moves { Ok(self.held(project)?.0) } else { Ok(None) }
     }
 
     /// Moves them now that the release is shown, or `yanked` or restored, and names those that move.
@@ -95,9 +110,7 @@ impl Pointers {
         match (self.moves, dry_run) {
             (false, _) => Ok(Vec::new()),
             (true, true) => self.would_move(manifest, yanked),
-            (true, false) => {
-                self.follow(&manifest.project, (yanked == Some(true)).then_some(manifest))
-            }
+            (true, false) => self.follow(&manifest.project),
         }
     }
 
@@ -135,7 +148,10 @@ impl Pointers {
         let ours = ours.chain(index.versions.iter().map(|entry| entry.version.clone()));
         let ours: Vec<Version> = ours.map(|version| layout::without_build(&version)).collect();
         let versions = files.iter().filter_map(|file| stable_in_name(project, &file.name));
-        Ok(versions.filter(|version| !ours.contains(version)).max())
+        Ok(versions
+            .chain(index.earlier_latest.clone())
+            .filter(|version| !ours.contains(version))
+            .max())
     }
 
     /// The pointers that would move if this release were shown, and perhaps `yanked` or restored.
@@ -164,11 +180,11 @@ impl Pointers {
     }
 
     /// Brings the pointers in line with the index, `latest` last, and names those that moved.
-    /// `withdrawn` is a release that was just yanked, whose installers must not stay.
-    fn follow(&self, project: &str, withdrawn: Option<&Manifest>) -> Result<Vec<String>> {
+    /// Installers that the highest version lacks stay: they too install what `latest` names.
+    fn follow(&self, project: &str) -> Result<Vec<String>> {
         let mut moved = Vec::new();
         for _ in 0..MOST_RACES {
-            if self.try_follow(project, withdrawn, &mut moved)? {
+            if self.try_follow(project, &mut moved)? {
                 moved.dedup();
                 return Ok(moved);
             }
@@ -177,12 +193,7 @@ impl Pointers {
     }
 
     /// False if another publisher got in between.
-    fn try_follow(
-        &self,
-        project: &str,
-        withdrawn: Option<&Manifest>,
-        moved: &mut Vec<String>,
-    ) -> Result<bool> {
+    fn try_follow(&self, project: &str, moved: &mut Vec<String>) -> Result<bool> {
         let (held, when) = self.held(project)?;
         let index = Index::current(&self.folder, project)?;
         let best = match self.aim(project, &index, held.as_ref())? {
@@ -230,17 +241,13 @@ impl Pointers {
                 return Ok(false);
             }
         }
-        for artifact in withdrawn.into_iter().flat_map(layout::pointers) {
-            let name = self.name(&artifact.name);
-            if wanted.iter().all(|(_, other)| other.name != artifact.name)
-                && self.folder.read(&name)?.map(Digest::of) == Some(artifact.sha256)
-            {
-                self.folder.remove(&name)?;
-                moved.push(name);
-            }
-        }
         if held != best {
             let name = self.name(&layout::latest(project));
+            if let Some(theirs) = held.filter(|held| index.get(held).is_none() && !self.in_channel)
+            {
+                let note = |index: &mut Index| index.earlier_latest = Some(theirs.clone());
+                Index::update(&self.folder, project, note)?;
+            }
             moved.push(name.clone());
             match best {
                 None => self.folder.remove(&name)?,

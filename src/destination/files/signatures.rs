@@ -22,11 +22,13 @@ impl Signatures {
         &mut self,
         folder: Option<&Folder>,
         name: String,
-        holds: impl FnOnce(&[u8]) -> bool,
+        holds: impl FnOnce(&[u8]) -> Result<bool>,
         make: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<Vec<u8>> {
         let there = folder.map_or(Ok(None), |folder| folder.read(&name))?;
-        if let Some(bytes) = there.filter(|bytes| holds(bytes)) {
+        if let Some(bytes) = there
+            && holds(&bytes)?
+        {
             self.kept.push(name);
             return Ok(bytes);
         }
@@ -41,9 +43,10 @@ impl Signatures {
 
     /// The release's provenance, and signatures of that and of `lists`: the manifests and checksum files
     /// as the destination will have them. `folder` is none where a forge has no release yet.
+    /// The caller must know `lists` to be good.
     pub fn make<'a>(
-        &Release { config, manifest, signers, dry_run, .. }: &Release,
-        provenance: bool,
+        &Release { config, manifest, signing, dry_run, .. }: &Release,
+        (provenance, is_shown): (bool, bool),
         lists: impl Iterator<Item = &'a PublishedFile>,
         folder: Option<&Folder>,
     ) -> Result<Self> {
@@ -53,13 +56,19 @@ impl Signatures {
         }
         if provenance {
             let name = provenance::file_name(manifest);
-            let holds = |there: &[u8]| provenance::describes(there, manifest);
-            let make = || provenance::statement(manifest, config.repository.as_deref());
-            signed.push((name.clone(), made.settle(folder, name, holds, make)?));
+            let ours = provenance::statement(manifest, config.repository.as_deref())?;
+            let holds = |there: &[u8]| match folder.filter(|_| there != ours) {
+                _ if !provenance::describes(there, manifest) => Ok(false),
+                Some(folder) if is_shown => signing.require(folder, &name, there).map(|()| true),
+                Some(folder) => Ok(signing.require(folder, &name, there).is_ok()),
+                None => Ok(true),
+            };
+            let kept = made.settle(folder, name.clone(), holds, || Ok(ours.clone()))?;
+            signed.push((name, kept));
         }
         for (name, bytes) in &signed {
-            for signer in signers {
-                let holds = |there: &[u8]| signer.check(bytes, there).is_ok();
+            for signer in signing.signers {
+                let holds = |there: &[u8]| Ok(signer.check(bytes, there).is_ok());
                 let make = || if dry_run { Ok(Vec::new()) } else { signer.sign(name, bytes) };
                 made.settle(folder, signer.signature_name(name), holds, make)?;
             }

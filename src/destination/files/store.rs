@@ -10,7 +10,8 @@ use crate::destination::Change;
 use crate::model::config::Config;
 use crate::model::manifest::{Artifact, Manifest};
 use crate::model::version::Version;
-use crate::remote::{Folder, layout, read_manifest};
+use crate::remote::layout::{self, StateFile};
+use crate::remote::{Folder, read_manifest};
 
 pub trait Store: Send + Sync {
     fn place(&self) -> String;
@@ -33,6 +34,14 @@ pub trait Store: Send + Sync {
     /// Fails unless a release's files can have these names here.
     fn check_names(&self, manifest: &Manifest, names: &[&str]) -> Result<()>;
     fn listing(&self, manifest: &Manifest) -> Result<Box<dyn Listing + '_>>;
+    /// A new handle on the folder of a version, shown or not, unless it has none or that is frozen.
+    fn writable(&self, _version: &Version) -> Result<Option<Folder>> {
+        Ok(self.shared_folder().cloned())
+    }
+    /// Fails if a change would make it forget versions.
+    fn check_index(&self, _project: &str) -> Result<()> {
+        Ok(())
+    }
     /// Lists a shown version and its targets, where the store keeps an index.
     fn index(&self, _manifest: &Manifest) -> Result<()> {
         Ok(())
@@ -64,10 +73,10 @@ pub trait Listing: Send + Sync {
     /// Where its files go. There may be none before `begin`.
     fn folder(&self) -> Option<&Folder>;
     fn is_yanked(&self) -> bool;
-    /// Such a draft is a claim in itself.
-    fn is_own_draft(&self) -> bool {
-        false
-    }
+    /// A new handle on that folder, unless it is frozen.
+    fn writable(&self) -> Option<Folder>;
+    /// Forgets what another run may have changed while this one waited for its turn.
+    fn look_again(&mut self, manifest: &Manifest) -> Result<()>;
     /// Gets ready to show `manifest`, and names what that will write.
     fn prepare(&mut self, config: &Config, manifest: &Manifest) -> Result<Option<String>>;
     /// Fails if it can't hold these files, each with its size, or can't take a new one.
@@ -77,20 +86,36 @@ pub trait Listing: Send + Sync {
     fn begin(&mut self) -> Result<()> {
         Ok(())
     }
+    /// Takes names that are not the version's own.
+    fn reserve(&self, _project: &str) -> Result<()> {
+        Ok(())
+    }
     /// Takes back `begin`.
     fn discard(&self) -> Result<()> {
         Ok(())
     }
-    fn show(&self, manifest: &Manifest, drop_claim: &dyn Fn() -> Result<()>) -> Result<()>;
+    fn show(&self, manifest: &Manifest, drop_claim: DropClaim) -> Result<()>;
     fn point(&self, manifest: &Manifest, dry_run: bool) -> Result<Vec<String>>;
 }
 
 /// Where a publish that broke off has left its files.
-pub enum Unfinished<'a> {
-    /// In a folder, whose claim names them.
-    Claimed(Folder),
-    /// In a draft of our own, which this deletes.
-    Draft(Change<'a>),
+pub struct Unfinished<'a> {
+    pub folder: Folder,
+    /// Deletes the folder with all that it holds, where it is a draft that crossdock made.
+    pub draft: Option<Change<'a>>,
+}
+
+/// Removes the claim, and ends the turn where that would be shown with the version.
+pub type DropClaim<'a> = Box<dyn FnOnce() -> Result<()> + 'a>;
+
+/// Writes or removes the file that tells installers, and a rebuilt index, of a yank.
+pub fn note_yank(folder: &Folder, project: &str, version: &Version, yanked: bool) -> Result<()> {
+    let name = StateFile::Yanked.name(project, version);
+    if !yanked {
+        return folder.remove(&name);
+    }
+    let note = format!("{project} {version} was yanked.\n");
+    folder.update(&name, |_| Ok(Some(note.clone().into_bytes())))
 }
 
 /// A shown version with a manifest.

@@ -18,11 +18,20 @@ pub struct PublishedFile {
 }
 
 impl PublishedFile {
+    pub fn changing(name: &str, content: Content) -> Self {
+        Self { name: name.to_owned(), content, life: Life::Changing }
+    }
+
     pub fn of(name: String, content: Content, artifact: &Artifact) -> Self {
         let may_change = artifact.role == Role::Aggregate || artifact.checksums.is_some();
         Self { name, content, life: if may_change { Life::Changing } else { Life::Fixed } }
     }
 }
+
+/// An upload that this login may not delete again.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} arrived damaged")]
+pub struct StaysDamaged(pub String);
 
 /// What a folder has under a name, compared with ours.
 #[derive(PartialEq)]
@@ -95,7 +104,7 @@ fn put(
     };
     if !intact {
         // Left there, it would pass for a published file with other bytes.
-        folder.remove(name).with_context(|| format!("{name} arrived damaged"))?;
+        folder.remove(name).with_context(|| StaysDamaged(name.clone()))?;
         bail!("{name} arrived damaged, and was removed again");
     }
     ui::say(

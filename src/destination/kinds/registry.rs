@@ -8,12 +8,15 @@ use rayon::prelude::*;
 
 use super::DestinationKind;
 use crate::destination::{
-    Action, Change, Destination, EarlierRelease, Release, Settings, Upload, Verb, already_seen,
+    Action, Change, Destination, EarlierRelease, Release, Settings, TurnFor, Upload, Verb,
+    already_seen,
 };
 use crate::model::config::{ImageEntry, PublishEntry};
-use crate::model::manifest::Artifact;
+use crate::model::manifest::{Artifact, Manifest};
 use crate::model::target::Target;
+use crate::model::version::Version;
 use crate::remote::registry::{Access, Push, Reference, Repository, Tags};
+use crate::remote::{Turn, layout};
 use crate::support::error::suggest;
 use crate::support::pattern::glob;
 use crate::support::text::join;
@@ -135,6 +138,16 @@ fn tagged(repository: &Repository, tag: &str) -> String {
 }
 
 impl Destination for Registry<'_> {
+    fn place(&self) -> String {
+        self.0.address.value.clone()
+    }
+
+    /// A registry has nowhere to put a mark that users would not see.
+    fn turn(&self, project: &str, version: &Version, purpose: TurnFor) -> Result<Option<Turn>> {
+        let stem = format!("{} {:?}", layout::turn_stem(project, version), self.0.channel);
+        Turn::on_this_machine(&self.place(), &stem, purpose.patience()).map(Some)
+    }
+
     fn prepare<'a>(&'a self, release: &'a Release) -> Result<Option<Box<dyn Upload + 'a>>> {
         let Settings { entry, channel, .. } = self.0;
         if let Some(channel) = channel.filter(|name| !Tags::can_be_channel(name)) {
@@ -160,13 +173,18 @@ impl Destination for Registry<'_> {
             let public = entry.url.as_ref().map(|url| self.reference(url, name)).transpose()?;
             images.push(ImageUpload { push, public, missing });
         }
-        Ok(Some(Box::new(RegistryUpload { moves_pointers: self.0.moves_pointers(), images })))
+        Ok(Some(Box::new(RegistryUpload {
+            registry: self,
+            manifest: release.manifest,
+            images,
+            turn: None,
+        })))
     }
 
     fn yank(&self, release: &EarlierRelease, undo: bool) -> Result<Option<Change<'_>>> {
         let (found, version) = (self.find(release)?, release.version.clone());
         if found.is_empty() {
-            return Ok(Some(Change::nothing(self.0.address.value.clone())));
+            return Ok(Some(Change::nothing(self.place())));
         }
         let place = place(found.iter().map(|(repository, _)| repository));
         let (shown, lacking): (Vec<_>, Vec<_>) =
@@ -234,9 +252,11 @@ impl Destination for Registry<'_> {
     }
 }
 
-struct RegistryUpload {
-    moves_pointers: bool,
+struct RegistryUpload<'a> {
+    registry: &'a Registry<'a>,
+    manifest: &'a Manifest,
     images: Vec<ImageUpload>,
+    turn: Option<Turn>,
 }
 
 struct ImageUpload {
@@ -246,13 +266,13 @@ struct ImageUpload {
     missing: Vec<String>,
 }
 
-impl RegistryUpload {
+impl RegistryUpload<'_> {
     fn unfinished(&self) -> impl ParallelIterator<Item = &Push> {
         self.images.par_iter().filter(|image| !image.missing.is_empty()).map(|image| &image.push)
     }
 }
 
-impl Upload for RegistryUpload {
+impl Upload for RegistryUpload<'_> {
     fn place(&self) -> String {
         place(self.images.iter().map(|image| &image.push.repository))
     }
@@ -270,6 +290,8 @@ impl Upload for RegistryUpload {
 
     /// This cancels the upload that it opens, so there is nothing to take back.
     fn claim(&mut self) -> Result<()> {
+        let Manifest { project, version, .. } = self.manifest;
+        self.turn = self.registry.turn(project, version, TurnFor::Adding)?;
         self.unfinished().try_for_each(|push| push.repository.check_push())
     }
 
@@ -286,7 +308,7 @@ impl Upload for RegistryUpload {
 
     fn point(&self, dry_run: bool) -> Result<Vec<String>> {
         let mut moved = Vec::new();
-        if self.moves_pointers {
+        if self.registry.0.moves_pointers() {
             for ImageUpload { push, .. } in &self.images {
                 moved.extend(push.point(dry_run)?.iter().map(|tag| tagged(&push.repository, tag)));
             }

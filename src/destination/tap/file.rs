@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::homebrew;
 use super::manager::{Manager, TapArchive};
 use super::repository::{TapCheckout, TapRepository};
+use super::{folder, homebrew};
 use crate::destination::DownloadAddress;
 use crate::model::config::{Config, PackageEntry};
 use crate::model::manifest::Manifest;
@@ -27,6 +27,8 @@ pub struct TapFile {
     manager: Manager,
     remote: TapRepository,
     name: String,
+    folder: Option<At<String>>,
+    /// Its file's name, until `is_due` has found the folder.
     pub path: String,
     version: Version,
     /// The yanked version that it takes the place of, though that is higher.
@@ -73,16 +75,14 @@ impl TapFile {
             .with("name", &name)
             .with("homepage", homepage.unwrap_or(&base_url))
             .with_value("downloads", minijinja::value::Serde(&downloads));
-        let (folder, ending, template, vars) = match manager {
+        let (ending, template, vars) = match manager {
             Manager::Homebrew => {
                 let vars = entry.blame(homebrew::vars(&vars, &name, archive, config, manifest))?;
-                ("Formula", "rb", include_str!("../../../templates/formula.rb"), vars)
+                ("rb", include_str!("../../../templates/formula.rb"), vars)
             }
-            Manager::Scoop => {
-                ("bucket", "json", include_str!("../../../templates/scoop.json"), vars)
-            }
+            Manager::Scoop => ("json", include_str!("../../../templates/scoop.json"), vars),
         };
-        let folder = entry.folder.as_ref().map_or(folder, |folder| folder.trim_end_matches('/'));
+        let folder = entry.folder.as_ref().map_or(".", |folder| folder.trim_end_matches('/'));
         let path = format!("{folder}/{name}.{ending}").trim_start_matches("./").to_owned();
         if !is_inside(&path) || path.to_lowercase().starts_with(".git/") {
             return Err(entry.error(format_args!(
@@ -108,8 +108,9 @@ impl TapFile {
         Ok(Self {
             manager,
             remote,
+            path: format!("{name}.{ending}"),
             name,
-            path,
+            folder: entry.folder.clone(),
             version: manifest.version.clone(),
             replaces: None,
             text,
@@ -123,8 +124,14 @@ impl TapFile {
     }
 
     /// Whether there is anything to commit. It fails where the repository can't be read.
-    pub fn is_due(&self) -> Result<bool> {
-        self.is_due_in(&self.remote.checkout()?)
+    pub fn is_due(&mut self) -> Result<bool> {
+        let (checkout, wanted) = (self.remote.checkout()?, self.folder.as_deref());
+        let path = folder::locate(self.manager, checkout.top(), wanted.map(|it| &**it), &self.path);
+        self.path = match &self.folder {
+            Some(folder) => folder.blame(path)?,
+            None => path?,
+        };
+        self.is_due_in(&checkout)
     }
 
     fn is_due_in(&self, checkout: &TapCheckout) -> Result<bool> {

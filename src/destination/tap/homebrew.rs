@@ -73,6 +73,7 @@ fn test(name: &str, config: &Config, manifest: &Manifest) -> Result<minijinja::V
     binaries.sort_by_key(|binary| (binary.name != name, binary.name.len()));
     for binary in binaries {
         let vars = smoke_check::release_vars(manifest, target).with("name", &binary.name);
+        let vars = vars.published_in("the formula's test");
         if let Some((args, expected)) =
             smoke_check::for_binary(&config.smoke, manifest, binary, target, &vars)?
         {

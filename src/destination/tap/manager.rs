@@ -42,6 +42,21 @@ impl Manager {
         }
     }
 
+    /// The folders that it looks for packages in, in its order.
+    pub fn folders(self) -> &'static [&'static str] {
+        match self {
+            Self::Homebrew => &["Formula", "HomebrewFormula"],
+            Self::Scoop => &["bucket"],
+        }
+    }
+
+    pub fn is_package(self, text: &str) -> bool {
+        match self {
+            Self::Homebrew => text.contains("Formula"),
+            Self::Scoop => text.contains("\"version\""),
+        }
+    }
+
     pub fn downloads(
         self,
         manifest: &Manifest,

@@ -1,6 +1,7 @@
 //! Homebrew taps and Scoop buckets. They follow the pointers, and are committed once the files are live.
 
 mod file;
+mod folder;
 mod homebrew;
 mod manager;
 mod repository;
@@ -56,6 +57,10 @@ impl Tap<'_> {
 }
 
 impl Destination for Tap<'_> {
+    fn place(&self) -> String {
+        self.entry.repository.to_string()
+    }
+
     fn tier(&self) -> Tier {
         Tier::Taps
     }
@@ -68,7 +73,7 @@ impl Destination for Tap<'_> {
         if !manifest.version.pre.is_empty() || manifest.snapshot {
             return Ok(None);
         }
-        let file = self.file(manifest)?;
+        let mut file = self.file(manifest)?;
         Ok(if file.is_due()? {
             Some(Box::new(TapUpload { tap: self, file, is_due: true }))
         } else {
@@ -105,8 +110,9 @@ impl Destination for Tap<'_> {
         };
         let mut file = self.file(&published.manifest)?;
         file.replaces = (!undo).then(|| version.clone());
+        let is_due = file.is_due()?;
         let (place, actions) = (file.repository(), vec![Verb::Commit.on(&file.path)]);
-        Ok(file.is_due()?.then(|| Change::perhaps(place, actions, move || self.commit(&file))))
+        Ok(is_due.then(|| Change::perhaps(place, actions, move || self.commit(&file))))
     }
 }
 

@@ -56,6 +56,10 @@ impl TapRepository {
 }
 
 impl TapCheckout<'_> {
+    pub fn top(&self) -> &Path {
+        self.dir.path()
+    }
+
     pub fn read(&self, path: &str) -> Result<Option<String>> {
         let file = self.dir.path().join(path);
         let mut inside = file.ancestors().take_while(|part| *part != self.dir.path());

@@ -90,6 +90,10 @@ impl<'a> Checkout<'a> {
         locked(&self.searched).contains(dir)
     }
 
+    pub fn written(&self) -> BTreeSet<(PathBuf, Digest)> {
+        locked(&self.written).clone()
+    }
+
     /// Whether a step of the release made the file.
     pub fn has_written(&self, source: &Source) -> bool {
         let made = source.digest.map(|digest| (source.path.clone(), digest));

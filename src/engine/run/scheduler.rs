@@ -9,7 +9,7 @@ use anyhow::{Error, Result, anyhow};
 use crate::support::process::{interrupted, locked};
 
 pub struct Task {
-    /// Indexes of earlier tasks.
+    /// Indexes of other tasks. Only earlier ones count towards the longest chain.
     pub needs: Vec<usize>,
     /// The pools that it takes a place in, and how many places each has.
     pub pools: Vec<(String, usize)>,

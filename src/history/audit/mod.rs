@@ -20,6 +20,7 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 
 pub use check::Depth;
+pub use listed::{ListedVersion, versions as listed_versions};
 pub use published::PublishedVersion;
 pub use range::Versions;
 pub use report::{AuditReport, DownloadState};
@@ -29,7 +30,6 @@ pub use subject::AuditedProject;
 use crate::model::target::Target;
 use crate::model::version::Version;
 use crate::support::text;
-use listed::ListedVersion;
 use report::{Cell, Finding, Table, VersionRow};
 
 pub struct AuditQuery<'a> {

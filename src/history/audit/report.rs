@@ -130,6 +130,8 @@ impl AuditReport {
         jinja.set_auto_escape_callback(|_| AutoEscape::Html);
         let (failing, all) = self.tally();
         let context = serde_json::json!({ "report": self, "failing": failing, "all": all });
+        let context = crate::support::secrets::redact_json(&context.to_string());
+        let context: serde_json::Value = serde_json::from_str(&context)?;
         let page = include_str!("../../../templates/audit.html");
         Ok(jinja.render_str(page, minijinja::value::Serde(context))? + "\n")
     }

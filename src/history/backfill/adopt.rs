@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 
+use super::ground;
 use super::report::{BackfillReport, BackfillState, VersionOutcome};
 use crate::destination::files::FileDestination;
-use crate::destination::{Chosen, PublishOptions};
+use crate::destination::{Chosen, PublishOptions, TurnFor};
 use crate::history::audit::{
     self, AuditQuery, AuditedProject, AuditedStore, Depth, PublishedVersion, Versions,
 };
-use crate::publish::{self, DestinationReport};
+use crate::publish::{DestinationReport, after};
 use crate::sign::Signer;
 use crate::support::process;
 
@@ -23,6 +24,9 @@ pub fn run(
     let file_destinations =
         || destinations.iter().filter_map(|it| Some((it, it.destination.files()?)));
     for (chosen, destination) in file_destinations() {
+        if !publishing.dry_run {
+            ground::settle(destination, subject, versions)?;
+        }
         let query = AuditQuery { targets: &[], versions, depth: Depth::Quick };
         for (listed, published) in
             audit::read(&AuditedStore::new(&*destination.store, None, false), subject, &query)?
@@ -61,11 +65,13 @@ fn one(
     published: &PublishedVersion,
     outcome: &mut VersionOutcome,
 ) -> Result<bool> {
-    let store = &*destination.store;
+    let (store, version) = (&*destination.store, &published.listed.version);
+    let take = || chosen.destination.turn(&subject.project, version, TurnFor::Adding);
+    let turn = || (!publishing.dry_run).then(take).transpose();
     let (manifest, actions) = match &published.manifest {
         Some(_) if published.listed.indexed || store.shared_folder().is_none() => return Ok(false),
         Some(manifest) => {
-            if !publishing.dry_run {
+            if let Some(_turn) = turn()? {
                 store.index(manifest)?;
             }
             (manifest.clone(), Vec::new())
@@ -76,14 +82,18 @@ fn one(
             return Ok(true);
         }
         None => {
-            destination.open_folder(&published.listed.version)?;
+            destination.open_folder(version)?;
+            after::command(publishing, chosen, version)?;
+            ground::require_known(publishing.signing(signers), published)?;
             let manifest = audit::adopt::manifest(subject, published)?;
-            let dir = tempfile::tempdir()?;
+            let (dir, turn) = (tempfile::tempdir()?, turn()?);
             let change = destination.adopt(
                 &publishing.release(dir.path(), &manifest, signers),
                 (store, &published.listed.folder),
             )?;
-            let actions = publish::apply(publishing, chosen, &manifest.version, change)?;
+            let mut actions = change.make(publishing.dry_run)?;
+            drop(turn);
+            after::follow(publishing, chosen, version, &mut actions)?;
             (manifest, actions)
         }
     };

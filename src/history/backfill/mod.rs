@@ -4,6 +4,7 @@ pub mod adopt;
 mod build;
 mod checkout;
 mod gaps;
+mod ground;
 mod recipe;
 mod report;
 
@@ -14,11 +15,10 @@ use anyhow::Result;
 pub use report::BackfillReport;
 
 use crate::destination::files::Store;
-use crate::destination::{Change, Chosen, PublishOptions};
+use crate::destination::{Change, Chosen, Destination, PublishOptions, TurnFor, turns};
 use crate::history::audit::{self, AuditedProject, Versions};
 use crate::model::target::Target;
-use crate::model::version::Version;
-use crate::publish::{self, DestinationReport};
+use crate::publish::{DestinationReport, after};
 use crate::release::Options;
 use crate::sign::Signer;
 use crate::support::{files, process};
@@ -51,7 +51,12 @@ pub struct Backfill<'a> {
 }
 
 pub fn run(backfill: &Backfill) -> Result<BackfillReport> {
-    let (works, mut versions) = backfill.transfers.install(|| gaps::find(backfill))?;
+    let (works, mut versions) = backfill.transfers.install(|| {
+        let stores = backfill.destinations.iter().filter_map(|it| it.destination.files());
+        let mut written = stores.filter(|_| backfill.publish && !backfill.publishing.dry_run);
+        written.try_for_each(|it| ground::settle(it, backfill.subject, backfill.versions))?;
+        gaps::find(backfill)
+    })?;
     let mut builder = TagBuilder::new(backfill)?;
     for mut work in works {
         process::check_interrupted()?;
@@ -91,6 +96,12 @@ fn fill(
     if had_stops && work.stops.is_empty() && work.images.is_empty() {
         return Ok(());
     }
+    // New archives may be modelled on the published ones.
+    let signing = backfill.publishing.signing(backfill.signers);
+    if !work.stops.is_empty() {
+        let mut read = work.stops.iter().map(|stop| &stop.published).chain([&work.published]);
+        read.try_for_each(|published| ground::require_known(signing, published))?;
+    }
     if backfill.publishing.dry_run {
         return work.needs_build().then(|| builder.commit(&work.published)).transpose().map(drop);
     }
@@ -108,20 +119,34 @@ fn fill(
         outcome.fail(anyhow::anyhow!("the tag's release.yaml makes no image for these targets"));
     }
     for chosen in backfill.destinations {
+        after::command(backfill.publishing, chosen, &version)?;
+    }
+    let at = backfill.destinations.iter().map(|it| (&*it.destination, TurnFor::Adding));
+    let is_due = |(destination, _): &(&dyn Destination, _)| {
+        let is_stop = |it: &_| work.stops.iter().any(|stop| std::ptr::eq(it, stop.destination));
+        !work.images.is_empty() || destination.files().is_some_and(is_stop)
+    };
+    let (turns, mut done) =
+        (turns(&backfill.subject.project, &version, at.filter(is_due))?, Vec::new());
+    for chosen in backfill.destinations {
         let files = chosen.destination.files();
         let stop = work
             .stops
             .iter()
             .find(|stop| files.is_some_and(|it| std::ptr::eq(it, stop.destination)));
-        match backfill
-            .transfers
-            .install(|| deliver(backfill, chosen, &version, stop, built.as_ref()))
-        {
-            Ok(delivered) => outcome.destinations.extend(delivered),
+        match backfill.transfers.install(|| deliver(backfill, chosen, stop, built.as_ref())) {
+            Ok(delivered) => done.extend(delivered.map(|report| (chosen, report))),
             Err(error) => outcome.fail(match files {
                 Some(files) => error.context(files.store.place()),
                 None => error,
             }),
+        }
+    }
+    drop(turns);
+    for (chosen, mut report) in done {
+        match after::follow(backfill.publishing, chosen, &version, &mut report.actions) {
+            Ok(()) => outcome.destinations.push(report),
+            Err(error) => outcome.fail(error.context(report.destination)),
         }
     }
     Ok(())
@@ -131,15 +156,13 @@ fn fill(
 fn deliver(
     backfill: &Backfill,
     chosen: &Chosen,
-    version: &Version,
     stop: Option<&DestinationGaps>,
     built: Option<&TagBuild>,
 ) -> Result<Option<DestinationReport>> {
     let (mut place, mut actions) = (None, Vec::new());
     let mut make = |change: Change| {
         place = Some(change.place.clone());
-        publish::apply(backfill.publishing, chosen, version, change)
-            .map(|done| actions.extend(done))
+        change.make(false).map(|done| actions.extend(done))
     };
     // The manifest comes first: it is what tells a rerun that the new files are not whole yet.
     if let Some(DestinationGaps { destination, origin, published, .. }) =

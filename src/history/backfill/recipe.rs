@@ -149,6 +149,8 @@ fn archive(
                 mode: Some(Mode(if member.mode & 0o100 == 0 { 0o644 } else { 0o755 })),
                 flatten: false,
                 optional: false,
+                exclude: Vec::new(),
+                ignored: false,
                 targets: Vec::new(),
             }),
         }

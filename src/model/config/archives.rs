@@ -112,6 +112,12 @@ pub struct FileEntry {
     /// Matching nothing is no error.
     #[serde(default)]
     pub optional: bool,
+    /// Files or folders to leave out of a folder or glob: names, or globs of paths below it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<At<String>>,
+    /// Also take the files of a folder or glob that git ignores.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignored: bool,
 }
 
 /// Unix permissions in octal, such as 755.

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::Config;
 use crate::support::error::usage;
 use crate::support::files::shown;
+use crate::support::secrets;
 use crate::support::yaml::{Node, Value, plain_key};
 
 const MOST_EXTENDS: usize = 8;
@@ -33,14 +34,22 @@ impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         let mut files = Vec::new();
         let config = load_tree(path, &mut files)?.read()?;
-        Ok(Self { read_from: files, ..config })
+        Ok(Self { read_from: files, ..config }.without_logins())
     }
 
     /// The same, as if the files below the folder `from` lay below `to`.
     pub fn load_moved(path: &Path, from: &Path, to: &Path) -> Result<Self> {
         let mut tree = load_tree(path, &mut Vec::new())?;
         tree.relocate(from, to);
-        tree.read()
+        tree.read().map(Self::without_logins)
+    }
+
+    /// These addresses are published, and one that was copied from git may hold a token.
+    fn without_logins(mut self) -> Self {
+        for text in [&mut self.repository, &mut self.homepage].into_iter().flatten() {
+            *text = secrets::strip_logins(text);
+        }
+        self
     }
 }
 

@@ -17,6 +17,9 @@ pub struct SignEntry {
     /// The file of the public key that signatures must match; for minisign also the key itself.
     #[serde(default)]
     pub public_key: Option<At<String>>,
+    /// Public keys that signed earlier releases, and whose signatures still vouch for them.
+    #[serde(default)]
+    pub former_keys: Vec<At<String>>,
     /// cosign without a key: a regular expression for the signer's identity.
     #[serde(default)]
     pub identity: Option<At<String>>,

@@ -23,7 +23,7 @@ use crate::model::target::Target;
 use crate::model::version::Version;
 use crate::support::digest::Digest;
 use crate::support::files::{is_inside, shown};
-use crate::support::limit;
+use crate::support::{limit, secrets};
 
 pub const FILE_NAME: &str = "manifest.json";
 pub const SCHEMA: u32 = 1;
@@ -90,6 +90,7 @@ impl Manifest {
         if let Some(name) = manifest.names().find(|name| !is_inside(name)) {
             bail!("the name {name:?} leads out of the release's folder");
         }
+        manifest.names().for_each(|name| secrets::disclose(name));
         Ok(manifest)
     }
 

@@ -1,5 +1,6 @@
 //! Renders the `{{ … }}` templates of release.yaml.
 
+mod env;
 mod length;
 pub mod quote;
 
@@ -13,8 +14,10 @@ use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value};
 
 use crate::model::target::Target;
 use crate::support::error::suggest;
+use crate::support::secrets;
 use crate::support::variables::environment;
 use crate::support::yaml::At;
+use env::WatchedEnv;
 
 /// The steps that one template may take: an instruction is one, and so are `BYTES_PER_STEP` of data.
 const FUEL: u64 = 50_000;
@@ -35,6 +38,10 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.add_filter("powershell", quote::powershell);
     jinja.add_filter("ruby", quote::ruby);
     jinja.add_filter("json", quote::json);
+    jinja.add_filter("public", |value: Value| {
+        secrets::disclose(&value.to_string());
+        value
+    });
     jinja
 });
 
@@ -51,6 +58,9 @@ pub fn render(template: &At<String>, vars: &Vars) -> Result<String> {
 #[derive(Clone, Default)]
 pub struct Vars {
     values: BTreeMap<&'static str, Value>,
+    env: Option<Arc<BTreeMap<String, String>>>,
+    /// What the result is published in, where no secret may go.
+    published_in: Option<&'static str>,
     /// Shared with every set that is made from this one.
     spent: Arc<AtomicU64>,
 }
@@ -68,7 +78,21 @@ impl Vars {
 
     /// Adds the environment, as `env`.
     pub fn with_env(&self) -> Self {
-        self.with_value("env", BTreeMap::from_iter(environment()))
+        self.with_variables(environment().collect())
+    }
+
+    pub fn with_variables(&self, env: BTreeMap<String, String>) -> Self {
+        Self { env: Some(Arc::new(env)), ..self.clone() }
+    }
+
+    /// For templates whose result everyone can read in `what`.
+    pub fn published_in(&self, what: &'static str) -> Self {
+        Self { published_in: Some(what), ..self.clone() }
+    }
+
+    fn context(&self, env: Option<&Arc<WatchedEnv>>) -> BTreeMap<&'static str, Value> {
+        let env = env.map(|env| ("env", Value::from_dyn_object(env.clone())));
+        self.values.clone().into_iter().chain(env).collect()
     }
 
     /// Adds `os`, `arch`, `flavour`, `target` and `exe`, with words respelled by `rename`.
@@ -90,6 +114,29 @@ impl Vars {
     }
 
     pub fn render(&self, template: &str) -> Result<String> {
+        let env = self.env.clone().map(WatchedEnv::new);
+        let rendered = self.fill(template, env.as_ref());
+        let Some(env) = env else { return rendered.inspect(|text| secrets::note_logins(text)) };
+        // The error may quote a value.
+        let output = rendered.inspect_err(|_| {
+            env.read().iter().for_each(|(name, it)| secrets::note(name, it, it))
+        })?;
+        let again = |other| self.fill(template, Some(&WatchedEnv::new(Arc::new(other)))).ok();
+        for (name, part) in env.parts_of((template, &output), again) {
+            secrets::note(&name, &part, &output);
+            let is_meant = template.contains("public") && secrets::is_public(&part);
+            if let Some(what) = self.published_in.filter(|_| !is_meant) {
+                bail!(
+                    "this would publish the value of {name} in {what}; if it is no secret, write \
+                     `{{{{ env.{name} | public }}}}`"
+                );
+            }
+        }
+        secrets::note_logins(&output);
+        Ok(output)
+    }
+
+    fn fill(&self, template: &str, env: Option<&Arc<WatchedEnv>>) -> Result<String> {
         let cost = (template.len() / BYTES_PER_STEP) as u64;
         ensure!(
             self.spent.fetch_add(cost, Relaxed) <= TOTAL_FUEL,
@@ -107,7 +154,7 @@ impl Vars {
             };
             anyhow!("bad template: {}{hint}", error.detail().unwrap_or("syntax error"))
         })?;
-        let error = match compiled.render_captured(self.values.clone()) {
+        let error = match compiled.render_captured(self.context(env)) {
             Ok(done) => {
                 self.spent.fetch_add(done.state().fuel_levels().map_or(0, |fuel| fuel.0), Relaxed);
                 return Ok(done.into_output());
@@ -132,17 +179,19 @@ impl Vars {
 
     fn explain_undefined(&self, name: &str) -> Result<()> {
         let (root, field) = name.split_once('.').unwrap_or((name, ""));
-        match self.values.get(root) {
-            None => {
-                bail!("no template variable `{root}` here; {}", suggest(root, self.values.keys()))
+        match self.env.as_ref().filter(|_| root == "env") {
+            None if !self.values.contains_key(root) => {
+                let names = self.values.keys().copied().chain(self.env.as_ref().map(|_| "env"));
+                let names = std::collections::BTreeSet::from_iter(names);
+                bail!("no template variable `{root}` here; {}", suggest(root, names))
             }
-            Some(env) if root == "env" && env.get_attr(field).is_ok_and(|v| v.is_undefined()) => {
+            Some(env) if !env.contains_key(field) => {
                 bail!(
                     "the environment variable {field} is not set; set it, or write \
                      `{{{{ env.{field} | default(\"\") }}}}`"
                 )
             }
-            Some(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 }

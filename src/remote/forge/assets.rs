@@ -1,17 +1,17 @@
-//! The files of one release as a folder. A forge is asked for its list once, to spare its rate limit.
+//! The files of one release as a folder. Its list is remembered, to spare the forge's rate limit.
 
 use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 
-use crate::remote::{Backend, FileInfo, Life, When};
+use crate::remote::{Backend, FileInfo, Life, When, layout};
 use crate::support::http::{Cause, Content, Download, Fault, HttpRequest, Reply};
 use crate::support::process::locked;
 
 #[derive(Clone)]
 pub struct Asset {
     pub entry: FileInfo,
-    /// The forge's handle for it.
+    /// The forge's handle for it; 0 for a mere link, which can't be replaced.
     pub id: u64,
     /// Where its bytes are.
     pub url: String,
@@ -31,6 +31,14 @@ pub trait Assets: Send + Sync {
     /// One attempt. `None` if the forge has a file of that name.
     fn upload(&self, name: &str, content: &Content) -> Result<Option<Asset>>;
     fn delete(&self, asset: &Asset) -> Result<()>;
+    /// Whether two files can't have one name, even for a moment.
+    fn has_unique_names(&self) -> bool {
+        false
+    }
+    /// Only where names are unique.
+    fn rename(&self, asset: &Asset, _name: &str) -> Result<Asset> {
+        Ok(asset.clone())
+    }
 }
 
 pub struct Attached<A> {
@@ -54,6 +62,40 @@ impl<A: Assets> Attached<A> {
     fn find(&self, name: &str) -> Result<Option<Asset>> {
         Ok(self.select(|asset| asset.whole && asset.entry.name == name)?.pop())
     }
+
+    fn delete(&self, unwanted: impl Fn(&Asset) -> bool) -> Result<()> {
+        for asset in self.select(unwanted)? {
+            self.api.delete(&asset)?;
+            locked(&self.known).iter_mut().for_each(|known| known.retain(|it| it.id != asset.id));
+        }
+        Ok(())
+    }
+
+    fn note(&self, asset: &Asset) {
+        for known in locked(&self.known).iter_mut() {
+            known.retain(|other| other.id != asset.id);
+            known.push(asset.clone());
+        }
+    }
+
+    /// The new file is there before the old one goes.
+    fn replace(&self, name: &str, content: &Content) -> Result<bool> {
+        self.sweep(name)?;
+        let old = self.find(name)?;
+        let waits = old.is_some() && self.api.has_unique_names();
+        let first = if waits { layout::spare(name) } else { name.to_owned() };
+        if let Some(link) = old.filter(|old| old.id == 0) {
+            self.api.delete(&link)?;
+        }
+        let Some(asset) = self.api.upload(&first, content)? else { return Ok(false) };
+        ensure!(asset.entry.name == first, "the forge renamed {first} to {}", asset.entry.name);
+        self.note(&asset);
+        if waits {
+            self.remove(name)?;
+            self.note(&self.api.rename(&asset, name)?);
+        }
+        self.sweep(name).map(|()| true)
+    }
 }
 
 impl<A: Assets> Backend for Attached<A> {
@@ -75,40 +117,36 @@ impl<A: Assets> Backend for Attached<A> {
         Ok(file.map(|file| Download { revision: None, ..file }))
     }
 
-    fn list(&self, prefix: &str) -> Result<Option<Vec<FileInfo>>> {
+    fn list(&self, prefix: &str) -> Result<Vec<FileInfo>> {
+        *locked(&self.known) = None;
         let assets = self.select(|asset| asset.whole && asset.entry.name.starts_with(prefix))?;
-        Ok(Some(assets.into_iter().map(|asset| asset.entry).collect()))
+        Ok(assets.into_iter().map(|asset| asset.entry).collect())
     }
 
     fn put(&self, name: &str, content: &Content, when: &When, _: Life) -> Result<bool> {
         if *when == When::Absent && self.find(name)?.is_some() {
             return Ok(false);
         }
-        match self.remove(name) {
-            // On GitLab only a maintainer may delete, but of two files the newer is served.
-            Err(error) if Fault::is(&error, Cause::Refused) && A::NEWEST_WINS => {}
-            removed => removed?,
-        }
-        let uploaded = self.api.upload(name, content);
-        let mut known = locked(&self.known);
-        let Ok(Some(asset)) = uploaded else {
+        let written = self.replace(name, content);
+        if !matches!(written, Ok(true)) {
             // The forge may have stored some or all of it, so the next attempt looks first.
-            *known = None;
-            return uploaded.map(|_| false);
-        };
-        ensure!(asset.entry.name == name, "the forge renamed {name} to {}", asset.entry.name);
-        if let Some(known) = known.as_mut() {
-            known.retain(|other| other.entry.name != name);
-            known.push(asset);
+            *locked(&self.known) = None;
         }
-        Ok(true)
+        written
     }
 
     fn remove(&self, name: &str) -> Result<()> {
-        for asset in self.select(|asset| asset.entry.name == name)? {
-            self.api.delete(&asset)?;
+        self.delete(|asset| asset.entry.name == name)
+    }
+
+    /// Leaves only the newest whole file of that name.
+    fn sweep(&self, name: &str) -> Result<()> {
+        let (newest, spare) = (self.find(name)?.map(|asset| asset.id), layout::spare(name));
+        let is_left =
+            |it: &Asset| it.entry.name == spare || (it.entry.name == name && Some(it.id) != newest);
+        match self.delete(is_left) {
+            Err(error) if Fault::is(&error, Cause::Refused) && A::NEWEST_WINS => Ok(()),
+            deleted => deleted,
         }
-        locked(&self.known).iter_mut().for_each(|known| known.retain(|a| a.entry.name != name));
-        Ok(())
     }
 }

@@ -14,7 +14,7 @@ use super::assets::{Asset, Assets, Attached};
 use super::repo::file_route;
 use super::{Announcement, Forge, ForgeRelease, Repo, highest};
 use crate::model::version::Version;
-use crate::remote::layout::StateFile;
+use crate::remote::layout::{self, StateFile};
 use crate::remote::{FileInfo, Folder, MOST_RACES};
 use crate::support::http::{Cause, Content, Fault, HttpRequest, encode, retry};
 use crate::support::process::locked;
@@ -150,6 +150,7 @@ impl Forge for GitLab {
             [StateFile::Pending, StateFile::Manifest].map(|it| it.name("", version));
         let mut files = self.package(version, None).list()?;
         files.retain(|file| !file.entry.name.ends_with(&pending));
+        files.retain(|file| !layout::is_turn(&file.entry.name));
         // The manifest says that the rest is there, so it is linked last.
         files.sort_by_key(|file| (file.entry.name.ends_with(&manifest), file.entry.name.clone()));
         files.dedup_by_key(|file| file.entry.name.clone());

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::assets::Attached;
 use super::hub_assets::{AssetJson, HubAssets};
 use super::{Announcement, Brand, Forge, ForgeRelease, Repo, highest};
-use crate::remote::{Folder, MOST_RACES};
+use crate::remote::{Folder, MOST_RACES, lease};
 use crate::support::http::{encode_path, retry};
 use crate::support::process::locked;
 use crate::support::ui;
@@ -25,6 +25,8 @@ const MARK: &str = "<!-- published by crossdock -->";
 const RELEASES_PER_PAGE: u32 = 40;
 // GitHub's limits for one release.
 const MOST_FILES: usize = 1000;
+/// The claim and the marks of a turn.
+const PASSING_FILES: usize = 3;
 const TOO_LARGE: u64 = 2 << 30;
 const LONGEST_BODY: usize = 125_000;
 
@@ -162,8 +164,9 @@ impl Forge for Hub {
         let advice = "leave some archives to another destination with `only`";
         let count = files.len();
         ensure!(
-            count <= MOST_FILES,
-            "GitHub takes {MOST_FILES} files in a release, and this one has {count}; {advice}"
+            count + PASSING_FILES <= MOST_FILES,
+            "GitHub takes {MOST_FILES} files in a release, and this one has {count}, with \
+             {PASSING_FILES} more while it is published; {advice}"
         );
         match files.iter().find(|(_, size)| *size == 0 || *size >= TOO_LARGE) {
             Some((name, 0)) => bail!("GitHub takes no empty file, and {name} is one"),
@@ -306,6 +309,7 @@ impl Forge for Hub {
             "users have seen {}; take it back with `crossdock yank`",
             release.tag
         );
+        lease::check()?;
         self.repo.delete(&format!("/releases/{}", release.id))
     }
 }

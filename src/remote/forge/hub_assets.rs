@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::assets::{Asset, Assets};
 use super::{Brand, ForgeRelease, Repo};
 use crate::remote::FileInfo;
-use crate::support::http::{Content, HttpRequest, encode, media_type};
+use crate::support::http::{Content, HttpRequest, encode, media_type, retry};
 
 #[derive(Deserialize)]
 pub struct AssetJson {
@@ -99,5 +99,16 @@ impl Assets for HubAssets {
         let route =
             if self.repo.brand == Brand::GitHub { "/releases/assets".into() } else { self.route() };
         self.repo.delete(&format!("{route}/{}", asset.id))
+    }
+
+    fn has_unique_names(&self) -> bool {
+        self.repo.brand == Brand::GitHub
+    }
+
+    fn rename(&self, asset: &Asset, name: &str) -> Result<Asset> {
+        let route = format!("/releases/assets/{}", asset.id);
+        let change = serde_json::json!({ "name": name });
+        let json = retry(|| self.repo.request("PATCH", &route).send_json(&change)?.ok()?.json())?;
+        Ok(self.asset(json))
     }
 }

@@ -154,6 +154,13 @@ pub trait Forge: Send + Sync {
     fn staging(&self, _version: &Version) -> Option<Folder> {
         None
     }
+    /// The folder that takes the files of a version, whose release this is if it has one.
+    fn writable(&self, release: Option<&ForgeRelease>, version: &Version) -> Option<Folder> {
+        match release {
+            Some(release) => (!release.frozen).then(|| self.folder(release)),
+            None => self.staging(version),
+        }
+    }
     /// Fails if the forge would refuse a release of these files, each with its size.
     fn check_files(&self, _files: &[(&str, u64)]) -> Result<()> {
         Ok(())

@@ -120,6 +120,12 @@ impl Push {
         for document in self.platforms.iter().map(|part| &part.manifest).chain([&self.index]) {
             if self.repository.resolve(&document.selector())?.is_none() {
                 self.repository.put_document(None, document)?;
+                // Otherwise a tag that is taken would pass for a free one.
+                ensure!(
+                    self.repository.resolve(&document.selector())?.is_some(),
+                    "{} took an image, and does not show it; give the login the right to pull",
+                    self.repository.name()
+                );
             }
         }
         Ok(())

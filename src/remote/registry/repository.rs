@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -13,10 +14,11 @@ use super::reference::Reference;
 use super::session::{Access, Session};
 use crate::support::digest::Digest;
 use crate::support::files;
-use crate::support::http::{self, Content, Reply, retry};
+use crate::support::http::{self, Content, Fault, Reply, retry};
 use crate::support::limit::Pages;
 
-pub struct Repository(Session);
+/// With whether the login may push, once that was asked.
+pub struct Repository(Session, OnceLock<bool>);
 
 /// How a blob came to be in the repository.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,9 +28,13 @@ pub enum Arrival {
     Uploaded,
 }
 
+fn is_forbidden(error: &anyhow::Error) -> bool {
+    Fault::of(error).is_some_and(|fault| fault.status == Some(403))
+}
+
 impl Repository {
     pub fn new(reference: Reference, access: Access) -> Self {
-        Self(Session::new(reference, access))
+        Self(Session::new(reference, access), OnceLock::new())
     }
 
     pub fn name(&self) -> String {
@@ -39,6 +45,20 @@ impl Repository {
     fn read(&self, method: &'static str, url: &Url) -> Result<Option<Reply>> {
         let reply = self.0.send(method, url, None)?;
         (reply.status() != 404).then(|| self.0.accepted("read", reply)).transpose()
+    }
+
+    /// Some registries, as Artifactory, refuse a question about what they don't have. To a login
+    /// that may push, that is a no.
+    fn find(&self, method: &'static str, url: &Url) -> Result<Option<Reply>> {
+        match self.read(method, url) {
+            Err(error) if self.0.access == Access::Push && is_forbidden(&error) => {
+                let may_push = *self.1.get_or_init(|| self.check_push().is_ok());
+                let tag = url.path().rsplit_once("/manifests/").map(|(_, selector)| selector);
+                let is_listed = |tag: &str| self.tags().is_ok_and(|tags| tags.contains(tag));
+                if may_push && !tag.is_some_and(is_listed) { Ok(None) } else { Err(error) }
+            }
+            answer => answer,
+        }
     }
 
     /// An address in a reply. Behind a proxy that ends TLS, a registry gives its own as `http`.
@@ -66,7 +86,7 @@ impl Repository {
     /// The manifest or index under a tag or a `sha256:` digest.
     pub fn document(&self, selector: &str) -> Result<Option<Document>> {
         let url = self.document_url(selector)?;
-        let bytes = retry(|| self.read("GET", &url)?.map(Reply::bytes).transpose())?;
+        let bytes = retry(|| self.find("GET", &url)?.map(Reply::bytes).transpose())?;
         let Some(bytes) = bytes else { return Ok(None) };
         ensure!(
             !selector.contains(':') || selector.parse::<Digest>()? == Digest::of(&bytes),
@@ -80,7 +100,7 @@ impl Repository {
     /// What a tag points to. Docker Hub does not count this question as a pull.
     pub fn resolve(&self, tag: &str) -> Result<Option<Digest>> {
         let url = self.document_url(tag)?;
-        let Some(reply) = retry(|| self.read("HEAD", &url))? else { return Ok(None) };
+        let Some(reply) = retry(|| self.find("HEAD", &url))? else { return Ok(None) };
         match reply.header("docker-content-digest").and_then(|digest| digest.parse().ok()) {
             Some(digest) => Ok(Some(digest)),
             None => Ok(self.document(tag)?.map(|document| document.digest)),
@@ -145,7 +165,7 @@ impl Repository {
 
     /// Whether the repository has the blob, at this size.
     pub fn has_blob(&self, digest: Digest, size: u64) -> Result<bool> {
-        let reply = retry(|| self.read("HEAD", &self.blob_url(digest)?))?;
+        let reply = retry(|| self.find("HEAD", &self.blob_url(digest)?))?;
         Ok(reply.is_some_and(|reply| reply.size().is_none_or(|stored| stored == size)))
     }
 

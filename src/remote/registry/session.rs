@@ -31,7 +31,7 @@ type Payload<'a> = Option<(&'a str, &'a Content)>;
 
 pub struct Session {
     pub reference: Reference,
-    access: Access,
+    pub access: Access,
     state: Mutex<SessionState>,
 }
 

@@ -11,7 +11,8 @@ use serde::Serialize;
 
 use super::{DEFAULT_TIMEOUT, Finished, run};
 use crate::support::files::shown;
-use crate::support::text::{join, shell_quoted};
+use crate::support::secrets::shell_word;
+use crate::support::text::join;
 
 /// Of an answer that is read whole, such as `go list`'s.
 const LONGEST_ANSWER: usize = 256 << 20;
@@ -54,13 +55,13 @@ impl Invocation {
 
     /// The program and its arguments, quoted for a shell.
     pub fn words(&self) -> String {
-        join(self.argv.iter().map(|word| quote(word)), " ")
+        join(self.argv.iter().map(|word| shell_word(word)), " ")
     }
 
     /// A shell line that repeats it.
     pub fn shell_line(&self) -> String {
-        let env = self.env.iter().map(|(name, value)| format!("{name}={} ", quote(value)));
-        format!("cd {} && {}{}", quote(&shown(&self.dir)), join(env, ""), self.words())
+        let env = self.env.iter().map(|(name, value)| format!("{name}={} ", shell_word(value)));
+        format!("cd {} && {}{}", shell_word(&shown(&self.dir)), join(env, ""), self.words())
     }
 
     /// Runs it, and returns what it printed. A failure shows that, and how to repeat it.
@@ -94,11 +95,4 @@ impl Invocation {
         };
         bail!("`{program}` {how}\n{}\nto repeat: {}", finished.output.trim_end(), self.shell_line())
     }
-}
-
-/// Secrets are masked first, since quoting could disguise them.
-fn quote(word: &str) -> String {
-    let word = crate::support::secrets::redact(word);
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=./:,+@".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) { word } else { shell_quoted(&word) }
 }

@@ -115,6 +115,13 @@ impl Printed {
 
     fn into_text(mut self) -> String {
         if self.dropped > 0 {
+            // Half a secret would not be known for one.
+            let is_in_word = |byte: &u8| !byte.is_ascii_whitespace();
+            let end = self.head.iter().rev().take(1024).take_while(|it| is_in_word(it)).count();
+            let start = self.tail.iter().take(1024).take_while(|it| is_in_word(it)).count();
+            self.head.truncate(self.head.len() - end);
+            self.tail.drain(..start);
+            self.dropped += end + start;
             self.head.extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
         }
         self.head.extend(self.tail);

@@ -156,7 +156,12 @@ fn a_backfill_that_breaks_off_at_any_write_is_finished_by_a_rerun() {
                 false => upstream.pass(request),
             }
         });
-        backfill().fails(1, &["a rerun continues"]);
+        // The last two only end its turn.
+        let _ = if allowed + 2 < writes {
+            backfill().fails(1, &["a rerun continues"])
+        } else {
+            backfill().ok()
+        };
         proxy.heal();
         backfill().ok();
         assert_eq!(tree(&root.path().join("site")), whole, "after {allowed} writes");

@@ -134,7 +134,7 @@ fn an_adopted_version_verifies_and_keeps_its_style_of_checksums() {
     );
     let sign = "sign: {with: minisign, key: ../key, public_key: ../key.pub}\n";
     project.write("release.yaml", project.read("release.yaml") + sign);
-    project.run(&["adopt", "--version=1.1.0"]).ok();
+    project.run(&["adopt", "--version=1.1.0", "--trust-unsigned"]).ok();
     project.run(&["verify", "--from=../site"]).ok();
     project.run(&["backfill", "--version=1.1.0", "--publish"]).ok();
     project.sh("cd ../site; sha256sum -c *arm64.tar.gz.sha256");
@@ -174,7 +174,7 @@ fn adopting_adds_the_signatures_that_are_missing_and_keeps_the_other() {
     let sign = "sign: [{with: minisign, key: ../key, public_key: ../key.pub}, \
                 {with: cosign, key: ../cosign.key, public_key: ../cosign.pub}]\n";
     project.write("release.yaml", project.read("release.yaml") + sign);
-    project.sh("COSIGN_PASSWORD=p $CROSSDOCK adopt --version=1.1.0");
+    project.sh("COSIGN_PASSWORD=p $CROSSDOCK adopt --version=1.1.0 --trust-unsigned");
     project.run(&["verify", "--from=../site"]).ok();
     assert_eq!(project.read("../site/acme_1.1.0_checksums.txt.minisig"), theirs);
 }

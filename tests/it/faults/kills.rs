@@ -14,35 +14,13 @@ fn start(project: &Project, version: &str) -> Child {
     command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
-/// Starts a release, and returns once it has made `most` changes to files, or ended. A clock would
-/// seldom stop it inside a write.
+/// Starts a release, and returns once it has made `most` changes to files, or ended.
 #[cfg(target_os = "linux")]
 fn run_for_changes(project: &Project, version: &str, most: usize) -> (Child, usize) {
-    use std::io::Read;
-    use std::os::fd::FromRawFd;
-
-    // SAFETY: the descriptor is new, and the file alone owns it.
-    let descriptor = unsafe { libc::inotify_init1(libc::IN_CLOEXEC) };
-    let mut events = unsafe { std::fs::File::from_raw_fd(descriptor) };
-    for dir in ["dist", ".crossdock/store", ".crossdock/records"] {
-        let path = std::ffi::CString::new(project.path(dir).to_str().unwrap()).unwrap();
-        let kinds = libc::IN_CREATE | libc::IN_MODIFY | libc::IN_MOVED_TO | libc::IN_DELETE;
-        // SAFETY: the path outlives the call.
-        assert!(unsafe { libc::inotify_add_watch(descriptor, path.as_ptr(), kinds) } >= 0);
-    }
-    let (mut child, mut seen, mut buffer) = (start(project, version), 0, [0; 4096]);
-    while seen < most && child.try_wait().unwrap().is_none() {
-        let mut wanted = libc::pollfd { fd: descriptor, events: libc::POLLIN, revents: 0 };
-        // SAFETY: it is given one entry.
-        if unsafe { libc::poll(&mut wanted, 1, 5) } > 0 {
-            let size = events.read(&mut buffer).unwrap();
-            let mut rest = &buffer[..size];
-            while let Some(name_length) = rest.get(12..16) {
-                rest = &rest[16 + u32::from_ne_bytes(name_length.try_into().unwrap()) as usize..];
-                seen += 1;
-            }
-        }
-    }
+    let dirs = ["dist", ".crossdock/store", ".crossdock/records"].map(|dir| project.path(dir));
+    let mut changes = crate::support::changes::Changes::watch(dirs);
+    let mut child = start(project, version);
+    let seen = changes.wait(most, || child.try_wait().unwrap().is_some());
     (child, seen)
 }
 

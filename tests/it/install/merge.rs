@@ -112,3 +112,29 @@ fn a_base_must_be_the_same_on_every_machine() {
     shop.crossdock("release --target linux/arm64 --out ../b").ok();
     shop.crossdock("merge ../a ../b").fails(1, &["different versions of"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_merge_into_one_of_its_parts_is_finished_after_a_kill() {
+    let shop = Shop::new("linux/amd64, linux/arm64", SETTINGS);
+    shop.release("1.0.0");
+    let (whole, top) = (tree(&shop.path("dist")), shop.path(""));
+    shop.crossdock("release --target linux/amd64 --out ../own").ok();
+    shop.crossdock("release --target linux/arm64 --out ../other").ok();
+    let (other, mut without_manifest) = (tree(&shop.path("../other")), 0);
+    for changes in (1..40).step_by(3) {
+        crate::support::sh(&top, "rm -r dist; cp -r ../own dist");
+        let mut watch = crate::support::changes::Changes::watch([shop.path("dist")]);
+        let mut merge = crate::support::crossdock(&top, &["merge", "dist", "../other"]);
+        let mut child = merge.stderr(std::process::Stdio::null()).spawn().unwrap();
+        watch.wait(changes, || child.try_wait().unwrap().is_some());
+        let _ = (child.kill(), child.wait());
+        without_manifest += usize::from(!shop.path("dist/manifest.json").exists());
+        shop.crossdock("merge dist ../other").ok();
+        assert_eq!(
+            (tree(&shop.path("dist")), tree(&shop.path("../other"))),
+            (whole.clone(), other.clone())
+        );
+    }
+    assert!(without_manifest > 0);
+}

@@ -8,3 +8,4 @@ mod sample;
 mod sh;
 mod shop;
 mod smoke;
+mod upgrades;

@@ -165,3 +165,27 @@ fn the_binstall_layout_names_archives_by_triple() {
         assert!(shop.path(&format!("dist/acme-v1.0.0-{ending}")).exists(), "{ending}");
     }
 }
+
+#[test]
+fn a_package_goes_beside_the_others() {
+    let other = "echo 'class Other < Formula; end' > $formulas/other.rb; echo '{\"version\": \"1\"}' > other.json";
+    for (formulas, expected) in [(".", "acme.rb"), ("HomebrewFormula", "HomebrewFormula/acme.rb")] {
+        let shop = with_tap("linux/amd64, windows/amd64", "");
+        let fill = format!(
+            "formulas={formulas}; mkdir -p $formulas; {other}; git add .; git commit -qm Others"
+        );
+        crate::support::sh(
+            &shop.path(".."),
+            &format!("git clone -q tap own; cd own; {fill}; git push -q origin HEAD"),
+        );
+        shop.configure("homebrew: [{repository: ../tap, folder: Formula}]");
+        shop.release("1.0.0");
+        shop.crossdock("publish").fails(2, &["a new Formula/ would hide the packages"]);
+        shop.configure(PACKAGES);
+        shop.publish("1.0.1");
+        let files = git(&shop, "ls-tree -r --name-only HEAD");
+        let mut ours = Vec::from_iter(files.lines().filter(|name| name.contains("acme")));
+        ours.sort_by_key(|name| name.ends_with(".rb"));
+        assert_eq!(ours, ["acme.json", expected]);
+    }
+}

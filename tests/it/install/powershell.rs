@@ -8,7 +8,7 @@ use super::shop::{Says, Shop};
 use crate::support::{program, run};
 
 /// As an x86 shell on an ARM64 machine sees it.
-fn pwsh(home: &Path) -> Command {
+pub fn pwsh(home: &Path) -> Command {
     let mut pwsh = Command::new("pwsh");
     pwsh.args(["-NoProfile", "-NonInteractive"]).env("HOME", home);
     pwsh.envs([("POWERSHELL_TELEMETRY_OPTOUT", "1"), ("POWERSHELL_UPDATECHECK", "Off")]);

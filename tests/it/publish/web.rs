@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::place::{Place, Reader};
 use super::promises;
 use super::publisher::Publisher;
-use crate::support::daemon::{Daemon, free_ports, isolated};
-use crate::support::loopback::{Response, Server, call};
+use crate::support::loopback::{Response, Server};
 use crate::support::web;
+use crate::support::webdav::WebDav;
 
 fn start() -> (tempfile::TempDir, Server, Place) {
     let root = tempfile::tempdir().unwrap();
@@ -26,14 +26,8 @@ fn keeps_the_promises() {
 #[test]
 #[ignore = "needs rclone"]
 fn webdav_with_a_login_from_netrc() {
-    let (dir, [port]) = (tempfile::tempdir().unwrap(), free_ports());
-    let mut command = isolated("rclone", dir.path());
-    command
-        .args(["serve", "webdav", ".", "--user=dev", "--pass=hunter22"])
-        .arg(format!("--addr=127.0.0.1:{port}"));
-    let mut daemon = Daemon::start(&mut command, dir.path());
-    daemon.wait_until(|| call("GET", &format!("http://127.0.0.1:{port}"), &[], &[]).0 == 401);
-
+    let server = WebDav::start(&["--user=dev", "--pass=hunter22"]);
+    let port = server.url.rsplit(':').next().unwrap();
     let mut publisher =
         Publisher::to(&[&format!("{{http: 'http://dev:wrong-word@127.0.0.1:{port}/a/b'}}")]);
     assert!(!publisher.fails("1.0.0", "publish", 1, "401").contains("wrong-word"));
@@ -45,7 +39,7 @@ fn webdav_with_a_login_from_netrc() {
     publisher.set_env(&[("NETRC", "out/netrc")]);
     publisher.ok("1.0.0", "publish");
     publisher.ok("1.1.0", "publish");
-    let files = web::serve(dir.path(), 404);
+    let files = web::serve(&server.root, 404);
     let reader = Reader::Flat(format!("{}/a/b", files.url));
     reader.whole("1.1.0").unwrap();
     assert_eq!((reader.latest().unwrap().as_str(), reader.versions().len()), ("1.1.0", 2));
@@ -104,6 +98,7 @@ fn one_destination_that_fails_keeps_the_version_from_all() {
     let (_root, _server, Place { mut publisher, proxy, .. }) = start();
     publisher.send_to(&["{dir: site}", &format!("{{http: '{}', token_env: UP_TOKEN}}", proxy.url)]);
     publisher.set_env(&[("UP_TOKEN", "not-the-token"), ("CROSSDOCK_RETRIES", "1")]);
+    publisher.sh("mkdir site");
     publisher.fails("1.0.0", "publish", 1, "nothing was published");
     assert_eq!(publisher.names("site"), [""; 0]);
 

@@ -34,6 +34,7 @@ pub struct State {
     last_id: u64,
 }
 
+#[derive(Clone)]
 pub struct Asset {
     pub release: u64,
     pub json: Value,
@@ -190,6 +191,20 @@ impl State {
                     return refuse(502, "Bad Gateway");
                 }
                 response
+            }
+            ("PATCH", "v3", ["releases", "assets", id]) => {
+                let Some(at) = self.assets.iter().position(|asset| is(&asset.json, id)) else {
+                    return refuse(404, "Not Found");
+                };
+                let (name, release) = (request.json()["name"].clone(), self.assets[at].release);
+                let is_twin = |it: &Asset| {
+                    it.release == release && it.json["name"] == name && !is(&it.json, id)
+                };
+                if self.assets.iter().any(is_twin) {
+                    return refuse(422, "Validation Failed");
+                }
+                self.assets[at].json["name"] = name;
+                Response::json(200, &self.assets[at].json)
             }
             ("PATCH", "v3", ["releases", id]) => {
                 self.unlisted = None;

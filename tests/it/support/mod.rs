@@ -1,6 +1,8 @@
 //! What the tests share.
 
 pub mod base_image;
+#[cfg(target_os = "linux")]
+pub mod changes;
 pub mod cyclonedx;
 pub mod daemon;
 pub mod gitea;
@@ -17,6 +19,7 @@ pub mod seaweed;
 pub mod tls;
 pub mod tunnel;
 pub mod web;
+pub mod webdav;
 
 pub use programs::{SIX, program, sample_suite};
 pub use project::{Project, Run, crossdock, run, sh, tree};

@@ -20,18 +20,20 @@ impl Upstream {
         self.pass_with(request, &request.body)
     }
 
+    /// Hangs up on the server in the middle of the body.
+    pub fn cut(&self, request: &Request) {
+        let mut stream = TcpStream::connect(&self.0).unwrap();
+        let half = &request.body[..request.body.len() / 2];
+        let _ = stream.write_all(&[head(request, request.body.len()).as_bytes(), half].concat());
+        let _ = stream.shutdown(std::net::Shutdown::Write);
+        let _ = stream.read(&mut [0]);
+    }
+
     /// Passes the request on with another body. `Host` stays, since S3's signature covers it.
     pub fn pass_with(&self, request: &Request, body: &[u8]) -> Response {
-        let mut head = format!("{} {} HTTP/1.1\r\n", request.method, request.target);
-        for (name, value) in &request.headers {
-            if !matches!(name.as_str(), "connection" | "content-length" | "expect") {
-                head += &format!("{name}: {value}\r\n");
-            }
-        }
-        head += &format!("connection: close\r\ncontent-length: {}\r\n\r\n", body.len());
         let (mut stream, mut reply) = (TcpStream::connect(&self.0).unwrap(), Vec::new());
         // A server that refuses early closes its end while this is still writing.
-        let _ = stream.write_all(&[head.as_bytes(), body].concat());
+        let _ = stream.write_all(&[head(request, body.len()).as_bytes(), body].concat());
         let mut buffer = vec![0; 1 << 16];
         while !is_whole(&reply, &request.method) {
             match stream.read(&mut buffer) {
@@ -41,6 +43,16 @@ impl Upstream {
         }
         Response(reply)
     }
+}
+
+fn head(request: &Request, size: usize) -> String {
+    let mut head = format!("{} {} HTTP/1.1\r\n", request.method, request.target);
+    for (name, value) in &request.headers {
+        if !matches!(name.as_str(), "connection" | "content-length" | "expect") {
+            head += &format!("{name}: {value}\r\n");
+        }
+    }
+    head + &format!("connection: close\r\ncontent-length: {size}\r\n\r\n")
 }
 
 /// Whether an answer has ended. SeaweedFS now and then leaves the connection open after one.

@@ -166,7 +166,7 @@ impl Registry {
         printed(&mut skopeo);
     }
 
-    fn get(&self, repository: &str, rest: &str) -> Option<Vec<u8>> {
+    pub fn get(&self, repository: &str, rest: &str) -> Option<Vec<u8>> {
         let url = format!("{}/v2/{repository}/{rest}", self.url());
         let (status, body) = call("GET", &url, &[("accept", ACCEPT)], &[]);
         (status == 200).then_some(body)

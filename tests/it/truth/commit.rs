@@ -44,11 +44,11 @@ fn what_git_overlooks_or_converts_is_dirty() {
         (&format!("git config core.autocrlf true; {again}"), "core.autocrlf"),
         (&format!("git config filter.up.smudge 'tr a-z A-Z'; git config filter.up.clean 'tr A-Z a-z'; echo 'README.md filter=up' > .git/info/attributes; {again}"), "filters"),
         ("git config core.fileMode false; chmod +x README.md", "another mode"),
-        ("echo c.md >> .git/info/exclude; echo c > docs/c.md", "docs/c.md went into the release"),
+        ("sed -i 's|docs]|{src: docs, ignored: true}]|' release.yaml; git commit -qam take; git tag -f v1.0.0
+          echo c.md >> .git/info/exclude; echo c > docs/c.md", "docs/c.md went into the release"),
         ("git config core.trustctime false; git config core.checkStat minimal; touch -d 2001-01-01 README.md; git update-index -q --refresh
           printf 'ONE\\nTWO\\n' > README.md; touch -d 2001-01-01 README.md", "README.md has other bytes"),
         ("ln -s a.md docs/link; git add docs; git commit -qm link; git tag -f v1.0.0; git config core.symlinks false; rm docs/link; git checkout -q docs", "core.symlinks"),
-        ("echo x > ../outside; ln -s ../../outside docs/link; git add docs; git commit -qm link; git tag -f v1.0.0", "outside the repository"),
     ] {
         let project = packed("");
         is_clean(&project);

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::destination::files::{Listing, check_build};
+use crate::destination::files::{DropClaim, Listing, check_build};
 use crate::destination::notes;
 use crate::model::config::Config;
 use crate::model::manifest::Manifest;
@@ -99,8 +99,14 @@ impl Listing for ReleaseListing<'_> {
         self.release.as_ref().is_some_and(ForgeRelease::yanked)
     }
 
-    fn is_own_draft(&self) -> bool {
-        self.release.as_ref().is_some_and(|release| release.ours && release.draft)
+    fn writable(&self) -> Option<Folder> {
+        self.forge.writable(self.release.as_ref(), &self.announcement.version)
+    }
+
+    /// The list of releases is not read again, since it may lag behind a new draft.
+    fn look_again(&mut self, _: &Manifest) -> Result<()> {
+        self.folder = self.writable().or(self.folder.take());
+        Ok(())
     }
 
     fn prepare(&mut self, config: &Config, manifest: &Manifest) -> Result<Option<String>> {
@@ -126,7 +132,7 @@ impl Listing for ReleaseListing<'_> {
                 "the release {tag} is immutable, and lacks {name}; release a new version, and leave \
                  it to crossdock to make the release"
             );
-            ui::warn(format_args!("users can see the release {tag} while it is filled"));
+            ui::warn_once(format_args!("users can see the release {tag} while it is filled"));
         }
         Ok(())
     }
@@ -148,11 +154,7 @@ impl Listing for ReleaseListing<'_> {
         }
     }
 
-    fn show(
-        &self,
-        Manifest { version, .. }: &Manifest,
-        drop_claim: &dyn Fn() -> Result<()>,
-    ) -> Result<()> {
+    fn show(&self, Manifest { version, .. }: &Manifest, drop_claim: DropClaim) -> Result<()> {
         let release = self.release.as_ref().context("the destination was not claimed")?;
         // A higher version may have come out during the upload.
         let latest =

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 
 use super::listing::ReleaseListing;
-use crate::destination::files::{Listing, ShownVersion, Store, Unfinished};
+use crate::destination::files::{Listing, ShownVersion, Store, Unfinished, note_yank};
 use crate::destination::{Change, Verb, already_seen};
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
+use crate::remote::Folder;
 use crate::remote::forge::{self, Forge, ForgeRelease, Repo};
-use crate::remote::layout;
+use crate::remote::layout::{self, StateFile};
 
 pub struct Releases {
     pub(super) forge: Box<dyn Forge>,
@@ -29,6 +30,10 @@ impl Releases {
             moves_latest: false,
             takes_git_tags: true,
         })
+    }
+
+    fn find(&self, version: &Version) -> Result<Option<ForgeRelease>> {
+        Ok(self.forge.releases()?.into_iter().find(|release| release.version == *version))
     }
 }
 
@@ -87,7 +92,7 @@ impl Store for Releases {
         Ok(Box::new(listing))
     }
 
-    fn yank(&self, _: &str, version: &Version, undo: bool) -> Result<Change<'_>> {
+    fn yank(&self, project: &str, version: &Version, undo: bool) -> Result<Change<'_>> {
         let releases = self.forge.releases()?;
         let is_meant = |r: &&ForgeRelease| {
             r.version == *version || layout::without_build(&r.version) == *version
@@ -100,7 +105,15 @@ impl Store for Releases {
         let has_next =
             releases.iter().any(|other| other.can_be_latest() && other.tag != release.tag);
         let would_move = release.yanked() == undo && leads && has_next;
-        let apply = move || self.forge.set_yanked(&release, !undo, self.in_channel);
+        let project = project.to_owned();
+        let apply = move || {
+            self.forge.set_yanked(&release, !undo, self.in_channel)?;
+            // Installers can't read the title.
+            match release.frozen || !release.projects().contains(&project) {
+                true => Ok(()),
+                false => note_yank(&self.forge.folder(&release), &project, &release.version, !undo),
+            }
+        };
         let change = Change::new(self.place(), vec![Verb::of_yank(undo).on(version)], apply);
         Ok(change.then_point(move |dry_run| {
             let moved =
@@ -109,17 +122,26 @@ impl Store for Releases {
         }))
     }
 
-    fn unfinished(&self, _: &str, version: &Version) -> Result<Option<Unfinished<'_>>> {
-        let Some(draft) = self.forge.releases()?.into_iter().find(|r| r.version == *version) else {
-            return Ok(self.forge.staging(version).map(Unfinished::Claimed));
-        };
-        ensure!(draft.draft && !self.forge.was_just_shown(&draft)?, already_seen(version));
-        if !draft.ours {
-            return Ok(Some(Unfinished::Claimed(self.forge.folder(&draft))));
+    fn writable(&self, version: &Version) -> Result<Option<Folder>> {
+        Ok(self.forge.writable(self.find(version)?.as_ref(), version))
+    }
+
+    fn unfinished(&self, project: &str, version: &Version) -> Result<Option<Unfinished<'_>>> {
+        let draft = self.find(version)?;
+        if let Some(draft) = &draft {
+            ensure!(draft.draft && !self.forge.was_just_shown(draft)?, already_seen(version));
         }
-        let actions = vec![Verb::Remove.on(format!("draft {}", draft.tag))];
-        Ok(Some(Unfinished::Draft(Change::new(self.place(), actions, move || {
-            self.forge.discard(&draft)
-        }))))
+        let Some(folder) = self.forge.writable(draft.as_ref(), version) else { return Ok(None) };
+        // A publish may be showing it this moment, and a release whose tag is deleted is a draft again.
+        ensure!(
+            folder.stat(&StateFile::Manifest.name(project, version))?.is_none(),
+            "{version} has all its files here, so users may have seen it; `crossdock publish` \
+             shows it, and if it must go, delete it on the forge"
+        );
+        let discard = |draft: ForgeRelease| {
+            let actions = vec![Verb::Remove.on(format!("draft {}", draft.tag))];
+            Change::new(self.place(), actions, move || self.forge.discard(&draft))
+        };
+        Ok(Some(Unfinished { folder, draft: draft.filter(|draft| draft.ours).map(discard) }))
     }
 }

@@ -294,5 +294,12 @@ fn read_tags_and_labels(scope: &TemplateScope, item: &Item, recipe: &mut Dockerf
 }
 
 fn add_label(recipe: &mut Dockerfile, key: &str, value: Option<String>) {
-    value.into_iter().for_each(|value| recipe.labels.set(key, value));
+    // They are in the published labels already.
+    let public = |part: &str| match part.strip_suffix(" }}") {
+        Some(start) if start.contains("{{ env.") => format!("{start} | public }}}}"),
+        _ => part.to_owned(),
+    };
+    if let Some(value) = value {
+        recipe.labels.set(key, String::from_iter(value.split_inclusive("}}").map(public)));
+    }
 }
