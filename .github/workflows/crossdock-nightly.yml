@@ -14,50 +14,16 @@ defaults:
     shell: bash
 
 jobs:
-  plan:
-    runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/checkout@v6
-        with:
-          fetch-depth: 0 # Versions come from tags and history.
-          persist-credentials: false
-      - name: Cache crossdock
-        uses: actions/cache@v5
-        with:
-          path: |
-            ~/.cargo/registry
-            ~/.cargo/git
-            target
-          key: xtask-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Cargo.lock', 'rust-toolchain*') }}
-      - run: cargo xtask ci github --check --config release.self.yaml
-      - run: cargo xtask plan --any-host --snapshot --config release.self.yaml
-
   build:
     name: build ${{ matrix.name }}
-    needs: plan
     runs-on: ${{ matrix.runner }}
     strategy:
       fail-fast: false
       matrix:
         include:
-          - name: darwin-amd64
-            target: darwin/amd64
-            runner: ubuntu-24.04
-          - name: darwin-arm64
-            target: darwin/arm64
-            runner: ubuntu-24.04
           - name: linux-amd64
-            target: linux/amd64
             runner: ubuntu-24.04
-          - name: linux-arm64
-            target: linux/arm64
-            runner: ubuntu-24.04
-          - name: windows-amd64
-            target: windows/amd64
-            runner: ubuntu-24.04
-          - name: windows-arm64
-            target: windows/arm64
-            runner: ubuntu-24.04
+            flags: "--target darwin/amd64,darwin/arm64,linux/amd64-musl,linux/arm64-musl,windows/amd64,windows/arm64"
     env:
       CROSSDOCK_CACHE_DIR: ${{ github.workspace }}/.crossdock/ci/cache
     steps:
@@ -73,6 +39,8 @@ jobs:
             ~/.cargo/git
             target
           key: xtask-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Cargo.lock', 'rust-toolchain*') }}
+      - name: Check the workflows
+        run: cargo xtask ci github --check --config release.self.yaml
       - name: Cache the build
         uses: actions/cache@v5
         with:
@@ -80,77 +48,55 @@ jobs:
             .crossdock
             ~/.cargo/registry
             ~/.cargo/git
-          key: crossdock-${{ matrix.name }}-at-${{ hashFiles('**/Cargo.lock', '**/go.sum', 'rust-toolchain*', 'release.self.yaml') }}
+          key: crossdock-${{ matrix.name }}-at-${{ github.run_id }}
           restore-keys: crossdock-${{ matrix.name }}-at-
-      - run: "cargo xtask release --target ${{ matrix.target }} --snapshot --keep-going --out dist --config release.self.yaml"
-      - uses: actions/upload-artifact@v6
-        with:
-          name: part-${{ matrix.name }}
-          path: dist
-          overwrite: true
-          retention-days: 7
-
-  merge:
-    needs: build
-    runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/checkout@v6
-        with:
-          fetch-depth: 0 # Versions come from tags and history.
-          persist-credentials: false
-      - name: Cache crossdock
-        uses: actions/cache@v5
-        with:
-          path: |
-            ~/.cargo/registry
-            ~/.cargo/git
-            target
-          key: xtask-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Cargo.lock', 'rust-toolchain*') }}
-      - uses: actions/download-artifact@v7
-        with:
-          pattern: part-*
-          path: .crossdock/parts
-      - run: cargo xtask merge .crossdock/parts/* --out dist --config release.self.yaml
+      - name: Release
+        run: "cargo xtask release --snapshot --report crossdock-reports/build-${{ matrix.name }}.json --keep-going --out dist --config release.self.yaml"
       - uses: actions/upload-artifact@v6
         with:
           name: dist
           path: dist
           overwrite: true
           retention-days: 7
+      - uses: actions/upload-artifact@v6
+        if: ${{ !cancelled() }}
+        with:
+          name: report-build-${{ matrix.name }}
+          path: crossdock-reports
+          overwrite: true
+          retention-days: 7
 
   smoke:
     name: smoke ${{ matrix.name }}
-    needs: merge
+    needs: build
+    if: ${{ !cancelled() }}
     runs-on: ${{ matrix.runner }}
     strategy:
       fail-fast: false
       matrix:
         include:
           - name: darwin-amd64
-            target: darwin/amd64
             runner: macos-15-intel
-            require: --require darwin/amd64
+            flags: --target darwin/amd64 --require darwin/amd64
           - name: darwin-arm64
-            target: darwin/arm64
             runner: macos-15
-            require: --require darwin/arm64
+            flags: --target darwin/arm64 --require darwin/arm64
           - name: linux-amd64
-            target: linux/amd64
             runner: ubuntu-24.04
-            require: --require linux/amd64
+            flags: --target linux/amd64-musl --require linux/amd64-musl
           - name: linux-arm64
-            target: linux/arm64
             runner: ubuntu-24.04-arm
-            require: --require linux/arm64
+            flags: --target linux/arm64-musl --require linux/arm64-musl
           - name: windows-amd64
-            target: windows/amd64
             runner: windows-2025
-            require: --require windows/amd64
+            flags: --target windows/amd64 --require windows/amd64
           - name: windows-arm64
-            target: windows/arm64
             runner: windows-11-arm
-            require: --require windows/arm64
+            flags: --target windows/arm64 --require windows/arm64
     steps:
+      - name: Keep the commit's line ends
+        if: runner.os == 'Windows'
+        run: git config --global core.autocrlf false && git config --global core.eol lf
       - uses: actions/checkout@v6
         with:
           fetch-depth: 0 # Versions come from tags and history.
@@ -164,19 +110,30 @@ jobs:
             target
           key: xtask-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Cargo.lock', 'rust-toolchain*') }}
       - uses: actions/download-artifact@v7
+        if: needs.build.result == 'success'
         with:
           name: dist
           path: dist
-      - run: "cargo xtask smoke --from dist --target ${{ matrix.target }} ${{ matrix.require }} --junit smoke.xml --config release.self.yaml"
+      - name: Test the build
+        if: needs.build.result == 'success'
+        run: "cargo xtask smoke --from dist ${{ matrix.flags }} --junit crossdock-reports/smoke-${{ matrix.name }}.xml --report crossdock-reports/smoke-${{ matrix.name }}.json --config release.self.yaml"
+      # Whatever became of tonight's build. A failure fails the summary, and holds no snapshot back.
+      - name: Test what users download
+        if: ${{ !cancelled() }}
+        continue-on-error: true
+        run: "cargo xtask smoke --published ${{ matrix.flags }} --junit crossdock-reports/published-${{ matrix.name }}.xml --report crossdock-reports/published-${{ matrix.name }}.json --config release.self.yaml"
+        env:
+          GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
-          name: smoke-${{ matrix.name }}
-          path: smoke.xml
+          name: report-smoke-${{ matrix.name }}
+          path: crossdock-reports
           overwrite: true
+          retention-days: 7
 
   publish:
-    needs: smoke
+    needs: [build, smoke]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -197,42 +154,15 @@ jobs:
         with:
           name: dist
           path: dist
-      - run: cargo xtask publish --channel nightly --out dist --config release.self.yaml
+      - name: Publish
+        run: cargo xtask publish --channel nightly --if-new --out dist --config release.self.yaml
         env:
           GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
 
-  # What a new user gets today, whatever became of tonight's build.
-  stable:
-    name: stable ${{ matrix.name }}
-    runs-on: ${{ matrix.runner }}
-    strategy:
-      fail-fast: false
-      matrix:
-        include:
-          - name: darwin-amd64
-            target: darwin/amd64
-            runner: macos-15-intel
-            require: --require darwin/amd64
-          - name: darwin-arm64
-            target: darwin/arm64
-            runner: macos-15
-            require: --require darwin/arm64
-          - name: linux-amd64
-            target: linux/amd64
-            runner: ubuntu-24.04
-            require: --require linux/amd64
-          - name: linux-arm64
-            target: linux/arm64
-            runner: ubuntu-24.04-arm
-            require: --require linux/arm64
-          - name: windows-amd64
-            target: windows/amd64
-            runner: windows-2025
-            require: --require windows/amd64
-          - name: windows-arm64
-            target: windows/arm64
-            runner: windows-11-arm
-            require: --require windows/arm64
+  summary:
+    needs: smoke
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v6
         with:
@@ -246,12 +176,10 @@ jobs:
             ~/.cargo/git
             target
           key: xtask-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('Cargo.lock', 'rust-toolchain*') }}
-      - run: 'cargo xtask smoke --from "github://github.com/${GITHUB_REPOSITORY}" --target ${{ matrix.target }} ${{ matrix.require }} --junit stable.xml --config release.self.yaml'
-        env:
-          GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}
-      - uses: actions/upload-artifact@v6
-        if: ${{ !cancelled() }}
+      - uses: actions/download-artifact@v7
         with:
-          name: stable-${{ matrix.name }}
-          path: stable.xml
-          overwrite: true
+          pattern: report-*
+          merge-multiple: true
+          path: crossdock-reports
+      - name: Write the summary
+        run: 'cargo xtask summary crossdock-reports --config release.self.yaml | tee -a "$GITHUB_STEP_SUMMARY"'

@@ -95,7 +95,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         images: args.images,
         current_config: args.current_config,
         current_toolchain: args.current_toolchain,
-        signers: &if args.publish { sign::signers(&config.sign)? } else { Vec::new() },
+        signers: &if args.publish { sign::signers(&config)? } else { Vec::new() },
         options: &Options {
             install: !args.no_install,
             wants_clean_tree: false,

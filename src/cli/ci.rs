@@ -7,13 +7,11 @@ use serde_json::json;
 
 use super::Common;
 use crate::model::config::Config;
-use crate::setup::ci::{self, MARK, Service, Workflow};
+use crate::setup::ci::{self, GITLAB_ENTRY, MARK, Service, Workflow};
+use crate::setup::pin;
 use crate::support::error::usage;
 use crate::support::files::{self, shown, slashed};
 use crate::support::{text, ui};
-
-/// The file that GitLab starts from. It is the user's, and includes ours.
-const GITLAB_ENTRY: &str = ".gitlab-ci.yml";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,9 +29,13 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     let Some(top) = crate::support::git::top(&file) else {
         return Err(usage(format!("{} is in no git repository; run `git init`", shown(&file))));
     };
-    let mut workflows = Vec::new();
+    let (mut workflows, mut lacks, pin) = (Vec::new(), Vec::new(), ci::pin(&config, top)?);
+    if let Some(pin) = pin.as_ref().filter(|_| !pin::path(top).exists()) {
+        workflows.push(Workflow { path: pin::path(top), text: Some(pin.to_string()) });
+    }
     for service in services(args, top, &config.project) {
-        let own = ci::workflows(service, &config, &file, top)?;
+        let (own, lacking) = ci::workflows(service, &config, (&file, top), pin.as_ref())?;
+        lacks.extend(lacking);
         let entry = (service == Service::Gitlab).then(|| gitlab_entry(top, &own[0].path)).flatten();
         workflows.extend(own.into_iter().chain(entry));
     }
@@ -58,6 +60,9 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
             None => fs_err::remove_file(path)?,
         }
         ui::say(if text.is_some() { "Wrote" } else { "Removed" }, shown(path));
+    }
+    if !args.check {
+        lacks.iter().for_each(ui::warn_once);
     }
     let stale: Vec<String> = stale.iter().map(|workflow| shown(&workflow.path)).collect();
     if common.json {

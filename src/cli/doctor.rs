@@ -21,7 +21,7 @@ pub fn run(common: &Common, selection: &Selection) -> Result<()> {
         let row = |need: &Need| {
             let advice = match (need.present, need.automatic, &need.fix) {
                 (true, ..) => String::new(),
-                (false, true, Some(fix)) => format!("`release` will run: {fix}"),
+                (false, true, _) => "`release` will install it".into(),
                 (false, _, Some(fix)) => format!("run: {fix}"),
                 (false, _, None) => "install it".into(),
             };

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Common;
+use crate::setup::init::xtask::Xtask;
 use crate::setup::init::{self, goreleaser};
 use crate::support::error::usage;
 use crate::support::files::{self, shown};
@@ -19,6 +20,9 @@ pub struct Args {
     /// Replace a release.yaml that is already there
     #[arg(long)]
     force: bool,
+    /// Also add `cargo xtask release` to the Cargo workspace; a release.yaml that is there stays
+    #[arg(long)]
+    xtask: bool,
 }
 
 pub fn run(common: &Common, args: &Args) -> Result<()> {
@@ -34,7 +38,14 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     if real(&path).is_some() && real(&path) == source.as_ref().and_then(real) {
         return Err(usage("--config names the file to write; name the one to convert with --from"));
     }
+    let xtask = args.xtask.then(|| Xtask::prepare(&dir)).transpose()?;
     if path.exists() && !args.force {
+        if let Some(xtask) = xtask {
+            xtask.write()?;
+            ui::say("Ready", format_args!("for `{}`", xtask.command));
+            let json = json!({ "file": shown(&path), "from": null, "notes": [] });
+            return if common.json { ui::print_json(&json) } else { Ok(()) };
+        }
         return Err(usage(format!("{} is already there; replace it with --force", shown(&path))));
     }
     let draft = match &source {
@@ -44,6 +55,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     let source = source.as_deref().map(shown);
     let name = source.as_deref().unwrap_or_default();
     files::write(&path, draft.text(name)?)?;
+    xtask.iter().try_for_each(Xtask::write)?;
     if common.json {
         return ui::print_json(
             &json!({ "file": shown(&path), "from": source, "notes": draft.notes }),
@@ -51,6 +63,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     }
     draft.notes.iter().try_for_each(|note| ui::print(format_args!("{}\n", note.shown(name))))?;
     let from = source.map(|source| format!(" from {source}")).unwrap_or_default();
-    ui::say("Wrote", format_args!("{}{from}; next, run `crossdock plan`", shown(&path)));
+    let next = xtask.map_or("crossdock plan", |xtask| xtask.command);
+    ui::say("Wrote", format_args!("{}{from}; next, run `{next}`", shown(&path)));
     Ok(())
 }

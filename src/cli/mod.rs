@@ -11,6 +11,7 @@ mod environment;
 mod init;
 mod merge;
 mod notes;
+mod pin;
 mod places;
 mod plan;
 mod publish;
@@ -18,6 +19,7 @@ mod release;
 mod schema;
 mod selection;
 mod smoke;
+mod summary;
 mod targets;
 mod verify;
 mod yank;
@@ -30,6 +32,7 @@ use clap::{Parser, Subcommand};
 pub use common::Common;
 pub use selection::Selection;
 
+use crate::setup::pin::VERSION;
 use crate::support::error::Usage;
 use crate::support::{process, ui};
 
@@ -42,11 +45,6 @@ struct Cli {
     #[command(flatten)]
     common: Common,
 }
-
-const VERSION: &str = match option_env!("CROSSDOCK_VERSION") {
-    Some(version) => version,
-    None => env!("CARGO_PKG_VERSION"),
-};
 
 #[derive(Subcommand)]
 enum Command {
@@ -72,6 +70,10 @@ enum Command {
     Notes(notes::Args),
     /// Write CI workflows from the matrix
     Ci(ci::Args),
+    /// Choose the crossdock that `cargo xtask` and the workflows run
+    Pin(pin::Args),
+    /// Join the reports of a night's jobs, as Markdown
+    Summary(summary::Args),
     /// Say what this machine lacks for the release, and how to get it
     Doctor(Selection),
     /// Install a release as a user would, and run what was installed
@@ -92,6 +94,8 @@ fn dispatch(Cli { command, common }: Cli) -> Result<()> {
     match command {
         Command::Init(args) => init::run(&common, &args),
         Command::Ci(args) => ci::run(&common, &args),
+        Command::Pin(args) => pin::run(&common, args),
+        Command::Summary(args) => summary::run(&common, &args),
         Command::Plan(args) => plan::run(&common, &args),
         Command::Release(args) => release::run(&common, args),
         Command::Verify(args) => verify::run(&common, &args),

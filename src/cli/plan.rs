@@ -18,11 +18,18 @@ pub struct Args {
     /// Accept targets that only another kind of machine can build
     #[arg(long)]
     any_host: bool,
+    /// Run the `before` hooks, if release.yaml names something that only they can make
+    #[arg(long)]
+    hooks: bool,
 }
 
 pub fn run(common: &Common, args: &Args) -> Result<()> {
     let request = Request { any_host: args.any_host, ..args.selection.request() };
-    let planned = Planned::load(&common.config_path()?, &common.out_dir()?, &request)?;
+    let (file, out) = (common.config_path()?, common.out_dir()?);
+    let mut planned = Planned::load(&file, &out, &request)?;
+    if args.hooks {
+        planned = planned.after_hooks(&file, &out, &request)?;
+    }
     Strays::find(&planned)?.check(&planned, false)?;
     let Planned { plan, config, .. } = planned;
     smoke::validate(&config, &plan.manifest(Vec::new()))?;

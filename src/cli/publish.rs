@@ -1,5 +1,7 @@
 //! `crossdock publish`.
 
+use std::num::NonZeroUsize;
+
 use anyhow::{Result, ensure};
 
 use super::Common;
@@ -21,6 +23,12 @@ pub struct Args {
     /// Sign published files that no signature covers, which you have checked yourself
     #[arg(long)]
     trust_unsigned: bool,
+    /// Succeed if the channel has this version already, though with other bytes
+    #[arg(long, requires = "channel", conflicts_with = "abandon")]
+    if_new: bool,
+    /// Afterwards delete the channel's snapshots, but for the newest N
+    #[arg(long, value_name = "N", requires = "channel", conflicts_with = "abandon")]
+    keep: Option<NonZeroUsize>,
     /// The version that dist/ must hold, or the one to abandon [default: dist/'s]
     #[arg(long, value_name = "V", value_parser = version::parse)]
     version: Option<Version>,
@@ -44,9 +52,16 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
             return publish::abandon(publishing, &dist, &manifest.version);
         }
         let takes_files = publishing.entries()?.iter().any(|(_, takes_files)| *takes_files);
-        let signers =
-            if takes_files { sign::signers(&publishing.config.sign)? } else { Vec::new() };
-        let publishing = &PublishOptions { trusts_unsigned: args.trust_unsigned, ..*publishing };
-        publish::run(publishing, &publishing.release(&dist, &manifest, &signers))
+        let signers = if takes_files { sign::signers(publishing.config)? } else { Vec::new() };
+        let publishing = &PublishOptions {
+            trusts_unsigned: args.trust_unsigned,
+            if_new: args.if_new,
+            ..*publishing
+        };
+        let mut report = publish::run(publishing, &publishing.release(&dist, &manifest, &signers))?;
+        if let Some(keep) = args.keep {
+            publish::prune(publishing, &manifest, keep.get(), &mut report)?;
+        }
+        Ok(report)
     })
 }

@@ -8,6 +8,7 @@ use anyhow::Result;
 use indicatif::DecimalBytes;
 
 use super::{Common, Selection};
+use crate::check::summary::JobReport;
 use crate::model::manifest::Manifest;
 use crate::release::{self, Options, Released};
 use crate::support::files::shown;
@@ -29,20 +30,23 @@ pub struct Args {
     /// Write a trace of the steps, for Chrome or Perfetto
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Write each target's result to FILE, for `crossdock summary`
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
 }
 
 pub fn run(common: &Common, args: Args) -> Result<()> {
     let (began, out) = (Instant::now(), common.out_dir()?);
-    let Args { selection, keep_going, no_install, explain, trace } = args;
+    let Args { selection, keep_going, no_install, explain, trace, report } = args;
     let options =
         Options { keep_going, install: !no_install, explain, trace, ..Options::new(common.jobs()) };
-    let Released { manifest, steps } = release::run(
-        common.load_config()?,
-        &common.config_path()?,
-        &out,
-        &selection.request(),
-        &options,
-    )?;
+    let released = common.config_path().and_then(|file| {
+        release::run(common.load_config()?, &file, &out, &selection.request(), &options)
+    });
+    if let Some(file) = report {
+        JobReport::of_build(released.as_ref().map(|it| &it.manifest), keep_going).write(&file)?;
+    }
+    let Released { manifest, steps } = released?;
     if common.json {
         let mut json = serde_json::to_value(&manifest)?;
         json["steps"] = serde_json::to_value(&steps)?;

@@ -73,7 +73,7 @@ fn published(common: &Common, args: &Args, from: &str) -> Result<()> {
             all => bail!(usage(format!("choose one of {} with --project", all.join(", ")))),
         },
     };
-    let signers = config.map_or(Ok(Vec::new()), |config| sign::checkers(&config.sign))?;
+    let signers = config.as_ref().map_or(Ok(Vec::new()), sign::checkers)?;
     let mut found = verify::published::find(&*store, &project, args.version.as_ref())?;
     let problems =
         common.transfers()?.install(|| verify::published::check(&*store, &found, &signers));

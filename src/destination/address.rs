@@ -1,5 +1,7 @@
 //! Where users download a project's files from.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::kinds::kind_of;
@@ -9,6 +11,7 @@ use crate::model::template::Vars;
 use crate::model::version::Version;
 use crate::remote::layout::{self, VERSION_HOLE};
 use crate::remote::parse_url;
+use crate::support::variables::variable;
 use crate::support::yaml::At;
 
 pub struct DownloadAddress {
@@ -21,7 +24,11 @@ pub struct DownloadAddress {
 impl DownloadAddress {
     /// `installers.base_url`, else the first destination that has every archive and a public URL.
     pub fn new(config: &Config, version: &Version, tag: Option<&str>) -> Result<Self> {
+        // CI names its own repository, which is no secret and the same in every job.
+        let own =
+            ["GITHUB_REPOSITORY", "CI_PROJECT_PATH"].map(|name| Some((name, variable(&[name])?)));
         let vars = Vars::default().with("project", &config.project);
+        let vars = vars.with_value("env", BTreeMap::from_iter(own.into_iter().flatten()));
         let takes_all = |entry: &&At<PublishEntry>| {
             entry.only.is_empty() && kind_of(entry).is_ok_and(|(kind, _)| kind.takes_files())
         };
@@ -30,7 +37,7 @@ impl DownloadAddress {
         whole.sort_by_key(|entry| entry.url.is_some() && entry.latest == Some(false));
         let tag = tag.map(|tag| tag.replace(&version.to_string(), VERSION_HOLE));
         let public = |entry: &At<PublishEntry>| {
-            // A setting that needs `env` gives none, since a release's bytes must not depend on that.
+            // A setting that needs more of `env` gives none, since a release's bytes must not depend on that.
             let (kind, address) = kind_of(entry).ok()?;
             let url = match &entry.url {
                 Some(url) => vars.render(url).ok(),
@@ -58,6 +65,15 @@ impl DownloadAddress {
                 .unwrap_or(latest),
         })
     }
+}
+
+/// The destination that users download from: it has every archive, and at best a `url`.
+pub fn users_entry(config: &Config) -> Option<&At<PublishEntry>> {
+    let ranked = config.publish.iter().filter_map(|entry| {
+        let (kind, address) = kind_of(entry).ok().filter(|(kind, _)| kind.takes_files())?;
+        Some(((!entry.only.is_empty(), entry.url.is_none(), kind.is_in_checkout(address)), entry))
+    });
+    ranked.min_by_key(|(rank, _)| *rank).map(|(_, entry)| entry)
 }
 
 /// The other name that a destination gives a pointer.

@@ -16,11 +16,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-pub use address::{DownloadAddress, renamed};
+pub use address::{DownloadAddress, renamed, users_entry};
 pub use change::{Action, Change, Verb};
 pub use kinds::{Releases, kind_of, open_from};
 pub use options::{Chosen, PublishOptions};
-pub use settings::Settings;
+use settings::Settings;
 
 use crate::model::config::Config;
 use crate::model::manifest::{Artifact, Manifest};
@@ -46,6 +46,14 @@ pub trait Destination: Send + Sync {
     fn yank(&self, release: &EarlierRelease, undo: bool) -> Result<Option<Change<'_>>>;
     /// Fails if users have seen the version.
     fn abandon(&self, _release: &EarlierRelease) -> Result<Option<Change<'_>>> {
+        Ok(None)
+    }
+    /// The versions that it holds of the project that `release` is of.
+    fn versions(&self, _release: &EarlierRelease) -> Result<BTreeSet<Version>> {
+        Ok(BTreeSet::new())
+    }
+    /// Deletes an old snapshot for good. Until that is done, `versions` has it.
+    fn delete(&self, _release: &EarlierRelease) -> Result<Option<Change<'_>>> {
         Ok(None)
     }
     /// Those of `targets` that it lacks, though a manifest can't show that.

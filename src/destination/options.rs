@@ -26,6 +26,8 @@ pub struct PublishOptions<'a> {
     pub dry_run: bool,
     /// Sign published files that no signature covers.
     pub trusts_unsigned: bool,
+    /// A version that is out already with other bytes is no error.
+    pub if_new: bool,
 }
 
 /// A destination, and its `after` command.
@@ -36,7 +38,15 @@ pub struct Chosen<'a> {
 
 impl<'a> PublishOptions<'a> {
     pub fn new(config: &'a Config, to: &'a [String], dry_run: bool) -> Self {
-        Self { config, to, channel: None, dist: None, dry_run, trusts_unsigned: false }
+        Self {
+            config,
+            to,
+            channel: None,
+            dist: None,
+            dry_run,
+            trusts_unsigned: false,
+            if_new: false,
+        }
     }
 
     /// The chosen entries of `publish:`, each with whether it takes files.
@@ -86,6 +96,16 @@ impl<'a> PublishOptions<'a> {
         let destination =
             kind.open(Settings { channel: self.channel, dist: self.dist, ..settings })?;
         Ok(Chosen { destination, after: entry.after.as_ref() })
+    }
+
+    /// The folder or URL at which an installer reads the entry's files, if it has one.
+    pub fn plain_address(&self, entry: &'a At<PublishEntry>) -> Result<Option<String>> {
+        let (kind, address) = kind_of(entry)?;
+        let settings = Settings::new(self.config, entry, address, self.vars());
+        match &entry.url {
+            Some(url) => settings.web_folder(url).map(Some),
+            None => kind.plain_address(&settings),
+        }
     }
 
     /// The chosen destinations that take files, or the others.

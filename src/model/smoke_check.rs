@@ -91,9 +91,8 @@ pub fn for_binary(
     let output = match &check.expect {
         Some(text) => ExpectedOutput::Holds(render(text, vars)?),
         None => {
-            let versions = [&manifest.version]
-                .into_iter()
-                .chain(binary.cargo_version.iter().filter(|_| manifest.snapshot));
+            let own = binary.cargo_version.iter().chain(&binary.module_version);
+            let versions = [&manifest.version].into_iter().chain(own.filter(|_| manifest.snapshot));
             // Programs often leave out the `+build` part, or add one.
             ExpectedOutput::Version(
                 versions.map(|version| version.to_string().split('+').take(1).collect()).collect(),

@@ -1,5 +1,7 @@
 //! Versions: reading them from tags and flags, naming snapshots, and OS version numbers.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -85,6 +87,29 @@ pub fn snapshot(
     version.pre = Prerelease::new(&parts.join("."))?;
     version.build = BuildMetadata::EMPTY;
     Ok(version)
+}
+
+/// A snapshot's place in history: its commit's time and count.
+pub fn snapshot_position(version: &Version) -> Option<(u64, u64)> {
+    let parts = Vec::from_iter(version.pre.split('.'));
+    let [.., "dev", count, time, id] = parts[..] else { return None };
+    time.parse().ok().zip(count.parse().ok()).filter(|_| id.starts_with('g'))
+}
+
+/// A channel's order: highest first, except that snapshots go by their commits where a tag has
+/// lowered the number, as a first tag of 0.0.1 does after snapshots of 0.1.0.
+pub fn newest_first<T>(mut all: Vec<T>, version: impl Fn(&T) -> &Version) -> Vec<T> {
+    all.sort_by(|a, b| version(b).cmp(version(a)));
+    let places = Vec::from_iter(all.iter().map(|it| snapshot_position(version(it)).is_some()));
+    let (mut snapshots, others): (Vec<T>, Vec<T>) =
+        all.into_iter().partition(|it| snapshot_position(version(it)).is_some());
+    let mut newest = BTreeMap::new();
+    for each in snapshots.iter().map(&version) {
+        newest.entry(base(each)).or_insert(snapshot_position(each));
+    }
+    snapshots.sort_by_key(|it| Reverse(newest[&base(version(it))]));
+    let (mut snapshots, mut others) = (snapshots.into_iter(), others.into_iter());
+    places.into_iter().filter_map(|it| if it { snapshots.next() } else { others.next() }).collect()
 }
 
 /// A version of glibc or macOS, such as `2.17`.

@@ -81,6 +81,24 @@ impl Dist {
         Ok(path)
     }
 
+    /// Has git overlook our files until the release is done, or Go would call it `+dirty`.
+    pub fn hide_from_git(&self) -> Result<()> {
+        // One of the user's own stays as it is.
+        let Ok(path) = self.claim(".gitignore") else { return Ok(()) };
+        let special = |c: char| "\\*?[ ".contains(c).then_some('\\');
+        let line = |name: &String| {
+            format!(
+                "/{}\n",
+                String::from_iter(name.chars().flat_map(|c| special(c).into_iter().chain([c])))
+            )
+        };
+        let names = String::from_iter(locked(&self.owned).0.iter().map(line));
+        files::write(
+            &path,
+            format!(".crossdock-*\n/images/*/blobs/\n/images/*/oci-layout\n{names}"),
+        )
+    }
+
     /// Writes a small file, unless it is there already.
     pub fn put(&self, name: &str, kind: manifest::Kind, bytes: &[u8]) -> Result<Artifact> {
         let path = self.claim(name)?;

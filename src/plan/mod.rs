@@ -93,6 +93,8 @@ pub struct Plan {
     pub targets: Vec<Target>,
     pub complete: bool,
     pub before: Vec<Invocation>,
+    /// It names a program or file that is not there, in the hope that those make it.
+    pub awaits_hooks: bool,
     pub steps: Vec<Step>,
     /// The `files` of its archives and images.
     pub packed: BTreeSet<Query>,
@@ -166,7 +168,8 @@ pub fn plan(
         return Ok(Outcome::NeedsFiles(planner.state.unanswered));
     }
     planner.check_selection();
-    let PlanState { steps, problems, warnings, left_out, packed, met, .. } = planner.state;
+    let PlanState { steps, problems, warnings, left_out, awaits_hooks, packed, met, .. } =
+        planner.state;
     problems.check()?;
     let is_made = |target: &&Target| {
         let mut outputs =
@@ -177,6 +180,7 @@ pub fn plan(
         targets: planner.matrix.iter().filter(is_made).cloned().collect(),
         config_digest: config.digest()?,
         complete: !left_out,
+        awaits_hooks: awaits_hooks || steps.iter().any(|it| matches!(it.work, Work::Awaited)),
         identity,
         before,
         steps,
@@ -265,6 +269,7 @@ struct PlanState {
     /// The indexes of the `--only` globs that matched.
     only_used: BTreeSet<usize>,
     left_out: bool,
+    awaits_hooks: bool,
     unanswered: BTreeSet<Query>,
     packed: BTreeSet<Query>,
     met: BTreeMap<Meeting, Place>,
@@ -361,6 +366,7 @@ impl<'a> Planner<'a> {
             if !self.scope.hooks_pending {
                 return Err(pattern.error(format_args!("{missing}; {hint}")));
             }
+            self.state.awaits_hooks = true;
             self.state.warnings.insert(format!("{missing} yet; a `before` hook must make it"));
         }
         Ok(found)

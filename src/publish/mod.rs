@@ -5,6 +5,7 @@ pub mod after;
 mod checks;
 mod order;
 mod report;
+mod snapshots;
 mod yank;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use anyhow::Result;
 pub use abandon::abandon;
 pub use order::run;
 pub use report::{DestinationReport, PublishReport};
+pub use snapshots::prune;
 pub use yank::yank;
 
 use crate::destination::files::FileDestination;

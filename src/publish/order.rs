@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use super::report::PublishReport;
-use super::{after, all, checks, open};
+use super::{after, all, checks, open, snapshots};
 use crate::destination::{Chosen, PublishOptions, Release, Tier, Upload, Verb};
 use crate::support::process::Invocation;
+use crate::support::ui;
 
 struct Pending<'a> {
     upload: Box<dyn Upload + 'a>,
@@ -23,8 +24,14 @@ pub fn run(options: &PublishOptions, release: &Release) -> Result<PublishReport>
     let version = &release.manifest.version;
     checks::release(release, options.channel)?;
     let chosen = open(&PublishOptions { dist: Some(release.dist), ..*options })?;
-    let prepared = all(chosen.par_iter().map(|each| prepare(options, each, release)).collect())?;
-    let mut pending = Vec::from_iter(prepared.into_iter().flatten());
+    let prepared: Vec<_> = chosen.par_iter().map(|each| prepare(options, each, release)).collect();
+    if let Some(Err(error)) = prepared.iter().find(|each| options.if_new && each.is_err())
+        && snapshots::is_out(&chosen, release.manifest)
+    {
+        ui::say("Leaving", format_args!("{version} as it was published ({error:#})"));
+        return Ok(PublishReport::new(options, version));
+    }
+    let mut pending = Vec::from_iter(all(prepared)?.into_iter().flatten());
     if pending.iter().any(|each| each.upload.is_yanked()) {
         pending.retain(|each| each.tier == Tier::Files);
     }

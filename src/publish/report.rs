@@ -36,6 +36,13 @@ impl PublishReport {
     pub fn add(&mut self, destination: String, actions: Vec<Action>) {
         self.destinations.push(DestinationReport { destination, actions });
     }
+
+    pub(super) fn extend(&mut self, destination: String, actions: Vec<Action>) {
+        match self.destinations.iter_mut().find(|it| it.destination == destination) {
+            Some(known) => known.actions.extend(actions),
+            None => self.add(destination, actions),
+        }
+    }
 }
 
 impl fmt::Display for PublishReport {

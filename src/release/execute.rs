@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Context as _, Result, bail};
 
 use super::execution::{Execution, Product};
 use super::sharing::Sharing;
@@ -14,6 +14,7 @@ use crate::build::{self, Built};
 use crate::engine::cache::Checkout;
 use crate::engine::run::{Budget, Context, Progress, Task, Trace, schedule};
 use crate::model::manifest::Artifact;
+use crate::model::target::Target;
 use crate::pack::dist::Dist;
 use crate::pack::{image, sbom};
 use crate::plan::{Plan, Step, Work};
@@ -80,7 +81,7 @@ pub(super) fn all(
     drop(progress);
     process::check_interrupted()?;
     if !failures.is_empty() {
-        return Err(report(steps, failures));
+        return Err(StepFailures::new(&planned.plan, failures).into());
     }
     let (mut artifacts, mut reports) = (Vec::new(), Vec::new());
     for (step, (output, reason)) in
@@ -96,18 +97,36 @@ pub(super) fn all(
     Ok((artifacts, reports))
 }
 
-/// Every failure, but a compiler's words only once where several targets got the same.
-fn report(steps: &[Step], failures: Vec<(usize, anyhow::Error)>) -> anyhow::Error {
-    let (mut lines, mut seen) = (Vec::new(), std::collections::HashMap::new());
-    for (index, error) in &failures {
-        let (label, text) = (&steps[*index].label, format!("{error:#}"));
-        let words = text.split("\nto repeat: ").next().unwrap_or_default().to_owned();
-        lines.push(match *seen.entry(words).or_insert(label) {
-            first if first == label => format!("{label}: {text}"),
-            first => format!("{label}: failed in the same way as {first}"),
-        });
+#[derive(Debug, thiserror::Error)]
+#[error("{}\nfinished steps are kept, and a rerun continues from them", self.lines().join("\nerror: "))]
+pub struct StepFailures {
+    /// All that were planned.
+    pub targets: Vec<Target>,
+    /// Each failed step's target, name and error.
+    pub steps: Vec<(Option<Target>, String, String)>,
+}
+
+impl StepFailures {
+    fn new(plan: &Plan, failures: Vec<(usize, anyhow::Error)>) -> Self {
+        let describe = |(index, error): (usize, anyhow::Error)| {
+            let Step { target, label, .. } = &plan.steps[index];
+            (target.clone(), label.clone(), format!("{error:#}"))
+        };
+        Self { targets: plan.targets.clone(), steps: failures.into_iter().map(describe).collect() }
     }
-    anyhow!("{}\nfinished steps are kept, and a rerun continues from them", lines.join("\nerror: "))
+
+    /// Every failure, but a compiler's words only once where several targets got the same.
+    fn lines(&self) -> Vec<String> {
+        let (mut lines, mut seen) = (Vec::new(), std::collections::HashMap::new());
+        for (_, label, text) in &self.steps {
+            let words = text.split("\nto repeat: ").next().unwrap_or_default();
+            lines.push(match *seen.entry(words).or_insert(label) {
+                first if first == label => format!("{label}: {text}"),
+                first => format!("{label}: failed in the same way as {first}"),
+            });
+        }
+        lines
+    }
 }
 
 impl Execution<'_> {

@@ -27,6 +27,7 @@ use crate::pack::dist;
 use crate::plan::{self, Outcome, Plan, Request};
 use crate::support::ui;
 use before::BeforeHooks;
+pub use execute::StepFailures;
 pub use private::Strays;
 use round::Round;
 
@@ -54,6 +55,15 @@ impl Planned {
                 Outcome::NeedsFiles(queries) => facts.search(queries)?,
             }
         }
+    }
+
+    /// Runs the `before` hooks if the plan counts on them, and plans again with what they made.
+    pub fn after_hooks(self, file: &Path, out: &Path, request: &Request) -> Result<Self> {
+        if !self.plan.awaits_hooks {
+            return Ok(self);
+        }
+        BeforeHooks::run(&self)?;
+        Self::new(self.config, file, out, &Request { hooks_ran: true, ..request.clone() })
     }
 }
 

@@ -14,6 +14,7 @@ use crate::engine::run::Trace;
 use crate::model::manifest::Manifest;
 use crate::pack::dist::Dist;
 use crate::pack::image;
+use crate::plan::Work;
 use crate::support::ui;
 
 pub struct Round<'a> {
@@ -57,6 +58,14 @@ impl Round<'_> {
         let names = Vec::from_iter(plan.outputs().map(|output| output.name.clone()));
         let remembered = cache.read::<Vec<_>>(&dist_id).unwrap_or_default();
         let dist = Dist::open(&facts.out, &names, &remembered)?;
+        let asks_git = |flag: &String| flag.contains("-buildvcs") && !flag.ends_with("=false");
+        if plan
+            .steps
+            .iter()
+            .any(|it| matches!(&it.work, Work::Go(go) if go.call.argv.iter().any(asks_git)))
+        {
+            dist.hide_from_git()?;
+        }
         let executed =
             execute::all(planned, &tools, &bases, (&checkout, &strays), &dist, options, trace);
         let (artifacts, ran) = executed.map_err(|error| sources::explain(error, facts))?;

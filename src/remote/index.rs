@@ -12,7 +12,7 @@ use super::layout::{self, StateFile};
 use super::{FileInfo, Folder};
 use crate::model::manifest::{Manifest, Unknown};
 use crate::model::target::Target;
-use crate::model::version::Version;
+use crate::model::version::{self, Version};
 
 const SCHEMA: u32 = 1;
 
@@ -111,6 +111,21 @@ impl Index {
         })
     }
 
+    /// Takes a version out before its files go. A rebuilt index finds it until they have.
+    pub fn remove(
+        folder: &Folder,
+        project: &str,
+        version: &Version,
+        remove_files: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        Self::update(folder, project, |index| index.versions.retain(|it| it.version != *version))?;
+        remove_files()?;
+        folder.update(&layout::versions(project), |bytes| {
+            let others = noted(bytes).into_iter().filter(|other| other != version);
+            Ok(bytes.map(|_| String::from_iter(others.map(|it| format!("{it}\n"))).into_bytes()))
+        })
+    }
+
     /// Before the index is written, so that one of the two files is always whole.
     fn note_versions(&self, folder: &Folder) -> Result<()> {
         folder.update(&layout::versions(&self.project), |bytes| {
@@ -140,11 +155,14 @@ impl Index {
         entries.for_each(|entry| entry.yanked = yanked);
     }
 
-    /// The version that pointers follow: the highest that is not yanked, and outside a channel,
-    /// stable.
-    pub fn highest(&self, prereleases: bool) -> Option<&Version> {
+    /// The version that pointers follow: the highest stable one that is not yanked, or a channel's
+    /// newest.
+    pub fn highest(&self, in_channel: bool) -> Option<&Version> {
         let live = self.versions.iter().filter(|entry| !entry.yanked).map(|entry| &entry.version);
-        live.filter(|version| prereleases || version.pre.is_empty()).max()
+        match in_channel {
+            true => version::newest_first(live.collect(), |version| version).into_iter().next(),
+            false => live.filter(|version| version.pre.is_empty()).max(),
+        }
     }
 }
 

@@ -1,4 +1,5 @@
-//! Writes a project's own files: release.yaml and CI workflows.
+//! Writes a project's own files: release.yaml, its xtask, crossdock.pin and CI workflows.
 
 pub mod ci;
 pub mod init;
+pub mod pin;

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::{Purpose, Scratch, key_file, put};
 use crate::model::config::SignEntry;
+use crate::model::version;
 use crate::support::process::Invocation;
 
 /// With no authority to trust, cosign asks no server.
@@ -44,11 +45,14 @@ impl CosignKeys {
             (None, None, None, Some(key)) => Expected::Key {
                 pem: Invocation::new(dir, ["cosign", "public-key", "--key", key]).read()?,
             },
-            _ => bail!("cosign takes either a `key`, or an `identity` and its `issuer`"),
+            _ => bail!(
+                "cosign takes either a `key`, or an `identity` and its `issuer`; those two follow \
+                 from a `repository` on GitHub or GitLab"
+            ),
         };
         let logged = entry.transparency_log.as_ref().map_or(!has_key, |logged| logged.value);
         ensure!(logged || has_key, "without a `key`, cosign needs the `transparency_log`");
-        Invocation::new(dir, ["cosign"]).command()?;
+        check_version(dir)?;
         Ok(Self { dir: dir.to_owned(), secret, expected, logged })
     }
 
@@ -79,4 +83,20 @@ impl CosignKeys {
         call.argv.push(files.file.clone());
         call.run().map(drop)
     }
+}
+
+/// Earlier ones write another kind of bundle under the same name.
+fn check_version(dir: &Path) -> Result<()> {
+    let said = Invocation::new(dir, ["cosign", "version"]).run()?;
+    let version =
+        said.lines().find_map(|line| line.strip_prefix("GitVersion:")).unwrap_or("").trim();
+    let is_new = match version::parse(version) {
+        Ok(version) => version.major >= 3,
+        // A distribution's build may say `devel`.
+        Err(_) => Invocation::new(dir, ["cosign", "sign-blob", "--help"])
+            .run()?
+            .contains("--use-signing-config"),
+    };
+    ensure!(is_new, "this cosign is {version}; install cosign 3");
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod cosign;
 mod gpg;
+mod keyless;
 mod minisign;
 pub mod provenance;
 
@@ -12,7 +13,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use crate::model::config::{SignEntry, SignTool};
+use crate::model::config::{Config, SignEntry, SignTool};
 use crate::model::template::{Vars, render};
 use crate::support::digest::Digest;
 use crate::support::process::locked;
@@ -39,15 +40,18 @@ enum Purpose {
     Checking,
 }
 
-type Entries = [At<Short<SignEntry>>];
+/// Of the signatures' names, by tool.
+pub const ENDINGS: [&str; 3] = ["minisig", "sigstore.json", "asc"];
 
 /// Unlocks the secret keys, so that a missing one stops a publish before it uploads anything.
-pub fn signers(entries: &Entries) -> Result<Vec<Signer>> {
-    open(entries.iter(), Purpose::Signing)
+pub fn signers(config: &Config) -> Result<Vec<Signer>> {
+    let repository = config.repository.clone().or_else(provenance::job_repository);
+    open(keyless::completed(config, repository.as_deref()).iter(), Purpose::Signing)
 }
 
 /// Those entries that say whose signature to expect. They can check, but not sign.
-pub fn checkers(entries: &Entries) -> Result<Vec<Signer>> {
+pub fn checkers(config: &Config) -> Result<Vec<Signer>> {
+    let entries = keyless::completed(config, config.repository.as_deref());
     let known =
         entries.iter().filter(|entry| entry.public_key.is_some() || entry.identity.is_some());
     open(known, Purpose::Checking)
@@ -103,9 +107,9 @@ fn rendered(entry: &SignEntry) -> Result<SignEntry> {
 impl Signer {
     fn ending(&self) -> &'static str {
         match self.tool {
-            Tool::Minisign(_) => "minisig",
-            Tool::Cosign(_) => "sigstore.json",
-            Tool::Gpg(_) => "asc",
+            Tool::Minisign(_) => ENDINGS[0],
+            Tool::Cosign(_) => ENDINGS[1],
+            Tool::Gpg(_) => ENDINGS[2],
         }
     }
 

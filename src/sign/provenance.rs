@@ -44,6 +44,10 @@ fn job() -> Option<CiRun> {
     github().or_else(gitlab)
 }
 
+pub(super) fn job_repository() -> Option<String> {
+    job().map(|job| job.repository)
+}
+
 fn subjects(manifest: &Manifest) -> Vec<Value> {
     let subject = |name: &str, sha256| json!({ "name": name, "digest": { "sha256": sha256 } });
     let files = layout::files(manifest).map(|artifact| subject(&artifact.name, artifact.sha256));

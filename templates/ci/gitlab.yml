@@ -1,16 +1,25 @@
 {# Only `~` makes an empty line. #}
 {% set crossdock = tools.command %}
-{% set rust = tools.rust or tools.xtask %}
+{% set compiles = tools.xtask or tools.compiles %}
+{% set rust = tools.rust or compiles %}
 {% set on_tag = "$CI_COMMIT_TAG =~ /^" ~ tag_prefix | replace(".", "\\.") | replace("/", "\\/") ~ "v?[0-9]/" %}
 {% set on_schedule = '$CI_PIPELINE_SOURCE == "schedule" && $CI_COMMIT_TAG == null' %}
 {% set on_release = [on_tag] + ([on_schedule] if cron else []) %}
+{% set on_change = ['$CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_TAG == null'] + (['$CI_PIPELINE_SOURCE == "merge_request_event"'] if pipeline.has_merge_requests else []) %}
+{% set is_split = builds | length > 1 %}
+{% set built = "merge" if is_split else "build:" ~ builds[0].name %}
 {% macro run(command) %}
     - {{ (crossdock ~ " " ~ command ~ config) | yaml }}
+{% endmacro %}
+{% macro apt(packages) %}
+  {% if packages %}
+    - {{ ("dpkg -s " ~ packages ~ " >/dev/null 2>&1 || (apt-get update && apt-get install -y --no-install-recommends " ~ packages ~ ")") | yaml }}
+  {% endif %}
 {% endmacro %}
 {% macro job(name, stage, machine, conditions, needs) %}
 {{ (project ~ ":" ~ name) | yaml }}:
   extends: {{ ("." ~ project ~ ":" ~ (machine.os if machine.os in ["darwin", "windows"] else "linux")) | yaml }}
-  stage: {{ stage }}
+  stage: {{ (pipeline.stage or stage) | yaml }}
   {% if machine.label %}
   tags: [{{ machine.label | yaml }}]
   {% endif %}
@@ -19,17 +28,35 @@
     - if: {{ condition | yaml }}
     {% if condition == on_schedule and name is startingwith("build:") %}
       variables: {SNAPSHOT_FLAG: --snapshot}
+    {% elif name == "summary" %}
+      when: always
     {% endif %}
   {% endfor %}
   needs:{{ "" if needs else " []" }}
   {% for need in needs %}
     - {{ (project ~ ":" ~ need) | yaml }}
   {% endfor %}
+  {% if compiles or name is startingwith("build:") %}
+  cache:
+    key: $CI_JOB_NAME_SLUG
+    paths: [.crossdock{{ ", target" if tools.xtask else "" }}]
+  {% endif %}
 {% endmacro %}
 {% macro base(os) %}
+  {% set hosted = (builds + smokes) | selectattr("machine.os", "eq", os) | rejectattr("machine.hosted") | list | length == 0 %}
+  {% set needs_rust = compiles or (rust and (os == "linux" or builds | selectattr("machine.os", "eq", os) | list)) %}
 {{ ("." ~ project ~ ":" ~ os) | yaml }}:
+  {% if os == "linux" %}
+  image: {{ (image or ("golang:1" if tools.go and not rust else "rust:1" if rust else "buildpack-deps:stable")) | yaml }}
+  {% elif os == "darwin" and hosted %}
+  image: macos-15-xcode-16
+  {% endif %}
   variables:
     GIT_DEPTH: "0" # Versions come from tags and history.
+  {% if tools.submodules %}
+    GIT_SUBMODULE_STRATEGY: recursive
+    GIT_SUBMODULE_FORCE_HTTPS: "true"
+  {% endif %}
     # GitLab caches only what is inside the checkout.
     CROSSDOCK_CACHE_DIR: $CI_PROJECT_DIR/.crossdock/ci/cache
   {% if rust and os == "linux" %}
@@ -46,47 +73,52 @@
       - git config --global core.autocrlf false
       - git config --global core.eol lf
   {% endif %}
-  cache:
-    key: $CI_JOB_NAME_SLUG
-    paths: [.crossdock{{ ", target" if tools.xtask else "" }}]
-  {% set hosted = (builds + smokes) | selectattr("machine.os", "eq", os) | rejectattr("machine.hosted") | list | length == 0 %}
-  {% set steps = namespace(all=[]) %}
-  {% if os == "linux" %}
-  image: {{ (image or ("golang:1" if tools.go and not rust else "rust:1" if rust else "buildpack-deps:stable")) | yaml }}
-    {% if tools.go and rust and not image %}
-      {% set steps.all = ["apt-get update && apt-get install -y golang-go"] %}
+  cache: []
+  {% set steps %}
+    {% if os == "linux" %}
+{{ apt(((["golang-go"] if tools.go and rust and not image else []) + (["git-lfs"] if tools.lfs else [])) | join(" ")) }}
+      {% if tools.lfs %}
+    - git lfs install --skip-repo
+      {% endif %}
+      {% if rust and not tools.xtask %}
+    - export PATH="$CARGO_HOME/bin:$PATH"
+      {% endif %}
+    {% elif os == "darwin" and hosted %}
+    - /usr/bin/pgrep -q oahd || sudo softwareupdate --install-rosetta --agree-to-license
+      {% if needs_rust %}
+    - curl -fsS https://sh.rustup.rs | sh -s -- -y --profile minimal
+    - . "$HOME/.cargo/env"
+      {% endif %}
+    {% elif os == "windows" and hosted and needs_rust %}
+    - curl.exe -fsSLo $env:TEMP/rustup-init.exe https://win.rustup.rs/x86_64
+    - "& $env:TEMP/rustup-init.exe -y --profile minimal"
+    - $env:Path += ";$env:USERPROFILE/.cargo/bin"
     {% endif %}
-  {% elif os == "darwin" and hosted %}
-  image: macos-15-xcode-16
-    {% set steps.all = ["/usr/bin/pgrep -q oahd || sudo softwareupdate --install-rosetta --agree-to-license"] %}
-    {% if rust %}
-      {% set steps.all = steps.all + ["curl -fsS https://sh.rustup.rs | sh -s -- -y --profile minimal", '. "$HOME/.cargo/env"'] %}
+    {% for script in [tools.setup[os], tools.install[os]] | select("defined") %}
+    - {{ script | yaml }}
+    {% endfor %}
+    {% if tools.installer and os == "windows" %}
+    - '& "$(git --exec-path)/../../../bin/sh.exe" {{ tools.installer }} .crossdock/ci/crossdock'
+    - $env:Path = "$env:CI_PROJECT_DIR/.crossdock/ci/crossdock/bin;$env:Path"
+    {% elif tools.installer %}
+    - sh {{ tools.installer }} .crossdock/ci/crossdock
+    - export PATH="$CI_PROJECT_DIR/.crossdock/ci/crossdock/bin:$PATH"
     {% endif %}
-  {% elif os == "windows" and hosted and rust %}
-    {% set steps.all = ["curl.exe -fsSLo $env:TEMP/rustup-init.exe https://win.rustup.rs/x86_64", "& $env:TEMP/rustup-init.exe -y --profile minimal", '$env:Path += ";$env:USERPROFILE/.cargo/bin"'] %}
-  {% endif %}
-  {% if os == "linux" and rust and not tools.xtask %}
-    {% set steps.all = steps.all + ['export PATH="$CARGO_HOME/bin:$PATH"'] %}
-  {% endif %}
-  {% set steps.all = steps.all + [tools.setup[os], tools.install[os]] | select("defined") | list %}
-  before_script:{{ "" if steps.all else " []" }}
-  {% for step in steps.all %}
-    - {{ step | yaml }}
-  {% endfor %}
+  {% endset %}
+  before_script:{{ "" if steps | trim else " []" }}
+{{ steps }}
 {% endmacro %}
 {% macro smoke(kind, test, source) %}
+  {% set report = "crossdock-reports/" ~ kind ~ "-" ~ test.name %}
   script:
-  {% if test.packages %}
-    - {{ ("apt-get update && apt-get install -y " ~ test.packages) | yaml }}
-  {% endif %}
-{{ run("smoke --from " ~ source ~ " --target " ~ test.target ~ (" --require " ~ test.target if test.runs else "") ~ " --junit " ~ kind ~ ".xml") }}
+{{ apt(test.packages) }}
+{{ run("smoke " ~ source ~ " " ~ (test.flags | replace(",", "','") if test.machine.os == "windows" else test.flags) ~ " --junit " ~ report ~ ".xml --report " ~ report ~ ".json") }}
   artifacts:
     when: always
-  {% if kind == "smoke" and publishing.gate %}
-    paths: [dist.smoke]
-  {% endif %}
+    paths: [crossdock-reports{{ ", dist.smoke" if kind == "smoke" and publishing.gate else "" }}]
+    expire_in: 1 week
     reports:
-      junit: {{ kind }}.xml
+      junit: {{ report }}.xml
 {% endmacro %}
 {% macro publish(name, condition, flags, needs) %}
 {{ job(name, "deploy", usual, [condition], needs) }}
@@ -96,7 +128,9 @@
   {% endif %}
   script:
   {% if publishing.cosign %}
-    - command -v cosign || (apt-get update && apt-get install -y cosign)
+    - curl -fsSL --retry 3 --create-dirs -o .crossdock/ci/cosign/cosign https://github.com/sigstore/cosign/releases/download/v3.0.6/cosign-linux-amd64
+    - echo "c956e5dfcac53d52bcf058360d579472f0c1d2d9b69f55209e256fe7783f4c74  .crossdock/ci/cosign/cosign" | sha256sum -c
+    - chmod +x .crossdock/ci/cosign/cosign && export PATH="$CI_PROJECT_DIR/.crossdock/ci/cosign:$PATH"
   {% endif %}
   {% if publishing.gpg %}
     - printenv GPG_PRIVATE_KEY | gpg --batch --import
@@ -112,25 +146,28 @@
 {{ base(os) }}
 {% endfor %}
 ~
-{{ job("plan", "build", usual, ['$CI_PIPELINE_SOURCE == "merge_request_event"'] + on_release, []) }}
+{{ job("plan", "build", usual, on_change, []) }}
   script:
 {{ run("ci gitlab --check") }}
-{{ run("plan --any-host") }}
-{% set names = namespace(builds=[], parts="", smokes=[]) %}
+{{ run("plan --any-host --hooks") }}
+{% set names = namespace(builds=[], parts="", smokes=[], stables=[]) %}
 {% for build in builds %}
+  {% set out = "dist-parts/" ~ build.name if is_split else "dist" %}
+  {% set flags = build.flags | replace(",", "','") if build.machine.os == "windows" else build.flags %}
   {% set names.builds = names.builds + ["build:" ~ build.name] %}
-  {% set names.parts = names.parts ~ " dist-parts/" ~ build.name %}
+  {% set names.parts = names.parts ~ " " ~ out %}
 ~
-{{ job("build:" ~ build.name, "build", build.machine, on_release, ["plan"]) }}
+{{ job("build:" ~ build.name, "build", build.machine, on_release, []) }}
   script:
-  {% if build.packages %}
-    - {{ ("apt-get update && apt-get install -y " ~ build.packages) | yaml }}
-  {% endif %}
-{{ run("release --target " ~ build.target ~ " $SNAPSHOT_FLAG --keep-going --out dist-parts/" ~ build.name) }}
+{{ apt(build.packages) }}
+{{ run("ci gitlab --check") }}
+{{ run("release" ~ (" " ~ flags if is_split else "") ~ " $SNAPSHOT_FLAG --keep-going --report crossdock-reports/build-" ~ build.name ~ ".json --out " ~ out) }}
   artifacts:
-    paths: [dist-parts/{{ build.name }}]
+    when: always
+    paths: [{{ out }}, crossdock-reports]
     expire_in: 1 week
 {% endfor %}
+{% if is_split %}
 ~
 {{ job("merge", "build", usual, on_release, names.builds) }}
   script:
@@ -138,22 +175,33 @@
   artifacts:
     paths: [dist]
     expire_in: 1 week
+{% endif %}
 {% for test in smokes %}
   {% set names.smokes = names.smokes + ["smoke:" ~ test.name] %}
 ~
-{{ job("smoke:" ~ test.name, "test", test.machine, on_release, ["merge"]) }}
-{{ smoke("smoke", test, "dist") }}
+{{ job("smoke:" ~ test.name, "test", test.machine, on_release, [built]) }}
+{{ smoke("smoke", test, "--from dist") }}
 {% endfor %}
 {% if publishing.wanted %}
 ~
-{{ publish("publish", on_tag, "", ["merge"] + names.smokes) }}
+{{ publish("publish", on_tag, "", [built] + names.smokes) }}
 {% endif %}
-{% if cron and publishing.wanted %}
+{% if cron and publishing.wanted and publishing.nightly_flags %}
 ~
-{{ publish("publish-nightly", on_schedule, " --channel nightly", ["merge"] + names.smokes) }}
+{{ publish("publish-nightly", on_schedule, publishing.nightly_flags, [built] + names.smokes) }}
 {% endif %}
-{% for test in smokes if cron and publishing.source %}
+{% for test in smokes if cron and publishing.read_secrets is not none %}
+  {% set names.stables = names.stables + ["stable:" ~ test.name] %}
 ~
 {{ job("stable:" ~ test.name, "test", test.machine, [on_schedule], []) }}
-{{ smoke("stable", test, publishing.source) }}
+{{ smoke("published", test, "--published") }}
 {% endfor %}
+{% if cron %}
+~
+{{ job("summary", "deploy", usual, [on_schedule], names.builds + names.smokes + names.stables) }}
+  script:
+    - {{ (crossdock ~ " summary crossdock-reports" ~ config ~ " | tee summary.md") | yaml }}
+  artifacts:
+    when: always
+    paths: [summary.md]
+{% endif %}

@@ -1,7 +1,7 @@
 //! crossdock's own builds for other machines, under emulators: they write the same bytes.
 //!
 //! Each is built here from release.self.yaml, unless CROSSDOCK_TEST_BUILDS names a folder that holds
-//! it as `windows-amd64/crossdock.exe` or `linux-arm64/crossdock`.
+//! it as `windows-amd64/crossdock.exe` or `linux-arm64-musl/crossdock`.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -93,10 +93,10 @@ fn does_as_the_native_one(project: &Project, foreign: impl Fn() -> Command) {
 #[test]
 #[ignore = "needs qemu-aarch64 and bsdtar"]
 fn slow_the_arm64_build_releases_the_same_bytes_under_qemu() {
-    let program = built("linux/arm64", "crossdock");
+    let program = built("linux/arm64-musl", "crossdock");
     does_as_the_native_one(&project(), || {
         let mut qemu = Command::new("qemu-aarch64");
-        qemu.args(["-L", "/usr/aarch64-linux-gnu"]).arg(&program);
+        qemu.arg(&program);
         qemu
     });
 }

@@ -1,7 +1,7 @@
 //! Adding a target is one line, and toolchains install themselves.
 
 use crate::cargo::package;
-use crate::support::{Project, run};
+use crate::support::Project;
 
 const HELLO: &str =
     r#"fn main() { println!("{}", std::panic::catch_unwind(|| panic!()).is_err()) }"#;
@@ -156,20 +156,6 @@ fn a_universal_binary_holds_both_programs_and_hooks_see_it_merged() {
 #[test]
 fn a_missing_toolchain_is_named_with_its_command() {
     let project = package("fn main() {}", "");
-    let without_zig = |args: &[&str]| {
-        run(project
-            .command(args)
-            .env("CROSSDOCK_CACHE_DIR", project.path("../empty"))
-            .env("PIP_NO_INDEX", "1"))
-    };
-    without_zig(&["release", "--no-install"])
-        .fails(1, &["--no-install", "python3 -m pip install", "ziglang==0.15.2"]);
-    without_zig(&["release"])
-        .fails(1, &["Installing zig", "with a network connection, run:\n  python3 -m pip install"]);
-    assert!(
-        without_zig(&["doctor"]).ok().stdout.contains("`release` will run: python3 -m pip install")
-    );
-
     project.write(
         "release.yaml",
         "project: acme\ntargets: [{target: linux/x, triple: x86_64-unknown-linux-gnux}]\n",

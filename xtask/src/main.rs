@@ -2,6 +2,7 @@
 
 mod bench;
 mod peers;
+mod runner_image;
 mod test;
 
 use std::path::Path;

@@ -30,18 +30,24 @@ pub const FOR_TESTS: &[Peer] = &[
     ("crane", CondaForge("crane")),
     ("curl", Debian("curl")),
     ("docker-registry", Debian("docker-registry")),
+    ("dpkg-scanpackages", Debian("dpkg-dev")),
     ("dsymutil", Debian("llvm")),
+    ("g++", Debian("g++")),
     ("gdb", Debian("gdb")),
+    ("git", Debian("git")),
     ("git-lfs", Debian("git-lfs")),
     ("gitea", CondaForge("gitea")),
     ("go", CondaForge("go-nocgo")),
     ("goreleaser", CondaForge("goreleaser")),
     ("gpg", Debian("gnupg")),
     ("llvm-readelf", Debian("llvm")),
+    ("make", Debian("make")),
     ("minisign", Debian("minisign")),
+    ("mmdebstrap", Debian("mmdebstrap debian-archive-keyring")),
     ("openssl", Debian("openssl")),
     ("pkg-config", Debian("pkg-config")),
     ("podman", Debian("podman")),
+    ("ps", Debian("procps")),
     ("pwsh", CondaForge("powershell")),
     ("python3", Debian("python3 python3-pip")),
     ("qemu-aarch64", Debian("qemu-user")),
@@ -89,7 +95,7 @@ pub const FOR_BENCHMARKS: &[Peer] = &[
 /// Installs what is missing, and puts it at the end of the shell's PATH. Debian's packages go into
 /// the system, and the rest into target/peers.
 pub fn install(sh: &Shell, peers: &[Peer]) -> Result<()> {
-    let home = sh.current_dir().join("target").join("peers");
+    let home = home(sh);
     let [conda, pip, crates] = ["conda", "pip", "crates"].map(|name| home.join(name));
     let mut path: Vec<PathBuf> =
         std::env::split_paths(&sh.var_os("PATH").unwrap_or_default()).collect();
@@ -116,14 +122,11 @@ pub fn install(sh: &Shell, peers: &[Peer]) -> Result<()> {
         })?;
     }
     if !conda_forge.is_empty() {
-        from_conda_forge(sh, &conda, &conda_forge, has)?;
+        from_conda_forge(sh, &home, &conda_forge, has)?;
     }
     if !pypi.is_empty() {
-        if cmd!(sh, "python3 -m venv {pip}").run().is_err() {
-            apt(sh, &["python3-venv"])?;
-            cmd!(sh, "python3 -m venv {pip}").run()?;
-        }
-        cmd!(sh, "{pip}/bin/pip install --quiet {pypi...}").run()?;
+        let pip = own_pip(sh, &home)?;
+        cmd!(sh, "{pip} install --quiet {pypi...}").run()?;
     }
     Ok(())
 }
@@ -150,8 +153,27 @@ pub fn put_first_on_path(sh: &Shell, folder: &Path) -> Result<()> {
     Ok(())
 }
 
+pub fn home(sh: &Shell) -> PathBuf {
+    sh.current_dir().join("target").join("peers")
+}
+
+/// The program that runs a command as root.
+pub fn sudo(sh: &Shell) -> Result<&'static str> {
+    Ok(if cmd!(sh, "id -u").quiet().read()? == "0" { "env" } else { "sudo" })
+}
+
+/// pip, in an environment of our own.
+pub fn own_pip(sh: &Shell, home: &Path) -> Result<PathBuf> {
+    let (dir, pip) = (home.join("pip"), home.join("pip/bin/pip"));
+    if !pip.exists() && cmd!(sh, "python3 -m venv {dir}").run().is_err() {
+        apt(sh, &["python3-venv"])?;
+        cmd!(sh, "python3 -m venv {dir}").run()?;
+    }
+    Ok(pip)
+}
+
 fn apt(sh: &Shell, packages: &[&str]) -> Result<()> {
-    let sudo = if cmd!(sh, "id -u").read()? == "0" { "env" } else { "sudo" };
+    let sudo = sudo(sh)?;
     cmd!(sh, "{sudo} apt-get update -qq").run()?;
     let install = cmd!(
         sh,
@@ -162,14 +184,34 @@ fn apt(sh: &Shell, packages: &[&str]) -> Result<()> {
 
 fn from_conda_forge(
     sh: &Shell,
-    prefix: &Path,
+    home: &Path,
     packages: &[&str],
     has: impl Fn(&str) -> bool,
 ) -> Result<()> {
     let client = ["micromamba", "mamba", "conda"].into_iter().find(|client| has(client));
-    let client = client.with_context(|| {
-        format!("install micromamba, or put these on PATH: {}", packages.join(" "))
-    })?;
+    let client = client.map_or_else(|| own_micromamba(sh, home), |client| Ok(client.into()))?;
+    let prefix = home.join("conda");
     let verb = if prefix.exists() { "install" } else { "create" };
     Ok(cmd!(sh, "{client} {verb} --yes --quiet --prefix {prefix} --override-channels --channel conda-forge {packages...}").run()?)
+}
+
+/// Debian has no client for conda-forge, and PyPI has the conda project's library, which can fetch one.
+fn own_micromamba(sh: &Shell, home: &Path) -> Result<PathBuf> {
+    const FETCH: &str = "import asyncio, rattler, sys
+async def fetch():
+    machine = rattler.VirtualPackage.detect()
+    found = await rattler.solve(['conda-forge'], ['micromamba'], virtual_packages=machine)
+    await rattler.install(found, sys.argv[1], show_progress=False)
+asyncio.run(fetch())";
+    let (prefix, program) = (home.join("micromamba"), home.join("micromamba/bin/micromamba"));
+    if !program.exists() {
+        let pip = own_pip(sh, home)?;
+        cmd!(sh, "{pip} install --quiet py-rattler").run()?;
+        let python = pip.with_file_name("python");
+        cmd!(sh, "{python} -c {FETCH} {prefix}")
+            .quiet()
+            .run()
+            .context("cannot fetch micromamba")?;
+    }
+    Ok(program)
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::peers;
+use crate::{peers, runner_image};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,6 +16,7 @@ pub struct Args {
 
 pub fn run(sh: &Shell, args: &Args) -> Result<()> {
     peers::install(sh, peers::FOR_TESTS)?;
+    runner_image::prepare(sh)?;
     cmd!(sh, "cargo fetch --quiet --locked --manifest-path tests/crates/Cargo.toml").run()?;
     if args.slow {
         peers::install(sh, peers::FOR_SLOW_TESTS)?;
@@ -41,7 +42,7 @@ fn lint(sh: &Shell) -> Result<()> {
         cmd!(sh, "cargo fmt --all --check").run()?;
         cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
     }
-    cmd!(sh, "shellcheck .ci/run").run()?;
+    cmd!(sh, "shellcheck .ci/run templates/ci/get-crossdock.sh").run()?;
     let _here = sh.push_dir("tests/pulumi-client");
     let unformatted = cmd!(sh, "gofmt -l .").read()?;
     ensure!(unformatted.is_empty(), "run gofmt on {unformatted}");

@@ -2,6 +2,8 @@
 
 use object::{Object, ObjectSection, ReadRef};
 
+use crate::model::version::{self, Version};
+
 pub const MAGIC: &[u8] = b"\xff Go buildinf:";
 const HEADER: usize = 32;
 /// Set since Go 1.18: the strings follow the header, instead of being pointed to.
@@ -41,4 +43,10 @@ pub fn build_info_in<'d>(
     let names = [".go.buildinfo", "__go_buildinfo", ".data"];
     let (at, length) = names.iter().find_map(|name| file.section_by_name(name))?.file_range()?;
     build_info(data.read_bytes_at(at, length.min(1 << 20)).ok()?)
+}
+
+/// The main module's, from those lines. Without git it is `(devel)`.
+pub fn module_version(lines: &str) -> Option<Version> {
+    let line = lines.lines().find_map(|line| line.strip_prefix("mod\t"))?;
+    version::parse(line.split('\t').nth(1)?).ok()
 }

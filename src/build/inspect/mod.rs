@@ -53,6 +53,7 @@ pub struct ReadBinary {
     go_macos: Option<OsVersion>,
     /// Go's settings, such as `GOAMD64=v3`.
     go_settings: Vec<String>,
+    module_version: Option<Version>,
 }
 
 /// The refusal of machine code that is whole, and no program.
@@ -106,6 +107,7 @@ pub fn check(built: &Built, expect: &Expect) -> Result<Binary> {
         sha256_before_hooks: built.before_hooks,
         toolchain: built.toolchain.clone(),
         cargo_version: expect.cargo_version.clone(),
+        module_version: reading.module_version,
         version_confirmed,
         found: reading.found,
     })
@@ -155,6 +157,7 @@ fn common<'d>(
     let settings = lines.lines().filter_map(|line| line.strip_prefix("build\t"));
     Ok(ReadBinary {
         go_macos: crate::model::target::go::oldest_macos(go),
+        module_version: go::module_version(lines),
         go_settings: settings.map(Into::into).collect(),
         found: Inspection {
             format: format.into(),

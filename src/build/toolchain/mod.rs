@@ -4,6 +4,7 @@ pub mod cpu;
 mod go;
 mod own_version;
 mod rust;
+mod wheel;
 pub mod zig;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,7 +31,7 @@ pub struct Need {
     pub present: bool,
     /// The command that gets it.
     pub fix: Option<String>,
-    /// `release` runs that command itself.
+    /// `release` installs it itself.
     pub automatic: bool,
 }
 
@@ -191,15 +192,20 @@ impl Toolchains {
 }
 
 /// Runs an installer, with a line saying so. Failing that, gives the command that the user needs.
-fn install(what: &str, installer: &Invocation, by_hand: &str, allowed: bool) -> Result<()> {
+fn install(
+    what: &str,
+    installer: impl FnOnce() -> Result<()>,
+    by_hand: &str,
+    allowed: bool,
+) -> Result<()> {
     if !allowed {
         bail!("{what} is missing, and --no-install forbids installing it; run:\n  {by_hand}");
     }
-    ui::say("Installing", format_args!("{what} with `{}`", installer.argv[..3].join(" ")));
+    ui::say("Installing", what);
     let failed = |error| {
         anyhow::anyhow!(
             "cannot install {what}:\n{error:#}\nwith a network connection, run:\n  {by_hand}"
         )
     };
-    installer.run().map(drop).map_err(failed)
+    installer().map_err(failed)
 }

@@ -149,19 +149,22 @@ impl Rust {
         // Two rustups at once spoil each other's downloads.
         let _lock = super::lock_user_cache("rustup.lock", "rustup")?;
         self.look_for_std();
-        let rustup = |args: [&str; 3]| self.choice.call(["rustup"].into_iter().chain(args));
+        let rustup = |args: [&str; 3]| {
+            let call = self.choice.call(["rustup"].into_iter().chain(args));
+            move || call.run().map(drop)
+        };
         let all = self.by_hand(join(&self.without_std, " "));
         // One at a time, so that a target that rustup lacks doesn't keep the others from coming.
         let add = |triple: &String| {
             let what = format!("the Rust standard library for {triple}");
-            super::install(&what, &rustup(["target", "add", triple]), &all, allowed).err()
+            super::install(&what, rustup(["target", "add", triple]), &all, allowed).err()
         };
         let failures: Vec<_> = self.without_std.iter().filter_map(add).collect();
         let source = rustup(["component", "add", "rust-src"]);
         self.look_for_std();
         let Some(failure) = failures.into_iter().next() else { return Ok(()) };
         if !self.source_dir().join("library").is_dir() {
-            super::install("the standard library's source", &source, "", allowed)
+            super::install("the standard library's source", source, "", allowed)
                 .ok()
                 .context(failure)?;
         }

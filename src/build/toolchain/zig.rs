@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Need, user_cache};
+pub use super::wheel::VERSION;
+use super::{Need, user_cache, wheel};
 use crate::support::files;
-use crate::support::process::Invocation;
-
-pub const VERSION: &str = "0.15.2";
+use crate::support::secrets::shell_word;
 
 /// What zig is told the time is. It goes into PE headers and `__DATE__`, and no compiler relinks
 /// when it changes, so the commit's time would make a rerun differ from a fresh build.
@@ -47,35 +46,18 @@ impl Zig {
         paths.chain([("CARGO_ZIGBUILD_ZIG_VERSION".to_owned(), VERSION.to_owned())]).collect()
     }
 
-    fn pip(&self, into: &Path) -> Invocation {
-        let python = if cfg!(windows) { "python" } else { "python3" };
-        let (package, into) = (format!("ziglang=={VERSION}"), into.display().to_string());
-        let argv = [
-            python,
-            "-m",
-            "pip",
-            "install",
-            "--no-deps",
-            "--only-binary=:all:",
-            "--target",
-            &into,
-            &package,
-        ];
-        Invocation::new(&self.cache, argv)
-    }
-
     fn by_hand(&self) -> String {
-        self.pip(&self.home()).words()
+        let home = shell_word(&self.home().display().to_string());
+        format!("python3 -m pip install --no-deps --target {home} ziglang=={VERSION}")
     }
 
     pub(super) fn need(&self) -> Need {
         let present = self.program().is_file();
-        let automatic = which::which(&self.pip(&self.cache).argv[0]).is_ok();
         Need {
             what: format!("zig {VERSION}"),
             present,
             fix: (!present).then(|| self.by_hand()),
-            automatic,
+            automatic: wheel::exists(),
         }
     }
 
@@ -89,12 +71,8 @@ impl Zig {
         }
         let unfinished = self.cache.join("zig-unfinished");
         files::reset_dir(&unfinished)?;
-        super::install(
-            &format!("zig {VERSION}"),
-            &self.pip(&unfinished),
-            &self.by_hand(),
-            allowed,
-        )?;
+        let fetch = || wheel::unpack_into(&unfinished);
+        super::install(&format!("zig {VERSION}"), fetch, &self.by_hand(), allowed)?;
         files::reset_dir(&self.home())?;
         fs_err::remove_dir(self.home())?;
         Ok(fs_err::rename(unfinished, self.home())?)

@@ -14,14 +14,14 @@ mod wine;
 
 use anyhow::Result;
 
-pub use report::{SmokeReport, Status};
+pub use report::{Check, SmokeReport, Status};
 pub use source::TestedRelease;
 pub use validate::validate;
 
 use crate::model::config::Config;
 use crate::model::target::Target;
 use crate::support::{process, ui};
-use report::{Check, TargetReport};
+use report::TargetReport;
 use trial::Trial;
 
 /// Tests `targets`, or all of the release's, and with them each of `required`, which must run.
@@ -49,6 +49,10 @@ pub fn run(
                 "{target} begins at {since}, so {} has nothing to test",
                 manifest.version
             ));
+            continue;
+        }
+        if source.is_configured && !manifest.targets.contains(target) {
+            ui::warn(format_args!("{} is from before {target} was added", manifest.version));
             continue;
         }
         ui::say("Testing", format_args!("{} {} for {target}", manifest.project, manifest.version));

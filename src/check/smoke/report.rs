@@ -42,13 +42,16 @@ pub enum Status {
     Inspected,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Check {
     pub name: String,
     pub status: Status,
     /// What went wrong, or how it was done.
     pub detail: String,
     pub seconds: f64,
+    /// How a program was started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// The program, where this is the check that it gets for want of a setting.
     #[serde(skip)]
     pub default_for: Option<String>,
@@ -65,6 +68,7 @@ impl Check {
             status,
             detail: redact(&detail),
             seconds: start.elapsed().as_millis() as f64 / 1000.0,
+            command: None,
             default_for: None,
         }
     }

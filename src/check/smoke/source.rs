@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::serve;
-use crate::destination::files::Published;
-use crate::destination::open_from;
+use crate::destination::files::{Published, Store};
+use crate::destination::{PublishOptions, open_from, users_entry};
 use crate::model::config::Config;
 use crate::model::manifest::{self, Artifact, Manifest};
 use crate::model::target::Target;
@@ -27,6 +27,8 @@ pub struct TestedRelease {
     pub url: String,
     /// No version was named, so the installer must find this one by itself.
     pub is_latest: bool,
+    /// It was found through release.yaml, which may have gained targets since.
+    pub is_configured: bool,
     folder: Folder,
     published: Option<Published>,
     _mirror: Option<TempDir>,
@@ -47,6 +49,7 @@ impl TestedRelease {
             base: dir.display().to_string(),
             url: serve::start(dir.clone())?,
             is_latest: false,
+            is_configured: false,
             folder: Folder::new(Dir(dir.clone())),
             dist: Some(dir),
             published: None,
@@ -64,7 +67,37 @@ impl TestedRelease {
         if Path::new(from).join(manifest::FILE_NAME).is_file() {
             return Self::dist(Path::new(from), version);
         }
-        let store = open_from(from)?;
+        Self::in_store(&*open_from(from)?, Some(from), config, version, targets)
+    }
+
+    /// At the destination that users download from.
+    pub fn published(
+        config: &Config,
+        version: Option<&Version>,
+        targets: &[Target],
+    ) -> Result<Self> {
+        let lacking =
+            || usage("release.yaml has no destination for files; name a place with --from");
+        let (entry, options) =
+            (users_entry(config).ok_or_else(lacking)?, PublishOptions::new(config, &[], false));
+        let release = match options.plain_address(entry)? {
+            Some(from) => Self::open(&from, Some(config), version, targets)?,
+            None => {
+                let chosen = options.open(entry)?;
+                let store = &*chosen.destination.files().ok_or_else(lacking)?.store;
+                Self::in_store(store, None, Some(config), version, targets)?
+            }
+        };
+        Ok(Self { is_configured: true, ..release })
+    }
+
+    fn in_store(
+        store: &dyn Store,
+        from: Option<&str>,
+        config: Option<&Config>,
+        version: Option<&Version>,
+        targets: &[Target],
+    ) -> Result<Self> {
         let place = store.place();
         let project = match config {
             Some(config) => config.project.value.clone(),
@@ -98,12 +131,12 @@ impl TestedRelease {
         })?;
         let (manifest, folder) = (published.manifest.clone(), published.folder.clone());
         let mut mirror = None;
-        let (base, url) = if http::is_url(from) {
+        let (base, url) = if let Some(from) = from.filter(|from| http::is_url(from)) {
             (from.trim_end_matches('/').to_owned(), from.trim_end_matches('/').to_owned())
         } else {
-            let dir = match from.contains("://") {
-                true => mirror.insert(Self::mirror(&published, targets)?).path().to_owned(),
-                false => std::path::absolute(from)?,
+            let dir = match from.filter(|from| !from.contains("://")) {
+                None => mirror.insert(Self::mirror(&published, targets)?).path().to_owned(),
+                Some(from) => std::path::absolute(from)?,
             };
             (dir.display().to_string(), serve::start(dir)?)
         };
@@ -118,6 +151,7 @@ impl TestedRelease {
             base,
             url,
             is_latest,
+            is_configured: false,
             folder,
             published: Some(published),
             _mirror: mirror,

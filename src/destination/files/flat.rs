@@ -114,6 +114,30 @@ impl Store for Flat {
         })))
     }
 
+    fn held_versions(&self, project: &str) -> Result<BTreeSet<Version>> {
+        let (stored, found) =
+            (Index::load(&self.folder, project)?, Index::rebuild(&self.folder, project)?);
+        Ok(stored
+            .into_iter()
+            .chain([found])
+            .flat_map(|it| it.versions)
+            .map(|it| it.version)
+            .collect())
+    }
+
+    fn delete(&self, project: &str, version: &Version, names: Vec<String>) -> Result<Change<'_>> {
+        // All the newer ones are yanked.
+        if self.pointers.version(project)?.as_ref() == Some(version) {
+            return Ok(Change::nothing(self.place()));
+        }
+        let (project, version, actions) =
+            (project.to_owned(), version.clone(), vec![Verb::Remove.on(version)]);
+        Ok(Change::new(self.place(), actions, move || {
+            let remove_files = || names.iter().try_for_each(|name| self.folder.remove(name));
+            Index::remove(&self.folder, &project, &version, remove_files)
+        }))
+    }
+
     fn latest(&self, project: &str) -> Result<Option<Version>> {
         match self.pointed(project)? {
             None => Ok(Index::current(&self.folder, project)?.highest(false).cloned()),

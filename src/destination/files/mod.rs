@@ -5,6 +5,7 @@ mod addition;
 mod claim;
 mod comparison;
 mod contents;
+mod deletion;
 mod flat;
 mod owners;
 mod pointers;
@@ -15,6 +16,8 @@ mod transfer;
 mod trust;
 mod turns;
 mod upload;
+
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
@@ -101,6 +104,14 @@ impl Destination for FileDestination {
     fn abandon(&self, release: &EarlierRelease) -> Result<Option<Change<'_>>> {
         let change = abandon::plan(&*self.store, release.project, release.version);
         change.map(Some).with_context(|| self.store.place())
+    }
+
+    fn versions(&self, release: &EarlierRelease) -> Result<BTreeSet<Version>> {
+        self.store.held_versions(release.project)
+    }
+
+    fn delete(&self, release: &EarlierRelease) -> Result<Option<Change<'_>>> {
+        deletion::plan(&*self.store, release.project, release.version).map(Some)
     }
 
     fn extend(&self, built: &Release, files: &[Artifact]) -> Result<Option<Change<'_>>> {

@@ -129,7 +129,12 @@ impl Pointers {
         };
         let yanked = held.is_some_and(|held| index.get(held).is_some_and(|entry| entry.yanked));
         if let Some(held) = held.filter(|_| !yanked) {
-            return Ok(if above(held) { Aim::Leave(held.clone()) } else { Aim::At(best) });
+            let is_ours = self.in_channel && index.get(held).is_some();
+            return Ok(if above(held) && !is_ours {
+                Aim::Leave(held.clone())
+            } else {
+                Aim::At(best)
+            });
         }
         Ok(match self.highest_foreign(project, index)?.filter(above) {
             Some(foreign) if yanked => Aim::At(Some(foreign)),

@@ -25,6 +25,12 @@ pub trait Store: Send + Sync {
     fn projects(&self) -> Result<BTreeSet<String>>;
     /// Yanked ones too, highest first.
     fn versions(&self, project: &str) -> Result<Vec<ShownVersion>>;
+    /// The same, and those whose deletion broke off.
+    fn held_versions(&self, project: &str) -> Result<BTreeSet<Version>> {
+        Ok(self.versions(project)?.into_iter().map(|it| it.version).collect())
+    }
+    /// Stops showing a version, and removes these files of it in their order.
+    fn delete(&self, project: &str, version: &Version, names: Vec<String>) -> Result<Change<'_>>;
     /// The version that a user who names none gets.
     fn latest(&self, project: &str) -> Result<Option<Version>> {
         Ok(self.versions(project)?.into_iter().find(|it| it.can_be_latest).map(|it| it.version))

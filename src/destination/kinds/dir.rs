@@ -50,7 +50,11 @@ impl DestinationKind for DirKind {
         }))
     }
 
-    fn source(&self, settings: &Settings) -> Option<String> {
-        settings.location().ok().filter(|path| path.starts_with('/'))
+    fn plain_address(&self, settings: &Settings) -> Result<Option<String>> {
+        Ok(Some(resolve(settings.address.place.dir(), &settings.location()?).display().to_string()))
+    }
+
+    fn is_in_checkout(&self, address: &str) -> bool {
+        !address.starts_with(['/', '~', '{'])
     }
 }

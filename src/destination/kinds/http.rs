@@ -6,7 +6,7 @@ use super::DestinationKind;
 use crate::destination::files::{FileDestination, Flat, Store};
 use crate::destination::{Destination, Settings};
 use crate::model::config::PublishEntry;
-use crate::remote::{Folder, Headers, Web};
+use crate::remote::{Folder, Headers, Web, parse_url};
 use crate::support::yaml::At;
 
 pub struct HttpKind;
@@ -36,7 +36,8 @@ impl DestinationKind for HttpKind {
         ["http", "https"].contains(&scheme).then(open)
     }
 
-    fn source(&self, settings: &Settings) -> Option<String> {
-        settings.location().ok()
+    fn plain_address(&self, settings: &Settings) -> Result<Option<String>> {
+        let url = parse_url(&settings.location()?).ok().filter(|url| url.username().is_empty());
+        Ok(url.filter(|_| settings.entry.token_env.is_none()).map(String::from))
     }
 }

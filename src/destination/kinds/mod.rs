@@ -49,9 +49,13 @@ pub trait DestinationKind: Sync {
     fn open_from(&self, _scheme: &str, _from: &str) -> Option<Result<Box<dyn Store>>> {
         None
     }
-    /// The `--from` of an entry without `url`.
-    fn source(&self, _settings: &Settings) -> Option<String> {
-        None
+    /// The folder or URL at which an installer can read an entry without `url`, with no login.
+    fn plain_address(&self, _settings: &Settings) -> Result<Option<String>> {
+        Ok(None)
+    }
+    /// Whether its files go when the checkout does.
+    fn is_in_checkout(&self, _address: &str) -> bool {
+        false
     }
     /// Where users download from, for an entry without `url`. It and `tag` have a hole for the version.
     fn download_url(&self, _settings: &Settings, _tag: Option<&str>) -> Option<String> {

@@ -221,6 +221,37 @@ impl Destination for Registry<'_> {
         }
     }
 
+    fn versions(&self, release: &EarlierRelease) -> Result<BTreeSet<Version>> {
+        let mut versions = BTreeSet::new();
+        for (repository, _) in self.find(release)? {
+            versions.extend(
+                repository.tags()?.iter().filter_map(|it| self.tags(&repository).version_of(it)),
+            );
+        }
+        Ok(versions)
+    }
+
+    /// The registry collects the images that no tag names.
+    fn delete(&self, release: &EarlierRelease) -> Result<Option<Change<'_>>> {
+        let (mut found, version) = (self.find(release)?, release.version.clone());
+        found.retain(|(_, tag)| tag.is_some());
+        let actions =
+            found.iter().flat_map(|(it, tag)| Some(Verb::Remove.on(tagged(it, tag.as_ref()?))));
+        let (place, actions) = (place(found.iter().map(|(it, _)| it)), actions.collect());
+        Ok(Some(Change::perhaps(place, actions, move || {
+            for (repository, _) in &found {
+                if !self.tags(repository).delete(&version)? {
+                    ui::warn_once(format_args!(
+                        "{} deletes no tags; use its own rules to expire them",
+                        repository.name()
+                    ));
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })))
+    }
+
     fn lacking(&self, release: &EarlierRelease, targets: &[Target]) -> Result<BTreeSet<Target>> {
         let mut lacking = BTreeSet::new();
         for (repository, tag) in self.find(release)? {

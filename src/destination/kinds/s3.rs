@@ -49,11 +49,6 @@ impl DestinationKind for S3Kind {
             .then(|| S3::new(location, S3Options::default()).map(Folder::new).map(Flat::at))
     }
 
-    fn source(&self, settings: &Settings) -> Option<String> {
-        let location = settings.location().ok().filter(|_| settings.entry.endpoint.is_none())?;
-        Some(format!("s3://{}", location.trim_start_matches("s3://")))
-    }
-
     fn secrets(&self, _: &str) -> &'static [&'static str] {
         &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]
     }

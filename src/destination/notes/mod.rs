@@ -2,7 +2,7 @@
 
 mod changelog;
 mod commits;
-mod markdown;
+pub mod markdown;
 
 use std::collections::BTreeSet;
 

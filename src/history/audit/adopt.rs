@@ -100,6 +100,7 @@ fn describe(
             sha256_before_hooks: None,
             toolchain: "unknown".into(),
             cargo_version: None,
+            module_version: None,
             version_confirmed: false,
             found: (**found).clone(),
             unknown: Default::default(),

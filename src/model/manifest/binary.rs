@@ -22,6 +22,9 @@ pub struct Binary {
     pub toolchain: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cargo_version: Option<Version>,
+    /// The version that Go took from git, with `-buildvcs=true`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub module_version: Option<Version>,
     /// The release's version was found inside.
     pub version_confirmed: bool,
     #[serde(flatten)]

@@ -206,6 +206,15 @@ impl Forge for GitLab {
         self.edit(release, &json!({"name": release.title_when(yanked)}))
     }
 
+    /// The package is first: few tokens may delete it, and a refusal must leave the release whole.
+    fn delete(&self, release: &ForgeRelease) -> Result<()> {
+        let advice = "to delete snapshots, set GITLAB_TOKEN to a maintainer's token";
+        let package =
+            self.package(&release.version, None).id()?.map(|id| format!("/packages/{id}"));
+        let others = [route(&release.tag), format!("/repository/tags/{}", encode(&release.tag))];
+        package.iter().chain(&others).try_for_each(|route| self.0.delete(route)).context(advice)
+    }
+
     fn discard(&self, _: &ForgeRelease) -> Result<()> {
         // A draft here is only a name for the package, whose files the claim lists.
         Ok(())

@@ -303,6 +303,15 @@ impl Forge for Hub {
         Ok(now.is_some_and(|now| !now.draft))
     }
 
+    fn delete(&self, release: &ForgeRelease) -> Result<()> {
+        self.repo.delete(&format!("/releases/{}", release.id))?;
+        locked(&self.edited).remove(&release.id);
+        let route = if self.is_github() { "/git/refs/tags" } else { "/tags" };
+        // GitHub takes a tag that is gone for a bad request.
+        let remove = |_| self.repo.delete(&format!("{route}/{}", encode_path(&release.tag)));
+        self.tagged(&release.tag)?.map_or(Ok(()), remove)
+    }
+
     fn discard(&self, release: &ForgeRelease) -> Result<()> {
         ensure!(
             !self.was_just_shown(release)?,

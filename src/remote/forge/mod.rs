@@ -180,6 +180,8 @@ pub trait Forge: Send + Sync {
     fn was_just_shown(&self, _release: &ForgeRelease) -> Result<bool> {
         Ok(false)
     }
+    /// Deletes a shown release, its files and its tag.
+    fn delete(&self, release: &ForgeRelease) -> Result<()>;
     /// Deletes a draft and its files.
     fn discard(&self, release: &ForgeRelease) -> Result<()>;
 }

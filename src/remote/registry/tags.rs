@@ -40,7 +40,7 @@ impl Tags<'_> {
     }
 
     /// None for the tag of one platform, and for any that is no version's.
-    fn version_of(&self, tag: &str) -> Option<Version> {
+    pub fn version_of(&self, tag: &str) -> Option<Version> {
         let tag = match self.channel {
             Some(channel) => tag.strip_prefix(channel)?.strip_prefix('-')?,
             None => tag,
@@ -84,6 +84,9 @@ impl Tags<'_> {
             if !yanked && !self.pointers(&version).is_empty() {
                 standing.push((version, tag.clone()));
             }
+        }
+        if self.channel.is_some() {
+            return Ok(version::newest_first(standing, |(version, _)| version));
         }
         standing.sort_by(|(a, _), (b, _)| b.cmp_precedence(a));
         Ok(standing)
@@ -171,6 +174,20 @@ impl Tags<'_> {
             done = leaders;
         }
         bail!("the tags of {name} keep changing; rerun")
+    }
+
+    /// Removes a version's tags, its own last. False if the registry deletes none.
+    pub fn delete(&self, version: &Version) -> Result<bool> {
+        let own = self.name(version);
+        let is_platforms =
+            |tag: &String| tag.starts_with(&format!("{own}-")) && self.version_of(tag).is_none();
+        let platforms = self.repository.tags()?.into_iter().filter(is_platforms);
+        for tag in Vec::from_iter(platforms).iter().chain([&self.yank_mark(version), &own]) {
+            if !self.remove(tag)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Marks the version under `tag` as one that no pointer may follow, or takes that back.

@@ -1,33 +1,41 @@
 //! Writes CI workflows from the matrix, out of the templates in templates/ci.
 
+mod gitlab;
+mod jobs;
 mod machines;
 mod publishing;
+mod service;
 mod tools;
+mod variables;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde::Serialize;
 
+pub use gitlab::ENTRY as GITLAB_ENTRY;
+pub use service::Service;
+
+use super::pin::{self, Pin, WHAT_TO_SET};
 use crate::model::config::{CiEntry, Config};
+use crate::model::version;
 use crate::support::error::usage;
 use crate::support::files::{shown, slashed};
-use machines::{Job, Machine};
+use crate::support::git::{self, git};
+use crate::support::text::join;
+use gitlab::UsersPipeline;
+use jobs::Job;
+use machines::Machine;
 use publishing::Publishing;
 use tools::JobTools;
+use variables::needed_by;
 
 /// Starts every file that is ours to replace.
 pub const MARK: &str = "# Written by `crossdock ci`";
 /// Off the hour, when the services are least busy.
 const NIGHTLY: &str = "23 3 * * *";
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Service {
-    Github,
-    Gitlab,
-}
 
 /// A workflow's file, and its text; none where the file is not wanted.
 pub struct Workflow {
@@ -46,7 +54,13 @@ struct WorkflowVars<'a> {
     tag_prefix: &'a str,
     cron: Option<String>,
     image: Option<&'a str>,
+    /// `ci.secrets`, and the variables of the build's and the smoke tests' templates.
     secrets: Vec<&'a str>,
+    build_variables: BTreeSet<String>,
+    smoke_variables: BTreeSet<String>,
+    /// The smoke tests may run the repository's own scripts.
+    has_scripts: bool,
+    pipeline: UsersPipeline,
     usual: Machine,
     builds: Vec<Job>,
     smokes: Vec<Job>,
@@ -54,24 +68,44 @@ struct WorkflowVars<'a> {
     publishing: Publishing,
 }
 
-impl Service {
-    /// The release workflow's file, then the nightly one's where that is another.
-    pub fn files(self, top: &Path, project: &str) -> Vec<PathBuf> {
-        let names: &[&str] = match self {
-            Self::Github => &[".github/workflows/*-release.yml", ".github/workflows/*-nightly.yml"],
-            Self::Gitlab => &[".gitlab/*-release.yml"],
-        };
-        names.iter().map(|name| top.join(name.replace('*', project))).collect()
+/// The crossdock that the jobs install, unless they have another way to get one.
+pub fn pin(config: &Config, top: &Path) -> Result<Option<Pin>> {
+    if config.ci.install.is_some() || (tools::has_xtask(top) && !pin::path(top).exists()) {
+        return Ok(None);
     }
+    let pin = Pin::load_or_make(&pin::path(top))?;
+    ensure!(
+        pin.has_origin(),
+        usage(format!(
+            "{WHAT_TO_SET}; or add to release.yaml\nci:\n  install: A COMMAND THAT PUTS crossdock ON PATH"
+        ))
+    );
+    Ok(Some(pin))
 }
 
-/// The workflows for the project in `file`, in the repository at `top`.
+/// Whether the highest stable tag had our workflows, so that they must have published it.
+pub fn has_released(config: &Config) -> bool {
+    let Some(top) = config.read_from.first().and_then(|file| git::top(file)) else { return true };
+    let tags = git(top, &["tag", "--list"]).unwrap_or_default();
+    let versions =
+        tags.lines().filter_map(|tag| Some((version::from_tag(tag, &config.tag_prefix)?, tag)));
+    let Some((_, tag)) = versions.filter(|(version, _)| version.pre.is_empty()).max() else {
+        return false;
+    };
+    [Service::Github, Service::Gitlab].into_iter().any(|service| {
+        let file = slashed(&service.files(Path::new(""), &config.project)[0]);
+        git(top, &["cat-file", "blob", &format!("refs/tags/{tag}:{file}")])
+            .is_ok_and(|it| it.contains(MARK))
+    })
+}
+
+/// The workflows for the project in `file`, in the repository at `top`, and what they still lack.
 pub fn workflows(
     service: Service,
     config: &Config,
-    file: &Path,
-    top: &Path,
-) -> Result<Vec<Workflow>> {
+    (file, top): (&Path, &Path),
+    pin: Option<&Pin>,
+) -> Result<(Vec<Workflow>, Vec<String>)> {
     let ci = &config.ci;
     let file = slashed(file.strip_prefix(top)?);
     check_names(config, &file)?;
@@ -82,11 +116,13 @@ pub fn workflows(
     if matrix.is_empty() {
         return Err(config.targets.error("there is no target; list one, such as linux/amd64"));
     }
-    let builds: Vec<Job> =
-        config.targets.iter().map(|e| machines::build(service, config, e)).collect();
-    let smokes: Vec<Job> = matrix.iter().flat_map(|t| machines::smoke(service, ci, t)).collect();
+    let builds = config.targets.iter().map(|entry| machines::build(service, config, entry));
+    let smokes = config.targets.iter().flat_map(|entry| machines::smoke(service, config, entry));
+    let (builds, smokes) =
+        (jobs::group(builds.collect(), ci.split), jobs::group(smokes.collect(), ci.split));
     let others = builds.iter().chain(&smokes).map(|job| job.machine.os.as_str());
     let systems: BTreeSet<&str> = others.chain(["linux"]).collect();
+    let runners = Vec::from_iter(config.targets.iter().filter_map(|entry| entry.runner.as_ref()));
     let context = WorkflowVars {
         mark: MARK,
         project: &config.project,
@@ -101,18 +137,52 @@ pub fn workflows(
         cron: cron(ci)?,
         image: ci.image.as_ref().map(|image| image.as_str()),
         secrets: ci.secrets.iter().map(|name| name.as_str()).collect(),
-        usual: machines::usual(service),
-        tools: JobTools::new(config, top, &systems)?,
+        build_variables: needed_by(config),
+        smoke_variables: needed_by(&(&config.smoke, &runners)),
+        has_scripts: !config.smoke.scripts.is_empty() || !runners.is_empty(),
+        pipeline: UsersPipeline::read(top),
+        usual: machines::usual(service, ci),
+        tools: JobTools::new(config, top, &systems, (service, pin))?,
         publishing: Publishing::new(config)?,
         builds,
         smokes,
     };
-    let workflow = |(index, path): (usize, PathBuf)| {
-        let nightly = index == 1;
+    let mut workflows = Vec::new();
+    for (path, nightly) in service.files(top, &config.project).into_iter().zip([false, true]) {
         let wanted = !nightly || context.cron.is_some();
-        Ok(Workflow { path, text: wanted.then(|| render(service, &context, nightly)).transpose()? })
-    };
-    service.files(top, &config.project).into_iter().enumerate().map(workflow).collect()
+        workflows.push(Workflow {
+            path,
+            text: wanted.then(|| render(service, &context, nightly)).transpose()?,
+        });
+    }
+    // It stays if it is not wanted, since another project of the repository may use it.
+    let script = include_str!("../../../templates/ci/get-crossdock.sh").replace("\r\n", "\n");
+    workflows
+        .extend(pin.map(|_| Workflow { path: top.join(service.installer()), text: Some(script) }));
+    Ok((workflows, context.lacks(service)))
+}
+
+impl WorkflowVars<'_> {
+    fn lacks(&self, service: Service) -> Vec<String> {
+        let Publishing { secrets, gpg, lacks, .. } = &self.publishing;
+        let all = [secrets, &self.build_variables, &self.smoke_variables].into_iter().flatten();
+        let all = all
+            .map(String::as_str)
+            .chain(self.secrets.iter().copied())
+            .chain(gpg.then_some("GPG_PRIVATE_KEY"));
+        // The job's own token does for its own forge.
+        let (own, place) = match service {
+            Service::Github => ("GITHUB_TOKEN", "secrets or variables of the repository"),
+            Service::Gitlab => {
+                ("GITLAB_TOKEN", "CI/CD variables, and protect your tags if they are protected")
+            }
+        };
+        let names = BTreeSet::from_iter(all.filter(|name| *name != own));
+        let set = (!names.is_empty()).then(|| {
+            format!("the jobs read {}; set those that you use as {place}", join(names, ", "))
+        });
+        lacks.iter().cloned().chain(set).collect()
+    }
 }
 
 fn render(service: Service, context: &WorkflowVars, nightly: bool) -> Result<String> {

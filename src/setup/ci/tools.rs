@@ -6,19 +6,26 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::service::Service;
 use crate::facts::go::module_of;
 use crate::model::config::Config;
 use crate::model::target::{PerTarget, Target};
-use crate::support::error::usage;
+use crate::setup::pin::Pin;
 use crate::support::files::{normalize, slashed};
+use crate::support::git::git;
 use crate::support::yaml::At;
 
 #[derive(Serialize)]
 pub struct JobTools {
     /// How to start crossdock.
     command: &'static str,
-    /// Every job compiles crossdock, as the repository's xtask.
+    /// Every job compiles crossdock, as a dependency of the repository's xtask.
     xtask: bool,
+    /// The script that installs the pinned crossdock, and whether it has to compile that.
+    installer: Option<&'static str>,
+    compiles: bool,
+    submodules: bool,
+    lfs: bool,
     /// Planning and building need Cargo.
     rust: bool,
     go: bool,
@@ -31,14 +38,13 @@ pub struct JobTools {
 
 impl JobTools {
     /// `systems` are those of the machines that the workflows use.
-    pub fn new(config: &Config, top: &Path, systems: &BTreeSet<&str>) -> Result<Self> {
-        let ci = &config.ci;
-        if ci.install.is_none() && !has_xtask(top) {
-            return Err(usage(
-                "the workflows need a way to get crossdock: add an `xtask` alias that runs it, or \
-                 to release.yaml\nci:\n  install: A COMMAND THAT PUTS crossdock ON PATH",
-            ));
-        }
+    pub fn new(
+        config: &Config,
+        top: &Path,
+        systems: &BTreeSet<&str>,
+        (service, pin): (Service, Option<&Pin>),
+    ) -> Result<Self> {
+        let (ci, xtask) = (&config.ci, config.ci.install.is_none() && pin.is_none());
         let install = by_system(ci.install.as_ref(), systems)?;
         if let Some((written, os)) =
             ci.install.as_ref().zip(systems.iter().find(|os| !install.contains_key(**os)))
@@ -53,8 +59,16 @@ impl JobTools {
         let modules: BTreeSet<Option<String>> =
             packages.map(|dir| go_mod(&normalize(&dir), top)).collect();
         Ok(Self {
-            command: if ci.install.is_some() { "crossdock" } else { "cargo xtask" },
-            xtask: ci.install.is_none(),
+            command: if xtask { "cargo xtask" } else { "crossdock" },
+            xtask,
+            installer: pin.map(|_| service.installer()),
+            compiles: pin.is_some_and(|pin| !pin.is_prebuilt()),
+            submodules: top.join(".gitmodules").is_file(),
+            lfs: git(
+                top,
+                &["grep", "-qE", "--untracked", "^[^#]*filter=lfs", "--", "*.gitattributes"],
+            )
+            .is_ok(),
             rust: config.builds_rust(),
             go: !modules.is_empty(),
             go_mod: modules.first().filter(|_| modules.len() == 1).cloned().flatten(),
@@ -91,13 +105,16 @@ fn go_mod(package: &Path, top: &Path) -> Option<String> {
 }
 
 /// Whether the repository has an `xtask` alias, and depends on crossdock: many have only the first.
-fn has_xtask(top: &Path) -> bool {
+pub fn has_xtask(top: &Path) -> bool {
     let read = |name: &str| std::fs::read_to_string(top.join(name)).unwrap_or_default();
     let has_alias = |name: &&str| {
         let settings = read(name).parse::<toml::Table>().unwrap_or_default();
         settings.get("alias").is_some_and(|aliases| aliases.get("xtask").is_some())
     };
-    let manifests = ["Cargo.lock", "Cargo.toml", "xtask/Cargo.toml"];
+    let depends = |name: &&str| {
+        let is_named = |line: &str| line.trim().split([' ', '=', '.']).next() == Some("crossdock");
+        read(name).lines().any(|line| is_named(line) || line.trim() == "name = \"crossdock\"")
+    };
     [".cargo/config.toml", ".cargo/config"].iter().any(has_alias)
-        && manifests.iter().any(|name| read(name).contains("crossdock"))
+        && ["Cargo.lock", "Cargo.toml", "xtask/Cargo.toml"].iter().any(depends)
 }

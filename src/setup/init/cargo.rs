@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::doc::Map;
-use super::{Detected, Note};
+use super::{Detected, Note, families};
 use crate::facts::cargo::{self, Bin, CargoPackage, Workspace};
 use crate::support::error::usage;
 use crate::support::files::slashed;
@@ -47,9 +47,11 @@ pub fn find(dir: &Path) -> Result<Detected> {
         entries.entry(key).or_default().push(&bin.name);
         found.programs.push(bin.name.clone());
     }
+    let all = Vec::from_iter(workspace.bins.iter().map(|bin| &bin.name));
     for ((own_version, features, folder), mut bins) in entries {
         bins.sort();
-        let entry = Map::default().with("cargo", bins).maybe("dir", folder);
+        let entry =
+            Map::default().with("cargo", families::patterns(&bins, &all)).maybe("dir", folder);
         let entry = entry.with("features", Vec::from_iter(features.into_iter().cloned()));
         found.entries.push(entry.maybe("own_version", own_version.then_some(true)));
     }

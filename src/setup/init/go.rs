@@ -6,7 +6,7 @@ use super::doc::Map;
 use super::go_source::{
     MainPackage, is_outside_workspace, main_packages, module_path, package_path, program_name,
 };
-use super::{Detected, Note};
+use super::{Detected, Note, families};
 use crate::facts::go::module_of;
 use crate::support::files::slashed;
 
@@ -78,7 +78,11 @@ pub fn find(dir: &Path, is_alone: bool) -> Detected {
         }
         found.programs.push(name);
     }
-    let entry = |(packages, settings)| Map::default().with("go", packages).and(settings);
+    let in_module = |main: &PathBuf| package_path(&relative(main, module_of(main).unwrap_or(dir)));
+    let all = Vec::from_iter(wanted.iter().chain(&chores).map(in_module));
+    let entry = |(packages, settings): (Vec<String>, Map)| {
+        Map::default().with("go", families::patterns(&packages, &all)).and(settings)
+    };
     found.entries = entries.into_iter().map(entry).collect();
     found.name = module_path(dir).map(|_| program_name(dir));
     found

@@ -3,9 +3,11 @@
 mod cargo;
 mod doc;
 mod documents;
+mod families;
 mod go;
 mod go_source;
 pub mod goreleaser;
+pub mod xtask;
 
 use std::path::Path;
 
@@ -146,11 +148,18 @@ fn archives(files: Vec<String>, programs: &[String]) -> Vec<Map> {
         programs.iter().map(String::as_str).partition(|name| name.starts_with("pulumi-resource-"));
     let mut entries = Vec::new();
     if !others.is_empty() && (!files.is_empty() || !plugins.is_empty()) {
-        let entry = Map::default().maybe("binaries", (!plugins.is_empty()).then_some(others));
+        let entry = Map::default().maybe(
+            "binaries",
+            (!plugins.is_empty()).then(|| families::patterns(&others, programs)),
+        );
         entries.push(entry.with("files", files));
     }
     if !plugins.is_empty() {
-        entries.push(Map::default().with("each", plugins).with("layout", "pulumi-plugin"));
+        entries.push(
+            Map::default()
+                .with("each", families::patterns(&plugins, programs))
+                .with("layout", "pulumi-plugin"),
+        );
     }
     entries
 }

@@ -119,6 +119,10 @@ impl State {
                 let files = self.files.iter().filter(|file| Ok(file.0) == id.parse());
                 Response::page(request, files.map(|file| file.1.clone()).collect())
             }
+            ("DELETE", [id]) => {
+                self.files.retain(|file| Ok(file.0) != id.parse());
+                Response::new(204, "")
+            }
             ("DELETE", [_, "package_files", id]) => {
                 self.files.retain(|file| file.1["id"].as_u64() != id.parse().ok());
                 Response::new(204, "")
@@ -165,6 +169,7 @@ impl State {
                 self.releases[at]["assets"]["links"].as_array_mut()?.push(link.clone());
                 Response::json(201, &link)
             }
+            ("DELETE", [tag]) => Response::json(200, &self.releases.remove(find(tag)?)),
             ("PUT", [tag]) => {
                 let at = find(tag)?;
                 self.releases[at].as_object_mut()?.extend(request.json().as_object()?.clone());

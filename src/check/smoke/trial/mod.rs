@@ -189,6 +189,10 @@ impl<'a> Trial<'a> {
         let planned =
             smoke_check::for_binary(&self.smoke, &self.source.manifest, binary, self.target, &vars)
                 .transpose()?;
+        let command = planned.as_ref().ok().map(|(args, _)| {
+            let words = [&runner.prefix()[..], std::slice::from_ref(&binary.name), args].concat();
+            Invocation::new(Path::new("."), words).words()
+        });
         let check = Check::of(name, || {
             let (args, expected) = planned?;
             expected.check(&Invocation {
@@ -198,7 +202,7 @@ impl<'a> Trial<'a> {
             Ok((Status::Ran, String::new()))
         });
         let is_default = smoke_check::entry(&self.smoke, &binary.name, self.target).is_none();
-        Some(Check { default_for: is_default.then(|| binary.name.clone()), ..check })
+        Some(Check { default_for: is_default.then(|| binary.name.clone()), command, ..check })
     }
 
     fn script(&self, script: &Script, runner: &Runner) -> Result<(Status, String)> {

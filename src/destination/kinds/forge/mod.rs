@@ -104,16 +104,6 @@ impl DestinationKind for ForgeKind {
             .then(|| self.open_url(scheme, transport, rest))
     }
 
-    fn source(&self, settings: &Settings) -> Option<String> {
-        let server = settings.optional(&settings.entry.endpoint).ok()?;
-        let server = url::Url::parse(server.as_deref().or(self.0.public_server())?).ok()?;
-        let transport = if server.scheme() == "http" { "+http" } else { "" };
-        let prefix = tag_prefix(settings).ok()?;
-        let query = if prefix.is_empty() { prefix } else { format!("?tag_prefix={prefix}") };
-        let host = server.authority().trim_start_matches("api.");
-        Some(format!("{}{transport}://{host}/{}{query}", self.key(), settings.location().ok()?))
-    }
-
     fn download_url(&self, settings: &Settings, tag: Option<&str>) -> Option<String> {
         let repo = self.repo(settings, Some(String::new())).ok()?;
         // No character of this version is escaped in a URL, so it can be found there again.

@@ -12,6 +12,7 @@ use crate::model::version::Version;
 use crate::remote::Folder;
 use crate::remote::forge::{self, Forge, ForgeRelease, Repo};
 use crate::remote::layout::{self, StateFile};
+use crate::support::ui;
 
 pub struct Releases {
     pub(super) forge: Box<dyn Forge>,
@@ -120,6 +121,21 @@ impl Store for Releases {
                 self.moves_latest && if dry_run { would_move } else { self.forge.point()? };
             Ok(Vec::from_iter(moved.then(|| forge::LATEST.to_owned())))
         }))
+    }
+
+    fn delete(&self, project: &str, version: &Version, names: Vec<String>) -> Result<Change<'_>> {
+        let Some(release) = self.find(version)? else { return Ok(Change::nothing(self.place())) };
+        // On GitLab, a deletion that broke off leaves links without files.
+        let is_own = names.is_empty() || release.files.iter().all(|name| names.contains(name));
+        if !is_own || !release.projects().iter().any(|it| it == project) {
+            ui::warn(format_args!(
+                "the release {} stays: it is not crossdock's alone",
+                release.tag
+            ));
+            return Ok(Change::nothing(self.place()));
+        }
+        let actions = vec![Verb::Remove.on(version)];
+        Ok(Change::new(self.place(), actions, move || self.forge.delete(&release)))
     }
 
     fn writable(&self, version: &Version) -> Result<Option<Folder>> {

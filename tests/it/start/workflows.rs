@@ -1,8 +1,7 @@
-//! `ci`: actionlint accepts the workflows, their commands work, and `--check` notices drift.
+//! `ci`: linters accept the workflows, each job has what it needs, and `--check` notices drift.
 
 use std::path::Path;
 
-use crate::support::replay::{Event, Replay};
 use crate::support::{Project, crossdock, run, sh};
 
 const RELEASE: &str = ".github/workflows/acme-release.yml";
@@ -10,84 +9,8 @@ const NIGHTLY: &str = ".github/workflows/acme-nightly.yml";
 const GITLAB: &str = ".gitlab/acme-release.yml";
 const SMALL: &str = "project: acme\ntargets: [linux/amd64]\nci: {install: ./get-crossdock}\n";
 
-/// Replays a pull request, a tag, a night, and a tag whose arm64 program is wrong.
-fn replay(service: &str, play: impl Fn(&Path, Event) -> Replay) {
-    let (site, targets) = (tempfile::tempdir().unwrap(), ["linux/amd64", "linux/arm64"]);
-    let more = format!(
-        "smoke: {{gate: true, binaries: {{expect: acme 1.}}}}\npublish: {{dir: {}}}\n\
-         ci: {{install: command -v crossdock}}\n",
-        site.path().display()
-    );
-    let project = Project::prebuilt(&targets, &["acme"], "1.0.0", &more);
-    project.run(&["ci", service]).ok();
-    project.vendor(&targets, &["acme"], "1.1.0").tag("v1.1.0");
-    let published =
-        |name: &str| std::fs::read_to_string(site.path().join(name)).unwrap_or_default();
-    let built = ["build linux-amd64", "build linux-arm64", "merge", "plan"];
-
-    let pull = play(&project.dir, Event::PullRequest);
-    assert_eq!(pull.passed(), ["plan"], "{}", pull.log);
-    assert_eq!(site.path().read_dir().unwrap().count(), 0);
-
-    let tag = play(&project.dir, Event::Tag);
-    assert_eq!(
-        tag.passed(),
-        [&built[..], &["publish", "smoke linux-amd64", "smoke linux-arm64"]].concat(),
-        "{}",
-        tag.log
-    );
-    assert!(tag.log.contains("qemu"), "{}", tag.log);
-    assert_eq!(published("acme-latest-version").trim(), "1.1.0");
-
-    // HEAD is still tagged, and the night must not publish it as that release again.
-    let night = play(&project.dir, Event::Night);
-    assert!(night.jobs.values().all(|passed| *passed), "{}", night.log);
-    assert!(night.jobs.contains_key("stable linux-arm64"), "{:?}", night.jobs);
-    assert!(published("channels/nightly/acme-latest-version").starts_with("1.1.1-dev."));
-
-    project.vendor(&targets[1..], &["acme"], "0.9.0").tag("v1.2.0");
-    let broken = play(&project.dir, Event::Tag);
-    assert_eq!(broken.passed(), [&built[..], &["smoke linux-amd64"]].concat(), "{}", broken.log);
-    assert_eq!(published("acme-latest-version").trim(), "1.1.0");
-}
-
-#[test]
-#[ignore = "needs qemu-user"]
-fn githubs_jobs_release_when_replayed() {
-    replay("github", |dir, event| {
-        Replay::github(dir, if event == Event::Night { NIGHTLY } else { RELEASE }, event)
-    });
-}
-
-#[test]
-#[ignore = "needs qemu-user"]
-fn gitlabs_jobs_release_when_replayed() {
-    replay("gitlab", |dir, event| Replay::gitlab(dir, GITLAB, event));
-}
-
-#[test]
-fn a_target_whose_since_is_ahead_fails_no_job() {
-    let site = tempfile::tempdir().unwrap();
-    let more = format!(
-        "smoke: {{gate: true}}\npublish: {{dir: {}}}\nci: {{install: command -v crossdock}}\n",
-        site.path().display()
-    );
-    let project = Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", &more);
-    project.sh("sed -i 's|linux/amd64|&, {target: linux/arm64, since: 2.0}|' release.yaml");
-    project.run(&["ci", "github", "gitlab"]).ok();
-    let version = |tag: &str| project.vendor(&["linux/amd64"], &["acme"], tag).tag(tag);
-    for (tag, file, play) in [
-        ("1.1.0", RELEASE, Replay::github as fn(&Path, &str, Event) -> Replay),
-        ("1.2.0", GITLAB, Replay::gitlab),
-    ] {
-        let replay = play(&version(tag).dir, file, Event::Tag);
-        assert_eq!(replay.passed().len(), 7, "{}", replay.log);
-        assert!(replay.log.contains("linux/arm64 begins at 2.0.0"), "{}", replay.log);
-        assert!(site.path().join(format!("acme-v{tag}-linux-amd64.tar.gz")).exists());
-    }
-    project.sh("sed -i 's|since: 2.0|since: 1.2|' release.yaml");
-    let from = site.path().to_str().unwrap();
-    project.run(&["smoke", "--from", from, "--target", "linux/arm64"]).fails(1, &["no build"]);
+fn read(project: &Project, file: &str) -> serde_json::Value {
+    serde_saphyr::from_str(&project.read(file)).unwrap()
 }
 
 #[test]
@@ -115,40 +38,42 @@ ci:
   secrets: [APPLE_ID]
 "#,
     );
+    project.write(
+        "release.yaml",
+        SMALL
+            .replace("install: ./get-crossdock", "split: true, smoke_on: hosted")
+            .replace("amd64", "amd64, windows/amd64, windows/386, darwin/arm64"),
+    );
+    project.run(&["pin", "--git", "https://example.com/crossdock", "--rev", "abc"]).ok();
     project.run(&["ci", "github", "gitlab"]).ok();
     project.run(&["ci", "github", "gitlab", "--config", "providers/big one"]).ok();
     project.sh("actionlint");
-    project.sh("check-jsonschema --builtin-schema vendor.gitlab-ci .gitlab-ci.yml .gitlab/*");
+    project.sh("check-jsonschema --builtin-schema vendor.gitlab-ci .gitlab-ci.yml .gitlab/*.yml");
     sh(Path::new(env!("CARGO_MANIFEST_DIR")), "actionlint .github/workflows/*.yml");
 
-    let read =
-        |file: &str| serde_saphyr::from_str::<serde_json::Value>(&project.read(file)).unwrap();
+    let read = |file: &str| read(&project, file);
     let jobs = &read(".github/workflows/aws-nightly.yml")["jobs"];
     let cells = |job: &str, key: &str| -> Vec<String> {
         let cells = jobs[job]["strategy"]["matrix"]["include"].as_array().unwrap();
         cells.iter().map(|cell| cell[key].as_str().unwrap().to_owned()).collect()
     };
     let linux = "ubuntu-24.04";
-    assert_eq!(
-        cells("build", "runner"),
-        ["macos-15", linux, linux, linux, linux, "windows-11-arm"]
-    );
-    let runners = [
-        "macos-15-intel",
-        "macos-15",
-        "ubuntu-24.04-arm",
-        linux,
-        linux,
-        "windows-2025",
-        "windows-11-arm",
-    ];
+    assert_eq!(cells("build", "runner"), ["macos-15", linux, "windows-11-arm"]);
+    let runners =
+        ["macos-15-intel", "macos-15", "ubuntu-24.04-arm", linux, "windows-2025", "windows-11-arm"];
     assert_eq!(cells("smoke", "runner"), runners);
-    assert_eq!(cells("smoke", "require")[3..5], ["--require linux/armv7", ""]);
+    assert_eq!(
+        cells("smoke", "flags")[3],
+        "--target linux/armv7,freebsd/amd64 --require linux/armv7"
+    );
     assert_eq!(
         jobs["publish"]["permissions"],
         serde_json::json!({"contents": "write", "id-token": "write", "packages": "write"})
     );
-    let (publish, plan) = (jobs["publish"].to_string(), jobs["plan"].to_string());
+    let (publish, plan) = (
+        jobs["publish"].to_string(),
+        read(".github/workflows/aws-release.yml")["jobs"]["plan"].to_string(),
+    );
     for secret in
         ["GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "MINISIGN_SECRET_KEY", "TAP_TOKEN", "APPLE_ID"]
     {
@@ -157,9 +82,6 @@ ci:
     assert!(
         !plan.contains("secrets.") && plan.contains("--config 'providers/big one/release.yaml'"),
         "{plan}"
-    );
-    assert!(
-        jobs["stable"].to_string().contains("'github://github.com/acme/suite?tag_prefix=aws/'")
     );
     let gitlab = read(".gitlab/aws-release.yml");
     assert_eq!(gitlab["aws:publish"]["rules"][0]["if"], r"$CI_COMMIT_TAG =~ /^aws\/v?[0-9]/");
@@ -206,7 +128,7 @@ fn other_peoples_files_are_left_alone() {
 #[test]
 fn settings_that_would_break_a_workflow_are_refused() {
     for (ci, said) in [
-        ("{}", "install:"),
+        ("{}", "crossdock pin --from URL"),
         ("{install: {linux: x}}", "jobs run on windows too"),
         ("{install: x, setup: {linux/amd64: y}}", "`linux/amd64` is no system"),
         ("{install: x, nightly: daily}", "cron line"),
@@ -232,4 +154,61 @@ fn a_job_gets_its_systems_scripts_and_the_secrets_of_every_setting() {
     let workflow = project.read(RELEASE);
     assert!(!workflow.contains("get-mac") && !workflow.contains("secrets.HOME"), "{workflow}");
     assert!(workflow.contains("secrets.WHO") && workflow.contains("secrets.CDN_TOKEN"));
+}
+
+#[test]
+fn many_targets_take_few_jobs_and_no_runner_that_an_account_may_lack() {
+    let systems = ["darwin", "freebsd", "linux", "netbsd", "openbsd", "windows"];
+    let mut targets = Vec::from_iter(
+        systems.iter().flat_map(|os| ["amd64", "arm64"].map(|it| format!("{os}/{it}"))),
+    );
+    targets.extend(
+        ["386", "armv6", "armv7", "ppc64le", "riscv64", "s390x"].map(|it| format!("linux/{it}")),
+    );
+    targets.extend(["windows/386", "freebsd/386", "openbsd/386"].map(String::from));
+    let project = Project::new("");
+    let write = |targets: &str, ci: &str| {
+        let text = format!(
+            "project: acme\ntargets: [{targets}]\nbinaries: {{go: .}}\npublish: {{github: a/b}}\nci: {{install: x, {ci}}}\n"
+        );
+        project.write("release.yaml", text).run(&["ci", "github", "gitlab"]).ok();
+        let cells = |job: &serde_json::Value| {
+            job["strategy"]["matrix"]["include"].as_array().map_or(1, Vec::len)
+        };
+        read(&project, NIGHTLY)["jobs"].as_object().unwrap().values().map(cells).sum::<usize>()
+    };
+    // Build, publish, summary, and a smoke job for each machine.
+    assert_eq!(write(&targets.join(", "), ""), 3 + 6);
+    assert!(!project.read(GITLAB).contains("tags:"));
+    assert_eq!(write(&targets.join(", "), "smoke_on: none, publish_nightly: false"), 3);
+    assert_eq!(write(&targets.join(", "), "runner: ours"), 4);
+    assert!(!project.read(NIGHTLY).contains("ubuntu-24"));
+
+    assert_eq!(write("{target: darwin/arm64, runner: none}", "smoke_on: hosted"), 4);
+    for text in [project.read(NIGHTLY), project.read(GITLAB)] {
+        assert!(!text.contains("--require") && !text.contains("macos"), "{text}");
+    }
+}
+
+#[test]
+fn no_job_of_ours_is_a_merge_requests_only_one() {
+    let project = Project::new(SMALL);
+    let rules = "workflow:\n  rules:\n    - if: $CI_PIPELINE_SOURCE == 'merge_request_event'\n";
+    for (theirs, is_joined) in [
+        ("test: {script: [!reference [.a, b]]}\n".to_owned(), false),
+        (format!("{rules}      when: never\n    - when: always\n"), false),
+        (format!("{rules}    - if: $CI_COMMIT_TAG\nstages: [lint, check]\n"), true),
+    ] {
+        project.write(".gitlab-ci.yml", theirs).run(&["ci", "gitlab"]).ok();
+        let plan = &read(&project, GITLAB)["acme:plan"];
+        assert_eq!(plan["rules"].to_string().contains("merge_request"), is_joined);
+        assert_eq!(plan["stage"], if is_joined { "check" } else { "build" });
+    }
+}
+
+#[test]
+fn ci_says_what_a_maintainer_must_add() {
+    let more = "publish: {s3: b}\nhomebrew: {repository: 'git@example.com:acme/tap.git'}\n";
+    let words = ["no login for git@example.com:acme/tap.git", "TAP_TOKEN", "AWS_SECRET_ACCESS_KEY"];
+    Project::new(&format!("{SMALL}{more}")).run(&["ci"]).fails(0, &words);
 }
