@@ -104,7 +104,14 @@ fn gitlab_entry(top: &Path, ours: &Path) -> Option<Workflow> {
     let include = format!("include:\n  - local: {ours}\n");
     let Some(present) = read(&path) else { return Some(Workflow { path, text: Some(include) }) };
     if !present.contains(&ours) && !present.contains(".gitlab/*") {
-        ui::warn(format_args!("GitLab won't run {ours} until {GITLAB_ENTRY} has\n{include}"));
+        let lines = match present.lines().position(|line| line.starts_with("include:")) {
+            Some(at) => format!(
+                "this in the list under its `include:`, at line {}\n  - local: {ours}",
+                at + 1
+            ),
+            None => format!("this\n{include}"),
+        };
+        ui::warn(format_args!("GitLab won't run {ours} until {GITLAB_ENTRY} has {lines}"));
     }
     None
 }

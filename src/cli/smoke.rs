@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::{Common, places};
-use crate::check::smoke::{self, SmokeReport, Status, TestedRelease, gate};
+use crate::check::smoke::{self, NoRelease, SmokeReport, Status, TestedRelease, gate};
 use crate::check::summary::{JobReport, Stage};
 use crate::model::config::Config;
 use crate::model::target::{Target, suggest_known};
 use crate::model::version::{self, Version};
 use crate::setup::ci;
-use crate::support::error::{Usage, usage};
+use crate::support::error::usage;
 use crate::support::{files, ui};
 
 #[derive(clap::Args)]
@@ -81,7 +81,7 @@ fn open(
     let config =
         config.ok_or_else(|| usage("--published needs a release.yaml; name it with --config"))?;
     match TestedRelease::published(config, version, needed) {
-        Err(error) if version.is_none() && !error.is::<Usage>() && !ci::has_released(config) => {
+        Err(error) if version.is_none() && error.is::<NoRelease>() && !ci::has_released(config) => {
             ui::warn(format_args!("there is no release to test yet: {error:#}"));
             Ok(None)
         }

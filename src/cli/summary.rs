@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use super::Common;
 use crate::check::summary::{JobReport, Summary};
@@ -25,7 +25,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     let reports = files.iter().map(|file| JobReport::read(file)).collect::<Result<Vec<_>>>()?;
     let summary = Summary { project: &config.project, targets: config.matrix(), reports: &reports };
     if common.json { ui::print_json(&reports) } else { ui::print(summary.markdown()) }?;
-    ensure!(!reports.is_empty(), "{} holds no report", args.reports.display());
-    ensure!(!summary.has_failure(), "a check has failed; the summary says which");
-    Ok(())
+    summary
+        .verdict()
+        .map_or(Ok(()), |verdict| bail!("{verdict}; see the summary and the jobs' logs"))
 }

@@ -122,6 +122,11 @@ impl Expectation {
             {
                 let hint = if output.contains("(devel)") || output.contains("+dirty") {
                     "; give it a `stamp`, or have Go record the tag of a clean tree with `flags: [-buildvcs=true]`"
+                } else if output
+                    .split_whitespace()
+                    .any(|word| ["dev", "devel", "unknown", "0.0.0", "v0.0.0"].contains(&word))
+                {
+                    "; in Go, name the variable that holds it under the entry's `stamp`, as in `stamp: main.version`"
                 } else {
                     ""
                 };

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::report::PublishReport;
 use super::{after, all, checks, open, snapshots};
 use crate::destination::{Chosen, PublishOptions, Release, Tier, Upload, Verb};
+use crate::remote::NeverChanges;
 use crate::support::process::Invocation;
 use crate::support::ui;
 
@@ -25,10 +26,13 @@ pub fn run(options: &PublishOptions, release: &Release) -> Result<PublishReport>
     checks::release(release, options.channel)?;
     let chosen = open(&PublishOptions { dist: Some(release.dist), ..*options })?;
     let prepared: Vec<_> = chosen.par_iter().map(|each| prepare(options, each, release)).collect();
-    if let Some(Err(error)) = prepared.iter().find(|each| options.if_new && each.is_err())
+    let errors = || prepared.iter().filter_map(|each| each.as_ref().err());
+    if options.if_new
+        && errors().next().is_some()
+        && errors().all(|error| error.is::<NeverChanges>())
         && snapshots::is_out(&chosen, release.manifest)
     {
-        ui::say("Leaving", format_args!("{version} as it was published ({error:#})"));
+        ui::say("Leaving", format_args!("{version} as it was published, with other bytes"));
         return Ok(PublishReport::new(options, version));
     }
     let mut pending = Vec::from_iter(all(prepared)?.into_iter().flatten());

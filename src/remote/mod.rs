@@ -26,6 +26,11 @@ use crate::model::manifest::Manifest;
 use crate::model::version::{self, Version};
 use layout::StateFile;
 
+/// The refusal to change what is published.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NeverChanges(pub String);
+
 /// For a version without its `+build` part, the manifest's second copy.
 pub fn read_manifest(
     folder: &Folder,

@@ -32,10 +32,20 @@ if [ -z "$commit" ]; then
     echo "error: crossdock.pin has nothing for $os/$arch; run: crossdock pin --from URL --git URL --rev COMMIT" >&2
     exit 1
 fi
+if [ -e "$root/bin/crossdock" ] && grep -qsF -- "$commit" "$root/.crates.toml"; then exit; fi
 # Outside the project, whose own Rust may be too old.
 rust=$(field rust)
 cd "$work"
 unset RUSTUP_TOOLCHAIN
-minor=$(rustc --version | cut -d. -f2)
-if [ "${minor:-0}" -ge "${rust#*.}" ]; then set -- cargo; else set -- rustup run --install "$rust" cargo; fi
+minor=$(rustc --version 2>/dev/null | cut -d. -f2)
+if [ "${minor:-0}" -ge "${rust#*.}" ]; then
+    set -- cargo
+elif command -v rustup >/dev/null; then
+    set -- rustup run --install "$rust" cargo
+else
+    export RUSTUP_HOME="$work/rustup" CARGO_HOME="$work/cargo"
+    curl -fsSL --retry 3 --output rustup-init.sh https://static.rust-lang.org/rustup/rustup-init.sh
+    sh rustup-init.sh -y --no-modify-path --profile minimal --default-toolchain "$rust"
+    set -- env "PATH=$CARGO_HOME/bin:$PATH" cargo
+fi
 "$@" install --locked --git "$url" --rev "$commit" --root "$root" crossdock

@@ -212,7 +212,7 @@ jobs:
           path: .crossdock/parts
       - name: Merge
 {{ run("merge .crossdock/parts/* --out dist") }}
-{{ variables(secrets + build_variables, false) }}
+{{ variables(secrets + build_variables, true) }}
 {{ upload("dist", "dist", "") }}
 {% endif %}
 ~

@@ -15,7 +15,7 @@ mod wine;
 use anyhow::Result;
 
 pub use report::{Check, SmokeReport, Status};
-pub use source::TestedRelease;
+pub use source::{NoRelease, TestedRelease};
 pub use validate::validate;
 
 use crate::model::config::Config;

@@ -15,7 +15,13 @@ use crate::model::version::Version;
 use crate::remote::{Dir, Folder, layout};
 use crate::support::digest::Digest;
 use crate::support::error::usage;
+use crate::support::http::{Cause, Fault};
 use crate::support::{files, http, text};
+
+/// Marks an error that a place gives as long as crossdock has published nothing there.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NoRelease(String);
 
 pub struct TestedRelease {
     pub manifest: Manifest,
@@ -81,7 +87,18 @@ impl TestedRelease {
         let (entry, options) =
             (users_entry(config).ok_or_else(lacking)?, PublishOptions::new(config, &[], false));
         let release = match options.plain_address(entry)? {
-            Some(from) => Self::open(&from, Some(config), version, targets)?,
+            Some(from) if !http::is_url(&from) && !Path::new(&from).exists() => {
+                return Err(NoRelease(format!("there is no folder {from}")).into());
+            }
+            // A public bucket says 403 for a file that it lacks.
+            Some(from) => {
+                Self::open(&from, Some(config), version, targets).map_err(
+                    |error| match Fault::is(&error, Cause::Refused) {
+                        true => error.context(NoRelease("users find no release".into())),
+                        false => error,
+                    },
+                )?
+            }
             None => {
                 let chosen = options.open(entry)?;
                 let store = &*chosen.destination.files().ok_or_else(lacking)?.store;
@@ -119,15 +136,19 @@ impl TestedRelease {
         let found = match version {
             Some(version) => version.clone(),
             None => store.latest(&project)?.with_context(|| {
-                format!("{place} has no latest version of {project}; name one with --version")
+                NoRelease(format!(
+                    "{place} has no latest version of {project}; name one with --version"
+                ))
             })?,
         };
-        let published = store.published(&project, &found)?.with_context(|| match version {
-            Some(_) => format!("{place} has no manifest of {project} {found}; check --version"),
-            None => format!(
-                "{} at {place} names {found}, which has no manifest there",
-                layout::latest(&project)
-            ),
+        let published = store.published(&project, &found)?.with_context(|| {
+            NoRelease(match version {
+                Some(_) => format!("{place} has no manifest of {project} {found}; check --version"),
+                None => format!(
+                    "{} at {place} names {found}, which has no manifest there",
+                    layout::latest(&project)
+                ),
+            })
         })?;
         let (manifest, folder) = (published.manifest.clone(), published.folder.clone());
         let mut mirror = None;

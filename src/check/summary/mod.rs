@@ -68,8 +68,14 @@ impl Summary<'_> {
         self.checks().filter(|(.., check)| check.status == Status::Failed)
     }
 
-    pub fn has_failure(&self) -> bool {
-        self.failures().next().is_some()
+    /// What went wrong, if anything did.
+    pub fn verdict(&self) -> Option<&'static str> {
+        let has = |stage| self.reports.iter().any(|report| report.stage == stage);
+        match (self.failures().next(), has(Stage::Smoke)) {
+            (Some(_), _) => Some("failed"),
+            (None, false) => Some("a job ended before anything new was tested"),
+            (None, true) => None,
+        }
     }
 
     fn version(&self, is_published: bool) -> Option<String> {
@@ -79,11 +85,7 @@ impl Summary<'_> {
 
     pub fn markdown(&self) -> String {
         let (project, version) = (escape(self.project), self.version(false).unwrap_or_default());
-        let verdict = match (self.has_failure(), self.reports.is_empty()) {
-            (true, _) => "failed",
-            (_, true) => "no job has left a result",
-            _ => "no check failed",
-        };
+        let verdict = self.verdict().unwrap_or("no check failed");
         let title = format!("{project} {version}");
         format!(
             "## {}: {verdict}\n\n{}{}{}",

@@ -12,7 +12,7 @@ use super::transfer::{PublishedFile, There, what_is_there};
 use crate::model::manifest::{Artifact, Manifest};
 use crate::model::version::Version;
 use crate::remote::layout::{self, StateFile};
-use crate::remote::{Folder, Life};
+use crate::remote::{Folder, Life, NeverChanges};
 use crate::support::http::Content;
 
 const NEVER_CHANGES: &str = "a published file never changes, so release a new version";
@@ -119,12 +119,14 @@ fn check_manifest(ours: &Manifest, theirs: &Manifest) -> Result<()> {
         match theirs.artifacts.iter().find(|artifact| artifact.name == *name) {
             Some(published) => ensure!(
                 published.sha256 == archive.sha256,
-                "{version} is there with other bytes in {name}; {NEVER_CHANGES}"
+                NeverChanges(format!(
+                    "{version} is there with other bytes in {name}; {NEVER_CHANGES}"
+                ))
             ),
-            None => bail!(
+            None => bail!(NeverChanges(format!(
                 "{version} is published without {name}; add a platform with `crossdock backfill`, \
                  or release a new version"
-            ),
+            ))),
         }
     }
     Ok(())
@@ -165,7 +167,8 @@ fn look(
             return Ok((PublishedFile { content: theirs, ..upload.clone() }, true));
         }
     }
-    bail!("{name} is there with other bytes; {}", if claimed { UNFINISHED } else { NEVER_CHANGES })
+    let advice = if claimed { UNFINISHED } else { NEVER_CHANGES };
+    bail!(NeverChanges(format!("{name} is there with other bytes; {advice}")))
 }
 
 fn holds_every_line(theirs: &[u8], ours: &[u8]) -> bool {

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::{Access, Arrival, Document, Reference, Repository, Tags, blob_path};
 use crate::model::manifest::Image;
 use crate::model::version::Version;
+use crate::remote::NeverChanges;
 use crate::remote::layout::without_build;
 use crate::support::digest::Digest;
 use crate::support::http::Content;
@@ -88,11 +89,11 @@ impl Push {
                 Some(digest) if digest == own.digest => {}
                 // A backfill added platforms to it.
                 Some(_) if self.repository.document(&tag)?.is_some_and(|it| it.includes(own)) => {}
-                Some(digest) => bail!(
+                Some(digest) => bail!(NeverChanges(format!(
                     "{}:{tag} is already another image (sha256:{digest}), and a published image \
                      never changes; release a new version",
                     self.repository.name()
-                ),
+                ))),
             }
         }
         Ok(missing)

@@ -9,6 +9,7 @@ use crate::support::yaml::Node;
 
 /// The file that GitLab starts from. It is the user's, and includes ours.
 pub const ENTRY: &str = ".gitlab-ci.yml";
+pub const MOST_NEEDS: usize = 50;
 
 #[derive(Serialize)]
 pub struct UsersPipeline {

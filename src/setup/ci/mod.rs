@@ -1,5 +1,6 @@
 //! Writes CI workflows from the matrix, out of the templates in templates/ci.
 
+mod advice;
 mod gitlab;
 mod jobs;
 mod machines;
@@ -24,7 +25,6 @@ use crate::model::version;
 use crate::support::error::usage;
 use crate::support::files::{shown, slashed};
 use crate::support::git::{self, git};
-use crate::support::text::join;
 use gitlab::UsersPipeline;
 use jobs::Job;
 use machines::Machine;
@@ -120,6 +120,15 @@ pub fn workflows(
     let smokes = config.targets.iter().flat_map(|entry| machines::smoke(service, config, entry));
     let (builds, smokes) =
         (jobs::group(builds.collect(), ci.split), jobs::group(smokes.collect(), ci.split));
+    // The summary waits for each build, and for two tests on each machine.
+    let needs = builds.len() + smokes.len() * if cron(ci)?.is_some() { 2 } else { 0 };
+    ensure!(
+        service == Service::Github || needs.max(smokes.len() + 1) <= gitlab::MOST_NEEDS,
+        usage(format!(
+            "a job on GitLab can wait for only {} others; remove `ci.split`",
+            gitlab::MOST_NEEDS
+        ))
+    );
     let others = builds.iter().chain(&smokes).map(|job| job.machine.os.as_str());
     let systems: BTreeSet<&str> = others.chain(["linux"]).collect();
     let runners = Vec::from_iter(config.targets.iter().filter_map(|entry| entry.runner.as_ref()));
@@ -159,30 +168,14 @@ pub fn workflows(
     let script = include_str!("../../../templates/ci/get-crossdock.sh").replace("\r\n", "\n");
     workflows
         .extend(pin.map(|_| Workflow { path: top.join(service.installer()), text: Some(script) }));
-    Ok((workflows, context.lacks(service)))
-}
-
-impl WorkflowVars<'_> {
-    fn lacks(&self, service: Service) -> Vec<String> {
-        let Publishing { secrets, gpg, lacks, .. } = &self.publishing;
-        let all = [secrets, &self.build_variables, &self.smoke_variables].into_iter().flatten();
-        let all = all
-            .map(String::as_str)
-            .chain(self.secrets.iter().copied())
-            .chain(gpg.then_some("GPG_PRIVATE_KEY"));
-        // The job's own token does for its own forge.
-        let (own, place) = match service {
-            Service::Github => ("GITHUB_TOKEN", "secrets or variables of the repository"),
-            Service::Gitlab => {
-                ("GITLAB_TOKEN", "CI/CD variables, and protect your tags if they are protected")
-            }
-        };
-        let names = BTreeSet::from_iter(all.filter(|name| *name != own));
-        let set = (!names.is_empty()).then(|| {
-            format!("the jobs read {}; set those that you use as {place}", join(names, ", "))
-        });
-        lacks.iter().cloned().chain(set).collect()
-    }
+    let WorkflowVars { publishing, secrets, build_variables, smoke_variables, .. } = &context;
+    let others = build_variables
+        .iter()
+        .chain(smoke_variables)
+        .map(String::as_str)
+        .chain(secrets.iter().copied());
+    let variables = advice::variables(service, config, publishing, others);
+    Ok((workflows, [publishing.lacks.clone(), advice::rivals(service, top), variables].concat()))
 }
 
 fn render(service: Service, context: &WorkflowVars, nightly: bool) -> Result<String> {

@@ -64,11 +64,7 @@ impl JobTools {
             installer: pin.map(|_| service.installer()),
             compiles: pin.is_some_and(|pin| !pin.is_prebuilt()),
             submodules: top.join(".gitmodules").is_file(),
-            lfs: git(
-                top,
-                &["grep", "-qE", "--untracked", "^[^#]*filter=lfs", "--", "*.gitattributes"],
-            )
-            .is_ok(),
+            lfs: git(top, &["grep", "-qE", "^[^#]*filter=lfs", "--", "*.gitattributes"]).is_ok(),
             rust: config.builds_rust(),
             go: !modules.is_empty(),
             go_mod: modules.first().filter(|_| modules.len() == 1).cloned().flatten(),

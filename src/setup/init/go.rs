@@ -50,7 +50,7 @@ pub fn find(dir: &Path, is_alone: bool) -> Detected {
         // Below the top, crossdock would name a module's own program after its folder.
         let renamed = (main != dir && !main.ends_with(&name)).then(|| name.clone());
         let program = MainPackage::read(main);
-        let (stamp, cgo) = (program.stamp(), program.needs_cgo());
+        let (stamp, cgo) = (program.stamp(&name), program.needs_cgo());
         let reads_git = stamp.is_none() && program.reads_build_info();
         let mut note = |message: String| found.notes.push(Note::about(name.clone(), message));
         if let Some(import) = cgo {

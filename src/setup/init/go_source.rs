@@ -146,10 +146,19 @@ impl MainPackage {
 
     /// The variable that holds the version. Only in packages with the usual names is a `Version`
     /// taken for the program's, and not that of a protocol; or in one that `main` imports itself.
-    pub fn stamp(&self) -> Option<String> {
+    pub fn stamp(&self, program: &str) -> Option<String> {
         const USUAL: [&str; 5] = ["version", "build", "buildinfo", "cmd", "cli"];
         let main = self.packages.get("main")?;
         let mut candidates = vec!["main.version".to_owned(), "main.Version".to_owned()];
+        let own = [
+            "appVersion",
+            "AppVersion",
+            "buildVersion",
+            "BuildVersion",
+            &format!("{program}Version"),
+        ]
+        .map(|name| format!("main.{name}"));
+        candidates.extend(own);
         for import in self.packages.keys() {
             let last = import.rsplit('/').next().unwrap_or(import);
             if USUAL.contains(&last) {

@@ -10,6 +10,7 @@ use toml_edit::{Array, DocumentMut, Item, value};
 use crate::setup::pin::{self, Pin, WHAT_TO_SET};
 use crate::support::error::usage;
 use crate::support::files::{self, shown};
+use crate::support::git::git;
 use crate::support::limit::DOCUMENT;
 use crate::support::process::Invocation;
 use crate::support::ui;
@@ -27,12 +28,19 @@ struct TomlFile {
 }
 
 impl TomlFile {
-    fn read(path: PathBuf) -> Result<Self> {
+    /// `table` is the one that will be edited.
+    fn read(path: PathBuf, table: &str) -> Result<Self> {
         let (before, text) = match path.exists() {
             true => (DOCUMENT.read_file(&path)?, DOCUMENT.read_text(&path)?),
             false => Default::default(),
         };
-        let document = text.parse().map_err(|error| usage(format!("{}: {error}", shown(&path))))?;
+        let document: DocumentMut =
+            text.parse().map_err(|error| usage(format!("{}: {error}", shown(&path))))?;
+        let is_table = document.get(table).is_none_or(Item::is_table_like);
+        ensure!(
+            is_table,
+            usage(format!("`{table}` in {} is no table; write it as [{table}]", shown(&path)))
+        );
         Ok(Self { path, before, document })
     }
 
@@ -60,6 +68,8 @@ pub struct Xtask {
     files: Vec<(PathBuf, String)>,
     pin: Pin,
     joins_lock: bool,
+    /// How it gets on with the project's own xtask.
+    remark: Option<&'static str>,
     /// What runs a release afterwards.
     pub command: &'static str,
 }
@@ -73,10 +83,11 @@ impl Xtask {
                 shown(dir)
             ))
         );
-        let mut manifest = TomlFile::read(dir.join("Cargo.toml"))?;
+        let mut manifest = TomlFile::read(dir.join("Cargo.toml"), "workspace")?;
         // Cargo prefers the older name.
         let settings = Some(dir.join(".cargo/config")).filter(|old| old.is_file());
-        let mut settings = TomlFile::read(settings.unwrap_or(dir.join(".cargo/config.toml")))?;
+        let mut settings =
+            TomlFile::read(settings.unwrap_or(dir.join(".cargo/config.toml")), "alias")?;
         let is_ours = |alias: &Item| alias.to_string().contains(NAME);
         let former = [settings.get("alias", "xtask"), settings.get("alias", FORMER)];
         let former = former.into_iter().flatten().find(|alias| !is_ours(alias)).cloned();
@@ -104,6 +115,10 @@ impl Xtask {
         };
         let run = format!("run --quiet {package} --example {NAME} --");
         let keeps_release = former.is_some() && has_release_command(dir);
+        let remark = former.is_some().then_some(match keeps_release {
+            true => "your xtask has a `release` of its own; run crossdock as `cargo crossdock`",
+            false => "your xtask keeps every word but `release`; run crossdock's other commands as `cargo crossdock`",
+        });
         let aliases = settings.document.entry("alias").or_insert(toml_edit::table());
         aliases["crossdock"] = value(&run);
         match former {
@@ -121,25 +136,7 @@ impl Xtask {
             (own.join("Cargo.toml"), package_manifest(is_member)),
         ];
         if is_member {
-            let members = manifest.document["workspace"]["members"]
-                .or_insert(value(Array::new()))
-                .as_array_mut();
-            let members =
-                members.ok_or_else(|| usage("`workspace.members` in Cargo.toml is no list"))?;
-            if members.iter().all(|member| member.as_str() != Some(folder)) {
-                let indent = members
-                    .iter()
-                    .last()
-                    .and_then(|last| last.decor().prefix()?.as_str()?.rsplit_once('\n'));
-                let indent = indent.map(|(_, spaces)| format!("\n{spaces}"));
-                members.push(folder);
-                members
-                    .iter_mut()
-                    .last()
-                    .zip(indent)
-                    .into_iter()
-                    .for_each(|(new, it)| new.decor_mut().set_prefix(it));
-            }
+            add_member(&mut manifest.document, folder)?;
             files.push(manifest.finish());
         } else {
             files.push((own.join(".gitignore"), "/Cargo.lock\n/target\n".into()));
@@ -149,6 +146,7 @@ impl Xtask {
             pin: Pin::load_or_make(&pin::path(dir))?,
             joins_lock: is_member && dir.join("Cargo.lock").exists(),
             command: if keeps_release { "cargo crossdock release" } else { "cargo xtask release" },
+            remark,
             dir: dir.to_owned(),
             files,
         })
@@ -157,21 +155,48 @@ impl Xtask {
     pub fn write(&self) -> Result<()> {
         for (path, text) in &self.files {
             if fs_err::read(path).ok().as_deref() != Some(text.as_bytes()) {
+                let verb = if path.exists() { "Updated" } else { "Wrote" };
                 files::write(path, text)?;
-                ui::say("Wrote", shown(path));
+                ui::say(verb, shown(path));
+            }
+            let name = shown(path);
+            if git(&self.dir, &["check-ignore", "--quiet", "--", &path.to_string_lossy()]).is_ok() {
+                ui::warn(format_args!(
+                    "git ignores {name}, which every clone needs; run `git add --force {name}`"
+                ));
             }
         }
         if !pin::path(&self.dir).exists() {
             self.pin.write(&pin::path(&self.dir))?;
         }
+        self.remark.inspect(|remark| ui::say("Note", remark));
         if !self.pin.has_origin() {
             ui::warn(format_args!(
                 "the xtask works only where crossdock is installed: {WHAT_TO_SET}"
             ));
         }
-        let update = Invocation::new(&self.dir, ["cargo", "update", "--workspace"]);
+        // This adds it to the lock file with any Cargo, and moves no other package.
+        let update =
+            Invocation::new(&self.dir, ["cargo", "check", "--package", NAME, "--examples"]);
         self.joins_lock.then(|| update.run()).transpose().map(drop)
     }
+}
+
+fn add_member(manifest: &mut DocumentMut, folder: &str) -> Result<()> {
+    let members = manifest["workspace"]["members"].or_insert(value(Array::new())).as_array_mut();
+    let members = members.ok_or_else(|| usage("`workspace.members` in Cargo.toml is no list"))?;
+    if members.iter().any(|member| member.as_str() == Some(folder)) {
+        return Ok(());
+    }
+    let last = members.iter().last().and_then(|last| last.decor().prefix()?.as_str());
+    match last.and_then(|before| before.rsplit_once('\n')).map(|(_, indent)| format!("\n{indent}"))
+    {
+        Some(own_line) => {
+            members.push_formatted(toml_edit::Value::from(folder).decorated(own_line, ""))
+        }
+        None => members.push(folder),
+    }
+    Ok(())
 }
 
 /// The one that has our package, or else the first free one.

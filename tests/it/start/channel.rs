@@ -110,3 +110,21 @@ fn a_channel_follows_the_newer_commit_when_the_first_tag_is_lower() {
     );
     assert!(registry.is_whole("acme", "nightly"));
 }
+
+#[test]
+fn only_other_bytes_are_excused_and_only_a_release_that_never_was() {
+    let project =
+        Project::prebuilt(&["linux/amd64"], &["acme"], "1.0.0", "publish: {dir: ../site}\n");
+    project.run(&["smoke", "--published"]).fails(0, &["no release to test yet"]);
+    project.sh("$CROSSDOCK release; $CROSSDOCK publish; $CROSSDOCK publish --channel nightly; SOURCE_DATE_EPOCH=1000000000 $CROSSDOCK release");
+    let line = ["publish", "--channel", "nightly", "--if-new"];
+    project.run(&line[..3]).fails(1, &["other bytes"]);
+    project.run(&line).fails(0, &["as it was published"]);
+    project.sh("sed -i \"s|../site|&, after: [echo, '{{ env.UNSET }}']|\" release.yaml");
+    project.run(&line).fails(2, &["UNSET"]);
+
+    project.write("../site/acme-1.0.0-manifest.json", "junk");
+    project.run(&["smoke", "--published"]).fails(1, &["acme-1.0.0-manifest.json"]);
+    project.sh("rm -r ../site; echo 'ci: {install: x}' >> release.yaml; $CROSSDOCK ci");
+    project.tag("v1.1.0").run(&["smoke", "--published"]).fails(1, &["no folder"]);
+}

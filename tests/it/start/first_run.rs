@@ -74,7 +74,8 @@ fn a_programs_output_stays_text_in_the_summary() {
         "{html}"
     );
     assert!(html.contains("``` &lt;img src=x&gt; | [a](b)\n```\n</code>"), "{html}");
-    project.run(&["summary", "nowhere"]).fails(1, &["no report"]);
+    project.sh("rm ../r/smoke.json");
+    project.run(&["summary", "../r"]).fails(1, &["before anything new was tested"]);
 }
 
 /// No test may ask Sigstore for a certificate, so a script notes what cosign is told.
@@ -112,4 +113,13 @@ fn keyless_cosign_expects_the_workflows_that_ci_writes() {
             project.sh(&format!("printf '%s\\n' {bad} {} | grep -Pf ../identity", good.join(" ")));
         assert_eq!(Vec::from_iter(matching.lines()), good);
     }
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn go_sees_a_clean_tree_though_the_output_is_not_ignored() {
+    let project = compiled("{go: ./gopher, flags: -buildvcs=true}\narchives: {format: binary}");
+    project.release(&["--out", "parts/one two"]);
+    assert!(project.sh("go version -m parts/*/*linux-amd64").contains("vcs.modified=false"));
+    project.run(&["verify", "--out", "parts/one two"]).ok();
 }

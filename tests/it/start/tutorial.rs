@@ -25,7 +25,7 @@ fn cargo_workspace() -> Project {
     project
 }
 
-/// Its version is the one that Go reads from git, which any stray file would make `+dirty`.
+/// Its version is the one that Go reads from git.
 fn go_module() -> Project {
     let main = "package main\n\nimport \"runtime/debug\"\n\n\
                 func main() {\n\tinfo, _ := debug.ReadBuildInfo()\n\tprintln(\"acme\", info.Main.Version)\n}\n";
@@ -55,7 +55,7 @@ fn follow(project: &Project, others: [&str; 2], is_quick: bool) {
                 );
                 project.sh(&format!("{start}\n{text}"));
             }
-            "yaml" => {
+            "yaml" if !text.is_empty() => {
                 let (old, key) = (project.read("release.yaml"), text.split(':').next().unwrap());
                 let kept = old.lines().filter(|line| !line.starts_with(&format!("{key}:")));
                 project.write(

@@ -212,3 +212,16 @@ fn ci_says_what_a_maintainer_must_add() {
     let words = ["no login for git@example.com:acme/tap.git", "TAP_TOKEN", "AWS_SECRET_ACCESS_KEY"];
     Project::new(&format!("{SMALL}{more}")).run(&["ci"]).fails(0, &words);
 }
+
+#[test]
+fn ci_points_out_what_the_repository_has_already() {
+    let project = Project::new(&SMALL.replace('}', ", keep_nightlies: 3}\npublish: {gitlab: a/b}"));
+    project.write(".github/workflows/old.yml", "on: {push: {tags: ['*']}}\n# goreleaser\n");
+    project.write(".gitlab-ci.yml", "stages: [a]\ninclude:\n  - template: Other.yml\n");
+    project.run(&["ci", "github"]).fails(0, &["old.yml seems to release tags too"]);
+    project.run(&["ci", "gitlab"]).fails(0, &["under its `include:`, at line 2", "GITLAB_TOKEN"]);
+
+    // A cache of Go's modules is no part of the repository.
+    project.write(".crossdock/ci/go-mod/x/.gitattributes", "*.png filter=lfs\n");
+    project.run(&["ci", "--check"]).ok();
+}

@@ -187,4 +187,11 @@ fn what_cannot_be_pinned_or_edited_leaves_no_file() {
     let before = tree(&project.write(".cargo/config.toml", "[alias]\ncrossdock = 'mine'\n").dir);
     project.run(&["init", "--xtask"]).fails(2, &["alias `crossdock`"]);
     assert_eq!(tree(&project.dir), before);
+    project
+        .write(".cargo/config.toml", "alias = 1")
+        .run(&["init", "--xtask"])
+        .fails(2, &["no table"]);
+
+    project.write(".cargo/config.toml", "").write(".gitignore", ".cargo\n");
+    assert!(init(&project).contains("git add --force .cargo/config.toml"));
 }
