@@ -64,7 +64,7 @@ impl JobTools {
             installer: pin.map(|_| service.installer()),
             compiles: pin.is_some_and(|pin| !pin.is_prebuilt()),
             submodules: top.join(".gitmodules").is_file(),
-            lfs: git(top, &["grep", "-qE", "^[^#]*filter=lfs", "--", "*.gitattributes"]).is_ok(),
+            lfs: uses_lfs(top),
             rust: config.builds_rust(),
             go: !modules.is_empty(),
             go_mod: modules.first().filter(|_| modules.len() == 1).cloned().flatten(),
@@ -72,6 +72,13 @@ impl JobTools {
             install,
         })
     }
+}
+
+/// Also where that is not committed yet, but not for what a job has fetched into its caches.
+fn uses_lfs(top: &Path) -> bool {
+    let files = ["*.gitattributes", ":(exclude,glob)**/.crossdock/**"];
+    git(top, &[&["grep", "-qE", "--untracked", "^[^#]*filter=lfs", "--"], &files[..]].concat())
+        .is_ok()
 }
 
 fn by_system(

@@ -138,5 +138,5 @@ fn the_plan_names_symbols_and_what_they_need() {
         doctor.contains("`dsymutil`, for `symbols`") && doctor.ends_with("failed\n"),
         "{doctor}"
     );
-    project.sh("$CROSSDOCK ci github; $CROSSDOCK ci gitlab; grep -q 'packages: llvm' .github/*/*release.yml; grep -q 'install -y llvm' .gitlab/*");
+    project.sh("$CROSSDOCK ci github; $CROSSDOCK ci gitlab; grep -q 'packages: llvm' .github/*/*release.yml; grep -q 'install -y .* llvm' .gitlab/*");
 }
