@@ -17,6 +17,7 @@ use crate::support::digest::Digest;
 use crate::support::error::usage;
 use crate::support::files::{self, TEMP_PREFIX, is_inside, shown, slashed};
 use crate::support::process::locked;
+use crate::support::text::backslashed;
 use crate::support::ui;
 
 const JOURNAL: &str = ".crossdock-unfinished";
@@ -85,13 +86,7 @@ impl Dist {
     pub fn hide_from_git(&self) -> Result<()> {
         // One of the user's own stays as it is.
         let Ok(path) = self.claim(".gitignore") else { return Ok(()) };
-        let special = |c: char| "\\*?[ ".contains(c).then_some('\\');
-        let line = |name: &String| {
-            format!(
-                "/{}\n",
-                String::from_iter(name.chars().flat_map(|c| special(c).into_iter().chain([c])))
-            )
-        };
+        let line = |name: &String| format!("/{}\n", backslashed(name, |c| "\\*?[ ".contains(c)));
         let names = String::from_iter(locked(&self.owned).0.iter().map(line));
         files::write(
             &path,

@@ -122,7 +122,7 @@ impl Index {
         remove_files()?;
         folder.update(&layout::versions(project), |bytes| {
             let others = noted(bytes).into_iter().filter(|other| other != version);
-            Ok(bytes.map(|_| String::from_iter(others.map(|it| format!("{it}\n"))).into_bytes()))
+            Ok(bytes.map(|_| note_of(others)))
         })
     }
 
@@ -131,7 +131,7 @@ impl Index {
         folder.update(&layout::versions(&self.project), |bytes| {
             let mut all = noted(bytes);
             all.extend(self.versions.iter().map(|entry| entry.version.clone()));
-            Ok(Some(String::from_iter(all.iter().map(|it| format!("{it}\n"))).into_bytes()))
+            Ok(Some(note_of(all)))
         })
     }
 
@@ -164,6 +164,10 @@ impl Index {
             false => live.filter(|version| version.pre.is_empty()).max(),
         }
     }
+}
+
+fn note_of(versions: impl IntoIterator<Item = Version>) -> Vec<u8> {
+    String::from_iter(versions.into_iter().map(|it| format!("{it}\n"))).into_bytes()
 }
 
 fn noted(bytes: Option<&[u8]>) -> BTreeSet<Version> {

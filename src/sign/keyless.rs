@@ -1,6 +1,7 @@
 //! Whose certificate to expect from cosign without a key: that of the workflows which `ci` writes.
 
 use crate::model::config::{Config, SignEntry, SignTool};
+use crate::support::text::backslashed;
 use crate::support::variables::variable;
 use crate::support::yaml::{At, Short};
 
@@ -36,7 +37,5 @@ fn usual(repository: &str, project: &str) -> Option<(String, String)> {
 
 /// Text as a regular expression.
 fn literal(text: &str) -> String {
-    text.chars()
-        .flat_map(|c| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]))
-        .collect()
+    backslashed(text, |c| c.is_ascii_punctuation())
 }

@@ -120,8 +120,9 @@ pub fn workflows(
     let smokes = config.targets.iter().flat_map(|entry| machines::smoke(service, config, entry));
     let (builds, smokes) =
         (jobs::group(builds.collect(), ci.split), jobs::group(smokes.collect(), ci.split));
+    let cron = cron(ci)?;
     // The summary waits for each build, and for two tests on each machine.
-    let needs = builds.len() + smokes.len() * if cron(ci)?.is_some() { 2 } else { 0 };
+    let needs = builds.len() + smokes.len() * if cron.is_some() { 2 } else { 0 };
     ensure!(
         service == Service::Github || needs.max(smokes.len() + 1) <= gitlab::MOST_NEEDS,
         usage(format!(
@@ -143,7 +144,7 @@ pub fn workflows(
         },
         file,
         tag_prefix: &config.tag_prefix,
-        cron: cron(ci)?,
+        cron,
         image: ci.image.as_ref().map(|image| image.as_str()),
         secrets: ci.secrets.iter().map(|name| name.as_str()).collect(),
         build_variables: needed_by(config),

@@ -1,7 +1,7 @@
 //! Every request of a publish goes wrong in every way, while a reader watches.
 
 use std::collections::HashSet;
-use std::process::{Child, Stdio};
+use std::process::Child;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -10,6 +10,7 @@ use crate::support::gitea::Gitea;
 use crate::support::github::GitHub;
 use crate::support::gitlab::GitLab;
 use crate::support::loopback::{Request, Response};
+use crate::support::project::spawn_into;
 use crate::support::proxy::Fault;
 use crate::support::seaweed::Seaweed;
 use crate::support::web;
@@ -76,14 +77,8 @@ fn survives_a_kill(place: &Place, n: usize, version: &str) -> bool {
         response
     });
     let mut command = place.publisher.command(version, "publish --jobs 1");
-    let stderr = {
-        let mut child = child.lock().unwrap();
-        child
-            .insert(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap())
-            .stderr
-            .take()
-    };
-    let said = std::io::read_to_string(stderr.unwrap()).unwrap();
+    let stderr = spawn_into(&child, &mut command);
+    let said = std::io::read_to_string(stderr).unwrap();
     let status = child.lock().unwrap().as_mut().unwrap().wait().unwrap();
     place.proxy.heal();
     assert!(!said.contains("error:"), "{said}");

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::sync::Mutex;
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -46,6 +47,13 @@ pub fn run(command: &mut Command) -> Run {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     Run { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+}
+
+/// Starts a program that a proxy may kill. The lock is held meanwhile, so the proxy always finds it.
+pub fn spawn_into(slot: &Mutex<Option<Child>>, command: &mut Command) -> ChildStderr {
+    let mut slot = slot.lock().unwrap();
+    let child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    slot.insert(child).stderr.take().unwrap()
 }
 
 fn in_dir(program: &str, dir: &Path) -> Command {

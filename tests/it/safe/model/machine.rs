@@ -1,7 +1,7 @@
 //! A machine that runs crossdock behind proxies of its own, which delay, fail and kill it.
 
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use crate::support::Run;
 use crate::support::changes::Changes;
 use crate::support::loopback::{Request, Response};
+use crate::support::project::spawn_into;
 use crate::support::proxy::{Fault, Proxy, Upstream};
 
 #[derive(Clone, Copy, Debug)]
@@ -90,20 +91,14 @@ impl Machine {
             proxy.set(move |request, upstream| rule(request, upstream));
         }
         let mut changes = Changes::watch(folders);
-        let stderr = {
-            let mut child = child.lock().unwrap();
-            child
-                .insert(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap())
-                .stderr
-                .take()
-        };
+        let stderr = spawn_into(&child, &mut command);
         if let Mishap::KillInFolder(most) = mishap {
             changes.wait(most, || {
                 child.lock().unwrap().as_mut().unwrap().try_wait().unwrap().is_some()
             });
             let _ = child.lock().unwrap().as_mut().unwrap().kill();
         }
-        let stderr = std::io::read_to_string(stderr.unwrap()).unwrap();
+        let stderr = std::io::read_to_string(stderr).unwrap();
         let code = child.lock().unwrap().as_mut().unwrap().wait().unwrap().code();
         // What the servers have been sent, they still do.
         std::thread::sleep(Duration::from_millis(if code.is_none() { 30 } else { 0 }));
