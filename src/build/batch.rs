@@ -49,7 +49,8 @@ impl<'a> Batch<'a> {
         Ok(batch)
     }
 
-    fn id(&self, name: &str) -> String {
+    /// Names a program's record.
+    pub fn id(&self, name: &str) -> String {
         format!("{}: {name}", self.context.id)
     }
 

@@ -96,11 +96,13 @@ impl Environment {
 
 /// Has git tell a build that the tree is clean if it is, though dist/ may not be ignored.
 pub fn overlook_own_files(call: &mut Invocation, context: &Context) {
-    const NAME: &str = "GIT_CONFIG_PARAMETERS";
+    const COUNT: &str = "GIT_CONFIG_COUNT";
     if context.checkout.facts.git.as_ref().is_some_and(|git| git.change.is_none()) {
-        let outer = call.env.get(NAME).cloned().or(variable(&[NAME])).unwrap_or_default();
-        call.env
-            .insert(NAME.into(), format!("{outer} 'status.showUntrackedFiles=no'").trim().into());
+        let outer = call.env.get(COUNT).cloned().or(variable(&[COUNT]));
+        let next: usize = outer.and_then(|count| count.parse().ok()).unwrap_or(0);
+        call.env.insert(format!("GIT_CONFIG_KEY_{next}"), "status.showUntrackedFiles".into());
+        call.env.insert(format!("GIT_CONFIG_VALUE_{next}"), "no".into());
+        call.env.insert(COUNT.into(), (next + 1).to_string());
     }
 }
 

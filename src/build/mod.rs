@@ -2,7 +2,7 @@
 
 mod apple;
 mod batch;
-mod c_inputs;
+mod c_flags;
 pub mod cargo;
 pub mod command;
 mod environment;
@@ -42,8 +42,7 @@ pub struct Built {
     pub cpu: Vec<String>,
     /// What was split off it, for `symbols: true`.
     pub symbols: Option<Blob>,
-    /// The versions that the project's own code could print, where that is known.
-    pub versions: Option<versions::VersionNumbers>,
+    pub versions: versions::VersionHints,
     /// What its build scripts wrote, where that is asked for.
     #[serde(default, skip_serializing_if = "DocTexts::is_empty")]
     pub docs: DocTexts,
@@ -61,7 +60,7 @@ impl Built {
             before_hooks: None,
             cpu: Vec::new(),
             symbols: None,
-            versions: None,
+            versions: Default::default(),
             docs: DocTexts::new(),
         }
     }

@@ -1,7 +1,8 @@
 //! Makes sure that what a build is recorded to have read is what it did read.
 //!
 //! Inputs are known, and hashed, only after the build. So one during which an input was written is
-//! run again. A file that is written each time, with the same bytes, is the build's own doing.
+//! run again, unless the build itself was seen to write it. Where nothing could be seen, a file
+//! that is written each time, with the same bytes, is taken for the build's own doing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -29,6 +30,8 @@ pub struct Attempt<'a> {
     earlier: FileDigests,
     /// What the build is known to write itself.
     own: FileDigests,
+    /// The files that it was seen to write in this attempt, and their folders.
+    seen_writing: BTreeSet<PathBuf>,
     written: FileDigests,
 }
 
@@ -43,7 +46,8 @@ pub fn run<T>(
     loop {
         let own = known().into_iter().map(|(name, digest)| (cache.places.path(&name), digest));
         let (own, written) = (own.collect(), FileDigests::new());
-        let mut attempt = Attempt { context, began: now(), earlier, own, written };
+        let mut attempt =
+            Attempt { context, began: now(), earlier, own, seen_writing: BTreeSet::new(), written };
         let value = build(&mut attempt)?;
         let written = std::mem::take(&mut attempt.written).into_iter();
         let (mut own, others): (FileDigests, FileDigests) =
@@ -57,13 +61,8 @@ pub fn run<T>(
         }
         let Some(first) = others.keys().next() else { return Ok((value, None)) };
         if round == MOST_ATTEMPTS {
-            let unknown = |path: &PathBuf| Source {
-                path: path.clone(),
-                digest: None,
-                is_executable: false,
-                is_sure: false,
-            };
-            context.checkout.note(others.keys().filter(|path| path.is_file()).map(unknown));
+            let files = others.keys().filter(|path| path.is_file());
+            context.checkout.note(files.map(|path| Source::unknown(path)));
             return Ok((value, Some(format!("{} changed during the last build", shown(first)))));
         }
         (earlier, round) = (attempt.earlier.into_iter().chain(others).collect(), round + 1);
@@ -71,14 +70,21 @@ pub fn run<T>(
 }
 
 impl Attempt<'_> {
+    pub fn saw_writing(&mut self, paths: &BTreeSet<PathBuf>) {
+        let with_folders = paths.iter().flat_map(|path| path.ancestors().take(2));
+        self.seen_writing.extend(with_folders.map(Path::to_owned));
+    }
+
     /// Whether `readings`, which `observer` took after the build, are what the build read.
     pub fn confirms(&mut self, observer: &Observer, readings: &Readings) -> bool {
         let mut is_steady = true;
         for (path, digest) in
             observer.paths(readings).filter(|(it, _)| written_since(it, self.began))
         {
-            is_steady &= self.is_own(path, &digest);
-            self.written.insert(path.to_owned(), digest);
+            if !self.seen_writing.contains(path) {
+                is_steady &= self.is_own(path, &digest);
+                self.written.insert(path.to_owned(), digest);
+            }
         }
         is_steady
     }

@@ -28,7 +28,7 @@ pub fn run(context: &Context, universal: &Universal, slices: &[&Built]) -> Resul
         let symbols: Vec<&Blob> = slices.iter().flat_map(|slice| &slice.symbols).collect();
         let built = Built {
             cpu: slices.iter().flat_map(|slice| slice.cpu.clone()).collect(),
-            versions: slices.first().and_then(|slice| slice.versions.clone()),
+            versions: slices.first().map(|slice| slice.versions.clone()).unwrap_or_default(),
             symbols: (!symbols.is_empty()).then(|| merged(symbols)).transpose()?,
             ..Built::new(blob, slices.first().map_or("", |slice| &slice.toolchain))
         };

@@ -1,35 +1,94 @@
-//! The versions that a project's own code could print.
+//! What a build knows of the versions that its program could print.
 //!
 //! A program's bytes hold others too: those of its dependencies, and those in a changelog that it
-//! embeds. Finding the release's version there confirms nothing.
+//! embeds. These hints help inspection to tell them apart.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::c_inputs::has_ending;
+use serde::{Deserialize, Serialize};
+
+use super::c_flags::has_ending;
+use crate::engine::cache::{Input, Inputs, Places};
+use crate::model::version::{self, Version};
 
 /// A larger file is data, and not where a version is kept.
 const LARGEST: u64 = 1 << 20;
 /// A text of this size holds a version and little else.
 const LARGEST_NOTE: u64 = 256;
+/// These list the versions of dependencies.
+const MANIFESTS: [&str; 5] = ["Cargo.toml", "Cargo.lock", "go.mod", "go.sum", "modules.txt"];
 
-/// Each as its three numbers.
-pub type VersionNumbers = BTreeSet<String>;
-
-pub fn in_text(text: &str) -> impl Iterator<Item = String> {
-    let runs =
-        text.split(|c: char| !c.is_ascii_digit() && c != '.').map(|run| run.trim_matches('.'));
-    runs.filter(|run| run.len() < 64 && run.matches('.').count() == 2).map(String::from)
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct VersionHints {
+    /// The versions in the project's own files, flags and variables, each as its three numbers.
+    /// None if the program could have got any.
+    pub numbers: Option<BTreeSet<String>>,
+    /// The names of the documents that it was made from.
+    pub documents: BTreeSet<String>,
+    /// The versions that it was given outright, by the setting that gave each.
+    pub given: BTreeMap<String, Version>,
 }
 
-/// Without those in comments and in prose.
-pub fn in_file(path: &Path) -> VersionNumbers {
-    let largest = match path.extension() {
-        _ if has_ending(path, &["md", "rst", "adoc", "html"]) => 0,
-        Some(ending) if ending != "txt" => LARGEST,
-        _ => LARGEST_NOTE,
-    };
-    let is_small = path.metadata().is_ok_and(|metadata| metadata.len() <= largest);
-    let text = is_small.then(|| std::fs::read_to_string(path).ok()).flatten().unwrap_or_default();
-    text.lines().filter(|line| !line.trim_start().starts_with("//")).flat_map(in_text).collect()
+impl VersionHints {
+    pub fn of_files(inputs: &Inputs, places: &Places) -> Self {
+        let could_be_any = inputs.contains(&Input::Commit) || inputs.contains(&Input::Everything);
+        let numbers = if could_be_any { None } else { Some(BTreeSet::new()) };
+        let mut hints = Self { numbers, ..Self::default() };
+        for input in inputs {
+            let Input::Path(name) = input else { continue };
+            let path = places.path(name);
+            let Ok(size) = path.metadata().map(|metadata| metadata.len()) else { continue };
+            let is_plain = path.extension().is_none_or(|ending| ending == "txt");
+            if MANIFESTS.iter().any(|manifest| path.ends_with(manifest)) || !path.is_file() {
+                continue;
+            }
+            if has_ending(&path, &["md", "rst", "adoc", "html"])
+                || (is_plain && size > LARGEST_NOTE)
+            {
+                hints.documents.insert(name.clone());
+            } else if size <= LARGEST && !could_be_any {
+                let text = std::fs::read_to_string(path).unwrap_or_default();
+                let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
+                code.for_each(|line| hints.add_text(line));
+            }
+        }
+        hints
+    }
+
+    pub fn add_text(&mut self, text: &str) {
+        let Some(numbers) = &mut self.numbers else { return };
+        if memchr::memchr_iter(b'.', text.as_bytes()).nth(1).is_none() {
+            return;
+        }
+        let runs = text.split(|c: char| !c.is_ascii_digit() && c != '.');
+        let runs = runs.map(|run| run.trim_matches('.'));
+        numbers.extend(
+            runs.filter(|it| it.len() < 64 && it.matches('.').count() == 2).map(String::from),
+        );
+    }
+
+    /// `setting` names a variable or a flag, for a message.
+    pub fn add_setting(&mut self, setting: String, value: &str) {
+        self.add_text(value);
+        if let Ok(version) = version::parse(value.trim()) {
+            self.given.insert(setting, version);
+        }
+    }
+
+    /// Takes in the `-X` among the flags of Go's linker.
+    pub fn add_linker_flags(&mut self, ldflags: &str) {
+        self.add_text(ldflags);
+        let words =
+            Vec::from_iter(ldflags.split_whitespace().map(|it| it.trim_matches(['"', '\''])));
+        for (at, word) in words.iter().enumerate() {
+            let set = match word.trim_start_matches('-').strip_prefix('X') {
+                Some("") => words.get(at + 1).copied(),
+                Some(rest) => rest.strip_prefix('='),
+                None => None,
+            };
+            if let Some((name, value)) = set.and_then(|set| set.split_once('=')) {
+                self.add_setting(format!("-X {name}"), value.trim_matches(['"', '\'']));
+            }
+        }
+    }
 }

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use super::programs::Recipe;
+use super::steps::asks_git;
 use super::{
-    BuildProgram, Entry, EntryContent, Expect, Inspect, Planner, Platform, StepId, Work, render_all,
+    BuildProgram, Entry, EntryContent, Expect, Inspect, Planner, Platform, StepId, Work,
+    render_flags,
 };
 use crate::model::config::{BinaryEntry, Toolchain};
 use crate::model::target::cpu::go_level;
@@ -125,6 +127,8 @@ impl<'a> Planner<'a> {
             .libraries
             .iter()
             .try_for_each(|library| library.blame(glob(library)).map(drop))?;
+        let mut stamps = self.stamps(order)?;
+        stamps.retain(|_, text| text.contains(&identity.version.to_string()));
         Ok(Expect {
             macos: self.macos_floors(order),
             name: order.file_stem()?,
@@ -132,7 +136,11 @@ impl<'a> Planner<'a> {
             libraries: order.entry.libraries.iter().map(|library| library.value.clone()).collect(),
             go_levels: self.go_levels(order)?,
             version: identity.version.clone(),
-            stamps: render_all(&order.entry.stamp, &order.vars)?,
+            stamps,
+            asks_git: order.is_go() && asks_git(&render_flags(&order.entry.flags, &order.vars)?),
+            may_hold_another_version: identity.snapshot
+                || order.entry.own_version == Some(true)
+                || matches!(order.recipe, Recipe::Prebuilt),
             must_hold_version: cargo_version
                 .as_ref()
                 .is_some_and(|own| self.must_hold_version(order, own)),

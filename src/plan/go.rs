@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::builds::Order;
-use super::{BuildProgram, GoBuild, Libc, Planner, Work, render, render_all, render_flags};
+use super::{BuildProgram, GoBuild, Libc, Planner, Work, render, render_flags};
 use crate::facts::go::GoPackage;
-use crate::model::config::Toolchain;
+use crate::model::config::{StampEntry, Toolchain};
 use crate::model::target::cpu::{go_level, is_above};
 use crate::support::digest::Digest;
 use crate::support::files::slashed;
@@ -19,20 +19,21 @@ impl Planner<'_> {
         let platform = order.platform;
         let (call, name) = (self.go_call(order, package)?, package.go_name().to_owned());
         self.state.warnings.extend(doubts(order, &call));
+        let choices = (order.entry.cgo, &self.stamps(order)?);
         // Go writes each program under its own name for it, so two of one name need two calls.
         for attempt in 0.. {
-            let shared = Digest::of_value(&("go", &call, platform.id(), attempt))?;
+            let shared = Digest::of_value(&("go", &call, platform.id(), choices, attempt))?;
             if !self.state.calls.contains_key(&shared) {
                 let module = slashed(
                     package.module.strip_prefix(&self.scope.facts.top).unwrap_or(&package.module),
                 );
                 let label = format!("go build {module} for {}", platform.id()).replace("  ", " ");
                 let cgo = order.entry.cgo == Some(true);
-                let own = render_flags(&order.entry.ldflags, &order.vars)?.join(" ");
-                let version = self.scope.identity.version.to_string();
                 let build = GoBuild {
-                    stamps: render_all(&order.entry.stamp, &order.vars)?,
-                    has_lookalike: own.split([' ', '"', '\'']).any(|word| word.ends_with(&version)),
+                    stamps: self.stamps(order)?,
+                    own_ldflags: render_flags(&order.entry.ldflags, &order.vars)?.join(" "),
+                    version: self.scope.identity.version.to_string(),
+                    is_cgo_chosen: order.entry.cgo.is_some(),
                     platform: platform.clone(),
                     call: call.clone(),
                     cgo,
@@ -54,6 +55,43 @@ impl Planner<'_> {
             }
         }
         unreachable!("a new call has room")
+    }
+
+    /// The text of each variable under `stamp`.
+    pub(super) fn stamps(&self, order: &Order) -> Result<BTreeMap<String, String>> {
+        let mut stamps = BTreeMap::new();
+        for entry in &order.entry.stamp {
+            let mut add = |variable: &str, text: String| {
+                let variable = entry.blame(order.vars.render(variable))?;
+                let is_variable =
+                    variable.rsplit('/').next().is_some_and(|last| last.contains('.'));
+                if !is_variable || variable.contains([' ', '=', '"', '\'']) {
+                    return Err(entry.error(
+                        "a stamp is a variable's full name, like main.version, or a map that gives \
+                         each its text, like {example.com/acme/core.Version: \"v{{ version }}\"}",
+                    ));
+                }
+                if quoted(&text).is_none() {
+                    return Err(entry.error(format_args!(
+                        "Go's linker can't be given the text of {variable}, which has a space and both \
+                         kinds of quotes; leave one kind out"
+                    )));
+                }
+                stamps.insert(variable, text);
+                Ok(())
+            };
+            match &entry.value {
+                StampEntry::Version(variable) => {
+                    add(variable, self.scope.identity.version.to_string())?
+                }
+                StampEntry::Texts(texts) => {
+                    for (variable, text) in texts {
+                        add(variable, render(text, &order.vars)?)?;
+                    }
+                }
+            }
+        }
+        Ok(stamps)
     }
 
     fn go_call(&self, order: &Order, package: &GoPackage) -> Result<Invocation> {
@@ -98,13 +136,8 @@ impl Planner<'_> {
 
         let mut ldflags = own_ldflags(order);
         ldflags.extend(render_flags(&entry.ldflags, vars)?);
-        for written in &entry.stamp {
-            let stamp = render(written, vars)?;
-            let is_variable = stamp.rsplit('/').next().is_some_and(|last| last.contains('.'));
-            if !is_variable || stamp.contains([' ', '=', '"', '\'']) {
-                return Err(written.error("a stamp is a variable's full name, like main.version or example.com/acme/core.Version"));
-            }
-            ldflags.push(format!("-X {stamp}={}", self.scope.identity.version));
+        for (variable, text) in self.stamps(order)? {
+            ldflags.extend(quoted(&format!("{variable}={text}")).map(|set| format!("-X {set}")));
         }
         if let Some(flag) =
             entry.flags.iter().find(|flag| flag.trim_start_matches('-').starts_with("ldflags"))
@@ -126,6 +159,15 @@ impl Planner<'_> {
         call.argv.extend(render_flags(&entry.flags, vars)?);
         Ok(call)
     }
+}
+
+/// One word of `-ldflags`. Go has no escapes there, so None if no quotes will do.
+fn quoted(word: &str) -> Option<String> {
+    if !word.contains([' ', '\t', '\n', '\r']) {
+        return Some(word.to_owned());
+    }
+    let quote = ['\'', '"'].into_iter().find(|quote| !word.contains(*quote))?;
+    Some(format!("{quote}{word}{quote}"))
 }
 
 fn links_with_zig(order: &Order) -> bool {

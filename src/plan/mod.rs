@@ -111,6 +111,8 @@ pub struct Plan {
     pub packed: BTreeSet<Query>,
     /// Each file that those take, and the entry's place.
     pub met: BTreeMap<Meeting, Place>,
+    /// The top-level `supplied`.
+    pub supplied: Vec<Query>,
     pub warnings: BTreeSet<String>,
 }
 
@@ -164,6 +166,8 @@ pub fn plan(
         state: PlanState { warnings: finder.warnings, ..PlanState::default() },
     };
     let before = planner.before_hooks();
+    let supplied = config.supplied.iter().map(|pattern| query(pattern, &planner.vars)).collect();
+    let supplied = planner.state.problems.keep(supplied).unwrap_or_default();
     planner.archives();
     planner.images();
     planner.sboms();
@@ -208,6 +212,7 @@ pub fn plan(
         steps,
         packed,
         met,
+        supplied,
         warnings,
     })))
 }

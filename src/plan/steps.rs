@@ -102,14 +102,30 @@ pub struct GoBuild {
     /// The flags after `go build`, without the packages and the output.
     pub call: Invocation,
     pub cgo: bool,
+    /// The entry says `cgo: true` or `cgo: false`.
+    pub is_cgo_chosen: bool,
     /// What to add to `-ldflags` to link the same programs with their symbols, if those are wanted.
     pub with_symbols: Option<String>,
-    /// The variables that must hold the version.
-    pub stamps: Vec<String>,
-    /// Another `-X` ends in the version, and so would pass for a stamp.
-    pub has_lookalike: bool,
+    /// The text of each variable under `stamp`.
+    pub stamps: BTreeMap<String, String>,
+    /// The entry's `ldflags`, which may set other variables to like texts.
+    pub own_ldflags: String,
+    /// The release's.
+    pub version: String,
     /// Import paths, by Go's name for the program.
     pub packages: BTreeMap<String, String>,
+}
+
+impl GoBuild {
+    pub fn asks_git(&self) -> bool {
+        asks_git(&self.call.argv)
+    }
+}
+
+/// Whether these flags have Go record the commit and its version. The last `-buildvcs` counts.
+pub(super) fn asks_git(flags: &[String]) -> bool {
+    let last = flags.iter().rfind(|flag| flag.trim_start_matches('-').starts_with("buildvcs"));
+    last.is_some_and(|flag| !flag.ends_with("=false"))
 }
 
 /// A user's command, and what it says that it reads.
@@ -203,8 +219,12 @@ pub struct Expect {
     /// What release.yaml sets GOAMD64 and its like to.
     pub go_levels: BTreeMap<String, String>,
     pub version: Version,
-    /// Go variables that must hold the version.
-    pub stamps: Vec<String>,
+    /// The Go variables whose stamps hold the version, each with its text.
+    pub stamps: BTreeMap<String, String>,
+    /// Go was asked to record the version that git gives the commit.
+    pub asks_git: bool,
+    /// It is a snapshot or prebuilt, or its entry has `own_version`.
+    pub may_hold_another_version: bool,
     pub cargo_version: Option<Version>,
     /// Its Cargo version is another, so it must hold the release's.
     pub must_hold_version: bool,

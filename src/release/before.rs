@@ -14,11 +14,16 @@ use crate::support::ui;
 /// File times come from a clock that is up to this far behind.
 const TICK: Duration = Duration::from_millis(12);
 
-/// Each hook's command, and when it ran.
-pub struct BeforeHooks(Vec<(String, Range<Duration>)>);
+pub struct BeforeHooks {
+    /// No file that the release writes has an earlier time.
+    pub began: Duration,
+    /// Each hook's command, and when it ran.
+    ran: Vec<(String, Range<Duration>)>,
+}
 
 impl BeforeHooks {
     pub fn run(planned: &Planned) -> Result<Self> {
+        let began = now().saturating_sub(TICK);
         let mut ran = Vec::new();
         for hook in &planned.plan.before {
             ui::say("Running", hook.words());
@@ -27,18 +32,18 @@ impl BeforeHooks {
             hook.run().context("a `before` hook failed")?;
             ran.push((hook.words(), began..now()));
         }
-        Ok(Self(ran))
+        Ok(Self { began, ran })
     }
 
     pub fn any(&self) -> bool {
-        !self.0.is_empty()
+        !self.ran.is_empty()
     }
 
     /// The hook during which the file was last written.
     pub fn writer(&self, path: &Path) -> Option<&str> {
         let at = written_at(path)?;
         let wrote = |time: &Range<Duration>| written_since(path, time.start) && at <= time.end;
-        self.0.iter().find(|(_, time)| wrote(time)).map(|(hook, _)| hook.as_str())
+        self.ran.iter().find(|(_, time)| wrote(time)).map(|(hook, _)| hook.as_str())
     }
 
     /// Says that the file `name` differs from the commit, and which hook made it so.

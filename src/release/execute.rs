@@ -102,12 +102,18 @@ pub(super) fn all(
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{}\nfinished steps are kept, and a rerun continues from them", self.lines().join("\nerror: "))]
+#[error(
+    "{}\nfinished steps are kept, and a rerun continues from them{}",
+    self.lines().join("\nerror: "),
+    self.note.as_ref().map_or(String::new(), |note| format!("\nnote: {note}"))
+)]
 pub struct StepFailures {
     /// All that were planned.
     pub targets: Vec<Target>,
     /// Each failed step's target, name and error.
     pub steps: Vec<(Option<Target>, String, String)>,
+    /// What the checkout lacks, which may be the cause.
+    pub note: Option<String>,
 }
 
 impl StepFailures {
@@ -116,7 +122,8 @@ impl StepFailures {
             let Step { target, label, .. } = &plan.steps[index];
             (target.clone(), label.clone(), format!("{error:#}"))
         };
-        Self { targets: plan.targets.clone(), steps: failures.into_iter().map(describe).collect() }
+        let steps = failures.into_iter().map(describe).collect();
+        Self { targets: plan.targets.clone(), steps, note: None }
     }
 
     /// Every failure, but a compiler's words only once where several targets got the same.

@@ -8,6 +8,7 @@ mod private;
 mod round;
 mod sharing;
 mod sources;
+mod supplied;
 mod write;
 
 use std::cell::Cell;
@@ -131,7 +132,7 @@ fn traced(
     let began = Instant::now();
     let mut planned = Planned::new(config, file, out, request)?;
     let Facts { top, work, .. } = &planned.facts;
-    let cache = Cache::open(Places { top: top.clone(), work: work.clone(), out: out.into() })?;
+    let cache = Cache::open(Places::new(top, work, out))?;
     let hooks = BeforeHooks::run(&planned)?;
     let request = Request { hooks_ran: true, ..request.clone() };
     if !planned.plan.before.is_empty() {

@@ -42,7 +42,7 @@ impl Round<'_> {
         change.inspect(|name| warn(&hooks.blame(facts, name)));
 
         let (checkout, mut strays) =
-            (Checkout::new(cache, facts, &plan.packed), Strays::find(planned)?);
+            (Checkout::new(cache, facts, &plan.packed, hooks.began), Strays::find(planned)?);
         strays.excuse(&checkout, hooks)?;
         strays.check(planned, true)?;
 
@@ -73,12 +73,7 @@ impl Round<'_> {
         let names = Vec::from_iter(plan.outputs().map(|output| output.name.clone()));
         let remembered = cache.read::<Vec<_>>(&dist_id).unwrap_or_default();
         let dist = Dist::open(&facts.out, &names, &remembered)?;
-        let asks_git = |flag: &String| flag.contains("-buildvcs") && !flag.ends_with("=false");
-        if plan
-            .steps
-            .iter()
-            .any(|it| matches!(&it.work, Work::Go(go) if go.call.argv.iter().any(asks_git)))
-        {
+        if plan.steps.iter().any(|it| matches!(&it.work, Work::Go(go) if go.asks_git())) {
             dist.hide_from_git()?;
         }
         let executed =

@@ -7,9 +7,10 @@ use anyhow::{Result, anyhow, bail};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Planned;
 use super::before::BeforeHooks;
-use crate::engine::cache::{Checkout, Source};
+use super::supplied::Supplied;
+use super::{Planned, StepFailures};
+use crate::engine::cache::{Checkout, Source, written_since};
 use crate::facts::Facts;
 use crate::facts::tree::{Tree, TreeEntry, TreeMode, pointer_advice};
 use crate::support::digest::Digest;
@@ -73,8 +74,10 @@ pub fn judge(
 
     let old: Known = cache.read(KNOWN).unwrap_or_default();
     let new = Known { commit: git.head.id.clone(), ..Known::default() };
+    let (supplied, verdict) = (Supplied::new(planned, &cache.places)?, Verdict::default());
+    let outputs = planned.plan.outputs().map(|output| facts.out.join(&output.name)).collect();
     let mut judge =
-        Judge { checkout, hooks, tree: &git.tree, old, new, verdict: Verdict::default() };
+        Judge { checkout, hooks, tree: &git.tree, supplied, outputs, old, new, verdict };
     judge.compare(&sources)?;
     if any_ran && let Some(gone) = git.tree.files().find(|path| path.symlink_metadata().is_err()) {
         judge.doubt(gone, "was removed during the release");
@@ -93,6 +96,9 @@ struct Judge<'a> {
     checkout: &'a Checkout<'a>,
     hooks: &'a BeforeHooks,
     tree: &'a Tree,
+    supplied: Supplied<'a>,
+    /// The release's own files, which a command may read in dist/.
+    outputs: BTreeSet<PathBuf>,
     old: Known,
     new: Known,
     verdict: Verdict,
@@ -104,17 +110,15 @@ impl<'a> Judge<'a> {
     }
 
     fn compare(&mut self, sources: &BTreeSet<Source>) -> Result<()> {
-        let (facts, mut committed) = (self.checkout.facts, Vec::new());
-        let named =
-            facts.files.values().flat_map(|found| &found.files).filter(|it| it.below.is_empty());
-        let named = BTreeSet::from_iter(named.map(|file| &file.path).chain(facts.templates.keys()));
+        let mut committed = Vec::new();
         for source in sources {
             match self.follow(&source.path) {
                 Some((path, entry)) => committed.push((source, path, entry)),
                 // Nothing shows that the build followed the link.
                 None if !source.is_sure
                     && source.path.ancestors().any(|it| self.tree.entry(it).is_some()) => {}
-                None => self.not_in_commit(source, named.contains(&source.path)),
+                None if self.outputs.contains(&source.path) => {}
+                None => self.not_in_commit(source),
             }
         }
         let is_blob = |(source, _, entry): &(&Source, PathBuf, &TreeEntry)| {
@@ -182,36 +186,49 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
-    fn not_in_commit(&mut self, source: &Source, is_named: bool) {
+    fn not_in_commit(&mut self, source: &Source) {
         let (path, places) = (&source.path, &self.checkout.cache.places);
-        let (name, real) = (places.name(path), dunce::canonicalize(path).unwrap_or(path.clone()));
-        let earlier = self.old.generated.get(&name).filter(|_| self.old.commit == self.new.commit);
-        let is_now = |digest: &Digest| self.checkout.cache.holds(path, *digest);
-        let by_hooks = |digest: &Digest| {
-            earlier == Some(digest) || (self.hooks.writer(&real).is_some() && is_now(digest))
-        };
-        // A new file that git doesn't ignore may as well be the user's, saved during the build.
-        let is_doubtful =
-            source.is_sure && self.checkout.is_listed(path) && !path.ends_with("Cargo.lock");
-        let by_builds = self.checkout.has_written(source) && !is_doubtful;
-        if let Some(digest) = source.digest.filter(|digest| by_builds || by_hooks(digest)) {
-            self.new.generated.insert(name, digest);
-        } else if is_named {
-            // The manifest is public, and holds no path of this machine.
-            let bare = || path.file_name().unwrap_or_default().to_string_lossy().into();
-            self.verdict.supplied.insert(if path.starts_with(&places.top) { name } else { bare() });
+        let real = dunce::canonicalize(path).unwrap_or(path.clone());
+        if let Some(digest) = source.digest.filter(|digest| self.is_made(source, *digest, &real)) {
+            self.new.generated.insert(places.name(path), digest);
+        } else if let Some(name) = self.supplied.name_of(path) {
+            self.verdict.supplied.insert(name);
         } else if !real.starts_with(&places.top) {
             self.doubt(&real, "is outside the repository");
-        } else {
-            let advice = match path.ends_with("go.work") {
-                true => "commit it, or set GOWORK=off",
-                false => "commit it, or remove it and have a `before` hook make it",
-            };
+        } else if path.ends_with("go.work") && source.is_sure {
+            let advice = "commit it, or set GOWORK=off";
             self.doubt(
                 path,
                 &format!("went into the release, and is not in the commit ({advice})"),
             );
+        } else {
+            let how = match source.digest {
+                Some(_) if !source.is_sure => "may have gone into the release",
+                _ => "went into the release",
+            };
+            let advice =
+                "commit it, remove it, have a `before` hook make it, or list it under `supplied`";
+            self.doubt(path, &format!("{how}, and is not in the commit ({advice})"));
         }
+    }
+
+    /// Whether a hook or a step made it, now or in an earlier release of this commit.
+    fn is_made(&self, source: &Source, digest: Digest, real: &Path) -> bool {
+        let (checkout, path) = (self.checkout, &source.path);
+        let earlier = self.old.generated.get(&checkout.cache.places.name(path));
+        if self.old.commit == self.new.commit && earlier == Some(&digest) {
+            return true;
+        }
+        if self.hooks.writer(real).is_some() && Source::digest_now(path, checkout.cache) == digest {
+            return true;
+        }
+        if !source.is_sure && checkout.is_ignored(path) && written_since(path, checkout.began) {
+            return true;
+        }
+        // A new file that git doesn't ignore may as well be the user's, saved during the build.
+        let is_doubtful =
+            source.is_sure && checkout.is_listed(path) && !path.ends_with("Cargo.lock");
+        checkout.has_written(source) && !is_doubtful
     }
 
     /// The commit's entry for a path, through those of its links that are as committed.
@@ -240,8 +257,9 @@ pub fn explain(error: anyhow::Error, facts: &Facts) -> anyhow::Error {
     let (said, gap) = (format!("{error:#}"), git.tree.gaps().next().map(|(_, text)| text));
     let is_blamed =
         |path: &&PathBuf| path.file_name().is_some_and(|it| said.contains(&*it.to_string_lossy()));
-    match git.tree.files().filter(is_blamed).find_map(|path| pointer_advice(path)).or(gap) {
-        Some(lack) => anyhow!("{said}\nnote: {lack}"),
-        None => error,
+    let lack = git.tree.files().filter(is_blamed).find_map(|path| pointer_advice(path)).or(gap);
+    match error.downcast::<StepFailures>() {
+        Ok(failures) => StepFailures { note: lack, ..failures }.into(),
+        Err(error) => lack.map_or(error, |lack| anyhow!("{said}\nnote: {lack}")),
     }
 }

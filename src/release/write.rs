@@ -9,7 +9,7 @@ use crate::build::Built;
 use crate::build::command::{self, Commands};
 use crate::build::inspect;
 use crate::engine::archive;
-use crate::engine::cache::{Blob, Record};
+use crate::engine::cache::{Blob, Places, Record};
 use crate::engine::run::Context;
 use crate::model::checksums;
 use crate::model::manifest::{self, Algorithm, Artifact, Binary, Checksums, Format};
@@ -49,7 +49,7 @@ pub(super) fn archive(
                 let after = Blob::read(&hooks.path)?;
                 let changed = after.digest != before.digest;
                 if changed {
-                    inspect_again(execution, archive, &after, &mut binaries)
+                    inspect_again(execution, &context.cache.places, archive, &after, &mut binaries)
                         .context("after its hooks")?;
                 }
                 let (blob, artifact) = write(execution, output, |out| after.copy_to(out))?;
@@ -196,6 +196,7 @@ pub(super) fn algorithms(plan: &Plan) -> Vec<Algorithm> {
 /// Checks that every binary is still in the changed archive, and still passes.
 fn inspect_again(
     execution: &Execution,
+    places: &Places,
     archive: &PlannedArchive,
     changed: &Blob,
     binaries: &mut [Binary],
@@ -225,7 +226,7 @@ fn inspect_again(
                 ..Built::new(blob, &binary.toolchain)
             };
             let checked =
-                inspect::check(&built, (expect, execution.tools.sysroot(&expect.platform)))
+                inspect::check(&built, (expect, execution.tools.sysroot(&expect.platform)), places)
                     .with_context(|| format!("{path} is refused"));
             *binary = Binary { path: path.to_owned(), ..checked? };
         }

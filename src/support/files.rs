@@ -84,6 +84,13 @@ pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
     Ok(())
 }
 
+pub fn symlink(target: &Path, link: &Path) -> Result<()> {
+    #[cfg(unix)]
+    return Ok(fs_err::os::unix::fs::symlink(target, link)?);
+    #[cfg(windows)]
+    return Ok(fs_err::os::windows::fs::symlink_file(target, link)?);
+}
+
 /// Makes `dir` an empty folder. Only for folders that are crossdock's own.
 pub fn reset_dir(dir: &Path) -> Result<()> {
     if dir.exists() {

@@ -14,4 +14,5 @@ pub mod secrets;
 pub mod text;
 pub mod ui;
 pub mod variables;
+pub mod watch;
 pub mod yaml;

@@ -73,18 +73,10 @@ fn a_plain_build_and_a_release_leave_each_others_cache_alone() {
 fn a_binary_with_only_another_version_is_refused() {
     let project = package(r#"fn main() { println!("{}", env!("CARGO_PKG_VERSION")) }"#, "");
     project.commit("untagged").release(&[]);
-    for command in ["plan", "doctor", "release"] {
-        project.sh("git tag -f v1.2.0");
-        project
-            .run(&[command])
-            .fails(1, &["1.1.0", "1.2.0", "nothing in the source", "own_version"]);
+    project.sh("git tag v1.2.0");
+    for command in ["plan", "doctor"] {
+        project.run(&[command]).fails(0, &["1.1.0", "1.2.0", "will be refused unless"]);
     }
-    // Where the source might get it from elsewhere, the program decides.
-    project
-        .write("package.json", r#"{"version": "1.2.0"}"#)
-        .commit("second")
-        .sh("git tag -f v1.2.0");
-    assert!(project.run(&["plan"]).ok().stderr.contains("will be refused unless"));
     project.run(&["release"]).fails(1, &["1.1.0", "1.2.0", "doesn't hold that", "own_version"]);
     project.sh("sed -i s/1.1.0/1.2.0-rc.1/ Cargo.*");
     project.run(&["release"]).fails(1, &["1.2.0-rc.1", "own_version"]);
@@ -93,8 +85,12 @@ fn a_binary_with_only_another_version_is_refused() {
     assert!(project.read("dist/manifest.json").contains("\"version_confirmed\": false"));
     project
         .write("release.yaml", config("linux/amd64", ""))
-        .write("src/main.rs", r#"fn main() { println!("{}", env!("CROSSDOCK_VERSION")) }"#);
-    project.release(&[]);
+        .write(
+            "src/dist/mod.rs",
+            r#"pub const VERSION: Option<&str> = option_env!("CROSSDOCK_VERSION");"#,
+        )
+        .write("src/main.rs", r#"mod dist; fn main() { println!("{}", dist::VERSION.unwrap()) }"#);
+    assert!(!project.run(&["release"]).ok().stderr.contains("will be refused"));
     assert_eq!(project.sh("dist/acme"), "1.2.0\n");
 }
 
@@ -122,7 +118,7 @@ fn a_failure_names_its_target_and_keeps_the_others_work() {
             .run(&["release", "--jobs", "1"])
             .fails(1, &["darwin/arm64", "only penguins", "to repeat"])
             .stderr
-            .contains("windows")
+            .contains("for windows")
     );
     let all = project
         .run(&["release", "--keep-going"])
@@ -214,10 +210,14 @@ fn selecting_one_binary_keeps_the_features_of_all() {
 #[test]
 #[ignore = "needs sccache"]
 fn sccache_as_the_wrapper_gives_the_same_bytes() {
-    let project = package("fn main() { acme::hello() }", "");
+    let project = package("fn main() { dependency::hello(); acme::hello() }", "");
+    let hello = "pub fn hello() { println!(\"{}\", file!()) }";
     project
-        .write("src/lib.rs", "pub fn hello() { println!(\"{}\", file!()) }")
-        .release(&["--out", "../plain"]);
+        .write("../dependency/Cargo.toml", "[package]\nname = 'dependency'\nedition = '2021'\n")
+        .write("../dependency/src/lib.rs", hello)
+        .write("src/lib.rs", hello)
+        .sh("cargo add -q --path ../dependency");
+    project.release(&["--out", "../plain"]);
     let stats = project.sh(
         "export RUSTC_WRAPPER=sccache SCCACHE_DIR=$PWD/../sccache SCCACHE_SERVER_UDS=$PWD/../socket SCCACHE_IDLE_TIMEOUT=120
         sccache --start-server >/dev/null; trap 'sccache --stop-server >/dev/null' EXIT
@@ -225,6 +225,7 @@ fn sccache_as_the_wrapper_gives_the_same_bytes() {
         sccache --show-stats --stats-format json",
     );
     let stats: serde_json::Value = serde_json::from_str(&stats).unwrap();
+    // It is not trusted with the checkout's own crates, whose macros may read files.
     assert_eq!(stats["stats"]["cache_hits"]["counts"]["Rust"], 1, "{stats}");
     for round in ["../miss", "../hit"] {
         assert_eq!(tree(&project.path(round)), tree(&project.path("../plain")));

@@ -48,7 +48,7 @@ fn a_stamp_that_does_not_take_fails_the_release() {
         project
             .write("main.go", source)
             .run(&["release", "--version", "1.4.0"])
-            .fails(1, &["stamp did not take"]);
+            .fails(1, &["the stamp ", "acme"]);
     }
 
     // Nor does another variable whose value ends in the version.
@@ -59,7 +59,8 @@ fn a_stamp_that_does_not_take_fails_the_release() {
             .write("main.go", MAIN.replace("(version)", "(version, agent)") + "var agent string\n")
             .run(&["release", "--version", "1.4.0"])
     };
-    release("main.verison").fails(1, &["stamp did not take"]);
+    release("main.verison")
+        .fails(1, &["main.verison is not in the linked program", "did you mean `version`"]);
     release("main.version").ok();
 }
 

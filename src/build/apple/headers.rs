@@ -29,6 +29,10 @@ pub fn write(dir: &Path) -> Result<()> {
     ALL.iter().try_for_each(|(name, text)| files::write(&dir.join(name), text))
 }
 
+pub fn texts() -> impl Iterator<Item = &'static str> {
+    ALL.iter().map(|(_, text)| *text)
+}
+
 /// The stand-in that holds a part of `framework`.
 pub fn of_framework(framework: &str) -> Option<&'static str> {
     let mut names = ALL.iter().map(|(name, _)| *name);

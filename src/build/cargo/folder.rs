@@ -1,203 +1,236 @@
-//! A target folder, in which content decides what is fresh.
+//! Cargo's target folder, which crossdock keeps between releases without knowing what is where.
 //!
-//! Cargo goes by file times. So crossdock keeps its own list of the units there, each with its
-//! files and all that it was made from. Before Cargo runs, every file is removed that no sound unit
-//! owns, and the rest get the present time.
+//! After each call of Cargo, the folder is sealed: every file in it is listed with its digest. It is
+//! used again only if all those files are as they were, and otherwise thrown away. Cargo goes by
+//! file times, which a cache does not keep, so before each call every file gets the present time.
+//! Cargo then takes all of it for fresh, and `units.rs` has it clean what is not.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use filetime::FileTime;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::setup::Setup;
-use super::unit::{Unit, UnitFile, UnitKind, unit_of};
-use crate::engine::cache::{Observer, Stamp, read_checked, write_checked};
+use super::units::Units;
+use crate::engine::cache::{Blob, Cache, Stamp, read_checked, write_checked};
+use crate::facts::search::has_executable_bit;
 use crate::support::digest::Digest;
 use crate::support::files::{self, slashed};
 
-const LIST: &str = "units";
-/// Cargo's memory of the compiler, which the folder's name already fixes.
-const RUSTC_INFO: &str = ".rustc_info.json";
+/// The file beside the folder that lists it.
+const SEAL: &str = "seal";
+/// A larger file is not read as text.
+const LARGEST_TEXT: u64 = 16 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct TargetFolder {
-    #[serde(skip)]
-    pub dir: PathBuf,
-    /// By the hash in their files' names.
-    pub units: BTreeMap<String, Unit>,
-    /// The unit of each program, by its step and name.
-    pub roots: BTreeMap<String, String>,
-    serials: u64,
-    /// The digests of the paths that it has had.
-    places: BTreeSet<Digest>,
+    dir: PathBuf,
+    /// The folders in which parts of it were built, and the checkouts that they were built from.
+    pub former_places: BTreeSet<String>,
+    checkout: PathBuf,
+    entries: BTreeMap<String, FolderEntry>,
+    /// What each program added when it was first built here. Cargo never removes what an old
+    /// dependency or setting left, so a folder of twice this size is thrown away.
+    needed_bytes: u64,
+    /// The ids of those programs.
+    measured: BTreeSet<String>,
+    pub units: Units,
+}
+
+#[derive(Serialize, Deserialize)]
+enum FolderEntry {
+    Folder,
+    Link(PathBuf),
+    File { digest: Digest, size: u64, is_executable: bool, stamp: Stamp },
 }
 
 impl TargetFolder {
-    pub fn open(dir: &Path) -> Self {
-        let mut folder: Self = read_checked(&dir.join(LIST)).unwrap_or_default();
-        folder.places.insert(Digest::of(dir.as_os_str().as_encoded_bytes()));
-        Self { dir: dir.to_owned(), ..folder }
+    /// The folder as it was last sealed, or else an empty one.
+    pub fn open(dir: &Path, checkout: &Path) -> Result<Self> {
+        let sealed: Option<Self> = read_checked(&dir.with_file_name(SEAL));
+        let mut folder = sealed.unwrap_or_default();
+        let old_dir = std::mem::replace(&mut folder.dir, dir.to_owned());
+        let old_checkout = std::mem::replace(&mut folder.checkout, checkout.to_owned());
+        let is_overgrown = folder.bytes() > 2 * folder.needed_bytes;
+        if folder.entries.is_empty() || is_overgrown || folder.restore(&old_dir).is_err() {
+            folder.empty()?;
+            return Ok(folder);
+        }
+        folder.former_places.extend([old_dir, old_checkout].map(|it| it.display().to_string()));
+        let is_present = |place: &str| [dir, checkout].iter().any(|it| it.starts_with(place));
+        folder.former_places.retain(|place| !is_present(place));
+        Ok(folder)
     }
 
-    /// Whether some of it was built at another path.
-    pub fn has_moved(&self) -> bool {
-        self.places.len() > 1
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 
-    pub fn forget_all(&mut self) {
-        self.units.clear();
-        self.places = [Digest::of(self.dir.as_os_str().as_encoded_bytes())].into();
+    pub fn empty(&mut self) -> Result<()> {
+        *self = Self { dir: self.dir.clone(), checkout: self.checkout.clone(), ..Self::default() };
+        // Cargo makes the folder itself, and marks it as one that it may clean.
+        files::reset_dir(&self.dir.with_file_name(""))
     }
 
-    /// Leaves only what a build of `bins` may use as it is.
-    pub fn prepare(
-        &mut self,
-        setup: &Setup,
-        bins: &[&String],
-        observer: &mut Observer,
-    ) -> Result<()> {
-        let (cache, triple) = (observer.checkout.cache, &setup.build.triple);
-        let is_wanted = |unit: &Unit| match &unit.kind {
-            UnitKind::Bin(name) => unit.serves(triple) && bins.contains(&name),
-            _ => unit.serves(triple),
+    pub fn bytes(&self) -> u64 {
+        let size = |entry: &FolderEntry| match entry {
+            FolderEntry::File { size, .. } => *size,
+            _ => 0,
         };
-        for unit in self.units.values_mut().filter(|unit| unit.serial.is_some() && is_wanted(unit))
-        {
-            let is_sound = unit.incomplete.is_none()
-                && unit.system.is_none_or(|system| system == setup.system)
-                && observer.change(&unit.inputs)?.is_none()
-                && unit.stowed.as_ref().is_none_or(|(_, blob)| cache.has(blob))
-                && unit.files.iter().all(|file| file.is_whole(&self.dir));
-            if !is_sound {
-                unit.discard();
+        self.entries.values().map(size).sum()
+    }
+
+    /// Undoes what a killed build or a trip through a cache did. Fails if a file is lost or changed.
+    fn restore(&mut self, old_dir: &Path) -> Result<()> {
+        for found in WalkDir::new(&self.dir).min_depth(1).contents_first(true) {
+            let found = found?;
+            match self.entries.get(&self.name(found.path())?) {
+                Some(FolderEntry::Folder) => {}
+                Some(FolderEntry::File { .. }) if found.file_type().is_file() => {}
+                _ if found.file_type().is_dir() => fs_err::remove_dir(found.path())?,
+                _ => fs_err::remove_file(found.path())?,
             }
         }
-        self.discard_dependents();
-        self.sweep()?;
-        let now = FileTime::now();
-        for unit in self.units.values_mut().filter(|unit| is_wanted(unit)) {
-            unit.move_to(&self.dir)?;
-            if let Some((name, blob)) = &mut unit.stowed {
-                let path = self.dir.join(name);
-                cache.locate(blob);
-                cache.copy_out(blob, &path)?;
-                files::set_mode(&path, 0o755)?;
-                filetime::set_file_mtime(path, now)?;
+        let (old_text, new_text) = (old_dir.to_string_lossy(), self.dir.to_string_lossy());
+        for (name, entry) in &mut self.entries {
+            let path = self.dir.join(name);
+            match entry {
+                FolderEntry::Folder => fs_err::create_dir_all(path)?,
+                FolderEntry::Link(target) => {
+                    if let Ok(below) = target.strip_prefix(old_dir) {
+                        *target = self.dir.join(below);
+                    }
+                    files::symlink(target, &path)?;
+                }
+                FolderEntry::File { digest, is_executable, stamp, .. } => {
+                    if Stamp::of(&path)? == *stamp && old_dir == self.dir {
+                        continue;
+                    }
+                    ensure!(Digest::of_file(&path)?.0 == *digest, "{name} has changed");
+                    // Build scripts tell one another, and the linker, where their files are.
+                    let text = if old_dir == self.dir { None } else { read_text(&path) };
+                    if let Some(text) = text.filter(|text| text.contains(&*old_text)) {
+                        let moved = text.replace(&*old_text, &new_text);
+                        *digest = Digest::of(&moved);
+                        files::write(&path, moved)?;
+                    }
+                    files::set_mode(&path, if *is_executable { 0o755 } else { 0o644 })?;
+                }
             }
-            for file in unit.files.iter().filter(|file| file.stamp.is_some()) {
-                filetime::set_file_mtime(self.dir.join(&file.name), now)?;
+        }
+        Ok(())
+    }
+
+    /// Puts a program back where Cargo left it.
+    pub fn put_back(&mut self, cache: &Cache, program: &Blob, names: &[String]) -> Result<()> {
+        for name in names {
+            let path = self.dir.join(name);
+            cache.copy_out(program, &path)?;
+            files::set_mode(&path, 0o755)?;
+            let (digest, size, stamp) = (program.digest, program.size, Stamp::of(&path)?);
+            self.entries.insert(
+                name.clone(),
+                FolderEntry::File { digest, size, is_executable: true, stamp },
+            );
+        }
+        Ok(())
+    }
+
+    /// Gives every file the present time. Those that Cargo has cleaned are passed over.
+    pub fn touch(&mut self) -> Result<()> {
+        let now = FileTime::now();
+        self.entries.retain(|name, _| self.dir.join(name).symlink_metadata().is_ok());
+        for (name, entry) in &self.entries {
+            if !matches!(entry, FolderEntry::Link(_)) {
+                filetime::set_file_mtime(self.dir.join(name), now)?;
             }
         }
         // Only now, since two names may be of one file.
-        let units = self.units.values_mut().filter(|unit| is_wanted(unit));
-        for file in units.flat_map(|unit| &mut unit.files).filter(|file| file.stamp.is_some()) {
-            file.stamp = Some(Stamp::of(&self.dir.join(&file.name))?);
+        for (name, entry) in &mut self.entries {
+            if let FolderEntry::File { stamp, .. } = entry {
+                *stamp = Stamp::of(&self.dir.join(name))?;
+            }
         }
         Ok(())
     }
 
-    /// Whether the unit is sound, and Cargo has left its files as `prepare` did.
-    pub fn is_untouched(&self, id: &str) -> bool {
-        let is_same = |file: &UnitFile| {
-            file.stamp.is_none() || Stamp::of(&self.dir.join(&file.name)).ok() == file.stamp
-        };
-        self.units
-            .get(id)
-            .is_some_and(|unit| unit.serial.is_some() && unit.files.iter().all(is_same))
-    }
-
-    fn discard_dependents(&mut self) {
-        loop {
-            let serial = |id: &String| self.units.get(id).and_then(|unit| unit.serial);
-            let is_behind = |unit: &Unit| {
-                unit.needs.iter().any(|(id, old)| old.is_none() || serial(id) != *old)
-            };
-            let behind =
-                self.units.iter().filter(|(_, unit)| unit.serial.is_some() && is_behind(unit));
-            let ids = Vec::from_iter(behind.map(|(id, _)| id.clone()));
-            if ids.is_empty() {
-                return;
-            }
-            ids.iter().for_each(|id| self.units.get_mut(id).into_iter().for_each(Unit::discard));
-        }
-    }
-
-    /// Removes every file that no unit owns.
-    fn sweep(&self) -> Result<()> {
-        let files = self.units.values().flat_map(|unit| &unit.files);
-        let owned: HashSet<&str> =
-            files.map(|file| &*file.name).chain([LIST, RUSTC_INFO]).collect();
-        for entry in WalkDir::new(&self.dir).min_depth(1).contents_first(true).into_iter().flatten()
-        {
-            let below = entry.path().strip_prefix(&self.dir)?;
-            if !entry.file_type().is_dir() {
-                if !owned.contains(&*slashed(below)) {
-                    fs_err::remove_file(entry.path())?;
+    /// Lists the files that Cargo has left. `read` gets each text that is new.
+    pub fn list(&mut self, mut read: impl FnMut(&str)) -> Result<()> {
+        let mut before = std::mem::take(&mut self.entries);
+        for found in WalkDir::new(&self.dir).min_depth(1).into_iter().flatten() {
+            let (path, name) = (found.path(), self.name(found.path())?);
+            let entry = if found.file_type().is_dir() {
+                FolderEntry::Folder
+            } else if found.file_type().is_symlink() {
+                FolderEntry::Link(fs_err::read_link(path)?)
+            } else if found.file_type().is_file() {
+                let now = Stamp::of(path)?;
+                match before.remove(&name) {
+                    Some(old @ FolderEntry::File { stamp, .. }) if stamp == now => old,
+                    _ => {
+                        read_text(path).inspect(|text| read(text));
+                        let (digest, size) = Digest::of_file(path)?;
+                        let is_executable = has_executable_bit(path)?;
+                        FolderEntry::File { digest, size, is_executable, stamp: now }
+                    }
                 }
-            } else if unit_of(below)
-                .is_some_and(|id| self.units.get(&id).is_none_or(|it| it.files.is_empty()))
-            {
-                fs_err::remove_dir(entry.path())?;
-            }
+            } else {
+                continue;
+            };
+            self.entries.insert(name, entry);
         }
         Ok(())
     }
 
-    /// Adds the units that a call has made, with their files and what each needs.
-    pub fn add(&mut self, mut new: BTreeMap<String, Unit>) -> Result<()> {
-        for entry in
-            WalkDir::new(&self.dir).into_iter().flatten().filter(|it| !it.file_type().is_dir())
-        {
-            let below = entry.path().strip_prefix(&self.dir)?;
-            if let Some(unit) = unit_of(below).and_then(|id| new.get_mut(&id)) {
-                unit.files.push(UnitFile::read(&self.dir, slashed(below))?);
-            }
+    /// Moves a program to the store, so that it is kept once. Returns all the names that it had.
+    pub fn take_out(&mut self, cache: &Cache, program: &Path) -> Result<(Blob, Vec<String>)> {
+        let digest_of = |entry: &FolderEntry| match entry {
+            FolderEntry::File { digest, .. } => Some(*digest),
+            _ => None,
+        };
+        let own_name = self.name(program)?;
+        let digest = self.entries.remove(&own_name).as_ref().and_then(digest_of);
+        ensure!(digest.is_some(), "cargo left no file at {}", program.display());
+        let same = self.entries.iter().filter(|(_, entry)| digest_of(entry) == digest);
+        let mut names = Vec::from_iter(same.map(|(name, _)| name.clone()));
+        for name in &names {
+            self.entries.remove(name);
+            fs_err::remove_file(self.dir.join(name))?;
         }
-        let ids = Vec::from_iter(new.keys().cloned());
-        for (id, mut unit) in new {
-            self.serials += 1;
-            unit.serial = (!unit.files.is_empty()).then_some(self.serials);
-            self.units.insert(id, unit);
-        }
-        for id in ids {
-            let serial =
-                |id: &String| (id.clone(), self.units.get(id).and_then(|unit| unit.serial));
-            let needs = self.units[&id].needs.keys().map(serial).collect();
-            self.units.entry(id).and_modify(|unit| unit.needs = needs);
-        }
-        Ok(())
+        names.push(own_name);
+        Ok((cache.take(program)?, names))
     }
 
-    /// `starts` and all that they were made from, as far as `follow` lets.
-    pub fn closure<'a>(
-        &'a self,
-        starts: impl IntoIterator<Item = &'a String>,
-        follow: impl Fn(&Unit) -> bool,
-    ) -> BTreeMap<&'a String, &'a Unit> {
-        let (mut pending, mut found) = (Vec::from_iter(starts), BTreeMap::new());
-        while let Some(id) = pending.pop() {
-            let unit = self.units.get(id).filter(|unit| follow(unit));
-            if let Some(unit) = unit.filter(|unit| found.insert(id, *unit).is_none()) {
-                pending.extend(unit.needs.keys());
-            }
+    /// Call when `programs` have been built, or failed to be.
+    pub fn measure(&mut self, bytes_before: u64, programs: Vec<String>, has_passed: bool) {
+        if !programs.iter().all(|id| self.measured.contains(id)) {
+            self.needed_bytes += self.bytes().saturating_sub(bytes_before);
         }
-        found
+        if has_passed {
+            self.measured.extend(programs);
+        }
     }
 
-    /// After a build for `triple` has passed, forgets what no program is made from any more.
-    pub fn prune(&mut self, triple: &str) {
-        let others = self.units.iter().filter(|(_, unit)| !unit.serves(triple)).map(|(id, _)| id);
-        let live = self.closure(self.roots.values().chain(others), |_| true);
-        let live = HashSet::<String>::from_iter(live.into_keys().cloned());
-        self.units.retain(|id, _| live.contains(id));
+    pub fn seal(&self) -> Result<()> {
+        write_checked(&self.dir.with_file_name(SEAL), self)
     }
 
-    pub fn close(&mut self) -> Result<()> {
-        self.discard_dependents();
-        self.sweep()?;
-        write_checked(&self.dir.join(LIST), self)
+    fn name(&self, path: &Path) -> Result<String> {
+        Ok(slashed(path.strip_prefix(&self.dir)?))
     }
+}
+
+/// None for a file that is large or no text.
+fn read_text(path: &Path) -> Option<String> {
+    let mut file = std::fs::File::open(path).ok()?;
+    let mut bytes = Vec::new();
+    file.by_ref().take(1024).read_to_end(&mut bytes).ok()?;
+    if bytes.contains(&0) || file.metadata().ok()?.len() > LARGEST_TEXT {
+        return None;
+    }
+    file.read_to_end(&mut bytes).ok()?;
+    String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
 }

@@ -1,37 +1,41 @@
 //! Runs `cargo build` for one target, for the bins of which something has changed.
+//!
+//! Only what Cargo and rustc document is used: Cargo's messages, `cargo clean -p`, and the arguments
+//! and dep-info files of rustc. Whatever is not understood of those costs a rebuild.
 
 mod call;
 mod dep_info;
 mod folder;
-mod hints;
 mod origin;
 mod reading;
+mod recording;
 mod reported;
 mod setup;
-mod unit;
+mod units;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context as _, Result};
 
 use super::batch::{Batch, Compiled};
-use super::environment::words;
 use super::shim::ShimFolder;
 use super::steady::Attempt;
-use super::versions::{self, VersionNumbers};
+use super::versions::VersionHints;
 use super::{Built, Programs, apple, symbols};
 use crate::build::toolchain::{Toolchains, cpu, zig};
-use crate::engine::cache::{Input, Inputs, Observer};
+use crate::engine::cache::{Blob, Input, Inputs, Observer};
 use crate::engine::run::Context;
 use crate::plan::{CargoBuild, Identity};
-use crate::support::files;
 use crate::support::process::{self, locked};
+use crate::support::{files, secrets};
 use call::Call;
 use folder::TargetFolder;
+use recording::Recording;
 use reported::Reported;
 use setup::Setup;
-use unit::{Unit, UnitKind};
 
 /// The record of the variables that the project's builds are known to name.
 const NAMED: &str = "variables that builds name";
@@ -47,70 +51,204 @@ pub fn run(
     let batch = Batch::look_up(context, setup.key.clone(), variables, &build.bins)?;
     batch.finish(|attempt| {
         ShimFolder::of(&context.cache.dir).install()?;
-        let folder = TargetFolder::open(&setup.target_dir);
-        let mut job =
-            CargoRun { context, setup: &setup, bins: batch.stale.keys().collect(), folder };
+        let folder = TargetFolder::open(&setup.target_dir, &context.cache.places.top)?;
+        let programs = batch.stale.keys().map(|bin| (bin.clone(), batch.id(bin))).collect();
+        let mut job = CargoRun { context, setup: &setup, programs, folder };
         let mut observer = Observer::new(context.checkout, variables);
-        let made = job.build(attempt).and_then(|built| job.programs(built, &mut observer, attempt));
-        // Also after a failure, so that the next build goes on from here.
-        let closed = job.folder.close();
-        made.and_then(|made| closed.map(|()| (made, observer)))
+        let made = job.build(attempt).and_then(|it| job.programs(&it, &mut observer, attempt));
+        let scrubbed = job.remove_secrets();
+        made.and_then(|made| scrubbed.map(|()| (made, observer)))
     })
 }
 
 struct CargoRun<'a> {
     context: &'a Context<'a>,
     setup: &'a Setup<'a>,
-    bins: Vec<&'a String>,
+    /// The id of each program's unit, by the program's name.
+    programs: BTreeMap<String, String>,
     folder: TargetFolder,
 }
 
+/// What came of one call of Cargo.
+struct Called {
+    result: Result<()>,
+    reported: Reported,
+    /// It would have been the same in an empty folder.
+    is_trusted: bool,
+}
+
 impl CargoRun<'_> {
-    /// Calls Cargo until it has passed with every variable that the build's code names. Also returns
-    /// the units that the last call made.
-    fn build(&mut self, attempt: &mut Attempt) -> Result<(Reported, BTreeSet<String>)> {
-        let (context, setup) = (self.context, self.setup);
-        let mut call = call::prepare(context, setup)?;
-        call.call.argv.extend(self.bins.iter().map(|bin| format!("--bin={bin}")));
+    fn build(&mut self, attempt: &mut Attempt) -> Result<Reported> {
+        let mut call = Call::new(self.context, self.setup, self.programs.keys())?;
+        let command = call.call.clone();
+        let built = super::zig_cache::mending(&command, || self.settle(&mut call, attempt));
+        built.map_err(|error| self.advice(error))
+    }
+
+    /// Calls Cargo until it has had every variable that the build's code names, and nothing casts
+    /// doubt on the folder.
+    fn settle(&mut self, call: &mut Call, attempt: &mut Attempt) -> Result<Reported> {
+        let setup = self.setup;
         let mut named = self.named(&setup.configured)?;
         loop {
             call.call.withheld = setup.environment.withheld(&named);
-            let mut given = setup.environment.all.clone();
-            given.retain(|name, _| !call.call.withheld.contains(name));
-            self.folder.prepare(setup, &self.bins, &mut Observer::new(context.checkout, &given))?;
-            files::reset_dir(&context.scratch())?;
-            fs_err::create_dir(&call.log)?;
-            let compiled = super::zig_cache::mending(&call.call, || compile(context, &call));
-            context.checkout.list_again();
-            let (reported, observer) =
-                (Reported::read(&call)?, &mut Observer::new(context.checkout, &given));
-            let new = reported.record((setup, &mut self.folder), observer, attempt)?;
+            let Called { result, reported, is_trusted } = self.call_once(call, attempt)?;
             process::check_interrupted()?;
-
-            let said = compiled.as_ref().err().map(ToString::to_string).unwrap_or_default();
-            let said = said.split("\nto repeat: ").next().unwrap_or_default();
             named = self.named(&named)?;
-            // A script that failed has declared its variables only in what it printed.
-            let declared =
-                said.split("rerun-if-env-changed=").skip(1).filter_map(|it| words(it).next());
-            named.extend(declared.map(String::from));
-            if setup.environment.withheld(&named) != call.call.withheld {
-                continue;
+            if reported.is_hindered {
+                call.watch = None;
             }
-            // A script's files may name the place where it ran, as those of pkg-config do.
-            let is_native =
-                ["custom build command", "linking with"].iter().any(|it| said.contains(it));
-            if is_native && self.folder.has_moved() {
-                self.folder.forget_all();
-                continue;
+            if !is_trusted {
+                self.folder.empty()?;
+            } else if setup.environment.withheld(&named) == call.call.withheld {
+                return result.map(|()| reported);
             }
-            return compiled.map(|()| (reported, new)).map_err(|error| {
-                let origin = |package: &str| origin::of(package, setup.build);
-                let (said, platform) = (error.to_string(), &setup.build.platform);
-                let library = || super::library_advice(&said, platform);
-                apple::advice(&said, &platform.target, origin).or_else(library).unwrap_or(error)
-            });
         }
+    }
+
+    /// The folder is sealed after a failure too, so that the next build goes on from there.
+    fn call_once(&mut self, call: &Call, attempt: &mut Attempt) -> Result<Called> {
+        let (context, setup) = (self.context, self.setup);
+        let mut given = setup.environment.all.clone();
+        given.retain(|name, _| !call.call.withheld.contains(name));
+        self.prepare_folder(&mut Observer::new(context.checkout, &given))?;
+        let (was_empty, bytes_before) = (self.folder.is_empty(), self.folder.bytes());
+        self.put_programs_back()?;
+
+        let result = call.run(context);
+        context.checkout.list_again();
+        let reported = Reported::read(call)?;
+        let observer = &mut Observer::new(context.checkout, &given);
+        let units = &mut self.folder.units;
+        let recording = Recording::new(setup, context.checkout, &reported, units, &self.programs);
+        let is_understood = recording.run(observer, attempt)?;
+        self.list_folder(&result, observer)?;
+        let holds_former_place = self.take_programs_out(&reported)?;
+        self.folder.measure(
+            bytes_before,
+            self.programs.values().cloned().collect(),
+            result.is_ok(),
+        );
+
+        // A script's files may name the place where it ran in ways that were not mended.
+        let may_be_for_moving = result.is_err() && !self.folder.former_places.is_empty();
+        let has_doubt = !is_understood || holds_former_place || may_be_for_moving;
+        let is_trusted = !reported.is_hindered && (was_empty || !has_doubt);
+        if is_trusted {
+            self.folder.seal()?;
+        }
+        Ok(Called { result, reported, is_trusted })
+    }
+
+    /// Leaves only what this build may use as it is.
+    fn prepare_folder(&mut self, observer: &mut Observer) -> Result<()> {
+        let (setup, units) = (self.setup, &mut self.folder.units);
+        let programs = Vec::from_iter(self.programs.values().cloned());
+        units.look_for_changes(&setup.build.triple, setup.system, &programs, observer)?;
+        if observer.change(&units.declared_files)?.is_some() {
+            return self.folder.empty();
+        }
+        self.clean(BTreeSet::new())
+    }
+
+    /// Has Cargo clean the stale units, and these packages.
+    fn clean(&mut self, mut packages: BTreeSet<String>) -> Result<()> {
+        packages.extend(self.folder.units.take_stale(&self.setup.build.triple));
+        if !packages.is_empty() && call::clean(self.setup, &packages).is_err() {
+            // It knows only the packages that the project still has.
+            process::check_interrupted()?;
+            self.folder.empty()?;
+        }
+        Ok(())
+    }
+
+    fn put_programs_back(&mut self) -> Result<()> {
+        let cache = self.context.cache;
+        for id in self.programs.values() {
+            let stored = self.folder.units.by_id.get(id).and_then(|unit| unit.stored.clone());
+            if let Some((mut blob, names)) = stored {
+                cache.locate(&mut blob);
+                self.folder.put_back(cache, &blob, &names)?;
+            }
+        }
+        self.folder.touch()
+    }
+
+    /// Also takes in what build scripts have declared, from whichever files Cargo keeps their lines
+    /// in, and from the error of one that failed.
+    fn list_folder(&mut self, result: &Result<()>, observer: &mut Observer) -> Result<()> {
+        let (setup, checkout) = (self.setup, self.context.checkout);
+        let (mut names, mut paths) = (BTreeSet::new(), Inputs::new());
+        let mut read = |text: &str| {
+            names.extend(variables::declared_in(text));
+            let declared = variables::instructions(text, "rerun-if-changed").map(Path::new);
+            let elsewhere = declared.filter(|path| path.is_absolute() && !setup.is_pinned(path));
+            let inputs = elsewhere.filter_map(|path| checkout.source_or_machines(path));
+            paths.extend(inputs.filter(|input| matches!(input, Input::Machine(_))));
+        };
+        if let Err(error) = result {
+            read(&error.to_string());
+        }
+        self.folder.list(read)?;
+        let units = &mut self.folder.units;
+        units.declared_variables.extend(names);
+        paths.extend(units.declared_files.iter().map(|(input, _)| input.clone()));
+        units.declared_files = observer.read(&paths)?;
+        Ok(())
+    }
+
+    /// Returns whether one of them names a place where the folder or the checkout used to be.
+    fn take_programs_out(&mut self, reported: &Reported) -> Result<bool> {
+        let mut holds_former_place = false;
+        let mut taken = Vec::<(Blob, Vec<String>)>::new();
+        for (name, path) in reported.executables() {
+            let Some(id) = self.programs.get(name) else { continue };
+            // One that had the same bytes as another has gone with it. Its names are then not known.
+            let is_this = |name: &String| self.setup.target_dir.join(name) == path;
+            let twin = taken.iter().find(|(_, names)| names.iter().any(is_this));
+            if let Some((blob, _)) = twin {
+                let units = &mut self.folder.units.by_id;
+                units
+                    .entry(id.clone())
+                    .and_modify(|it| it.stored = Some((blob.clone(), Vec::new())));
+                for unit in units.values_mut() {
+                    unit.is_stale |=
+                        unit.stored.as_ref().is_some_and(|it| it.0.digest == blob.digest);
+                }
+                continue;
+            }
+            for place in &self.folder.former_places {
+                holds_former_place |= files::holds(path, format!("{place}/").as_bytes())?;
+            }
+            let stored = self.folder.take_out(self.context.cache, path)?;
+            taken.push(stored.clone());
+            self.folder.units.by_id.entry(id.clone()).and_modify(|it| it.stored = Some(stored));
+        }
+        Ok(holds_former_place)
+    }
+
+    /// Cargo's files hold the values of the variables that a unit reads.
+    fn remove_secrets(&mut self) -> Result<()> {
+        let variables = &self.setup.environment.all;
+        let is_secret = |name: &str| {
+            let json = variables.get(name).map(|it| serde_json::Value::from(&**it).to_string());
+            json.is_some_and(|json| secrets::is_secret(name) || secrets::is_in_json(&json))
+        };
+        let units = &mut self.folder.units;
+        let is_read = |name: &String| {
+            let input = Input::Variable(name.clone());
+            units.by_id.values().any(|unit| unit.inputs.iter().any(|(it, _)| *it == input))
+        };
+        if units.declared_variables.iter().any(|name| is_secret(name) && !is_read(name)) {
+            return self.folder.empty();
+        }
+        let packages = units.look_for_secrets(is_secret);
+        if packages.is_empty() {
+            return Ok(());
+        }
+        self.clean(packages)?;
+        self.folder.list(|_| {})?;
+        self.folder.seal()
     }
 
     /// `more`, and the variables that the code in this folder or in another names.
@@ -118,130 +256,101 @@ impl CargoRun<'_> {
         static TURN: Mutex<()> = Mutex::new(());
         let (_turn, cache) = (locked(&TURN), self.context.cache);
         let old: BTreeSet<String> = cache.read(NAMED).unwrap_or_default();
-        let mut named = old.clone();
-        for Unit { inputs, hints, .. } in self.folder.units.values() {
-            named.extend(hints.variables.iter().cloned());
-            named.extend(inputs.iter().flat_map(|(input, _)| input.variables()).map(String::from));
-        }
+        let named = &old | &self.folder.units.named();
         if named != old {
             cache.write(NAMED, &named)?;
         }
         Ok(&named | more)
     }
 
+    fn advice(&self, error: anyhow::Error) -> anyhow::Error {
+        let build = self.setup.build;
+        let said = error.to_string();
+        let origin = |package: &str| origin::of(package, build);
+        let library = || super::library_advice(&said, &build.platform);
+        apple::advice(&said, &build.platform.target, origin).or_else(library).unwrap_or(error)
+    }
+
     fn programs(
-        &mut self,
-        (reported, new): (Reported, BTreeSet<String>),
+        &self,
+        reported: &Reported,
         observer: &mut Observer,
         attempt: &mut Attempt,
     ) -> Result<BTreeMap<String, Compiled>> {
-        let (context, Setup { build, rust, zig, splitters, .. }) = (self.context, self.setup);
-        let mut toolchain = rust.version.clone();
-        toolchain.extend(rust.builds_std(&build.triple).then_some(", std from source"));
-        toolchain.extend(zig.map(|_| format!(", zig {}", zig::VERSION)));
-        toolchain.extend(splitters.iter().map(|tool| format!(", {tool}")));
-        let (cpu, mut programs) = (cpu::of_cargo(build, rust)?, BTreeMap::new());
-        for bin in self.bins.clone() {
-            let missing = || format!("cargo made no program named `{bin}`");
-            let path = reported.executables.get(bin).with_context(missing)?;
-            let (linked, mut built) = match build.split.get(bin) {
-                Some(file) => {
-                    let (blob, symbols) = symbols::cargo::split(context, build, rust, path, file)?;
-                    (
-                        context.cache.blob(path)?,
-                        Built { symbols: Some(symbols), ..Built::new(blob, &toolchain) },
-                    )
-                }
-                None => {
-                    let blob = context.cache.take(path)?;
-                    (blob.clone(), Built::new(blob, &toolchain))
-                }
-            };
-            let is_it = |(id, unit): &(&String, &mut Unit)| {
-                let stowed = unit.stowed.iter().map(|(_, blob)| blob.digest);
-                let mut digests = unit.files.iter().map(|file| file.digest).chain(stowed);
-                (&unit.kind, unit.triple.as_ref())
-                    == (&UnitKind::Bin(bin.clone()), Some(&build.triple))
-                    && (new.contains(*id) || digests.any(|digest| digest == linked.digest))
-            };
-            let units = self.folder.units.iter_mut().filter(is_it);
-            let (id, unit) = units.max_by_key(|(id, _)| new.contains(*id)).with_context(missing)?;
-            if let Some(at) = unit.files.iter().position(|file| file.digest == built.blob.digest) {
-                unit.stowed = Some((unit.files.remove(at).name, built.blob.clone()));
+        let (context, setup) = (self.context, self.setup);
+        let mut toolchain = setup.rust.version.clone();
+        if setup.rust.builds_std(&setup.build.triple) {
+            toolchain += ", std from source";
+        }
+        toolchain.extend(setup.zig.map(|_| format!(", zig {}", zig::VERSION)));
+        toolchain.extend(setup.splitters.iter().map(|tool| format!(", {tool}")));
+        let cpu = cpu::of_cargo(setup.build, setup.rust)?;
+        let executables = reported.executables();
+        let mut programs = BTreeMap::new();
+        for (bin, id) in &self.programs {
+            let stored = self.folder.units.by_id.get(id).and_then(|unit| unit.stored.as_ref());
+            let ((linked, _), path) = stored
+                .zip(executables.get(bin))
+                .with_context(|| format!("cargo made no program named `{bin}`"))?;
+            let mut built = Built { cpu: cpu.clone(), ..Built::new(linked.clone(), &toolchain) };
+            if let Some(file) = setup.build.split.get(bin) {
+                // The tools look for its other parts beside it.
+                context.cache.copy_out(linked, path)?;
+                let split = symbols::cargo::split(context, setup.build, setup.rust, path, file);
+                fs_err::remove_file(path)?;
+                let (stripped, symbols) = split?;
+                (built.blob, built.symbols) = (stripped, Some(symbols));
             }
-            let id = id.clone();
-            let (inputs, incomplete) = self.inputs(&id);
-            for dir in reported.own_out_dirs().filter(|_| build.keeps_docs) {
-                built.docs.extend(super::program_docs::find(dir, bin)?);
+            if setup.build.keeps_docs {
+                for dir in reported.own_out_dirs() {
+                    built.docs.extend(super::program_docs::find(dir, bin)?);
+                }
             }
-            let built = Built { cpu: cpu.clone(), versions: self.versions(&id, &inputs), ..built };
+            let (mut inputs, incomplete) = self.inputs(id);
+            built.versions = self.versions(id, &inputs);
+            inputs.extend(self.folder.units.declared());
             let inputs = observer.read(&inputs)?;
             attempt.confirms(observer, &inputs);
-            self.folder.roots.insert(format!("{}: {bin}", context.id), id);
             programs.insert(bin.clone(), Compiled { built, inputs, incomplete });
         }
-        self.folder.prune(&build.triple);
         Ok(programs)
     }
 
-    /// Those that a program could print. None if git could give it any.
-    fn versions(&self, id: &String, inputs: &Inputs) -> Option<VersionNumbers> {
-        let units = self.folder.closure([id], |_| true).into_values();
-        let own: Vec<&VersionNumbers> =
-            units.map(|unit| unit.versions.as_ref()).collect::<Option<_>>()?;
-        let names = inputs.iter().flat_map(Input::variables);
-        let given = names.filter_map(|name| self.setup.environment.all.get(name));
-        let all =
-            own.into_iter().flatten().cloned().chain(given.flat_map(|it| versions::in_text(it)));
-        (!inputs.contains(&Input::Commit)).then(|| all.collect())
+    fn versions(&self, id: &str, inputs: &Inputs) -> VersionHints {
+        let mut hints = VersionHints::of_files(inputs, &self.context.cache.places);
+        for unit in self.folder.units.closure(id).unwrap_or_default() {
+            let Some(version) = &unit.own_version else { continue };
+            hints.add_text(version);
+            for name in unit.inputs.iter().flat_map(|(input, _)| input.variables()) {
+                if let Some(value) = self.setup.environment.all.get(name) {
+                    hints.add_setting(format!("the variable {name}"), value);
+                }
+            }
+        }
+        hints
     }
 
     /// Those of a program's units, and why they are incomplete if they are.
-    fn inputs(&self, id: &String) -> (Inputs, Option<String>) {
-        let (units, mut inputs) = (self.folder.closure([id], |_| true), self.setup.common.clone());
-        let places = &self.context.cache.places;
-        for (input, _) in units.values().flat_map(|unit| &unit.inputs) {
+    fn inputs(&self, id: &str) -> (Inputs, Option<String>) {
+        let mut inputs = self.setup.common.clone();
+        let Some(units) = self.folder.units.closure(id) else {
+            inputs.insert(Input::Everything);
+            return (inputs, Some("Cargo did not say all that it built".into()));
+        };
+        for (input, _) in units.iter().flat_map(|unit| &unit.inputs) {
             match input {
-                // The program is looked at for whether it holds the path.
+                // The program itself is looked at for whether it holds the checkout's path.
                 Input::Place => {}
                 Input::Unset(_) => {
                     inputs.extend(input.variables().map(|it| Input::Variable(it.into())))
                 }
-                Input::Path(name) if name.ends_with("Cargo.toml") => {
-                    // Cargo names the symbols of a package outside the workspace after its path.
-                    let is_outside = !places.path(name).starts_with(&self.setup.build.workspace);
-                    inputs.extend(
-                        [input.clone()].into_iter().chain(is_outside.then_some(Input::Place)),
-                    );
-                }
                 _ => _ = inputs.insert(input.clone()),
             }
         }
-        let is_lost = |id: &String| !units.contains_key(id);
-        let lost = units.values().any(|unit| unit.needs.keys().any(is_lost));
-        let lost = lost.then(|| "Cargo did not list all that it read".into());
-        (inputs, units.values().find_map(|unit| unit.incomplete.clone()).or(lost))
-    }
-}
-
-fn compile(context: &Context, Call { call, messages, .. }: &Call) -> Result<()> {
-    files::write(messages, "")?;
-    let mut command = call.command()?;
-    command.env("CARGO_TERM_COLOR", "never");
-    context.budget.share_with(&mut command);
-    let is_progress = |line: &str| {
-        let verb = line.split_whitespace().next().unwrap_or_default();
-        ["Compiling", "Downloaded", "Downloading", "Blocking", "Waiting"].contains(&verb)
-    };
-    let mut finished = process::run(command, call.timeout, &mut |line| {
-        let (verb, rest) = line.trim_start().split_once(' ').unwrap_or_default();
-        if verb == "Compiling" {
-            context.detail(rest.split(' ').next().unwrap_or_default());
+        // Cargo names the symbols of a package outside the workspace after its path.
+        if units.iter().any(|unit| unit.is_outside_workspace) {
+            inputs.insert(Input::Place);
         }
-        is_progress(line)
-    })?;
-    // Before it becomes Cargo, crossdock reports its own waits on standard error.
-    finished.output =
-        finished.output.split_inclusive('\n').filter(|line| !is_progress(line)).collect();
-    call.check_as("cargo", finished).map(drop)
+        (inputs, units.iter().find_map(|unit| unit.incomplete.clone()))
+    }
 }

@@ -52,7 +52,7 @@ pub struct Setup<'a> {
     pub target_dir: PathBuf,
     pub splitters: Vec<String>,
     /// Folders whose content the lock file or the toolchain's version stands for.
-    pinned: Vec<PathBuf>,
+    pub pinned: Vec<PathBuf>,
 }
 
 impl<'a> Setup<'a> {
@@ -78,6 +78,7 @@ impl<'a> Setup<'a> {
         let shared = shared.with("the C compiler", &tools::identity(cache, call, "cc")?)?;
         let shared = shared
             .with("the workspace", &build.workspace)?
+            .with("the profile", &build.profile)?
             .with_variables(&environment.settings)?;
         let name = format!("{:.12}-{lane}", shared.digest()?.to_string());
         cache.need(&context.id, [&name]);
@@ -127,7 +128,7 @@ impl<'a> Setup<'a> {
                 .with("the symbols", &(!build.split.is_empty(), &splitters))?
                 .with("`generate`", &build.keeps_docs)?,
             system: system.digest()?,
-            target_dir: cache.dir.join("cargo").join(name),
+            target_dir: cache.dir.join("cargo").join(name).join("target"),
             pinned: homes.chain([rust.sysroot.clone(), cache.dir.clone()]).collect(),
             build,
             rust,

@@ -1,23 +1,25 @@
-//! Runs users' commands, and works out what one that declares its `inputs` depends on.
+//! Runs users' commands under a watch, and reuses the result of one that declares its `inputs`.
 
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
-use crate::build::c_inputs::has_ending;
+use crate::build::c_flags::has_ending;
 use crate::build::environment::{
     C, Environment, GO, OTHERS, RUST, is_for_access, is_setting, words,
 };
 use crate::build::{steady, tools};
-use crate::engine::cache::{Input, Inputs, Key, Observer, Record};
+use crate::engine::cache::{Input, Inputs, JobReads, Key, Observer, Outside, Record};
 use crate::engine::run::Context;
 use crate::facts::search::Query;
 use crate::plan::{Identity, UserCommand};
 use crate::support::digest::Digest;
 use crate::support::files::{self, shown};
-use crate::support::process::Invocation;
+use crate::support::process::{self, Invocation};
 use crate::support::variables::environment;
+use crate::support::watch::Sight;
 
 /// A larger input is not searched for the names of variables.
 const LARGEST_SCRIPT: u64 = 1 << 20;
@@ -31,12 +33,16 @@ pub struct Commands<'a> {
     variables: BTreeMap<String, String>,
     /// The programs on PATH that they name.
     tools: BTreeMap<String, Digest>,
+    /// What they have been seen to do so far.
+    reads: RefCell<JobReads>,
+    /// One of them runs something that can't work under a watch.
+    is_hindered: Cell<bool>,
 }
 
 impl<'a> Commands<'a> {
     pub fn new(context: &'a Context<'a>, planned: &'a [UserCommand]) -> Result<Self> {
-        let (calls, variables, tools) = Default::default();
-        let mut commands = Self { context, planned, calls, variables, tools };
+        let (calls, variables, tools, reads, is_hindered) = Default::default();
+        let mut commands = Self { context, planned, calls, variables, tools, reads, is_hindered };
         for command in planned {
             let mut call = command.call.clone();
             if commands.is_cached() {
@@ -153,13 +159,10 @@ impl<'a> Commands<'a> {
         })
     }
 
-    fn inputs(&self) -> Result<Inputs> {
+    fn declared_inputs(&self) -> Result<Inputs> {
         let (checkout, mut inputs) = (self.context.checkout, Inputs::new());
         for command in self.planned {
-            let Some(queries) = &command.inputs else {
-                inputs.extend(checkout.facts.git.as_ref().map(|_| Input::everything()));
-                continue;
-            };
+            let Some(queries) = &command.inputs else { continue };
             let is_a_set = |query: &&Query| !query.dir.join(&query.pattern).is_file();
             let name = |dir: &Path| self.context.cache.places.name(dir);
             inputs.extend(
@@ -185,14 +188,21 @@ impl<'a> Commands<'a> {
         if self.planned.is_empty() {
             return context.cached(key, make);
         }
-        let variables = BTreeMap::new();
-        context.cached(self.add_to_key(key)?, |key| {
-            let ((record, observer), unsteady) = steady::run(context, |attempt| {
-                let mut record = make(key.clone())?;
-                let pins = Inputs::from_iter(record.inputs.drain(..).map(|(input, _)| input));
-                checkout.list_again();
+        let variables =
+            self.calls[0].path().map(|path| ("PATH".into(), path.to_string_lossy().into()));
+        let variables = BTreeMap::from_iter(variables);
+        let key = self.add_to_key(key)?;
+        let observer = &mut Observer::new(checkout, &variables);
+        context.cached_with(key, observer, |key, observer| {
+            let earlier = self.earlier_run(&key, observer)?;
+            let ((mut record, made_by), unsteady) = steady::run(context, |attempt| {
+                let mut record = self.watch(|| make(key.clone()))?;
+                let JobReads { mut inputs, written, .. } = self.reads.take();
+                inputs.extend(record.inputs.drain(..).map(|(input, _)| input));
+                inputs.extend(self.declared_inputs()?);
+                attempt.saw_writing(&written);
                 let mut observer = Observer::new(checkout, &variables);
-                record.inputs = observer.read(&(&self.inputs()? | &pins))?;
+                record.inputs = observer.read(&inputs)?;
                 // One that always runs may have effects, such as signing, that it must not repeat.
                 if self.is_cached() {
                     attempt.confirms(&observer, &record.inputs);
@@ -200,17 +210,49 @@ impl<'a> Commands<'a> {
                 record.inputs.extend(observer.read(&attempt.outputs()?)?);
                 Ok((record, observer))
             })?;
-            observer.vouch_for(&record.inputs);
+            // It may have read what it left in the checkout last time, as make does. That has done
+            // no harm if its result is the same.
+            match earlier.filter(|earlier| earlier.value == record.value) {
+                Some(earlier) => {
+                    let is_written = |(input, _): &(Input, _)| matches!(input, Input::Written(_));
+                    record.inputs.retain(is_written);
+                    made_by.vouch_for(&record.inputs);
+                    observer.vouch_for(&earlier.inputs);
+                    record.inputs.extend(earlier.inputs);
+                }
+                None => made_by.vouch_for(&record.inputs),
+            }
             let undeclared = (!self.is_cached()).then(|| "it declares no `inputs`".into());
             Ok(record.unless(undeclared.or(unsteady)))
         })
+    }
+
+    /// The step's record, if all that it read is as it was. It is without what the step wrote.
+    fn earlier_run(&self, key: &Key, observer: &mut Observer) -> Result<Option<Record>> {
+        let record = self.context.cache.read::<Record>(&self.context.id);
+        let Some(mut record) = record.filter(|it| key.difference(&it.key).is_none()) else {
+            return Ok(None);
+        };
+        record.inputs.retain(|(input, _)| !matches!(input, Input::Written(_)));
+        Ok(if observer.change(&record.inputs)?.is_none() { Some(record) } else { None })
+    }
+
+    /// Runs the step. If a watch is in its way, runs it again from the start without one.
+    fn watch(&self, mut step: impl FnMut() -> Result<Record>) -> Result<Record> {
+        let was_hindered = self.is_hindered.get();
+        let result = step();
+        if self.is_hindered.get() == was_hindered {
+            return result;
+        }
+        self.reads.take();
+        step()
     }
 
     /// Runs them; they must leave a file at `path`.
     pub fn run_on(&self, path: &Path) -> Result<()> {
         let _slot = self.context.budget.slot()?;
         for call in &self.calls {
-            let said = call.run().map_err(|error| match call.withheld.is_empty() {
+            let said = self.run_one(call).map_err(|error| match call.withheld.is_empty() {
                 true => error,
                 false => anyhow!(
                     "{error:#}\nwith `inputs`, it gets only the shell's variables that it or its inputs name; \
@@ -225,6 +267,37 @@ impl<'a> Commands<'a> {
             );
         }
         Ok(())
+    }
+
+    /// Returns what it printed.
+    fn run_one(&self, call: &Invocation) -> Result<String> {
+        let checkout = self.context.checkout;
+        let watch = checkout.watch(self.context.scratch().join("watch"), Vec::new());
+        let watch = if self.is_hindered.get() { None } else { Some(watch) };
+        let mut command = call.command()?;
+        if let Some(watch) = &watch {
+            command = watch.around(command)?;
+        }
+        let finished = process::run(command, call.timeout, &mut |_| false)?;
+        checkout.list_again();
+        let jobs = match watch.map(|watch| watch.sight()).transpose()? {
+            Some(Sight::Jobs(jobs)) => jobs,
+            Some(Sight::Hindered) => {
+                self.is_hindered.set(true);
+                bail!("`{}` can't be watched", call.argv[0])
+            }
+            Some(Sight::Nothing) | None => Vec::new(),
+        };
+        let mut reads = self.reads.borrow_mut();
+        for job in &jobs {
+            let new = JobReads::of(job, checkout, Outside::Tools, call.path().as_deref());
+            reads.inputs.extend(new.inputs);
+            reads.written.extend(new.written);
+        }
+        if jobs.first().is_none_or(|job| job.unseen.is_some()) {
+            reads.inputs.extend([Input::Everything, Input::Commit]);
+        }
+        call.check(finished)
     }
 }
 

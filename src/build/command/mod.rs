@@ -38,7 +38,11 @@ pub fn hook(context: &Context, hooks: &Hooked, built: &Built) -> Result<Built> {
         commands.run_on(&hooks.path)?;
         let blob = context.cache.take(&hooks.path)?;
         let before_hooks = Some(built.blob.digest).filter(|before| *before != blob.digest);
-        let versions = built.versions.clone().filter(|_| before_hooks.is_none());
+        let mut versions = built.versions.clone();
+        if before_hooks.is_some() {
+            // They may have written any version into it.
+            versions.numbers = None;
+        }
         Built { blob, before_hooks, versions, ..built.clone() }.record(key, context)
     })?;
     Ok(hooked.located(context))

@@ -1,9 +1,8 @@
 //! Gives Go the C compiler that the plan names, and has its cache know when C must be compiled again.
 //!
-//! With zig, that compiler is crossdock itself. No path goes into a flag, since flags are in a
-//! program's build ID.
+//! With zig, that compiler is crossdock itself. No path goes into a flag, since Go's cache would
+//! then be of no use in another clone.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -64,25 +63,6 @@ pub fn prepare(
     call.env.insert("PATH".into(), std::env::join_paths(folders)?.to_string_lossy().into());
     call.env.extend(zig.env(&context.scratch()));
     Digest::of_value(&(unseen, own, shim::edition(), sysroot.map(|it| it.digest)))
-}
-
-/// Puts `mark` into flags that Go's own key covers: C's, and the assembler's for some packages.
-pub fn mark(
-    mut build: Invocation,
-    go: &Go,
-    mark: Digest,
-    (has_c, assembled): (bool, &BTreeSet<String>),
-) -> Invocation {
-    const NAME: &str = "CGO_CPPFLAGS";
-    let define = format!("CROSSDOCK_{:.32}", mark.to_string());
-    if has_c {
-        let own = build.env.get(NAME).map_or(go.setting(NAME), String::as_str);
-        build.env.insert(NAME.into(), format!("{own} -D{define}").trim().into());
-    }
-    build
-        .argv
-        .splice(2..2, assembled.iter().map(|package| format!("-asmflags={package}=-D={define}")));
-    build
 }
 
 fn target_flags(build: &GoBuild, go: &Go) -> String {

@@ -1,91 +1,274 @@
-//! Whether `-X` can set a variable for good, which only its source shows.
+//! Whether each stamp is in the linked program, and still there once the program has started.
 //!
-//! The linker passes over a name that it doesn't find. And it sets only the value that a variable
-//! starts with, so code that runs before `main` can replace that.
+//! Go's linker passes over a name that it doesn't find. And it sets only the value that a variable
+//! starts with, which code can replace.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::inputs::ListedPackage;
-use super::syntax::{self, GoDeclaration};
+use super::inputs::GoList;
+use super::package::ListedPackage;
+use super::run::GoRun;
+use crate::build::environment::words;
+use crate::build::inspect::count_stamps;
+use crate::model::target::Target;
+use crate::support::digest::Digest;
 use crate::support::error::suggest;
-use crate::support::files::shown;
+use crate::support::process::{self, Invocation, locked};
+use crate::support::variables::environment;
+use crate::support::{files, ui};
 
-/// `packages` are all of a program's, and `main` is among them.
-pub fn check(stamp: &str, main: &ListedPackage, packages: &[&ListedPackage]) -> Result<()> {
-    let (path, name) = stamp.rsplit_once('.').unwrap_or_default();
-    let others = packages.iter().copied().filter(|it| it.import_path != main.import_path);
-    // With a profile, Go lists a package as `path [program]`.
-    let is_named = |package: &&ListedPackage| package.import_path.split(' ').next() == Some(path);
-    let refusal =
-        format!("its stamp did not take, so {} would report the wrong version", main.import_path);
-    let Some(package) = (path == "main").then_some(main).or(others.clone().find(is_named)) else {
-        bail!(
-            "{refusal}: it has no package {path}, for {stamp}; write a package's full import path, or `main`"
-        )
-    };
-    let files = sources(package)?;
-    let all = Vec::from_iter(files.iter().flat_map(|(file, text)| {
-        syntax::declarations(text).into_iter().map(move |declaration| (file, declaration))
-    }));
-    let variables = all.iter().filter(|(_, it)| it.keyword == "var");
-    let Some((file, variable)) = variables.clone().find(|(_, it)| it.name == name) else {
-        let hint = suggest(name, variables.map(|(_, it)| it.name));
-        bail!("{refusal}: {path} has no variable `{name}`; {hint}")
-    };
-    let is_constant = |word: &str| -> bool {
-        let declares = |it: &GoDeclaration| it.keyword == "const" && it.name == word;
-        let imported = others
-            .clone()
-            .filter(|other| package.list("Imports").any(|it| *it == other.import_path));
-        let mut texts = imported.flat_map(|other| sources(other).unwrap_or_default());
-        all.iter().any(|(_, it)| declares(it))
-            || (word.starts_with(char::is_uppercase)
-                && !all.iter().any(|(_, it)| it.name == word)
-                && texts.any(|(_, text)| syntax::declarations(&text).iter().any(declares)))
-    };
-    let is_fixed = |(at, word): (usize, &&str)| {
-        let is_package = variable.value.get(at + 1) == Some(&".");
-        !syntax::is_name(word) || *word == "string" || is_package || is_constant(word)
-    };
-    if !variable.value.iter().enumerate().all(is_fixed) {
-        bail!(
-            "{refusal}: {} sets `{name}` to `{}` when the program starts; give it a constant, like \"dev\"",
-            shown(file),
-            variable.value.concat()
-        );
+/// A shorter text may be in any program by chance.
+const SHORTEST_TELLING: usize = 8;
+/// Starts each line in which a trial prints a variable.
+const SAYS: &str = "crossdock-stamp ";
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(20);
+
+impl GoRun<'_> {
+    /// `linked` is the folder of the programs.
+    pub(super) fn check_stamps(
+        &self,
+        name: &String,
+        linked: &Path,
+        listing: &GoList,
+    ) -> Result<()> {
+        let main = &self.build.packages[name];
+        let packages = listing.closure(main);
+        let mut probed = None;
+        for (variable, text) in &self.build.stamps {
+            let (path, short_name) = variable.rsplit_once('.').unwrap_or_default();
+            let is_named = |package: &&&ListedPackage| match package.plain_path() {
+                own if own == main => path == "main",
+                own => own == path,
+            };
+            let Some(package) = packages.iter().find(is_named) else {
+                bail!(
+                    "{name} has no package {path}, for the stamp {variable}; write a package's full import path, or `main`"
+                )
+            };
+            if !self.is_surely_in(&self.file(linked, name), text)? {
+                if probed.is_none() {
+                    probed = Some(self.link_with_probes(name)?);
+                }
+                if !probed
+                    .iter()
+                    .all(|it| files::holds(it, probe(variable).as_bytes()).unwrap_or(false))
+                {
+                    let source = package.source();
+                    let others = BTreeSet::from_iter(words(&source).filter(|it| *it != short_name));
+                    let near =
+                        others.into_iter().filter(|it| strsim::osa_distance(it, short_name) <= 2);
+                    let near = Vec::from_iter(near);
+                    let hint = if near.is_empty() {
+                        String::new()
+                    } else {
+                        format!("; {}", suggest(short_name, near))
+                    };
+                    bail!(
+                        "the stamp {variable} is not in the linked program {name}; it must be a string variable that the program uses{hint}"
+                    );
+                }
+            }
+            if text.contains(&self.build.version) {
+                self.check_start(name, variable, text, package)?;
+            }
+        }
+        Ok(())
     }
-    let is_start = |it: &GoDeclaration| it.keyword == "func" && ["init", "main"].contains(&it.name);
-    for (file, function) in all.iter().filter(|(_, it)| is_start(it)) {
-        if let Some(value) = overwrites(&function.value, name) {
-            bail!(
-                "{refusal}: `{}` in {} sets `{name}` to `{}`; do that only where it is empty",
-                function.name,
-                shown(file),
-                value.concat()
-            );
+
+    /// Whether the program has a copy of `text` for each stamp that has it, which can be no other's.
+    fn is_surely_in(&self, program: &Path, text: &str) -> Result<bool> {
+        let stamps = self.build.stamps.values();
+        let wanted = stamps.clone().filter(|other| *other == text).count();
+        let flags = self.build.own_ldflags.split([' ', '"', '\'']);
+        let mut others = stamps.map(String::as_str).filter(|other| *other != text).chain(flags);
+        let is_telling = text.len() >= SHORTEST_TELLING || text.contains(&self.build.version);
+        Ok(is_telling
+            && !others.any(|other| other.ends_with(text))
+            && count_stamps(program, text, wanted)? >= wanted)
+    }
+
+    /// Links once more, with a text for each stamp that nothing else has. Returns the program.
+    fn link_with_probes(&self, name: &String) -> Result<std::path::PathBuf> {
+        let flags = self.build.stamps.keys().map(|it| format!(" -X {it}={}", probe(it)));
+        let dir = self.context.scratch().join("stamps");
+        self.build_into(&dir, &[name], &String::from_iter(flags))?.run()?;
+        Ok(self.file(&dir, name))
+    }
+
+    /// The source only tells whether a trial is worth its time. The trial decides.
+    fn check_start(
+        &self,
+        name: &String,
+        variable: &str,
+        text: &str,
+        package: &ListedPackage,
+    ) -> Result<()> {
+        // Every target would ask the same.
+        static TRIED: Mutex<BTreeMap<Digest, Option<String>>> = Mutex::new(BTreeMap::new());
+        let source = package.source();
+        let setting = where_set(&source, variable.rsplit('.').next().unwrap_or_default());
+        if setting == SetWhere::Nowhere {
+            return Ok(());
+        }
+        let id = Digest::of_value(&(&self.build.packages[name], variable, text, &source))?;
+        let mut tried = locked(&TRIED);
+        let value = tried.entry(id).or_insert_with(|| {
+            let value = self.value_after_start(name, variable, text, setting).ok().flatten();
+            if value.is_none() {
+                ui::warn(format_args!(
+                    "{name} seems to set {variable} itself, and could not be tried on this machine; \
+                     `crossdock smoke` shows whether it prints its version"
+                ));
+            }
+            value
+        });
+        process::check_interrupted()?;
+        match value {
+            Some(value) if !value.contains(&self.build.version) => bail!(
+                "{name} replaces the stamp {variable} with {value:?} when it starts; \
+                 let that variable start empty or with a constant, and set it only where it still has that"
+            ),
+            _ => Ok(()),
         }
     }
-    Ok(())
+
+    /// Builds the program for this machine with one more file, which prints the variable once all
+    /// packages are initialised. It then ends, unless it is `main` that sets the variable.
+    fn value_after_start(
+        &self,
+        name: &String,
+        variable: &str,
+        text: &str,
+        setting: SetWhere,
+    ) -> Result<Option<String>> {
+        let dir = self.context.scratch().join("trial");
+        files::reset_dir(&dir)?;
+        let mut call = self.build.call.clone();
+        let host = Target::host();
+        let goarch = host.row().map_or(host.arch(), |row| row.goarch);
+        call.env.extend([("GOOS".into(), host.os().into()), ("GOARCH".into(), goarch.into())]);
+        let go = |start: &[&str]| {
+            let words = ["go"].iter().chain(start).map(|word| (*word).to_owned());
+            let argv = words.chain(call.argv.clone()).chain([self.build.packages[name].clone()]);
+            Invocation { argv: argv.collect(), ..call.clone() }
+        };
+        // Go initialises a package's files in the order of their names.
+        let added =
+            Path::new(go(&["list", "-f={{.Dir}}"]).read()?.trim()).join("zzzz-crossdock.go");
+        let (file, overlay) = (dir.join("trial.go"), dir.join("overlay.json"));
+        files::write(&file, trial_source(variable, setting))?;
+        files::write(
+            &overlay,
+            serde_json::json!({"Replace": {added.to_string_lossy(): file}}).to_string(),
+        )?;
+        let program = dir.join("program").with_extension(std::env::consts::EXE_EXTENSION);
+        let flags =
+            [format!("-overlay={}", overlay.display()), format!("-o={}", program.display())];
+        go(&["build", &flags[0], &flags[1]]).run()?;
+
+        let mut trial = Invocation::new(&dir, [program.display().to_string(), "--version".into()]);
+        trial.withheld = environment().map(|(name, _)| name).collect();
+        trial.withheld.retain(|name| !["PATH", "SYSTEMROOT"].contains(&&*name.to_uppercase()));
+        trial.env = ["HOME", "USERPROFILE"].map(|it| (it.into(), dir.display().to_string())).into();
+        let printed = process::run(trial.command()?, TRIAL_TIMEOUT, &mut |_| false)?.output;
+        let value = printed.lines().rev().find_map(|line| Some(line.split_once(SAYS)?.1));
+        // A `main` that ends the process itself shows only what it prints.
+        Ok(value.or(printed.contains(text).then_some(text)).map(String::from))
+    }
 }
 
-/// What a function's body gives the variable, if it does so whatever the variable holds.
-fn overwrites<'a>(body: &'a [&'a str], name: &str) -> Option<&'a [&'a str]> {
-    let (before, rest) = body.split_at(body.iter().position(|token| *token == name)?);
-    let [_, "=", rest @ ..] = rest else { return None };
-    let value = rest.split(|token| [";", "}"].contains(token)).next()?;
-    let count = |token: &str| before.iter().filter(|it| **it == token).count();
-    // An `if` may keep the stamp, but one that asks only for Go's build information always passes.
-    let is_sure = match count("ReadBuildInfo") {
-        0 => count("{") == count("}") && count("return") == 0,
-        _ => count("==") == 0 && !before.windows(2).any(|pair| pair == ["!", "="]),
+fn probe(variable: &str) -> String {
+    format!("crossdock-{}", Digest::of(variable))
+}
+
+fn trial_source(variable: &str, setting: SetWhere) -> String {
+    let (declaration, value) = match variable.strip_prefix("main.") {
+        Some(own) => (String::new(), own),
+        None => (
+            format!("//go:linkname crossdockStamp {variable}\nvar crossdockStamp string"),
+            "crossdockStamp",
+        ),
     };
-    let starts_a_statement = before.last().is_none_or(|last| [";", "{"].contains(last));
-    (is_sure && starts_a_statement && !value.contains(&name)).then_some(value)
+    let run = if setting == SetWhere::Main { "main()" } else { "" };
+    format!(
+        "package main\nimport crossdockOS \"os\"\nimport _ \"unsafe\"\n{declaration}\n\
+         func init() {{ {run}\nprintln({SAYS:?} + {value})\ncrossdockOS.Exit(0) }}\n"
+    )
 }
 
-fn sources(package: &ListedPackage) -> Result<Vec<(std::path::PathBuf, String)>> {
-    let files = package.files(|field| ["GoFiles", "CgoFiles"].contains(&field));
-    files
-        .map(|path| Ok((path.clone(), String::from_utf8_lossy(&fs_err::read(path)?).into())))
-        .collect()
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+enum SetWhere {
+    Nowhere,
+    /// In its declaration, or in some function.
+    Start,
+    /// In `main`, before that has looked at it.
+    Main,
+}
+
+/// Where a package's text, laid out as by gofmt, seems to give a variable something new.
+fn where_set(source: &str, name: &str) -> SetWhere {
+    let (mut found, mut function, mut is_read) = (SetWhere::Nowhere, None, false);
+    for line in source.lines().map(|line| line.split("//").next().unwrap_or_default()) {
+        if line.starts_with(|c: char| c.is_alphabetic()) {
+            function = line.strip_prefix("func ");
+            is_read = false;
+        }
+        let has_name = |text: &str| words(text).any(|word| word == name) || text.trim() == name;
+        let sides = line
+            .rsplit_once(" = ")
+            .filter(|(left, _)| has_name(left.rsplit(['{', ';']).next().unwrap_or_default()));
+        let here = match (sides, function) {
+            (Some((_, value)), Some(header))
+                if header.starts_with("main(") && !is_read && !has_name(value) =>
+            {
+                SetWhere::Main
+            }
+            (Some(_), Some(_)) => SetWhere::Start,
+            (Some((_, value)), None)
+                if value
+                    .split('"')
+                    .step_by(2)
+                    .any(|it| words(it).next().is_some() || it.contains('(')) =>
+            {
+                SetWhere::Start
+            }
+            _ => SetWhere::Nowhere,
+        };
+        is_read |= has_name(line);
+        if here > found {
+            found = here;
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_code_that_may_replace_a_stamp_is_worth_a_trial() {
+        for (source, expected) in [
+            ("var version = \"dev\" // version = f()", SetWhere::Nowhere),
+            (
+                "var (\n\ta, version = \"x\", \"y\"\n)\nfunc main() {\n\tx = version\n}",
+                SetWhere::Nowhere,
+            ),
+            ("var version = pick()", SetWhere::Start),
+            ("var (\n\tversion string = fallback\n)", SetWhere::Start),
+            ("func init() { version = \"dev\" }", SetWhere::Start),
+            (
+                "func main() {\n\tif version == \"\" {\n\t\tversion = \"dev\"\n\t}\n}",
+                SetWhere::Start,
+            ),
+            ("func main() {\n\tversion = \"dev\"\n}", SetWhere::Main),
+        ] {
+            assert_eq!(where_set(source, "version"), expected, "{source}");
+        }
+    }
 }

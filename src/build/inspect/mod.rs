@@ -20,13 +20,15 @@ use object::{Architecture, FileKind, Object, ObjectKind, ObjectSegment, ReadCach
 
 use crate::build::Built;
 use crate::debian::Sysroot;
-use crate::engine::cache::{Blob, Record};
+use crate::engine::cache::{Blob, Places, Record};
 use crate::engine::run::Context;
 use crate::model::manifest::{Binary, Inspection};
 use crate::model::version::{OsVersion, Version, base};
 use crate::plan::Expect;
 use crate::support::digest::Digest;
 use crate::support::files::shown;
+
+pub use version::count_stamps;
 
 const CUT_SHORT: &str = "it is cut short; build or download it again";
 
@@ -54,7 +56,9 @@ pub struct ReadBinary {
     /// The oldest macOS that the Go which built it runs on.
     go_macos: Option<OsVersion>,
     /// Go's settings, such as `GOAMD64=v3`.
-    go_settings: Vec<String>,
+    pub go_settings: Vec<String>,
+    /// Like `go1.26.8`; empty unless Go built it.
+    go_version: String,
     module_version: Option<Version>,
 }
 
@@ -85,10 +89,11 @@ pub fn run(
     let binary = context.cached(key(numerals.as_deref())?, |_| {
         let _slot = context.budget.slot()?;
         cache.unpack(&built.blob)?;
-        let binary = check(built, (expect, sysroot)).with_context(|| match is_stored {
-            true => format!("{} is refused", expect.name),
-            false => format!("{} is refused", shown(&built.blob.path)),
-        })?;
+        let binary =
+            check(built, (expect, sysroot), &cache.places).with_context(|| match is_stored {
+                true => format!("{} is refused", expect.name),
+                false => format!("{} is refused", shown(&built.blob.path)),
+            })?;
         let is_worth_it = is_stored && expect.stamps.is_empty() && numerals.is_none();
         let new = is_worth_it.then(|| version::numerals(&built.blob.path)).transpose()?;
         new.iter().try_for_each(|all| cache.write(&id, &(built.blob.digest, all)))?;
@@ -98,14 +103,18 @@ pub fn run(
 }
 
 /// The manifest's entry for a binary, but for its path.
-pub fn check(built: &Built, (expect, sysroot): (&Expect, Option<&Sysroot>)) -> Result<Binary> {
+pub fn check(
+    built: &Built,
+    (expect, sysroot): (&Expect, Option<&Sysroot>),
+    places: &Places,
+) -> Result<Binary> {
     let path = &built.blob.path;
     let mut reading = read(path)?;
     rules::check(&reading, expect, sysroot)?;
     let debian = sysroot.map_or(Ok(None), |it| locked::needs(path, &mut reading.found, it))?;
     let levels = rules::go_levels(&reading, expect)?.into_iter().chain(built.cpu.clone());
     reading.found.cpu = Vec::from_iter(BTreeSet::from_iter(levels));
-    let version_confirmed = version::check(built, &reading.found, expect)?;
+    let version_confirmed = version::check(built, &reading, expect, places)?;
     Ok(Binary {
         name: expect.name.clone(),
         path: String::new(),
@@ -167,6 +176,7 @@ fn common<'d>(
     Ok(ReadBinary {
         go_macos: crate::model::target::go::oldest_macos(go),
         module_version: go::module_version(lines),
+        go_version: go.to_owned(),
         go_settings: settings.map(Into::into).collect(),
         found: Inspection {
             format: format.into(),

@@ -1,15 +1,19 @@
-//! Whether a binary holds the release's version.
+//! Whether a binary holds the release's version, or another in its place.
 
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
+use super::ReadBinary;
 use crate::build::Built;
-use crate::model::manifest::Inspection;
+use crate::engine::cache::Places;
+use crate::model::version::{Version, base};
 use crate::plan::Expect;
+use crate::support::ui;
 
+const IF_MEANT: &str = "set `own_version: true` if this is meant";
 /// How many bytes on each side of a match are looked at.
 const MARGIN: usize = 16;
 /// What precedes the versions of compilers and C libraries.
@@ -17,33 +21,110 @@ const OTHERS: [&str; 7] =
     ["GLIBC_", "GCC_", "clang version ", "rustc version ", "LLD ", "(GNU) ", "\0go"];
 
 /// Returns whether the version was confirmed, or refuses the binary.
-pub fn check(built: &Built, found: &Inspection, expect: &Expect) -> Result<bool> {
-    let path = &built.blob.path;
-    if !expect.stamps.is_empty() {
-        check_stamps(path, found, expect)?;
-        return Ok(true);
+pub fn check(built: &Built, read: &ReadBinary, expect: &Expect, places: &Places) -> Result<bool> {
+    let version = &expect.version;
+    let mut hints = built.versions.clone();
+    for flags in read.go_settings.iter().filter_map(|it| it.strip_prefix("-ldflags=")) {
+        hints.add_linker_flags(flags);
     }
-    let (version, file) = (expect.version.to_string(), fs_err::File::open(path)?);
-    // 1.2.0 is a piece of 1.2.0-rc.1, and of 11.2.0.
-    let cargos = expect.cargo_version.as_ref().filter(|_| expect.must_hold_version);
-    let text = cargos.map(ToString::to_string).unwrap_or_default();
-    let is_cargos = |before: &[u8], after: &[u8]| {
-        text.split_once(&version).is_some_and(|(head, tail)| {
-            before.ends_with(head.as_bytes()) && tail.bytes().zip(after).all(|(a, b)| a == *b)
-        })
-    };
-    let is_own =
-        |before: &[u8], after: &[u8]| stands_alone(before, after) && !is_cargos(before, after);
-    let numbers = crate::model::version::base(&expect.version).to_string();
-    let could = built.versions.as_ref().is_none_or(|own| own.contains(&numbers));
-    let confirmed = could && count(file, &version, 1, is_own)? > 0;
-    if let Some(own) = cargos.filter(|_| !confirmed) {
-        bail!(
+    let is_stamped = !expect.stamps.is_empty();
+    check_stamps(&built.blob.path, read, expect)?;
+    let is_held = is_stamped || holds_own(built, expect, places)?;
+    let could_be_own = hints.numbers.is_none_or(|own| own.contains(&base(version).to_string()));
+    let is_confirmed = is_stamped || (is_held && could_be_own);
+    if let Some(own) = expect.cargo_version.as_ref().filter(|_| expect.must_hold_version) {
+        ensure!(
+            is_held,
             "its Cargo version is {own}, the release is {version}, and the program doesn't hold that; \
-             update Cargo.toml, read option_env!(\"CROSSDOCK_VERSION\"), or set `own_version: true` if this is meant"
+             update Cargo.toml, read option_env!(\"CROSSDOCK_VERSION\"), or {IF_MEANT}"
         );
+        if !is_confirmed {
+            ui::warn(format_args!(
+                "{} has the Cargo version {own}, and the {version} that it holds may be a dependency's; \
+                 `crossdock smoke` shows which it prints",
+                expect.name
+            ));
+        }
     }
-    Ok(confirmed)
+    if expect.may_hold_another_version {
+        return Ok(is_confirmed);
+    }
+    let is_own = |other: &Version| other.cmp_precedence(version).is_eq();
+    let is_known = is_confirmed || read.module_version.as_ref().is_some_and(is_own);
+    for (setting, other) in &hints.given {
+        // Beside its own version, a program may be given that of a protocol or a tool.
+        let counts = !is_known || setting.eq_ignore_ascii_case("-X main.version");
+        if counts && !is_own(other) && *other != base(version) {
+            let file = fs_err::File::open(&built.blob.path)?;
+            ensure!(
+                count(file, &other.to_string(), 1, stands_alone)? == 0,
+                "{setting} gives it the version {other}, and the release is {version}; \
+                 give it {{{{ version }}}}, or {IF_MEANT}"
+            );
+        }
+    }
+    if !read.module_version.as_ref().is_some_and(is_own) {
+        check_other_module_version(read, expect, is_confirmed)?;
+    }
+    Ok(is_confirmed)
+}
+
+/// For a program in which Go has not recorded the release's version.
+fn check_other_module_version(
+    read: &ReadBinary,
+    expect: &Expect,
+    is_confirmed: bool,
+) -> Result<()> {
+    // Between tags, Go makes up a version that ends in a time and a commit.
+    let is_tag = |version: &Version| {
+        let commit = version.pre.rsplit_once('-').map_or("", |(_, commit)| commit);
+        commit.len() != 12
+    };
+    let minor = read.go_version.split_once("go1.").and_then(|(_, rest)| {
+        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok()
+    });
+    let is_wrong = match &read.module_version {
+        Some(other) if is_tag(other) => expect.asks_git || !is_confirmed,
+        // Go has recorded a version from git only since 1.24.
+        _ => expect.asks_git && !is_confirmed && minor.is_some_and(|minor| minor >= 24),
+    };
+    let recorded = read.module_version.as_ref().map_or("(devel)".into(), |it| format!("v{it}"));
+    ensure!(
+        !is_wrong,
+        "Go has recorded its version as {recorded}, and the release is {}; Go takes that from the commit's \
+         tag, in a clone and not in a git worktree, so release from there, use `stamp`, or {IF_MEANT}",
+        expect.version
+    );
+    Ok(())
+}
+
+/// Whether the release's version stands in the program, and not as a part of something else.
+fn holds_own(built: &Built, expect: &Expect, places: &Places) -> Result<bool> {
+    let version = expect.version.to_string();
+    // What stands on each side of it where it is no more than a part of Cargo's version, as 1.2.0 is
+    // of 1.2.0-rc.1, or of a document that the program embeds.
+    let mut surroundings = Vec::new();
+    let mut add = |text: &[u8], at: usize| {
+        let (before, after) = (&text[..at], &text[at + version.len()..]);
+        let before = before[before.len().saturating_sub(MARGIN)..].to_vec();
+        surroundings.push((before, after[..after.len().min(MARGIN)].to_vec()));
+    };
+    if let Some(cargos) = expect.cargo_version.as_ref().filter(|_| expect.must_hold_version) {
+        let text = cargos.to_string();
+        text.find(&version).into_iter().for_each(|at| add(text.as_bytes(), at));
+    }
+    for name in &built.versions.documents {
+        let text = std::fs::read(places.path(name)).unwrap_or_default();
+        if text.trim_ascii().len() > version.len() + 1 {
+            memchr::memmem::find_iter(&text, &version).for_each(|at| add(&text, at));
+        }
+    }
+    let is_own = |before: &[u8], after: &[u8]| {
+        let is_there =
+            |(head, tail): &(Vec<u8>, Vec<u8>)| before.ends_with(head) && after.starts_with(tail);
+        stands_alone(before, after) && !surroundings.iter().any(is_there)
+    };
+    Ok(count(fs_err::File::open(&built.blob.path)?, &version, 1, is_own)? > 0)
 }
 
 /// The runs of digits and dots in a program that could hold a version. With these, a release of
@@ -78,21 +159,26 @@ pub fn numerals(path: &Path) -> Result<Option<String>> {
     }
 }
 
-fn check_stamps(path: &Path, found: &Inspection, expect: &Expect) -> Result<()> {
-    let (version, file) = (expect.version.to_string(), fs_err::File::open(path)?);
-    // Go's linker gives each variable that it sets a copy of the text with a NUL after it.
-    // Strings in Go source and in the module list have none.
+/// The build has checked them, but a hook may have changed the program since.
+fn check_stamps(path: &Path, read: &ReadBinary, expect: &Expect) -> Result<()> {
+    for (variable, text) in &expect.stamps {
+        let copies = expect.stamps.values().filter(|other| *other == text).count();
+        let wanted = copies * read.found.arch.split('+').count();
+        ensure!(
+            count_stamps(path, text, wanted)? >= wanted,
+            "the stamp {variable} is not in it, so it would report the wrong version; check what its hooks do to it"
+        );
+    }
+    Ok(())
+}
+
+/// Counts, up to `enough`, the copies of a text that Go's linker has put into variables. Each has a
+/// NUL after it, which strings in Go source and in the module list lack.
+pub fn count_stamps(path: &Path, text: &str, enough: usize) -> Result<usize> {
     let is_stamp = |before: &[u8], after: &[u8]| {
         after.starts_with(b"\0") && !before.ends_with(b"go") && !is_others(before)
     };
-    let wanted = expect.stamps.len() * found.arch.split('+').count();
-    ensure!(
-        count(file, &version, wanted, is_stamp)? >= wanted,
-        "its stamp did not take, so it would report the wrong version; check that {} is a string variable \
-         that this program uses, with its package's full import path (or `main`)",
-        expect.stamps.join(" and ")
-    );
-    Ok(())
+    count(fs_err::File::open(path)?, text, enough, is_stamp)
 }
 
 fn is_others(before: &[u8]) -> bool {

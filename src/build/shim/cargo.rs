@@ -20,6 +20,14 @@ use crate::support::variables::environment;
 
 const OLDEST_MACOS: &str = "MACOSX_DEPLOYMENT_TARGET";
 const JEMALLOC_PAGE: &str = "JEMALLOC_SYS_WITH_LG_PAGE";
+/// It changes no path. With any such flag, Cargo keeps all the others out of its files' names.
+const TARGETS_FLAG: &str = "--remap-path-prefix=/crossdock=/crossdock";
+
+/// Whether a build script that Cargo gives these flags runs for the target. The scripts of macros
+/// and of other scripts' libraries get none, even where the target is the machine's own.
+pub fn are_the_targets(encoded_rustflags: &str) -> bool {
+    encoded_rustflags.contains(TARGETS_FLAG)
+}
 
 #[derive(Parser)]
 pub struct CargoCall {
@@ -44,6 +52,9 @@ pub struct CargoCall {
     /// The work folder.
     #[arg(long)]
     pub work: PathBuf,
+    /// The top of the checkout.
+    #[arg(long)]
+    pub checkout: PathBuf,
     /// `FROM=TO`, for paths in the output.
     #[arg(long)]
     pub remap: Vec<String>,
@@ -64,6 +75,7 @@ impl CargoCall {
         argv.push(format!("--messages={}", self.messages.display()));
         argv.push(format!("--log={}", self.log.display()));
         argv.push(format!("--work={}", self.work.display()));
+        argv.push(format!("--checkout={}", self.checkout.display()));
         argv.extend(self.remap.iter().map(|remap| format!("--remap={remap}")));
         argv.extend(self.rustflag.iter().map(|flag| format!("--rustflag={flag}")));
         Ok(argv.into_iter().chain(["--".into()]).chain(self.args.iter().cloned()).collect())
@@ -80,8 +92,7 @@ impl CargoCall {
         {
             flags.push("-Ctarget-feature=+crt-static");
         }
-        // It changes no path, but with any such flag Cargo keeps all the others out of file names.
-        flags.push("--remap-path-prefix=/crossdock=/crossdock");
+        flags.push(TARGETS_FLAG);
         set_variable("CARGO_ENCODED_RUSTFLAGS", flags.encode()?);
         set_variable("CARGO_BUILD_BUILD_DIR", &self.target_dir);
         self.suit_the_system(&config)?;
@@ -164,8 +175,14 @@ impl CargoCall {
             cargo.env(name, path.file_name().filter(|_| tool != "AR").unwrap_or(AR.as_ref()));
         }
         folders.dedup();
-        let (triple, log) = (self.triple.clone(), self.log.clone());
-        let wrapper = Wrapper { triple, flags, inner: config.build.rustc_wrapper.clone(), log };
+        let wrapper = Wrapper {
+            triple: self.triple.clone(),
+            flags,
+            inner: config.build.rustc_wrapper.clone(),
+            log: self.log.clone(),
+            checkout: self.checkout.clone(),
+            work: self.work.clone(),
+        };
         cargo
             .env("PATH", env::join_paths(folders)?)
             .env(rustc::VARIABLE, serde_json::to_string(&wrapper)?);

@@ -21,7 +21,7 @@ use cargo_zigbuild::Zig;
 use clap::Parser;
 use serde::{Deserialize, Serialize};
 
-pub use cargo::CargoCall;
+pub use cargo::{CargoCall, are_the_targets};
 pub use pkg_config::NAME as PKG_CONFIG;
 pub use rustc::Compilation;
 pub use sysroot::names_system_folder;
@@ -34,6 +34,7 @@ use crate::support::digest::Digest;
 use crate::support::files;
 use crate::support::process::{Invocation, locked};
 use crate::support::variables::variable;
+use crate::support::watch;
 
 const SETTINGS_VARIABLE: &str = "CROSSDOCK_CC";
 
@@ -137,7 +138,7 @@ impl ShimFolder {
             path.parent().iter().try_for_each(fs_err::create_dir_all)?;
             let path = path.with_extension(env::consts::EXE_EXTENSION);
             #[cfg(unix)]
-            std::os::unix::fs::symlink(env::current_exe()?, path)?;
+            files::symlink(&env::current_exe()?, &path)?;
             #[cfg(not(unix))]
             fs_err::copy(env::current_exe()?, path)?;
         }
@@ -152,16 +153,17 @@ pub fn remap_flags(remaps: &BTreeMap<PathBuf, String>) -> Vec<String> {
     remaps.iter().map(|(from, to)| format!("{}={to}", from.display())).collect()
 }
 
-/// Changes with what crossdock does as a C compiler. Unlike its executable's digest, this is the
-/// same wherever it was built, so it may go into programs.
+/// Changes with what crossdock does as a C compiler, so that Go's cache is not used across such a
+/// change. It reaches no program.
 pub fn edition() -> Digest {
     let sources = [
         include_str!("cc.rs"),
         include_str!("sysroot.rs"),
         include_str!("../apple/unwind.rs"),
         env!("CARGO_PKG_VERSION"),
+        zig::VERSION,
     ];
-    Digest::of(sources.concat().replace('\r', ""))
+    Digest::of(sources.into_iter().chain(apple::headers::texts()).collect::<String>())
 }
 
 #[derive(Parser)]
@@ -186,6 +188,7 @@ pub fn intercept() -> Option<Result<()>> {
         ("windres", _) => windres::run(),
         ("install_name_tool", _) => cargo_zigbuild::macos::install_name_tool::execute(args),
         (_, Some("zig")) => zig(ZigCall::parse_from(args).tool),
+        (_, Some(watch::SUBCOMMAND)) => watch::begin(env::args_os().skip(2)).and_then(replace_with),
         (_, Some("__cargo")) => CargoCall::parse_from(args).become_cargo(),
         _ => return None,
     })

@@ -4,7 +4,6 @@
 //! zlib or libgit2, which users may lack and whose headers zig can't see. Finding none, most build
 //! their own copy, as they do for every other target.
 
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -17,13 +16,13 @@ pub const NAME: &str = "crossdock-pkg-config";
 pub fn run(args: Vec<String>) -> Result<()> {
     let real = which::which("pkg-config").or_else(|_| which::which("pkgconf"));
     let mut command = Command::new(real.context("pkg-config is not installed")?);
-    // What build scripts and macros link runs here, and is built outside the target's folder.
-    let [work, triple, out] = ["CARGO_BUILD_BUILD_DIR", "TARGET", "OUT_DIR"]
-        .map(|name| variable(&[name]).unwrap_or_default());
-    let is_shipped = Path::new(&out).starts_with(Path::new(&work).join(triple));
+    // What build scripts and macros link runs here. Go has no scripts, and ships all that it links.
+    let is_script = variable(&["OUT_DIR"]).is_some();
+    let flags = variable(&["CARGO_ENCODED_RUSTFLAGS"]).unwrap_or_default();
+    let is_shipped = !is_script || super::cargo::are_the_targets(&flags);
     let libraries = ShimSettings::given()?.and_then(|settings| settings.libraries);
     if let Some(folders) = libraries.filter(|_| is_shipped) {
-        command.envs(folders.pkg_config_env(!out.is_empty())?);
+        command.envs(folders.pkg_config_env(is_script)?);
     } else if is_shipped && variable(&["PKG_CONFIG_LIBDIR"]).is_none() {
         command.env("PKG_CONFIG_LIBDIR", "");
     }

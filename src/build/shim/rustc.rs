@@ -4,7 +4,7 @@
 //! one of those changed. And it notes each call, which tells what every crate was made from.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -25,15 +25,20 @@ pub(super) struct Wrapper {
     pub inner: Option<PathBuf>,
     /// Gets a file for each call.
     pub log: PathBuf,
+    pub checkout: PathBuf,
+    pub work: PathBuf,
 }
 
 /// A call that Cargo made.
 #[derive(Serialize, Deserialize)]
 pub struct Compilation {
+    pub pid: u32,
     pub args: Vec<String>,
     pub dir: PathBuf,
     /// The folder of its package.
     pub package: PathBuf,
+    pub package_name: String,
+    pub package_version: String,
     pub bin: Option<String>,
     /// Where its package's build script wrote.
     pub generated: Option<PathBuf>,
@@ -47,11 +52,40 @@ impl Compilation {
             rest => rest.strip_prefix('=').or((flag.len() == 2).then_some(rest)),
         })
     }
+
+    /// False for what runs during the build.
+    pub fn is_for_target(&self) -> bool {
+        self.values("--target").next().is_some()
+    }
+
+    pub fn has_type(&self, types: &[&str]) -> bool {
+        self.values("--crate-type").any(|own| types.contains(&own))
+    }
+
+    pub fn out_dir(&self) -> Option<&Path> {
+        self.values("--out-dir").next().map(Path::new)
+    }
+
+    /// Where rustc lists the files and variables that it read.
+    pub fn dep_info(&self) -> Option<PathBuf> {
+        let mut outputs = self.values("--emit").flat_map(|list| list.split(','));
+        if let Some(path) = outputs.find_map(|output| output.strip_prefix("dep-info=")) {
+            return Some(self.dir.join(path));
+        }
+        let name = self.values("--crate-name").next()?;
+        let extra = self.values("-C").find_map(|option| option.strip_prefix("extra-filename="));
+        Some(self.out_dir()?.join(format!("{name}{}.d", extra.unwrap_or_default())))
+    }
 }
 
 pub(super) fn run() -> Result<()> {
     let json = variable(&[VARIABLE]).context("this runs only as a part of a release")?;
-    let Wrapper { triple, flags, inner, log } = serde_json::from_str(&json)?;
+    let Wrapper { triple, flags, mut inner, log, checkout, work } = serde_json::from_str(&json)?;
+    let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+    // sccache does not know which files a macro reads, so it serves only the project's dependencies.
+    if package.starts_with(checkout) && !package.starts_with(work) {
+        inner.take_if(|wrapper| wrapper.file_stem().is_some_and(|name| name == "sccache"));
+    }
     let mut words = inner.map(Into::into).into_iter().chain(env::args_os().skip(1));
     let mut rustc = Command::new(words.next().context("no compiler is named")?);
     rustc.args(words);
@@ -64,9 +98,12 @@ pub(super) fn run() -> Result<()> {
         }
     }
     let call = Compilation {
+        pid: std::process::id(),
         args,
         dir: env::current_dir()?,
-        package: env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default().into(),
+        package,
+        package_name: variable(&["CARGO_PKG_NAME"]).unwrap_or_default(),
+        package_version: variable(&["CARGO_PKG_VERSION"]).unwrap_or_default(),
         bin: variable(&["CARGO_BIN_NAME"]),
         generated: env::var_os("OUT_DIR").map(Into::into),
     };

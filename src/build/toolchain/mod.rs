@@ -147,7 +147,7 @@ impl Toolchains {
                 if let Some(other) =
                     build.other_version.as_ref().filter(|it| searched.insert(&it.package))
                 {
-                    own_version::check(build, other)?;
+                    own_version::warn(build, other);
                 }
             }
         }

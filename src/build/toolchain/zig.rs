@@ -31,10 +31,15 @@ impl Zig {
         self.home().join("ziglang").join(format!("zig{}", std::env::consts::EXE_SUFFIX))
     }
 
+    /// The folder of the C runtimes that zig has compiled.
+    pub fn runtimes(&self) -> PathBuf {
+        self.cache.join(format!("zig-{VERSION}-cache"))
+    }
+
     /// What a build needs in its environment to use this zig. zig goes by file times to reuse what it
     /// has compiled or linked, so that goes to `scratch`, which must be empty when the build starts.
     pub fn env(&self, scratch: &Path) -> BTreeMap<String, String> {
-        let runtimes = self.cache.join(format!("zig-{VERSION}-cache"));
+        let runtimes = self.runtimes();
         let paths = [
             ("ZIG_GLOBAL_CACHE_DIR", runtimes.clone()),
             ("ZIG_LOCAL_CACHE_DIR", scratch.join("zig")),

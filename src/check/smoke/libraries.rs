@@ -41,11 +41,7 @@ impl UnpackedLibraries {
         let (lock, dir) = (Lock::load(&config.lock_path)?, tempfile::tempdir()?);
         let folder = config.lock_path.parent().unwrap_or(Path::new("."));
         let top = git::top(folder).unwrap_or(folder);
-        let cache = Cache::open(Places {
-            top: top.to_owned(),
-            out: dir.path().to_owned(),
-            work: work_dir(top)?,
-        })?;
+        let cache = Cache::open(Places::new(top, &work_dir(top)?, dir.path()))?;
         let fetched = Fetched::new((entry, &lock), &[&request].into(), (&cache, dir.path()))?;
         let sysroot = fetched.sysroot(&request).context("the libraries were not fetched")?;
         let root = sysroot.dir.clone();

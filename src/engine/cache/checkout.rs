@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{Blob, Cache, Input};
 use crate::facts::Facts;
@@ -20,6 +21,8 @@ pub struct Checkout<'a> {
     pub facts: &'a Facts,
     /// The `files` of archives and images, which a build may write.
     pub(super) packed: &'a BTreeSet<Query>,
+    /// When the release began, before its hooks. What is written later is of its own making.
+    pub began: Duration,
     listed: Mutex<Option<Arc<Vec<PathBuf>>>>,
     branch: OnceLock<Option<String>>,
     sources: Mutex<BTreeSet<Source>>,
@@ -32,7 +35,7 @@ pub struct Checkout<'a> {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Source {
     pub path: PathBuf,
-    /// None if it kept changing.
+    /// None if it kept changing, or the step itself changed it.
     pub digest: Option<Digest>,
     pub is_executable: bool,
     /// False where a step may have read it, and nothing shows that it did.
@@ -49,14 +52,37 @@ impl Source {
             is_sure: true,
         })
     }
+
+    /// A file or folder whose name a step saw, and that it did not read.
+    pub(super) fn noticed(path: &Path, cache: &Cache) -> Self {
+        let digest = Some(Self::digest_now(path, cache));
+        Self { path: path.to_owned(), digest, is_executable: false, is_sure: false }
+    }
+
+    /// A file whose bytes at the time are not known.
+    pub fn unknown(path: &Path) -> Self {
+        Self { path: path.to_owned(), digest: None, is_executable: false, is_sure: false }
+    }
+
+    /// What is no file has the digest of an empty one.
+    pub fn digest_now(path: &Path, cache: &Cache) -> Digest {
+        let blob = if path.is_file() { cache.blob(path).ok() } else { None };
+        blob.map_or(Digest::of(""), |blob| blob.digest)
+    }
 }
 
 impl<'a> Checkout<'a> {
-    pub fn new(cache: &'a Cache, facts: &'a Facts, packed: &'a BTreeSet<Query>) -> Self {
+    pub fn new(
+        cache: &'a Cache,
+        facts: &'a Facts,
+        packed: &'a BTreeSet<Query>,
+        began: Duration,
+    ) -> Self {
         Self {
             cache,
             facts,
             packed,
+            began,
             listed: Mutex::default(),
             branch: OnceLock::new(),
             sources: Mutex::default(),
@@ -76,7 +102,7 @@ impl<'a> Checkout<'a> {
         locked(&self.sources).extend(sources);
     }
 
-    pub(super) fn note_written(&self, files: &[Source]) {
+    pub fn note_written(&self, files: &[Source]) {
         let files = files.iter().filter_map(|file| Some((file.path.clone(), file.digest?)));
         locked(&self.written).extend(files);
     }
@@ -94,10 +120,13 @@ impl<'a> Checkout<'a> {
         locked(&self.written).clone()
     }
 
-    /// Whether a step of the release made the file.
+    /// Whether a step of the release made the file, or a file in the folder.
     pub fn has_written(&self, source: &Source) -> bool {
-        let made = source.digest.map(|digest| (source.path.clone(), digest));
-        made.is_some_and(|made| locked(&self.written).contains(&made))
+        let written = locked(&self.written);
+        if source.path.is_dir() {
+            return written.iter().any(|(path, _)| path.starts_with(&source.path));
+        }
+        source.digest.is_some_and(|digest| written.contains(&(source.path.clone(), digest)))
     }
 
     /// The input for a file or folder of source. None for one in the work folder, which follows
@@ -147,6 +176,7 @@ impl<'a> Checkout<'a> {
         if let Some(listed) = &*listed {
             return Ok(listed.clone());
         }
+        ensure!(self.facts.git.is_some(), "there is no commit");
         let paths = commit::listed(top, &[&self.facts.out, &self.facts.work])?;
         Ok(listed.insert(Arc::new(Vec::from_iter(paths))).clone())
     }
@@ -154,7 +184,17 @@ impl<'a> Checkout<'a> {
     /// Whether it is a file of the project that git doesn't ignore.
     pub fn is_listed(&self, path: &Path) -> bool {
         let is_there = |all: Arc<Vec<PathBuf>>| all.binary_search_by(|it| (**it).cmp(path)).is_ok();
-        self.facts.git.is_some() && self.listed().is_ok_and(is_there)
+        self.listed().is_ok_and(is_there)
+    }
+
+    /// Whether a clone may lack it: git ignores the file, or the folder has only such files.
+    pub fn is_ignored(&self, path: &Path) -> bool {
+        let Ok(all) = self.listed() else { return false };
+        let next = all.partition_point(|it| **it < *path);
+        let is_or_holds_one = all.get(next).is_some_and(|it| it.starts_with(path));
+        // It may lie behind a link.
+        let is_below_one = all[..next].last().is_some_and(|it| path.starts_with(it));
+        !is_or_holds_one && !is_below_one
     }
 
     /// Call after anything that took long enough for files to come or go.

@@ -11,9 +11,21 @@ use crate::support::digest::Digest;
 pub enum Input {
     /// A file of source, or all those in a folder.
     Path(String),
-    /// The files in a folder that git doesn't ignore, but for the folders below it that have a
-    /// file of this name.
-    Listed(String, Option<String>),
+    /// What a step learns of a path without reading it: whether it is a file, a folder or a link,
+    /// and its size and mode.
+    Presence(String),
+    /// The names in a folder, which may go into the step's result.
+    Entries(String),
+    /// The names in a folder, among which a tool only chose the files to read.
+    Choices(String),
+    /// An ignored file that the step read and then changed, so that what it read is lost.
+    Consumed(String),
+    /// Every file of the checkout, ignored or not, for a step that could not be watched.
+    Everything,
+    /// Every file that git doesn't ignore.
+    Listed,
+    /// The names of those files.
+    ListedNames,
     /// The names of the files that a glob finds from a folder.
     Names(String, String),
     /// A file that the step left in the checkout.
@@ -34,11 +46,6 @@ pub enum Input {
 }
 
 impl Input {
-    /// The whole checkout, for what may read any of it.
-    pub fn everything() -> Self {
-        Self::Listed(String::new(), None)
-    }
-
     /// The names of the variables that it stands for.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         match self {

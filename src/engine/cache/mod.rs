@@ -12,6 +12,7 @@ mod record;
 mod stamps;
 mod store;
 mod trim;
+mod watched;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -29,6 +30,7 @@ pub use places::Places;
 pub use record::{Key, Miss, Record};
 pub use stamps::{Stamp, now, written_at, written_since};
 pub use store::DEFLATE_END;
+pub use watched::{JobReads, Outside};
 
 use crate::support::digest::Digest;
 use crate::support::error::usage;

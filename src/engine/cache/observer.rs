@@ -17,6 +17,8 @@ use crate::support::secrets;
 struct Observed {
     digest: Option<Digest>,
     files: Vec<Source>,
+    /// What git ignores, and the step may have seen. Writing these disturbs no step.
+    ignored: Vec<Source>,
     /// The folders in which a file's coming or going would change it.
     folders: BTreeSet<PathBuf>,
 }
@@ -36,6 +38,9 @@ impl<'a> Observer<'a> {
     /// Says which of the inputs is no longer as it was read.
     pub fn change(&mut self, readings: &Readings) -> Result<Option<String>> {
         for (input, digest) in readings {
+            if let Input::Consumed(_) = input {
+                return Ok(Some(format!("it changed {}, which it read", self.describe(input))));
+            }
             let now = self.find(input)?.digest;
             if now != *digest {
                 let how = if now.is_some() { "changed" } else { "is gone" };
@@ -52,7 +57,7 @@ impl<'a> Observer<'a> {
                 Input::Variable(name) if !self.variables.contains_key(name) => {
                     _ = unset.insert(&**name)
                 }
-                Input::Path(name) | Input::Listed(name, _) if Path::new(name).is_absolute() => {
+                Input::Path(name) if Path::new(name).is_absolute() => {
                     // Another clone would reach another file by the same relative path.
                     all.extend([input.clone(), Input::Place]);
                 }
@@ -77,9 +82,12 @@ impl<'a> Observer<'a> {
     /// Notes that the release holds something that was made from these.
     pub fn vouch_for(&self, readings: &Readings) {
         for (input, found) in readings.iter().filter_map(|(it, _)| self.found.get_key_value(it)) {
+            self.checkout.note(found.ignored.iter().cloned());
             match input {
-                Input::Listed(..) => self.checkout.note(found.files.iter().cloned()),
-                Input::Path(_) | Input::Names(..) => {
+                Input::Everything | Input::Listed => {
+                    self.checkout.note(found.files.iter().cloned())
+                }
+                Input::Path(_) | Input::Names(..) | Input::Entries(_) => {
                     self.checkout.note(found.files.iter().cloned());
                     locked(&self.checkout.searched).extend(found.folders.iter().cloned());
                 }
@@ -92,9 +100,17 @@ impl<'a> Observer<'a> {
     fn describe(&self, input: &Input) -> String {
         let path = |name: &str| shown(&self.checkout.cache.places.path(name));
         match input {
-            Input::Path(name) | Input::Written(name) | Input::Machine(name) => path(name),
-            Input::Listed(name, _) => format!("a file in {}", path(name)),
-            Input::Names(name, _) => format!("the list of files in {}", path(name)),
+            Input::Path(name)
+            | Input::Presence(name)
+            | Input::Consumed(name)
+            | Input::Written(name)
+            | Input::Machine(name) => path(name),
+            Input::Everything => "a file of the checkout, any of which it may have read,".into(),
+            Input::Listed => "a file of the checkout, which it asks git about,".into(),
+            Input::ListedNames => "the list of the checkout's files".into(),
+            Input::Names(name, _) | Input::Entries(name) | Input::Choices(name) => {
+                format!("the list of files in {}", path(name))
+            }
             Input::Tool(name) => format!("`{name}`"),
             Input::Variable(name) => format!("the variable {name}"),
             Input::Unset(names) => {
@@ -120,14 +136,33 @@ impl<'a> Observer<'a> {
         match input {
             Input::Path(name) | Input::Written(name) => self.below(&places.path(name)),
             Input::Machine(name) => only(self.below(&places.path(name))?.digest),
-            Input::Listed(name, mark) => self.listed(&places.path(name), mark.as_deref()),
+            Input::Presence(name) => self.presence(&places.path(name)),
+            Input::Entries(name) => self.entries(&places.path(name)),
+            Input::Choices(name) => {
+                Ok(Observed { ignored: Vec::new(), ..self.entries(&places.path(name))? })
+            }
+            Input::Consumed(name) => {
+                let ignored = vec![Source::unknown(&places.path(name))];
+                Ok(Observed { ignored, ..Observed::default() })
+            }
+            Input::Everything => self.everything(),
+            Input::Listed => self.listed(),
+            Input::ListedNames => {
+                let all = checkout.listed().unwrap_or_default();
+                let names = all.iter().filter(|it| it.exists()).map(|it| places.name(it));
+                only(Some(Digest::of_value(&Vec::from_iter(names))?))
+            }
             Input::Names(name, pattern) => {
                 let skip = |path: &Path| places.is_no_source(path);
                 let (start, paths, empty) = search::walk_all(&places.path(name), pattern, &skip)?;
                 let names = Vec::from_iter(paths.iter().map(|path| places.name(path)));
                 let parents = paths.iter().filter_map(|path| path.parent()).map(Path::to_owned);
                 let folders = parents.chain([start]).chain(empty).collect();
-                Ok(Observed { digest: Some(Digest::of_value(&names)?), files: Vec::new(), folders })
+                Ok(Observed {
+                    digest: Some(Digest::of_value(&names)?),
+                    folders,
+                    ..Observed::default()
+                })
             }
             Input::Tool(name) => {
                 let path =
@@ -160,27 +195,58 @@ impl<'a> Observer<'a> {
         Ok(found)
     }
 
-    fn listed(&self, dir: &Path, mark: Option<&str>) -> Result<Observed> {
+    fn presence(&self, path: &Path) -> Result<Observed> {
         let mut found = Observed::default();
-        if self.checkout.facts.git.is_none() || !dir.starts_with(&self.checkout.facts.top) {
-            self.add(dir, &mut found)?;
-        } else {
-            let all = self.checkout.listed()?;
-            let from = all.partition_point(|path| **path < *dir);
-            // The folder may lie behind a link.
-            let around = all[..from].last().filter(|path| dir.starts_with(path)).map(|_| dir);
-            let own =
-                all[from..].iter().map(|path| &**path).take_while(|path| path.starts_with(dir));
-            let marks = own.clone().filter(|path| mark.is_some_and(|mark| path.ends_with(mark)));
-            let apart = BTreeSet::from_iter(marks.filter_map(Path::parent).filter(|it| *it != dir));
-            let is_own = |path: &&Path| !path.ancestors().any(|folder| apart.contains(folder));
-            for path in own.filter(is_own).chain(around).filter(|path| path.exists()) {
-                found.folders.extend(path.parent().filter(|_| path != dir).map(Path::to_owned));
-                self.add(path, &mut found)?;
+        if path.symlink_metadata().is_err() {
+            return Ok(found);
+        }
+        let size = path.metadata().ok().filter(|it| it.is_file()).map(|it| it.len());
+        let is_executable = size.is_some() && search::has_executable_bit(path)?;
+        let about = (path.read_link().ok(), path.is_dir(), size, is_executable);
+        found.digest = Some(Digest::of_value(&about)?);
+        if self.checkout.is_ignored(path) {
+            found.ignored.push(Source::noticed(path, self.checkout.cache));
+        }
+        Ok(found)
+    }
+
+    fn entries(&self, dir: &Path) -> Result<Observed> {
+        let (checkout, places) = (self.checkout, &self.checkout.cache.places);
+        let mut found = Observed { folders: [dir.to_owned()].into(), ..Observed::default() };
+        let Ok(entries) = std::fs::read_dir(dir) else { return Ok(found) };
+        let mut names = BTreeMap::new();
+        for path in entries.flatten().map(|entry| entry.path()) {
+            let is_ignored = checkout.is_ignored(&path);
+            if places.is_no_source(&path) && (is_ignored || checkout.facts.git.is_none()) {
+                continue;
+            }
+            names.insert(places.name(&path), path.is_dir());
+            if is_ignored {
+                found.ignored.push(Source::noticed(&path, checkout.cache));
             }
         }
+        Ok(Observed { digest: Some(Digest::of_value(&names)?), ..found })
+    }
+
+    fn listed(&self) -> Result<Observed> {
+        let mut found = Observed::default();
+        for path in self.checkout.listed().unwrap_or_default().iter().filter(|it| it.exists()) {
+            found.folders.extend(path.parent().map(Path::to_owned));
+            self.add(path, &mut found)?;
+        }
         found.files.iter_mut().for_each(|file| file.is_sure = false);
-        self.summed(dir, found)
+        self.summed(&self.checkout.facts.top, found)
+    }
+
+    fn everything(&self) -> Result<Observed> {
+        let (checkout, top) = (self.checkout, &self.checkout.facts.top);
+        let mut all = Observed::default();
+        self.add(top, &mut all)?;
+        let mut found = self.listed()?;
+        for file in all.files.into_iter().filter(|file| !checkout.is_listed(&file.path)) {
+            found.ignored.push(Source { is_sure: false, ..file });
+        }
+        self.summed(top, found)
     }
 
     /// Adds a file, or those below a folder. What can't be read can't be read by a compiler either.
@@ -207,7 +273,9 @@ impl<'a> Observer<'a> {
                 crate::support::files::slashed(file.path.strip_prefix(start).unwrap_or(&file.path));
             (name, file.digest, file.is_executable)
         };
-        let digest = Digest::of_value(&Vec::from_iter(found.files.iter().map(describe)))?;
+        let digest = Digest::of_value(&Vec::from_iter(
+            found.files.iter().chain(&found.ignored).map(describe),
+        ))?;
         Ok(Observed { digest: Some(digest), ..found })
     }
 }

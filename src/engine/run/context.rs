@@ -39,11 +39,21 @@ impl Context<'_> {
     ) -> Result<T> {
         let variables = BTreeMap::new();
         let observer = &mut Observer::new(self.checkout, &variables);
+        self.cached_with(key, observer, |key, _| make(key))
+    }
+
+    /// The same, for a task whose inputs include variables or programs on its PATH.
+    pub fn cached_with<T: DeserializeOwned>(
+        &self,
+        key: Key,
+        observer: &mut Observer,
+        make: impl FnOnce(Key, &mut Observer) -> Result<Record>,
+    ) -> Result<T> {
         let record = match self.cache.lookup(&self.id, &key, observer)? {
             Ok(record) => record,
             Err(miss) => {
                 self.start(&miss.reason);
-                let record = make(key)?;
+                let record = make(key, observer)?;
                 self.cache.save(&self.id, &record)?;
                 record
             }

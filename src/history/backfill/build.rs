@@ -46,7 +46,7 @@ impl<'a> TagBuilder<'a> {
             top.ok_or_else(|| usage("a backfill builds old tags, so it needs a git checkout"))?;
         let work = facts::work_dir(top)?;
         // This makes the folder, and has git ignore it.
-        drop(Cache::open(Places { top: top.to_owned(), out: work.clone(), work: work.clone() })?);
+        drop(Cache::open(Places::new(top, &work, &work))?);
         let state = work.join("backfill").join(&backfill.subject.project);
         fs_err::create_dir_all(&state)?;
         let _lock = files::lock(&state.join("lock"), "another backfill")?;

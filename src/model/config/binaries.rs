@@ -1,8 +1,12 @@
 //! An entry of `binaries:`.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::commands::Timeout;
 use super::{Argv, Env, Selectors, any_matches};
@@ -47,13 +51,13 @@ pub struct BinaryEntry {
     pub rustflags: Vec<At<String>>,
     /// Whether to strip symbols. Default: true, unless the Cargo profile sets `strip` or `debug`.
     pub strip: Option<bool>,
-    /// Go variables to set to the version, as `import/path.Name`.
-    pub stamp: Vec<At<String>>,
+    /// Go variables to set to the version, as `import/path.Name`, or a map from each to its text.
+    pub stamp: Vec<At<StampEntry>>,
     /// More flags for Go's linker.
     pub ldflags: Vec<At<String>>,
     /// Go build tags.
     pub tags: Vec<At<String>>,
-    /// Whether Go may call C. Default: false.
+    /// Whether Go may call C. Without it Go may not, and a package that is then only a stub is refused.
     pub cgo: Option<bool>,
     /// The files that `command` reads. With this its result is cached.
     pub inputs: Option<Vec<At<String>>>,
@@ -65,7 +69,7 @@ pub struct BinaryEntry {
     pub sha256: Option<At<PerTarget<String>>>,
     /// The program's path, or a glob of it, in the `prebuilt` archive.
     pub extract: Option<At<String>>,
-    /// The Cargo version is meant to differ from the release's.
+    /// The program's version is meant to differ from the release's.
     pub own_version: Option<bool>,
     /// Libraries, or globs of them, that users are expected to have beyond the system's own.
     pub libraries: Vec<At<String>>,
@@ -75,6 +79,39 @@ pub struct BinaryEntry {
     /// Completions and manual pages, for the archives and packages of every target.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generate: Option<At<super::GenerateEntry>>,
+}
+
+/// A Go variable that gets the version, or a map from variables to their texts.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum StampEntry {
+    Version(String),
+    Texts(BTreeMap<String, At<String>>),
+}
+
+// By hand, since the derived reader would lose each text's place in the file.
+impl<'de> Deserialize<'de> for StampEntry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct NameOrMap;
+
+        impl<'de> Visitor<'de> for NameOrMap {
+            type Value = StampEntry;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a variable's name, or a map from names to texts")
+            }
+
+            fn visit_str<E: serde::de::Error>(self, name: &str) -> Result<StampEntry, E> {
+                Ok(StampEntry::Version(name.to_owned()))
+            }
+
+            fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<StampEntry, M::Error> {
+                BTreeMap::deserialize(MapAccessDeserializer::new(map)).map(StampEntry::Texts)
+            }
+        }
+
+        deserializer.deserialize_any(NameOrMap)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,8 +139,8 @@ impl Builder {
                 "dir env flags features all_features default_features profile rustflags strip \
                  timeout own_version"
             }
-            Self::Go => "dir env flags strip stamp ldflags tags cgo timeout",
-            Self::Command => "dir env inputs lock timeout",
+            Self::Go => "dir env flags strip stamp ldflags tags cgo timeout own_version",
+            Self::Command => "dir env inputs lock timeout own_version",
             Self::Prebuilt => "sha256 extract",
         }
     }

@@ -30,7 +30,7 @@ use serde::{Deserialize, Serialize};
 
 pub use archives::{ArchiveEntry, ChecksumsEntry, FileEntry, Mode};
 pub use argv::Argv;
-pub use binaries::{BinaryEntry, Builder};
+pub use binaries::{BinaryEntry, Builder, StampEntry};
 pub use ci::CiEntry;
 pub use commands::{Hook, Hooks};
 pub use debian::DebianEntry;
@@ -106,6 +106,9 @@ pub struct Config {
     /// Commands to run before the build, on each binary and on each archive.
     #[serde(default)]
     pub hooks: Hooks,
+    /// Files and folders that git ignores and that builds may read, such as `node_modules`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub supplied: Vec<At<String>>,
     /// The archives to make. Default: one of every binary, named after the project.
     #[serde(default)]
     pub archives: Option<Vec<At<ArchiveEntry>>>,

@@ -16,12 +16,20 @@ use crate::support::text::shell_quoted;
 use crate::support::variables::environment;
 
 const MASK: &str = "***";
+/// A variable that holds one of these is a switch, whatever its name suggests. Masking a word that
+/// every release prints would only give it away.
+const PLAIN_WORDS: [&str; 8] =
+    ["true", "false", "none", "linux", "darwin", "windows", "amd64", "arm64"];
 
 /// Whether a variable's name suggests a secret.
 pub fn is_secret(name: &str) -> bool {
     const WORDS: [&str; 6] = ["TOKEN", "SECRET", "PASS", "CREDENTIAL", "_KEY", "APIKEY"];
     const WHOLE_WORDS: [&str; 4] = ["PIN", "PAT", "DSN", "AUTH"];
-    let name = name.to_uppercase();
+    /// Ordinary words that have one of those in them.
+    const LOOKALIKES: &str = "BYPASS COMPASS ASKPASS PASSENGER PASSIVE PASSTHR PASS_THR TOKENIZ TOKENIS \
+        SECRETAR _KEYBOARD _KEYMAP _KEYWORD";
+    let without = |name: String, word: &str| name.replace(word, "-");
+    let name = LOOKALIKES.split_whitespace().fold(name.to_uppercase(), without);
     WORDS.iter().any(|word| name.contains(word))
         || name.split('_').any(|word| WHOLE_WORDS.contains(&word))
 }
@@ -46,7 +54,10 @@ struct KnownSecrets {
 fn known() -> MutexGuard<'static, KnownSecrets> {
     static KNOWN: LazyLock<Mutex<KnownSecrets>> = LazyLock::new(|| {
         let mut known = KnownSecrets::default();
-        for (name, value) in environment().filter(|(name, _)| is_secret(name)) {
+        let is_plain = |value: &str| PLAIN_WORDS.contains(&&*value.trim().to_lowercase());
+        for (name, value) in
+            environment().filter(|(name, value)| is_secret(name) && !is_plain(value))
+        {
             known.entry(Some(&name), &value);
         }
         Mutex::new(known)

@@ -6,6 +6,9 @@ use crate::support::programs::zig_home;
 use crate::support::{Project, tree};
 
 const PRINTS_A_FILE: &str = r#"fn main() { print!("{}", include_str!("../text")) }"#;
+/// A wrapper of rustc.
+const NOTES_EACH_CRATE: &str =
+    "#!/bin/sh\necho \"$CARGO_CRATE_NAME\" >> $(dirname $0)/compiled\nexec \"$@\"\n";
 
 #[test]
 fn another_commits_cache_gives_the_new_program_whatever_its_times() {
@@ -24,25 +27,19 @@ fn another_commits_cache_gives_the_new_program_whatever_its_times() {
 /// Two bins that use zlib, which a crate of the registry compiles.
 fn workspace() -> Project {
     let project = Project::new(
-        "project: acme\ntargets: [linux/amd64, windows/arm64]\narchives: {each: '*'}\n",
+        "project: acme\ntargets: [linux/amd64, darwin/arm64]\narchives: {each: '*'}\n",
     );
     project.write(
         "Cargo.toml",
-        "[workspace]\nresolver = '3'\nmembers = ['a', 'b', 'relay']\n[profile.release]\nopt-level = 0\n",
+        "[workspace]\nresolver = '3'\nmembers = ['a', 'b']\n[profile.release]\nopt-level = 0\n",
     );
     let zlib = "libz-sys = { version = '1', features = ['static'] }";
-    // As aws-lc-rs does, its script passes on a path that another gave it.
-    project
-        .write("relay/Cargo.toml", format!("[package]\nname = 'relay'\nedition = '2024'\nlinks = 'relay'\n[dependencies]\n{zlib}\n"))
-        .write("relay/src/lib.rs", "")
-        .write("relay/build.rs", r#"fn main() { println!("cargo:rerun-if-changed=build.rs\ncargo:root={}", std::env::var("DEP_Z_ROOT").unwrap()) }"#);
     for name in ["a", "b"] {
-        let zlib = format!("{zlib}\nrelay.path = '../relay'");
         project
             .write(&format!("{name}/Cargo.toml"), format!(
                 "[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2024'\n[dependencies]\n{zlib}\n"
             ))
-            .write(&format!("{name}/src/main.rs"), "fn main() { println!(\"{:?}\", unsafe { libz_sys::zlibVersion() }) }");
+            .write(&format!("{name}/src/main.rs"), format!("fn main() {{ println!(\"{name} {{:?}}\", unsafe {{ libz_sys::zlibVersion() }}) }}"));
     }
     // Cargo keeps the versions that are pinned there, and drops the rest.
     project
@@ -54,10 +51,7 @@ fn workspace() -> Project {
 #[test]
 fn at_a_new_path_only_what_changed_is_compiled() {
     let project = workspace();
-    project.write_executable(
-        "../rustc",
-        "#!/bin/sh\necho \"$CARGO_CRATE_NAME\" >> $(dirname $0)/compiled\nexec \"$@\"\n",
-    );
+    project.write_executable("../rustc", NOTES_EACH_CRATE);
     // The user's cache moves too, as it does where CI keeps it in the checkout.
     let release = format!(
         "export RUSTC_WRAPPER=$(realpath ../rustc) CROSSDOCK_CACHE_DIR=$PWD-user CARGO_NET_OFFLINE=true
@@ -81,6 +75,51 @@ fn at_a_new_path_only_what_changed_is_compiled() {
     // Cargo is asked, and finds the programs that were kept only compressed.
     project.sh(&format!("cd ../night; echo '# a comment' >> Cargo.lock; {release}"));
     assert_eq!(compiled(), "\n");
+}
+
+/// As with aws-lc-rs, one dependency's script passes on a path that another's gave it.
+#[test]
+fn the_paths_that_dependencies_pass_on_move_with_the_folder() {
+    let project = package("fn main() { print!(\"{}\", env!(\"TEXT\")) }", "");
+    let manifest = |name: &str, more: &str| {
+        format!("[package]\nname = '{name}'\nedition = '2021'\nlinks = '{name}'\n{more}\n")
+    };
+    project
+        .write("../git/first/Cargo.toml", manifest("first", ""))
+        .write("../git/first/src/lib.rs", "")
+        .write(
+            "../git/first/build.rs",
+            r#"fn main() {
+            let out = std::env::var("OUT_DIR").unwrap();
+            std::fs::write(format!("{out}/text"), "made").unwrap();
+            println!("cargo:root={out}");
+        }"#,
+        )
+        .write(
+            "../git/relay/Cargo.toml",
+            manifest("relay", "[dependencies]\nfirst.path = '../first'"),
+        )
+        .write("../git/relay/src/lib.rs", "")
+        .write(
+            "../git/relay/build.rs",
+            r#"fn main() { println!("cargo:root={}", std::env::var("DEP_FIRST_ROOT").unwrap()) }"#,
+        )
+        .write(
+            "build.rs",
+            r#"fn main() {
+            let text = std::fs::read_to_string(std::env::var("DEP_RELAY_ROOT").unwrap() + "/text");
+            println!("cargo:rustc-env=TEXT={}", text.unwrap());
+        }"#,
+        )
+        .write_executable("../rustc", NOTES_EACH_CRATE);
+    let said = project.sh(
+        "export CARGO_HOME=$PWD-home RUSTC_WRAPPER=$(realpath ../rustc)
+         (cd ../git; git init -q; git add -A; git commit -qm first)
+         cargo add -q relay --git file://$(realpath ../git); git add -A; git commit -qm first
+         $CROSSDOCK release >&2; git clone -q . ../other; cd ../other; mv ../project/.crossdock .
+         echo '// more' >> src/main.rs; : > ../compiled; $CROSSDOCK release >&2; dist/acme; echo; sort ../compiled | xargs",
+    );
+    assert_eq!(said, "made\nacme build_script_build\n");
 }
 
 #[test]
@@ -160,6 +199,47 @@ fn a_header_outside_a_cgo_package_counts() {
         project.release(&[]);
         assert_eq!(project.sh("dist/acme 2>&1").trim(), value);
     }
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn whatever_the_c_compiler_or_the_assembler_takes_in_counts() {
+    let by_macro =
+        "// #define TEXT(x) #x\n// #define NAMED(x) TEXT(data/x.h)\n// #include NAMED(value)";
+    let by_assembler = r#"// static int value(void) {
+        //   int n; __asm__("movzbl 1f(%%rip), %0; jmp 2f; 1: .incbin \"data/value.h\", 14, 1; 2:" : "=r"(n));
+        //   return n - '0';
+        // }
+        // #define VALUE value()
+        // static int answer(void) { return VALUE; }"#;
+    for (preamble, value) in [(by_macro, "C.VALUE"), (by_assembler, "C.answer()")] {
+        let project = module(
+            "cgo: true",
+            &format!("{preamble}\nimport \"C\"\nfunc main() {{ println({value}) }}"),
+        );
+        for value in ["1", "2"] {
+            project
+                .write("data/value.h", format!("#define VALUE {value}\n"))
+                .commit(value)
+                .release(&[]);
+            assert_eq!(project.sh("dist/acme 2>&1").trim(), value, "{preamble}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn what_does_not_reach_a_cgo_program_leaves_its_bytes_alone() {
+    let project = module(
+        "cgo: true",
+        "// #include \"data/value.h\"\nimport \"C\"\nfunc main() { println(C.VALUE) }",
+    );
+    let digests = ["", "// A comment.\n"].map(|comment| {
+        project.write("data/value.h", format!("#define VALUE 1\n{comment}"));
+        assert!(project.release(&[]).contains(&"go build for linux/amd64".into()));
+        project.sh("sha256sum dist/acme")
+    });
+    assert_eq!(digests[0], digests[1]);
 }
 
 #[test]

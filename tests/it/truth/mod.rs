@@ -6,6 +6,7 @@ mod model;
 mod projects;
 mod stamps;
 mod variables;
+mod watched;
 
 use crate::support::Project;
 

@@ -32,6 +32,7 @@ const CACHES: &[&str] = &[
     "some | xargs -r chmod -x",
     "for file in $(some); do printf x | dd of=$file bs=1 seek=$(($(stat -c %s $file) / 2)) conv=notrunc status=none; done",
     "rm -rf $(find .crossdock -maxdepth 1 | sort | pick)",
+    "echo export CROSSDOCK_NO_WATCH=$((R % 3 == 0)) >> ../variables",
     "echo export GITHUB_RUN_ID=$N RUNNER_NAME=r$N UNRELATED_$N=1 >> ../variables",
 ];
 
@@ -75,7 +76,7 @@ impl World {
         project.sh("mkdir ../saved ../saved/0 ../tools; touch ../variables; ln -s $PWD ../here; echo 0 > README.md");
         (subject.write)(&project);
         // A damaged work folder may lack its own .gitignore.
-        project.sh("echo /.crossdock >> .gitignore");
+        project.sh("printf '/.crossdock\\n*.local\\n' >> .gitignore");
         project.commit("first");
         Self { _project: project, root, log: Vec::new(), compared: 0 }
     }
@@ -129,7 +130,8 @@ impl World {
         );
     }
 
-    /// Releases while `action` is pending. It may fail or be dirty, but what it calls clean must be.
+    /// Releases after `action`, which leaves an ignored file or something to do meanwhile.
+    /// It may fail or be dirty, but what it calls clean must be.
     fn disturb(&mut self, edit: &str, action: &str, random: u32) {
         // Without a change, no tool would run.
         self.apply(
@@ -137,7 +139,7 @@ impl World {
             random,
         );
         let passed = self.release();
-        self.sh("rm -f ../before ../after");
+        self.sh("rm -f ../before ../after; find . -name '*.local' -delete");
         if passed && self.sh("cat dist/manifest.json").contains("\"dirty\": false") {
             self.compare("mkdir ../fresh; cp -a .git ../fresh; git -C ../fresh reset -q --hard");
         }
@@ -150,13 +152,14 @@ fn run(subject: &Subject, operations: usize, seed: u64) {
     let Subject { edits, file, .. } = subject;
     let edit = format!("sed -i s/value_[0-9]*/value_$V/ {file}");
     let meanwhile = format!("sed -i s/value_[0-9]*/value_9$V/ {file}");
-    let disturbances = [
+    let mut disturbances = vec![
         format!("echo \"{meanwhile}\" > ../after"),
         format!("echo \"{meanwhile}\" > ../before"),
         format!("echo \"{meanwhile}\" > ../before; echo \"{edit}\" > ../after"),
         "echo 'kill -9 $(cat ../pid)' > ../before".into(),
         "echo 'kill -9 $(cat ../pid)' > ../after".into(),
     ];
+    disturbances.extend(subject.strays.iter().map(|file| format!("echo $N > {file}")));
     world.check();
     world.apply("save", 0);
     // Each kind is drawn as from a deck, so that a short run meets most of them.
@@ -166,7 +169,7 @@ fn run(subject: &Subject, operations: usize, seed: u64) {
         if decks[kind].is_empty() {
             let own = |list: &[&str]| list.iter().map(|line| (*line).to_owned()).collect();
             decks[kind] =
-                [own(edits), own(HISTORY), own(CACHES), disturbances.to_vec()][kind].clone();
+                [own(edits), own(HISTORY), own(CACHES), disturbances.clone()][kind].clone();
             random.shuffle(&mut decks[kind]);
         }
         let (operation, number) = (decks[kind].pop().unwrap(), random.u32(..1_000_000));

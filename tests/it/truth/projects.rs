@@ -10,6 +10,8 @@ pub struct Subject {
     pub edits: &'static [&'static str],
     /// One with a `value_0000` that reaches the release, which is edited during builds.
     pub file: &'static str,
+    /// Files that git ignores, and that a build reads if they are there.
+    pub strays: &'static [&'static str],
 }
 
 const HEAD: &str = "project: acme\ntargets: [{target: linux/amd64, toolchain: zig, glibc: 2.40}]\n";
@@ -39,10 +41,12 @@ fn compile(name: &str) {
     run(var("AR_x86_64_unknown_linux_gnu"), "ar", &["crsD", &library, &object]);
     println!("cargo:rustc-link-search={out}\ncargo:rustc-link-lib=static={name}\ncargo:rerun-if-changed={name}.c");
 }"#;
+const RELATIVE_PATH: &str = "env.A_PATH = { value = 'shared/by-variable.txt', relative = true }\n";
 const TOOL_IN_C: &str = "#ifndef TOOL\n#define TOOL -1\n#endif\n";
 
 pub const CARGO: Subject = Subject {
     file: "core/included.txt",
+    strays: &["core/data/x.local", "one/assets/x.local", "shared/maybe.local"],
     write: |project| {
         write_tools(project, "rustc", "*--crate-name\\ acme_core*");
         let package = |name: &str, rest: &str| {
@@ -51,7 +55,7 @@ pub const CARGO: Subject = Subject {
         // From git, it is to Cargo what a crate of a registry is.
         project
             .write("../dependency/Cargo.toml", package("dependency", "[features]\nmore = []"))
-            .write("../dependency/build.rs", "fn main() { if std::env::var(\"TARGET\").is_ok() { println!(\"cargo:rustc-env=SEEN={:?}\", std::env::var(\"FOR_DEPENDENCY\")) } }")
+            .write("../dependency/build.rs", "fn main() { if std::env::var(\"TARGET\").is_ok() { println!(\"cargo:rerun-if-changed=build.rs\\ncargo:rustc-env=SEEN={:?}\", (std::env::var(\"FOR_DEPENDENCY\"), std::fs::read_to_string(std::env::var(\"A_PATH\").unwrap()))) } }")
             .write("../dependency/src/lib.rs", format!("pub const SEEN: (&str, bool) = (env!(\"SEEN\"), cfg!(feature = \"more\"));\npub {}", COMPILE_C.trim()))
             .sh("cd ../dependency; git init -q; git add -A; git commit -qm first; echo export CARGO_HOME=$PWD-home > ../variables");
         let dependency = format!(
@@ -64,6 +68,11 @@ pub const CARGO: Subject = Subject {
                  archives: {{files: [README.md, {{src: generated.txt, optional: true}}]}}\n"
             ))
             .write(".gitignore", "/dist\n/generated.txt\n")
+            .write("shared/by-variable.txt", "value_0000")
+            .write("shared/by-list.txt", "value_0000")
+            .write("shared/by-macro.txt", "value_0000")
+            .write("core/list", "../shared/by-list.txt")
+            .write(".cargo/config.toml", RELATIVE_PATH)
             .write("Cargo.toml", "[workspace]\nresolver = '3'\nmembers = ['core', 'macros', 'one', 'two']\n[profile.release]\nopt-level = 0\n")
             .write("core/Cargo.toml", package("acme-core", &format!("[dependencies]\n{dependency}\n[build-dependencies]\n{dependency}")))
             .write("core/included.txt", "value_0000")
@@ -74,14 +83,17 @@ pub const CARGO: Subject = Subject {
             .write("core/build.rs", r#"fn main() {
                 dependency::compile("native");
                 let (files, text) = (std::fs::read_dir("data").unwrap().count(), std::fs::read_to_string("undeclared.txt").unwrap());
-                println!("cargo:rerun-if-changed=data\ncargo:rustc-env=MADE={files} {text} {:?}", std::env::var("FOR_SCRIPT"));
+                let listed = std::fs::read_to_string("list").and_then(std::fs::read_to_string).unwrap();
+                let there = ["txt", "local"].map(|ending| std::path::Path::new(&["..", "shared", "maybe"].join("/")).with_extension(ending).exists());
+                println!("cargo:rerun-if-changed=data\ncargo:rustc-env=MADE={files} {text} {listed} {there:?} {:?}", std::env::var("FOR_SCRIPT"));
             }"#)
             .write("core/src/lib.rs", r#"unsafe extern "C" { safe fn native() -> i32; }
                 pub fn show() { println!("value_0000 {:?}", (include_str!("../included.txt"), env!("MADE"), native(), dependency::SEEN)) }"#)
             .write("macros/Cargo.toml", package("macros", "[lib]\nproc-macro = true"))
             .write("macros/src/lib.rs", r#"#[proc_macro] pub fn count(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
                 let dir = std::env::var("CARGO_MANIFEST_DIR").unwrap() + "/assets";
-                format!("{:?}", (std::fs::read_dir(dir).unwrap().count(), std::env::var("FOR_MACRO").ok().unwrap_or_default())).parse().unwrap()
+                let text = std::fs::read_to_string(["shared", "by-macro.txt"].join("/")).unwrap();
+                format!("{:?}", (text, std::fs::read_dir(dir).unwrap().count(), std::env::var("FOR_MACRO").ok().unwrap_or_default())).parse().unwrap()
             }"#)
             .write("one/Cargo.toml", package("one", "[dependencies]\nacme-core.path = '../core'\nmacros.path = '../macros'"))
             .write("one/assets/0", "")
@@ -100,6 +112,10 @@ pub const CARGO: Subject = Subject {
         "quietly include/outside.h s/value_..../value_$V/",
         "sed -i s/value_[0-9]*/value_$V/ core/undeclared.txt",
         "quietly one/src/main.rs s/value_..../value_$V/",
+        "sed -i s/value_[0-9]*/value_$V/ shared/by-variable.txt",
+        "quietly shared/by-list.txt s/value_..../value_$V/",
+        "quietly shared/by-macro.txt s/value_..../value_$V/",
+        "rm shared/maybe.txt 2> /dev/null || touch shared/maybe.txt",
         "touch core/data/$N",
         "touch one/assets/$N",
         "sed -i s/set_[0-9]*/set_$N/ release.yaml",
@@ -107,8 +123,8 @@ pub const CARGO: Subject = Subject {
         "echo export FOR_$(printf 'SCRIPT\\nMACRO\\nRUSTC\\nDEPENDENCY\\n' | pick)=$N >> ../variables",
         "echo export FOR_SCRIPT=$N >> ../variables",
         "echo unset FOR_SCRIPT FOR_MACRO FOR_RUSTC FOR_DEPENDENCY >> ../variables",
-        "mkdir -p .cargo; printf '[env]\\nFOR_SCRIPT = \"%s\"\\n' $N > .cargo/config.toml",
-        "mkdir -p .cargo; echo \"build.rustflags = ['--cfg', 'configured']\" > .cargo/config.toml",
+        "sed -i \"2,\\$d\" .cargo/config.toml; echo \"env.FOR_SCRIPT = '$N'\" >> .cargo/config.toml",
+        "sed -i \"2,\\$d\" .cargo/config.toml; echo \"build.rustflags = ['--cfg', 'configured']\" >> .cargo/config.toml",
         "sed -i \"s/opt-level = ./opt-level = $((R % 2))/\" Cargo.toml",
         "sed -i \"s/features = .*]/features = [$([ $((R % 2)) = 0 ] || echo \\\"more\\\")]/\" core/Cargo.toml",
         OTHER_TOOLCHAIN,
@@ -118,6 +134,7 @@ pub const CARGO: Subject = Subject {
 
 pub const GO: Subject = Subject {
     file: "lib/lib.go",
+    strays: &["cmd/plain/data/x.local"],
     write: |project| {
         write_tools(project, "go", "build*");
         project
@@ -160,12 +177,13 @@ pub const GO: Subject = Subject {
 
 pub const COMMANDS: Subject = Subject {
     file: "parts/0",
+    strays: &["parts/x.local", "extra/x.local"],
     write: |project| {
         project.write_executable("../tools/join", tool("cat", "*parts*"));
         project
             .write("release.yaml", format!(
                 "{HEAD}binaries:\n- {{name: made, command: [sh, make.sh], inputs: [base, parts], env: {{SET: set_0}}}}\n\
-                 - {{name: always, command: [sh, -c, 'cat base README.md > $CROSSDOCK_OUTPUT']}}\n\
+                 - {{name: always, command: [sh, -c, 'cat base README.md extra/* > $CROSSDOCK_OUTPUT']}}\n\
                  - {{name: taken, prebuilt: base}}\n\
                  hooks:\n  before: [[sh, -c, 'cat template > before.txt']]\n\
                  \x20 binary: [{{command: [sign, '{{{{ path }}}}'], only: taken, inputs: [signature]}}]\n\
@@ -175,15 +193,18 @@ pub const COMMANDS: Subject = Subject {
             .write(".gitignore", "/dist\n/before.txt\n/beside.txt\n")
             .write("base", program("linux/amd64", "none"))
             .write("parts/0", "value_0000")
+            .write("extra/undeclared", "value_0000")
             .write("template", "value_0000")
             .write("signature", "value_0000")
-            .write("make.sh", "{ join base parts/*; echo value_0000 $SET ${FLAVOUR:-}; } > $CROSSDOCK_OUTPUT\necho value_0000 > beside.txt\n")
+            .write("make.sh", "{ join base parts/*; cat ext*/*; echo value_0000 $SET ${FLAVOUR:-}; } > $CROSSDOCK_OUTPUT\necho value_0000 > beside.txt\n")
             .write_executable("../tools/sign", "#!/bin/sh\necho edition_0 | cat - signature >> $1\n");
     },
     edits: &[
         "sed -i s/value_[0-9]*/value_$V/ $(ls parts/0 template signature make.sh | pick)",
         "quietly parts/0 s/value_..../value_$V/",
         "quietly signature s/value_..../value_$V/",
+        "quietly extra/undeclared s/value_..../value_$V/",
+        "echo $N > extra/$N",
         "echo $N > parts/$N",
         "ls parts/* | tail -n +2 | pick | xargs rm -f",
         "printf $N >> base",

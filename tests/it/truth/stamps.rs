@@ -1,42 +1,165 @@
 //! A version that is called confirmed is what the program prints.
 
-use super::module;
+use super::{GO_MOD, module};
 use crate::cargo::package;
+use crate::support::{Project, run};
 
 #[test]
 #[ignore = "needs Go"]
 fn one_that_would_not_take_is_refused_with_the_cause() {
+    const PRINTS: &str = "var other string\nfunc main() { println(version, other) }";
     let other = "ldflags: '-X main.other={{ version }}', ";
+    let replaced = "replaces the stamp main.version with \"dev\"";
     for (flags, code, words) in [
         (
             "",
-            "var version = pick()\nfunc pick() string { return \"dev\" }",
-            "sets `version` to `pick()`",
+            format!(
+                "var version = pick()\n//go:noinline\nfunc pick() string {{ return \"dev\" }}\n{PRINTS}"
+            ),
+            replaced,
         ),
-        ("", "var version = fallback\nvar fallback = \"dev\"", "sets `version` to `fallback`"),
+        ("", format!("var version = fallback\nvar fallback = \"dev\"\n{PRINTS}"), replaced),
         (
             "",
-            "var version string\nfunc init() { version = \"dev\" }",
-            "`init` in main.go sets `version` to `\"dev\"`",
+            format!("var version string\nfunc init() {{ version = \"dev\" }}\n{PRINTS}"),
+            replaced,
+        ),
+        (
+            "",
+            "var version string\nfunc main() {\n\tversion = \"dev\"\n\tprintln(version)\n}".into(),
+            replaced,
+        ),
+        (
+            "",
+            format!(
+                "import \"runtime/debug\"\nvar version string\nfunc init() {{\n\tif it, ok := debug.ReadBuildInfo(); ok {{\n\t\tversion = it.Main.Version\n\t}}\n}}\n{PRINTS}"
+            ),
+            "with \"(devel)\"",
         ),
         (
             other,
-            "var versoin, version2 string\nconst version = \"dev\"",
-            "has no variable `version`; did you mean",
+            format!("var versoin string\nconst version = \"dev\"\n{PRINTS}"),
+            "did you mean `versoin`",
         ),
         (
-            "",
-            "import \"runtime/debug\"\nvar version string\nfunc init() {\n\tif it, ok := debug.ReadBuildInfo(); ok {\n\t\tversion = it.Main.Version\n\t}\n}",
-            "sets `version` to `it.Main.Version`",
+            other,
+            "var version, other string\nfunc main() { println(other) }".into(),
+            "not in the linked program",
         ),
     ] {
-        let main = format!("{code}\nvar other string\nfunc main() {{ println(version, other) }}");
-        let project = module(&format!("{flags}stamp: main.version"), &main);
-        project.run(&["release", "--version", "1.0.0"]).fails(1, &["stamp did not take", words]);
+        let project = module(&format!("{flags}stamp: main.version"), &code);
+        project.run(&["release", "--version", "1.0.0"]).fails(1, &[words]);
     }
-    let unused = "var version, other string\nfunc main() { println(\"dev\", other) }";
-    let project = module(&format!("{other}stamp: main.version"), unused);
-    project.run(&["release", "--version", "1.0.0"]).fails(1, &["never uses main.version"]);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn one_in_another_package_is_tried_too() {
+    let project = module(
+        "stamp: example.com/acme/core.version",
+        "import \"example.com/acme/core\"\nfunc main() { println(core.Version()) }",
+    );
+    let release = |condition: &str| {
+        let code = format!(
+            "package core\nvar version string\nfunc Version() string {{ return version }}\n\
+             func init() {{\n\tif {condition} {{\n\t\tversion = \"dev\"\n\t}}\n}}"
+        );
+        project.write("core/core.go", code).run(&["release", "--version", "1.0.0"])
+    };
+    release("version != \"\"").fails(1, &["replaces the stamp example.com/acme/core.version"]);
+    assert!(!release("version == \"\"").ok().stderr.contains("warning"));
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_map_gives_each_variable_any_text() {
+    let main = "var version, by, on string\nfunc main() { println(version, by, on) }";
+    let stamps = r#"stamp: {main.version: 'v{{ version }}', main.by: "it's us", main.on: 1.10}"#;
+    let project = module(stamps, main);
+    project.release(&["--version", "1.4.0"]);
+    assert_eq!(project.sh("dist/acme 2>&1"), "v1.4.0 it's us 1.10\n");
+    assert!(project.read("dist/manifest.json").contains("\"version_confirmed\": true"));
+    for name in ["version", "by", "on"] {
+        project.write(
+            "main.go",
+            format!(
+                "package main\n{}",
+                main.replace(&format!(" {name}"), " renamed")
+                    .replace(&format!("({name}"), "(renamed")
+            ),
+        );
+        project
+            .run(&["release", "--version", "1.4.0"])
+            .fails(1, &[&format!("the stamp main.{name} is not in")]);
+    }
+    module(r#"stamp: {main.by: "\"a\" 'b'"}"#, main)
+        .run(&["plan"])
+        .fails(2, &["release.yaml:3", "both kinds of quotes"]);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_program_that_is_given_another_version_is_refused() {
+    let release = |project: &Project, given: &str| {
+        run(project.command(&["release", "--version", "1.0.0"]).env("ACME_VERSION", given))
+    };
+    let flags = "ldflags: '-X main.Version=v{{ env.ACME_VERSION }}'";
+    let main = "var Version, Protocol string\nfunc main() { println(Version, Protocol) }";
+    let go = module(flags, main);
+    release(&go, "2.0.0")
+        .fails(1, &["-X main.Version gives it the version", "the release is 1.0.0"]);
+    release(&go, "1.0.0").ok();
+    release(&module(&format!("{flags}, own_version: true"), main), "2.0.0").ok();
+    release(&module("ldflags: -X main.Protocol=2.0.0, stamp: main.Version", main), "").ok();
+
+    let by_command = module("", main);
+    by_command.sh("sed -i 's|go: .,|name: acme, command: [sh, -c, \"go build -buildvcs=false -ldflags -X=main.Version=$ACME_VERSION -o $CROSSDOCK_OUTPUT\"]|' release.yaml");
+    release(&by_command, "2.0.0").fails(1, &["-X main.Version gives it the version 2.0.0"]);
+    release(&by_command, "1.0.0").ok();
+
+    let rust = package(r#"fn main() { println!("acme {}", env!("ACME_VERSION")) }"#, "");
+    rust.sh("sed -i s/1.1.0/1.0.0/ Cargo.*");
+    release(&rust, "2.0.0").fails(1, &["the variable ACME_VERSION gives it the version 2.0.0"]);
+    release(&rust, "1.0.0").ok();
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn what_go_records_in_a_worktree_is_right_or_refused() {
+    let project = module(
+        "flags: -buildvcs=true",
+        "import \"runtime/debug\"\nfunc main() { it, _ := debug.ReadBuildInfo(); println(it.Main.Version) }",
+    );
+    project.write(".gitignore", "/dist\n/inside\n").tag("v1.0.0").tag("v1.1.0");
+    for place in ["inside", "../beside"] {
+        let said = project.sh(&format!(
+            "git worktree add -q --detach {place} v1.0.0; cd {place}
+             if $CROSSDOCK release > ../said 2>&1; then dist/acme 2>&1; else cat ../said; fi"
+        ));
+        assert!(said == "v1.0.0\n" || said.contains("git worktree"), "{said}");
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_stub_that_comes_through_another_module_is_refused() {
+    let project = module("", "import \"example.com/store\"\nfunc main() { println(store.Open()) }");
+    let with_c = "package driver\n// static int open_it(void) { return 1; }\nimport \"C\"\nfunc Open() int { return int(C.open_it()) }";
+    project
+        .write("go.mod", format!("{GO_MOD}require example.com/store v0.0.0\nreplace example.com/store => ./store\n"))
+        .write("store/go.mod", "module example.com/store\n\ngo 1.22\n")
+        .write("store/store.go", "package store\nimport \"example.com/store/driver\"\nfunc Open() int { return driver.Open() }")
+        .write("store/driver/c.go", with_c);
+    let without = |body: &str| {
+        let code = format!("//go:build !cgo\n\npackage driver\nfunc Open() int {{ {body} }}");
+        project.write("store/driver/other.go", code).run(&["release"])
+    };
+    without("return 2").ok();
+    without("panic(\"this needs cgo to work\")")
+        .fails(1, &["example.com/store/driver", "cgo: true"]);
+    project.sh("sed -i 's/go: .,/go: ., cgo: false/' release.yaml; $CROSSDOCK release");
+    project.sh("sed -i 's/cgo: false/cgo: true/' release.yaml; $CROSSDOCK release");
+    assert_eq!(project.sh("dist/acme 2>&1"), "1\n");
 }
 
 #[test]
@@ -45,6 +168,7 @@ fn the_usual_ways_to_declare_one_pass() {
     for code in [
         "const base = \"d\"\nvar (\n\tx, version string = \"x\", base + `ev` // a comment\n)",
         "import \"runtime\"\nvar version = runtime.GOOS",
+        "import (\"runtime/debug\"; \"strings\")\nvar version string\nfunc init() {\n\tif info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, \"v\") {\n\t\tversion = info.Main.Version\n\t}\n}",
         "var version string\nfunc init() {\n\tif version == \"\" {\n\t\tversion = \"dev\"\n\t}\n}",
         "import \"strings\"\nvar version = \"dev\"\nfunc init() { version = strings.TrimPrefix(version, \"v\") }",
     ] {

@@ -34,7 +34,7 @@ fn a_secret_leaves_nothing_to_try_guesses_against() {
         project.sh(&format!(
             "rm -rf .crossdock; XDG_DATA_HOME=$PWD/../{machine} UNLOCK={secret} API_TOKEN={secret} OTHER_TOKEN={secret} $CROSSDOCK release >&2
              if grep -rl {secret} .crossdock; then exit 1; fi
-             cat .crossdock/records/* .crossdock/cargo/*/units | grep -oE '[0-9a-f]{{64}}' | sort -u > ../{machine}-{secret}"
+             cat .crossdock/records/* .crossdock/cargo/*/seal | grep -oE '[0-9a-f]{{64}}' | sort -u > ../{machine}-{secret}"
         ))
     };
     for (machine, secret) in [("a", "hunter2"), ("b", "hunter2"), ("b", "hunter3")] {

@@ -145,11 +145,15 @@ impl<'a> ImportedBuild<'a> {
         let mut stamps = Vec::new();
         ldflags.retain(|flag| {
             let set = flag.strip_prefix("-X ").map(|set| set.trim_matches(['"', '\'']));
-            let variable = set.and_then(|set| set.strip_suffix("={{ version }}"));
-            let stamp = variable.filter(|variable| program.can_stamp(variable));
-            stamps.extend(stamp.map(str::to_owned));
+            let stamp = set.and_then(|set| set.split_once('=')).filter(|(variable, text)| {
+                let holds_version =
+                    ["{{ version }}", "{{ tag }}"].iter().any(|it| text.contains(it));
+                holds_version && program.can_stamp(variable)
+            });
+            stamps.extend(stamp.map(|(variable, text)| (variable.to_owned(), text.to_owned())));
             stamp.is_none()
         });
+        let are_plain = stamps.iter().all(|(_, text)| text == "{{ version }}");
 
         let cgo = self.scope.env.iter().chain(&self.env).rfind(|(name, _)| name == "CGO_ENABLED");
         if cgo.is_some_and(|(_, value)| is_template(value)) {
@@ -169,13 +173,18 @@ impl<'a> ImportedBuild<'a> {
             .with("go", package_path(main))
             .maybe("dir", self.dir())
             .maybe("name", renamed.then_some(self.name))
-            .maybe("cgo", cgo.then_some(true))
+            // `false` tells that a stub is meant.
+            .maybe("cgo", (cgo || program.needs_cgo().is_some()).then_some(cgo))
             .with("flags", flags)
             .with("tags", tags)
-            .maybe("strip", (!strip).then_some(false))
-            .with("stamp", stamps)
-            .with("ldflags", ldflags);
-        self.with_env(entry, &["CGO_ENABLED"])
+            .maybe("strip", (!strip).then_some(false));
+        let entry = if are_plain {
+            entry.with("stamp", Vec::from_iter(stamps.into_iter().map(|(variable, _)| variable)))
+        } else {
+            let add = |all: Map, (variable, text): (String, String)| all.with(&variable, text);
+            entry.with("stamp", stamps.into_iter().fold(Map::default(), add))
+        };
+        self.with_env(entry.with("ldflags", ldflags), &["CGO_ENABLED"])
     }
 
     pub fn cargo(&self) -> Map {

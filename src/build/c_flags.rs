@@ -1,12 +1,9 @@
-//! The headers and libraries that C and linkers read, which neither Cargo nor Go keeps track of.
-//!
-//! They are found by reading the text, so a header under a false `#if` counts too.
+//! The files and libraries that the flags of a C compiler or a linker name, which neither Cargo nor
+//! Go keeps track of.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::engine::cache::{Checkout, Input, Inputs};
-use crate::support::files::normalize;
 
 const LIBRARY_ENDINGS: [&str; 8] = ["a", "so", "dylib", "tbd", "lib", "o", "ld", "x"];
 
@@ -72,42 +69,4 @@ impl Flags {
 
 pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
     path.extension().is_some_and(|ending| endings.iter().any(|it| ending.eq_ignore_ascii_case(it)))
-}
-
-/// Every path at which an `#include` in `sources`, or in what they include, may find its file.
-pub fn includes(sources: impl IntoIterator<Item = PathBuf>, dirs: &[PathBuf]) -> BTreeSet<PathBuf> {
-    let (mut pending, mut seen, mut found) =
-        (Vec::from_iter(sources), BTreeSet::new(), BTreeSet::new());
-    while let Some(file) = pending.pop() {
-        let Ok(bytes) = std::fs::read(&file) else { continue };
-        for (name, is_quoted) in String::from_utf8_lossy(&bytes).lines().filter_map(included) {
-            let beside = file.parent().filter(|_| is_quoted);
-            for path in
-                beside.into_iter().chain(dirs.iter().map(|dir| &**dir)).map(|it| it.join(name))
-            {
-                if !path.is_dir() && seen.insert(normalize(&path)) {
-                    pending.push(path.clone());
-                    found.insert(path);
-                }
-            }
-        }
-    }
-    found
-}
-
-/// The file that a line names, and whether in quotes. A macro may hold the name for a later line.
-fn included(line: &str) -> Option<(&str, bool)> {
-    // In Go, C stands in comments.
-    let line = line.trim_start_matches([' ', '\t', '/', '*']);
-    let directive = line.strip_prefix('#').or(line.strip_prefix('.'))?.trim_start();
-    let known = ["include", "import", "embed", "incbin", "define"];
-    known.iter().find(|word| directive.starts_with(**word))?;
-    let at = directive.find(['"', '<'])?;
-    let name = directive[at + 1..].split(['"', '>']).next()?;
-    let is_path = name.len() < 256 && (!directive.starts_with("define") || is_file_name(name));
-    (is_path && !name.is_empty()).then_some((name, directive[at..].starts_with('"')))
-}
-
-fn is_file_name(text: &str) -> bool {
-    has_ending(Path::new(text), &["h", "hh", "hpp", "hxx", "inc", "def", "c"])
 }

@@ -1,0 +1,161 @@
+//! What each package in a target folder was built from, and so which of them must be cleaned.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::cache::{Blob, Input, Inputs, Observer, Readings};
+use crate::support::digest::Digest;
+
+/// All that Cargo has made of one package for one target, or for the machine that builds: its
+/// library, its build script and that script's results. A program is a unit by itself.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Unit {
+    /// The name by which Cargo cleans it.
+    pub package: String,
+    /// The package's version, if it is the project's own and not from a registry or git.
+    pub own_version: Option<String>,
+    pub is_outside_workspace: bool,
+    /// None for what runs during the build.
+    pub triple: Option<String>,
+    pub is_program: bool,
+    /// The ids of the units that it was made from.
+    pub needs: BTreeSet<String>,
+    /// The paths that Cargo has reported of it, from the target folder and without their endings.
+    pub files: BTreeSet<String>,
+    pub inputs: Readings,
+    /// The variables that its code names, if that runs during the build.
+    pub names: BTreeSet<String>,
+    /// `Setup::system`, for one that compiles C or links.
+    pub system: Option<Digest>,
+    /// Why its inputs are not the whole story.
+    pub incomplete: Option<String>,
+    /// Its files are not to be used again.
+    pub is_stale: bool,
+    /// A program is kept in the store. These are the names that it had in the folder.
+    pub stored: Option<(Blob, Vec<String>)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Units {
+    pub by_id: BTreeMap<String, Unit>,
+    /// The variables that build scripts have declared. Cargo keeps track of those itself.
+    pub declared_variables: BTreeSet<String>,
+    /// The machine's files that they have declared. Any change throws the folder away.
+    pub declared_files: Readings,
+}
+
+impl Unit {
+    /// `package` is the name of the package's folder.
+    pub fn id(package: &str, triple: Option<&str>) -> String {
+        format!("{package} for {}", triple.unwrap_or("the build"))
+    }
+
+    fn serves(&self, triple: &str) -> bool {
+        self.triple.as_ref().is_none_or(|own| own == triple)
+    }
+}
+
+impl Units {
+    /// Marks the units for which something has changed, of those that a build of `programs` may use.
+    pub fn look_for_changes(
+        &mut self,
+        triple: &str,
+        system: Digest,
+        programs: &[String],
+        observer: &mut Observer,
+    ) -> Result<()> {
+        let cache = observer.checkout.cache;
+        for (id, unit) in &mut self.by_id {
+            if unit.is_stale || !unit.serves(triple) || (unit.is_program && !programs.contains(id))
+            {
+                continue;
+            }
+            let is_stored = unit.stored.as_ref().is_some_and(|(blob, _)| cache.has(blob));
+            unit.is_stale = unit.incomplete.is_some()
+                || unit.system.is_some_and(|old| old != system)
+                || (unit.is_program && !is_stored)
+                || observer.change(&unit.inputs)?.is_some();
+        }
+        Ok(())
+    }
+
+    /// Marks the units that have read a variable for which `is_secret` holds. Returns their packages.
+    pub fn look_for_secrets(&mut self, is_secret: impl Fn(&str) -> bool) -> BTreeSet<String> {
+        let mut packages = BTreeSet::new();
+        for unit in self.by_id.values_mut() {
+            let is_it =
+                |(input, _): &(Input, _)| matches!(input, Input::Variable(it) if is_secret(it));
+            if unit.inputs.iter().any(is_it) {
+                unit.is_stale = true;
+                packages.insert(unit.package.clone());
+            }
+        }
+        packages
+    }
+
+    /// Forgets the stale units of `triple` and all that was made from them, and returns the packages
+    /// that Cargo must clean. Other targets' units stay marked until their own turn.
+    pub fn take_stale(&mut self, triple: &str) -> BTreeSet<String> {
+        let mut users = BTreeMap::<&String, Vec<&String>>::new();
+        for (id, unit) in &self.by_id {
+            unit.needs.iter().for_each(|need| users.entry(need).or_default().push(id));
+        }
+        let marked = self.by_id.iter().filter(|(_, unit)| unit.is_stale);
+        let mut pending = Vec::from_iter(marked.map(|(id, _)| id));
+        let mut stale = BTreeSet::new();
+        while let Some(id) = pending.pop() {
+            if stale.insert(id.clone()) {
+                pending.extend(users.get(id).into_iter().flatten());
+            }
+        }
+        let mut packages = BTreeSet::new();
+        self.by_id.retain(|id, unit| {
+            unit.is_stale = stale.contains(id);
+            // A program that is not put back is missing, so Cargo makes it again.
+            let is_due = unit.is_stale && (unit.is_program || unit.serves(triple));
+            if is_due && !unit.is_program {
+                packages.insert(unit.package.clone());
+            }
+            !is_due
+        });
+        packages
+    }
+
+    /// A unit and all that it was made from. None if one of them is not known.
+    pub fn closure(&self, id: &str) -> Option<Vec<&Unit>> {
+        let (mut pending, mut found) = (vec![id], BTreeMap::new());
+        while let Some(id) = pending.pop() {
+            let unit = self.by_id.get(id)?;
+            if found.insert(id, unit).is_none() {
+                pending.extend(unit.needs.iter().map(String::as_str));
+            }
+        }
+        Some(found.into_values().collect())
+    }
+
+    /// The id of the unit that has each reported path.
+    pub fn owners(&self) -> BTreeMap<String, String> {
+        let files = |(id, unit): (&String, &Unit)| {
+            Vec::from_iter(unit.files.iter().map(|file| (file.clone(), id.clone())))
+        };
+        self.by_id.iter().flat_map(files).collect()
+    }
+
+    /// What every program of the folder depends on, as no unit is known to have declared it.
+    pub fn declared(&self) -> Inputs {
+        let variables = self.declared_variables.iter().cloned().map(Input::Variable);
+        variables.chain(self.declared_files.iter().map(|(input, _)| input.clone())).collect()
+    }
+
+    /// The variables that any code in the folder names or declares.
+    pub fn named(&self) -> BTreeSet<String> {
+        let mut named = self.declared_variables.clone();
+        for Unit { inputs, names, .. } in self.by_id.values() {
+            named.extend(names.iter().cloned());
+            named.extend(inputs.iter().flat_map(|(input, _)| input.variables()).map(String::from));
+        }
+        named
+    }
+}

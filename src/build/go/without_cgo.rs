@@ -1,0 +1,70 @@
+//! Finds the packages that build without cgo, and then fail when they are used.
+//!
+//! Many packages use C where they can and do as well without it. So Go's own lists of a package's
+//! files, with and without cgo, are compared, and the linked program is looked at.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::inputs::GoList;
+use super::package::ListedPackage;
+use super::run::GoRun;
+use crate::support::files;
+
+impl GoRun<'_> {
+    /// What the packages that would call C are with cgo, by their import paths.
+    pub(super) fn cgo_users(&self, listing: &GoList) -> Result<BTreeMap<String, ListedPackage>> {
+        let has_other_files =
+            |package: &&ListedPackage| !package.standard && package.count("IgnoredGoFiles") > 0;
+        let paths = listing.packages.values().filter(has_other_files);
+        let paths = BTreeSet::from_iter(paths.map(|package| package.plain_path().to_owned()));
+        if self.build.cgo || paths.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let mut list =
+            self.command(&["list", "-e", "-find", "-json=ImportPath,GoFiles,CgoFiles"], &[]);
+        list.argv.extend(paths);
+        list.env.insert("CGO_ENABLED".into(), "1".into());
+        let mut users = BTreeMap::new();
+        for package in serde_json::Deserializer::from_str(&list.read()?).into_iter() {
+            let package: ListedPackage = package?;
+            if package.count("CgoFiles") > 0 {
+                users.insert(package.import_path.clone(), package);
+            }
+        }
+        Ok(users)
+    }
+}
+
+/// Refuses a program with a package that is little but C, or that complains of missing cgo.
+pub fn check(
+    name: &str,
+    program: &Path,
+    packages: &[&ListedPackage],
+    cgo_users: &BTreeMap<String, ListedPackage>,
+) -> Result<()> {
+    for package in packages {
+        let Some(with_cgo) = cgo_users.get(package.plain_path()) else { continue };
+        let mut is_stub = with_cgo.count("CgoFiles") > package.count("GoFiles");
+        let shared = BTreeSet::from_iter(with_cgo.list("GoFiles"));
+        for stand_in in package.list("GoFiles").filter(|file| !shared.contains(file)) {
+            let source = fs_err::read_to_string(package.dir.join(stand_in))?;
+            let strings = source.lines().flat_map(|line| line.split('"').skip(1).step_by(2));
+            for complaint in
+                strings.filter(|it| it.contains(' ') && it.to_lowercase().contains("cgo"))
+            {
+                is_stub |= files::holds(program, complaint.as_bytes())?;
+            }
+        }
+        if is_stub {
+            bail!(
+                "{name} imports {}, which calls C and is only a stub without cgo; add `cgo: true` to the entry \
+                 in `binaries`, or `cgo: false` if the program never uses it",
+                package.plain_path()
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,238 @@
+//! Turns what a watched job did with files into the inputs of its step.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::{Checkout, Input, Inputs, Source};
+use crate::support::files::normalize;
+use crate::support::watch::{FileAccess, FileUse, FoundFile, Watch, WatchedJob};
+
+/// These list a folder only to choose the files that they then open, so the name of an ignored
+/// file does not reach their result. Any other program's list may.
+const CHOOSERS: [&str; 7] = ["cargo", "cmake", "gmake", "go", "make", "ninja", "rust-lld"];
+/// Of the ignored files, git opens these for itself.
+const GITS_OWN: [&str; 2] = [".gitignore", ".gitattributes"];
+/// Other parts of a key stand for what these do.
+const KNOWN_TOOLS: [&str; 2] = ["git", "rustup"];
+
+/// What the files outside the checkout are to a job.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outside {
+    /// Each one that it opens is an input. One that it reaches from the checkout, as by `../`, is
+    /// source that the commit lacks.
+    Source,
+    /// They are a user's tools, keys and caches, which change all the time. Only the programs that
+    /// it runs and the files that it reaches from the checkout are inputs.
+    Tools,
+}
+
+#[derive(Default)]
+pub struct JobReads {
+    pub inputs: Inputs,
+    /// The paths in the checkout that are of its own making, but for those in caches.
+    pub written: BTreeSet<PathBuf>,
+    /// It ran a program that its `Watch` does not skip.
+    pub ran_tools: bool,
+}
+
+/// All that a job did with one path of the checkout.
+#[derive(Default)]
+struct PathUses {
+    /// What was there when the job first came to it.
+    found: Option<FoundFile>,
+    /// It read bytes that it had not written.
+    is_read: bool,
+    is_written: bool,
+    is_probed: bool,
+    is_listed: bool,
+    /// A program that is no chooser listed it.
+    shows_names: bool,
+}
+
+impl Checkout<'_> {
+    /// A watch of the checkout, without the work folder, tools' homes and the `skipped` folders.
+    pub fn watch(&self, log: PathBuf, mut skipped: Vec<PathBuf>) -> Watch {
+        let places = &self.cache.places;
+        skipped.extend(places.tool_homes.iter().chain([&places.work]).cloned());
+        skipped.extend(std::env::current_exe());
+        let (top, scratch) = (places.top.clone(), places.work.clone());
+        Watch { top, skipped, scratch, job_variables: Vec::new(), log }
+    }
+}
+
+impl JobReads {
+    /// `search_path` is the PATH that the job got.
+    pub fn of(
+        job: &WatchedJob,
+        checkout: &Checkout,
+        outside: Outside,
+        search_path: Option<&OsStr>,
+    ) -> Self {
+        let mut reads = Self::default();
+        let paths = reads.sort_out(job, checkout, outside, search_path);
+        let places = &checkout.cache.places;
+        let written = paths.iter().filter(|(_, uses)| uses.is_written);
+        let tended = BTreeSet::from_iter(written.filter_map(|(path, _)| places.cache_around(path)));
+        for (path, uses) in &paths {
+            let cache = places.cache_around(path).filter(|_| !checkout.is_listed(path));
+            // A tool's cache is trusted where that tool has run on it, as when a command runs Cargo.
+            let is_trusted = |dir: &Path| {
+                *dir != places.out && (tended.contains(dir) || dir.ends_with("__pycache__"))
+            };
+            if cache.is_some_and(|dir| !uses.is_read || is_trusted(dir)) {
+                continue;
+            }
+            // Source that it read and then changed was an input, and is no longer what it read.
+            if uses.is_written && (!uses.is_read || checkout.is_ignored(path)) {
+                reads.written.insert(path.clone());
+            }
+            let parent = path.parent().and_then(|dir| paths.get(dir));
+            let is_walked = parent.is_some_and(|it| it.is_listed) && checkout.is_ignored(path);
+            let mut after = paths.range(path.clone()..).skip(1);
+            let is_on_the_way =
+                after.next().is_some_and(|(next, it)| next.starts_with(path) && it.found.is_some());
+            if uses.is_read {
+                reads.add_read(path, uses, checkout);
+            } else if uses.is_written {
+                // It must leave a committed file as it was.
+                if path.is_file() && checkout.is_listed(path) {
+                    reads.inputs.extend(checkout.source(path));
+                }
+            } else if uses.found.is_none() && path.is_file() {
+                // It appeared while the job ran.
+                reads.inputs.extend(checkout.source(path));
+            } else if uses.is_probed && !is_walked && !is_on_the_way && *path != places.top {
+                reads.inputs.insert(Input::Presence(places.name(path)));
+            }
+            if uses.is_listed && path.is_dir() {
+                let list = if uses.shows_names { Input::Entries } else { Input::Choices };
+                reads.inputs.insert(list(places.name(path)));
+            }
+        }
+        reads
+    }
+
+    /// Adds the inputs that git and the files outside the checkout give, and returns the rest.
+    fn sort_out(
+        &mut self,
+        job: &WatchedJob,
+        checkout: &Checkout,
+        outside: Outside,
+        search_path: Option<&OsStr>,
+    ) -> BTreeMap<PathBuf, PathUses> {
+        let places = &checkout.cache.places;
+        let is_inside = |path: &Path| {
+            path.starts_with(&places.top)
+                && !places.tool_homes.iter().chain([&places.work]).any(|it| path.starts_with(it))
+        };
+        let mut paths = BTreeMap::<PathBuf, PathUses>::new();
+        let runs = job.uses.iter().filter(|it| it.access == FileAccess::Run);
+        let programs = BTreeSet::from_iter(runs.map(|it| &it.real));
+        for file in &job.uses {
+            let plain = normalize(&file.path);
+            let names = BTreeSet::from([plain.as_path(), file.real.as_path()]);
+            let is_git = file.program == "git";
+            if names.iter().any(|path| checkout.source(path) == Some(Input::Commit)) {
+                self.inputs.insert(Input::Commit);
+                continue;
+            }
+            if !names.iter().any(|path| is_inside(path)) {
+                if programs.contains(&file.real) {
+                    self.add_program(file, checkout, search_path);
+                } else if !is_git {
+                    self.add_outside(file, checkout, outside);
+                }
+                continue;
+            }
+            let is_gits_own = GITS_OWN.iter().any(|name| plain.ends_with(name));
+            if is_git
+                && (is_gits_own || matches!(file.access, FileAccess::Probe | FileAccess::List))
+            {
+                if plain != places.top || file.access == FileAccess::List {
+                    self.inputs.insert(Input::Listed);
+                }
+                continue;
+            }
+            for name in names.into_iter().filter(|path| is_inside(path)) {
+                let first = || PathUses { found: file.found, ..PathUses::default() };
+                paths.entry(name.to_owned()).or_insert_with(first).add(file, checkout);
+            }
+            // Without its `..`, the path no longer leads through such a link.
+            let ways = file.path.ancestors().filter(|way| !plain.starts_with(way));
+            let links = ways.filter(|way| way.is_symlink()).map(normalize);
+            self.inputs.extend(
+                links.filter(|it| is_inside(it)).map(|it| Input::Presence(places.name(&it))),
+            );
+        }
+        paths
+    }
+
+    fn add_read(&mut self, path: &Path, uses: &PathUses, checkout: &Checkout) {
+        let name = checkout.cache.places.name(path);
+        let is_old = uses.found.is_some_and(|found| found.written_at < checkout.began);
+        if (uses.is_written || !path.exists()) && checkout.is_ignored(path) {
+            if is_old {
+                self.inputs.insert(Input::Consumed(name));
+            }
+            return;
+        }
+        if !is_old && checkout.is_ignored(path) {
+            // A hook or another step of this release made it.
+            let made = checkout.cache.blob(path).and_then(|blob| Source::of(&blob));
+            checkout.note_written(&Vec::from_iter(made));
+        }
+        self.inputs.insert(Input::Path(name));
+    }
+
+    fn add_program(&mut self, file: &FileUse, checkout: &Checkout, search_path: Option<&OsStr>) {
+        if file.access != FileAccess::Run || file.found.is_none() {
+            return;
+        }
+        let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+        if KNOWN_TOOLS.iter().any(|tool| file.real.ends_with(tool)) {
+            return;
+        }
+        self.ran_tools = true;
+        let on_path = which::which_in(&*name, search_path, &checkout.cache.places.top);
+        if on_path.is_ok_and(|found| found == file.path) {
+            self.inputs.insert(Input::Tool(name.into_owned()));
+        } else {
+            self.inputs.insert(Input::Machine(file.real.display().to_string()));
+        }
+    }
+
+    fn add_outside(&mut self, file: &FileUse, checkout: &Checkout, outside: Outside) {
+        if file.found.is_some_and(|found| found.is_folder) {
+            return;
+        }
+        let name = normalize(&file.path).display().to_string();
+        let is_reached = file.path.starts_with(&checkout.cache.places.top);
+        let is_read = file.access == FileAccess::Open && file.found.is_some();
+        if is_reached && is_read && outside == Outside::Source {
+            self.inputs.insert(Input::Path(name));
+        } else if is_reached {
+            // Another clone would reach another file by the same relative path.
+            self.inputs.extend([Input::Machine(name), Input::Place]);
+        } else if outside == Outside::Source {
+            self.inputs.insert(Input::Machine(name));
+        }
+    }
+}
+
+impl PathUses {
+    fn add(&mut self, file: &FileUse, checkout: &Checkout) {
+        let old_or_others =
+            |found: &FoundFile| !self.is_written || found.written_at < checkout.began;
+        let has_bytes = file.found.filter(old_or_others).is_some_and(|found| !found.is_folder);
+        match file.access {
+            FileAccess::Open | FileAccess::Run if has_bytes => self.is_read = true,
+            FileAccess::Open | FileAccess::Run | FileAccess::Probe => self.is_probed = true,
+            FileAccess::Write => self.is_written = true,
+            FileAccess::List => {
+                self.is_listed = true;
+                self.shows_names |= !CHOOSERS.contains(&file.program.as_str());
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The files that the commit lacks and that release.yaml asks for, so that `publish` takes them.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use globset::GlobMatcher;
+
+use super::Planned;
+use crate::engine::cache::Places;
+use crate::support::files::normalize;
+use crate::support::pattern::glob;
+
+pub struct Supplied<'a> {
+    places: &'a Places,
+    /// The files that a key, or a command's argument or variable, names outright.
+    named: BTreeSet<PathBuf>,
+    /// Those of `supplied`, for names as `Places` gives them.
+    patterns: Vec<GlobMatcher>,
+}
+
+impl<'a> Supplied<'a> {
+    pub fn new(Planned { facts, plan, .. }: &Planned, places: &'a Places) -> Result<Self> {
+        let found = facts.files.values().flat_map(|found| &found.files);
+        let mut named = BTreeSet::from_iter(facts.templates.keys().cloned());
+        named.extend(found.filter(|file| file.below.is_empty()).map(|file| file.path.clone()));
+        for command in plan.steps.iter().flat_map(|step| step.work.user_commands()) {
+            let call = &command.call;
+            let words = call.argv.iter().chain(call.env.values());
+            // The value of `--key=FILE` counts too.
+            let values = words.map(|word| word.split_once('=').map_or(&**word, |it| it.1));
+            let paths = values.map(|value| normalize(&call.dir.join(value)));
+            named.extend(paths.filter(|path| !path.is_dir()));
+        }
+        let paths = plan.supplied.iter().map(|query| normalize(&query.dir.join(&query.pattern)));
+        let patterns = paths.map(|path| glob(&places.name(&path))).collect::<Result<_>>()?;
+        Ok(Self { places, named, patterns })
+    }
+
+    /// What the manifest calls the supplied file or folder that `path` is or lies in.
+    pub fn name_of(&self, path: &Path) -> Option<String> {
+        let is_listed = |path: &&Path| {
+            self.patterns.iter().any(|pattern| pattern.is_match(self.places.name(path)))
+        };
+        let outermost =
+            path.ancestors().filter(|dir| **dir != self.places.top).filter(is_listed).last();
+        let supplied = outermost.or(self.named.get(path).map(PathBuf::as_path))?;
+        if supplied.starts_with(&self.places.top) {
+            return Some(self.places.name(supplied));
+        }
+        // The manifest is public, and holds no path of this machine.
+        Some(supplied.file_name()?.to_string_lossy().into())
+    }
+}

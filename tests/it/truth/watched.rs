@@ -1,0 +1,264 @@
+//! Whatever a build script, a macro, a command or a hook reads counts, however it finds the file.
+
+use serde_json::json;
+
+use super::builds;
+use crate::cargo::package;
+use crate::support::{Project, program, run};
+
+/// With a watch, and as on a system that has none.
+const BOTH_WAYS: [&str; 2] = ["export CROSSDOCK_NO_WATCH=0", "export CROSSDOCK_NO_WATCH=1"];
+
+/// Its program, dist/acme, is a real one with what `script` prints at its end.
+fn made_by(script: &str, entry: &str, more: &str) -> Project {
+    let project = Project::new(&format!(
+        "project: acme\ntargets: linux/amd64\nbinaries: [{{name: acme, command: [sh, make.sh], {entry}}}]\n\
+         archives: {{format: binary, name_template: acme}}\n{more}"
+    ));
+    project
+        .write("base", program("linux/amd64", "1.0.0"))
+        .write("make.sh", format!("{{ cat base; echo; {script}\n}} > $CROSSDOCK_OUTPUT"))
+        .write(".gitignore", "/dist\n/target\n/build\n*.local\n")
+        .write("data/text", "committed\n");
+    project.tag("v1.0.0");
+    project
+}
+
+/// Releases, and returns the program's last line and what crossdock said.
+#[track_caller]
+fn release(project: &Project, way: &str) -> (String, String) {
+    let said = project.sh(&format!("{way}\n$CROSSDOCK release 2>&1"));
+    (project.sh("tail -n 1 dist/acme").trim().to_owned(), said)
+}
+
+#[track_caller]
+fn is_clean(project: &Project) -> bool {
+    project.manifest()["dirty"] == false
+}
+
+#[test]
+fn a_file_that_inputs_miss_counts_all_the_same() {
+    for way in BOTH_WAYS {
+        let project = made_by("cat $(echo atad | rev)/t*", "inputs: [base]", "");
+        assert_eq!(release(project.write("data/text", "edited"), way).0, "edited");
+        project.sh("git checkout -q .");
+        assert_eq!(release(&project, way).0, "committed");
+        assert!(is_clean(&project));
+        assert!(builds(&project.sh(&format!("{way}; $CROSSDOCK release --json"))).is_empty());
+    }
+}
+
+#[test]
+fn an_ignored_file_makes_a_release_dirty_however_it_is_reached() {
+    for script in [
+        "cat data/*",
+        "tar -c data | cksum",
+        "ls data",
+        "test -e data/key.local && echo there",
+        "ln -s $PWD/data $TMPDIR/link; cat $TMPDIR/link/key.local",
+        "ln data/key.local data/copy.local; cat data/copy.local",
+        "mv data/key.local $TMPDIR/moved; cat $TMPDIR/moved",
+        "echo more >> data/key.local; cat data/key.local",
+        "chmod 600 data/key.local; cat data/key.local",
+        "cd data; cat /proc/self/cwd/key.local",
+        "(cat data/key.local) & wait",
+        "git hash-object data/key.local",
+    ] {
+        let project = made_by(script, "", "");
+        project.write("data/key.local", "secret").sh("mkdir ../tmp; sleep 0.02");
+        let (_, said) = release(&project, "export TMPDIR=$(realpath ../tmp)");
+        assert!(!is_clean(&project), "{script}");
+        assert!(said.contains("data/key.local") && said.contains("`supplied`"), "{script}: {said}");
+    }
+}
+
+#[test]
+fn an_ignored_file_that_nothing_reads_counts_only_where_that_cannot_be_seen() {
+    let project = made_by("cat data/text; git status --short; git describe --tags", "", "");
+    project.write("data/key.local", "secret").write("other.local/.gitignore", "*");
+    release(&project, BOTH_WAYS[0]);
+    assert!(is_clean(&project));
+    project.sh("rm -r .crossdock");
+    let (_, said) = release(&project, BOTH_WAYS[1]);
+    assert!(!is_clean(&project) && said.contains("data/key.local may have gone into"), "{said}");
+}
+
+#[test]
+fn a_command_under_files_and_a_hook_are_watched_too() {
+    for more in [
+        "files: [{name: data.tar, command: [sh, -c, 'tar -cf $CROSSDOCK_OUTPUT data']}]",
+        "hooks: {binary: [{command: [sh, -c, 'cat data/* >> $CROSSDOCK_PATH'], inputs: []}]}",
+        "hooks: {archive: [[sh, -c, 'cat data/* >> $CROSSDOCK_PATH']]}",
+    ] {
+        let project = made_by("true", "", more);
+        release(&project, "");
+        assert!(is_clean(&project), "{more}");
+        let (_, said) = release(project.write("data/key.local", "secret"), "sleep 0.02");
+        assert!(!is_clean(&project) && said.contains("data/key.local"), "{more}: {said}");
+    }
+}
+
+#[test]
+fn what_is_supplied_or_made_by_a_hook_may_be_read() {
+    let hook = "hooks: {before: [[sh, -c, 'mkdir -p build; echo made > build/text']]}";
+    let named = "hooks: {binary: [[cmp, data/key.local, data/key.local]]}";
+    for way in BOTH_WAYS {
+        let project = made_by("cat build/*", "", hook);
+        assert_eq!(release(&project, way).0, "made");
+        assert!(is_clean(&project));
+        for (script, more, supplied) in [
+            ("cat build/*", "supplied: [build/]", "build"),
+            ("cat data/*", "supplied: '**/*.local'", "data/key.local"),
+            ("true", named, "data/key.local"),
+        ] {
+            let project = made_by(script, "", more);
+            let file = if supplied == "build" { "build/text" } else { supplied };
+            release(project.write(file, "given"), &format!("{way}; sleep 0.02"));
+            assert_eq!(project.manifest()["supplied"], json!([supplied]), "{more}");
+        }
+    }
+}
+
+#[test]
+fn what_a_command_left_last_time_may_not_change_its_result() {
+    let project = made_by(
+        "test -e build/copy || { mkdir -p build; cp data/text build/copy; }; cat build/copy",
+        "",
+        "",
+    );
+    for _ in 0..3 {
+        assert_eq!(release(&project, "sleep 0.02").0, "committed");
+        assert!(is_clean(&project));
+    }
+    let (text, said) = release(project.write("data/text", "new").tag("v1.0.1"), "");
+    assert_eq!(text, "committed");
+    assert!(!is_clean(&project) && said.contains("build/copy went into the release"), "{said}");
+
+    let counts = made_by("echo x >> count.local; wc -l < count.local", "", "");
+    assert_eq!((release(&counts, "").0, is_clean(&counts)), ("1".into(), true));
+    assert_eq!((release(&counts, "sleep 0.02").0, is_clean(&counts)), ("2".into(), false));
+}
+
+#[test]
+fn a_tools_cache_is_trusted_only_where_the_tool_has_run() {
+    for (script, is_trusted) in
+        [("cat target/made", false), (": > target/lock; cat target/made", true)]
+    {
+        let project = made_by(script, "", "");
+        project.write("target/CACHEDIR.TAG", "").write("target/made", "old");
+        release(&project, "sleep 0.02");
+        assert_eq!(is_clean(&project), is_trusted, "{script}");
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_server_that_works_for_a_command_may_have_read_anything() {
+    let project = made_by("python3 ask.py", "", "");
+    project.write(
+        "ask.py",
+        "import socket\nclient = socket.socket(socket.AF_UNIX)\nclient.connect('../server')",
+    );
+    let _server = std::os::unix::net::UnixListener::bind(project.path("../server")).unwrap();
+    release(project.tag("v1.0.1"), "");
+    assert!(is_clean(&project));
+    release(project.write("data/key.local", "secret"), "sleep 0.02");
+    assert!(!is_clean(&project));
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn what_cannot_run_under_a_watch_runs_without_one() {
+    let script = "gdb -q -batch -ex run --args cat data/text 2> /dev/null | grep -x committed";
+    let project = made_by(script, "", "");
+    assert_eq!(release(&project, "").0, "committed");
+    assert!(is_clean(&project));
+
+    let rust = package("fn main() { print!(\"{}\", env!(\"TEXT\")) }", "");
+    rust.write("data/text", "committed\n").write("build.rs", format!(
+        r#"fn main() {{
+            let said = std::process::Command::new("sh").args(["-c", {script:?}]).output().unwrap().stdout;
+            print!("cargo:rustc-env=TEXT={{}}", String::from_utf8(said).unwrap());
+        }}"#
+    ));
+    rust.release(&[]);
+    assert_eq!(rust.sh("dist/acme"), "committed");
+}
+
+#[test]
+fn a_server_that_a_command_starts_goes_on_working() {
+    let server = "(until test -e ../go; do sleep 0.02; done; cp data/text ../new; mv ../new ../copy) > /dev/null 2>&1 &";
+    let project = made_by(server, "", "");
+    release(&project, "");
+    let copy = project.sh(
+        "touch ../go; timeout 20 sh -c 'until test -e ../copy; do sleep 0.02; done'; cat ../copy",
+    );
+    assert_eq!(copy, "committed\n");
+}
+
+#[test]
+fn a_script_and_a_macro_depend_on_what_they_read_and_on_nothing_else() {
+    let project = package("fn main() { print!(\"{} {}\", env!(\"TEXT\"), macros::read!()) }", "");
+    project
+        .write(".cargo/config.toml", "env.A_PATH = { value = 'far/script', relative = true }")
+        .write(
+            "build.rs",
+            r#"fn main() {
+            let text = std::fs::read_to_string(std::env::var("A_PATH").unwrap()).unwrap();
+            println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=TEXT={text}");
+        }"#,
+        )
+        .write(
+            "macros/Cargo.toml",
+            "[package]\nname = 'macros'\nedition = '2021'\n[lib]\nproc-macro = true",
+        )
+        .write(
+            "macros/src/lib.rs",
+            r#"#[proc_macro] pub fn read(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
+            let read = |ending| std::fs::read_to_string(format!("far/macro{ending}"));
+            format!("{:?}", read(".local").or(read("")).unwrap()).parse().unwrap()
+        }"#,
+        )
+        .write(".gitignore", "/dist\n*.local\n")
+        .sh("cargo add -q --path macros");
+    let release = |way: &str| {
+        let ran = builds(&project.sh(&format!("{way}; $CROSSDOCK release --json")));
+        (project.sh("dist/acme"), !ran.is_empty())
+    };
+    for way in BOTH_WAYS {
+        for (script, from_macro) in [("a", "a"), ("b", "a"), ("b", "b")] {
+            project.write("far/script", script).write("far/macro", from_macro).commit("next");
+            assert_eq!(release(way), (format!("{script} {from_macro}"), true));
+            assert!(is_clean(&project));
+        }
+        project.write("unread", way).commit("unread");
+        assert_eq!(release(way), ("b b".into(), way == BOTH_WAYS[1]));
+        project.write("far/macro.local", "local").sh("sleep 0.02");
+        assert_eq!(release(way).0, "b local");
+        assert!(!is_clean(&project));
+        project.sh("rm far/macro.local");
+    }
+}
+
+#[test]
+fn a_name_that_only_looks_secret_masks_nothing() {
+    let project = made_by("true", "", "");
+    let mut release = project.command(&["release"]);
+    let said = run(release.env("BYPASS_MODE", "make").env("TOKEN_STORE", "linux")).ok().stderr;
+    assert!(said.contains("make acme for linux/amd64"), "{said}");
+}
+
+#[test]
+fn a_failure_keeps_its_target_beside_an_empty_submodule() {
+    let project = made_by("exit 1", "", "");
+    project.write("../sub/page", "").sh(
+        "(cd ../sub; git init -q; git add -A; git commit -qm first)
+         git -c protocol.file.allow=always submodule -q add ../sub sub; git commit -qm sub; git submodule -q deinit sub",
+    );
+    project.run(&["release", "--report", "../report.json"]).fails(1, &["sub is not checked out"]);
+    let report = project.read("../report.json");
+    assert!(
+        report.contains("\"make acme for linux/amd64\"") && report.contains("\"linux/amd64\""),
+        "{report}"
+    );
+}
