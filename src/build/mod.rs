@@ -86,6 +86,20 @@ impl Built {
 /// A build's failure, with the next step if it lacks a Linux library.
 fn library_advice(said: &str, platform: &Platform) -> Option<anyhow::Error> {
     let has_glibc = platform.libc != Libc::Musl;
+    if said.contains(shim::LACKS_LIBSTDCXX) {
+        let first =
+            said.lines().find(|line| line.contains("undefined symbol: ") && line.contains("std::"));
+        let step = if has_glibc {
+            "add `debian: {suite: bookworm, libraries: [libstdc++6]}` to release.yaml, or that name to its \
+             `libraries`, and run `crossdock lock`"
+        } else {
+            "Debian has none for musl, so compile that C++ as a part of the build"
+        };
+        return Some(anyhow::anyhow!(
+            "{}\nit links C++ that g++ has compiled, which needs GNU's libstdc++, and zig has only LLVM's libc++; {step}",
+            first.unwrap_or_default().trim()
+        ));
+    }
     let advice = match crate::debian::known::advice(said, &platform.target, has_glibc)? {
         _ if platform.toolchain == Toolchain::Host => return None,
         // Once the target has its libraries, so does an image or an apk.

@@ -7,7 +7,7 @@ use crate::peers;
 
 const ARCHIVE: &str = "https://deb.debian.org/debian";
 /// What the tests lock, and all that those need.
-const PACKAGES: &str = "base-files debian-archive-keyring gcc-12-base jq libc6 libgcc-s1 libjq1 libonig5 libssl-dev libssl3 zlib1g zlib1g-dev";
+const PACKAGES: &str = "base-files debian-archive-keyring gcc-12-base jq libc6 libgcc-s1 libjq1 libonig5 libssl-dev libssl3 libstdc++6 zlib1g zlib1g-dev";
 
 pub fn prepare(sh: &Shell) -> Result<()> {
     let (root, note) = (peers::home(sh).join("debian"), peers::home(sh).join("debian.txt"));

@@ -8,6 +8,8 @@ use crate::model::target::apple::Library;
 
 /// Starts each line that the linker has for the user, among all that the compiler prints.
 pub const SAYS: &str = "crossdock: ";
+/// Starts the line that follows a failure of the C compiler, and that ends in a Cargo package's name.
+pub const C_OF_PACKAGE: &str = "crossdock could not compile this C for ";
 
 /// The system's headers, of which zig has only the commoner.
 const SYSTEM_HEADERS: &str = "sys/ mach/ mach-o/ net/ netinet/ netinet6/ bsm/ libkern/ os/ objc/ xpc/ \
@@ -42,9 +44,11 @@ pub fn advice(
         ));
     }
     let what = output.lines().find_map(needed)?;
-    let crate_name = quoted(output, "failed to run custom build command for `", '`');
+    // A script may try the compiler on files of its own, so the last failure is the one that counts.
+    let crate_name =
+        output.lines().rev().find_map(|line| Some(line.split_once(C_OF_PACKAGE)?.1.trim()));
     let go_package = output.lines().find_map(|line| line.strip_prefix("# "));
-    let package = crate_name.and_then(|id| id.split(' ').next()).or(go_package);
+    let package = crate_name.or(go_package);
     let origin = package.and_then(origin).map(|text| format!("\n{text}"));
     Some(anyhow!(
         "{} needs {what}, which only Apple's SDK has{}\n\

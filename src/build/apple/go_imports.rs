@@ -12,7 +12,8 @@ const CALLERS: [&str; 2] = ["src/crypto/x509/internal/macos", "src/internal/sysc
 
 pub fn add(goroot: &Path, imports: &mut Imports) -> Result<()> {
     for package in CALLERS {
-        for file in fs_err::read_dir(goroot.join(package))? {
+        // Where a later Go has moved a package, the table still has the symbols that are known now.
+        for file in std::fs::read_dir(goroot.join(package)).into_iter().flatten() {
             let path = file?.path();
             if path.extension().is_some_and(|extension| extension == "go") {
                 for (symbol, library) in fs_err::read_to_string(path)?.lines().filter_map(import) {

@@ -13,7 +13,7 @@ pub mod unwind;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use advice::advice;
+pub use advice::{C_OF_PACKAGE, advice};
 
 /// Symbols in C's spelling, by their library's path on a Mac.
 type Imports = BTreeMap<String, BTreeSet<String>>;

@@ -1,12 +1,14 @@
 //! zig as the C compiler and linker of Cargo and Go, with what a system's own would do by default.
 
 use std::io::Write;
-use std::process::Command;
+use std::path::Path;
+use std::process::{Command, Output};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use cargo_zigbuild::Zig;
 
-use super::{SETTINGS_VARIABLE, ShimSettings, exit_as, response, set_variable};
+use super::gcc_flags::{self, ObjectFormat, Translated};
+use super::{SETTINGS_VARIABLE, ShimSettings, exit_as, processor_flags, response, set_variable};
 use crate::build::apple;
 use crate::model::target::zig::AVX_512;
 use crate::support::variables::variable;
@@ -18,87 +20,121 @@ const HEADER_ROOM: &str = "-Wl,-headerpad,0x100";
 pub const RUNTIMES_SCRIPT: &str =
     "SECTIONS { /DISCARD/ : { *zig-*-cache?o?*(.debug_*) } } INSERT AFTER .text;\n";
 
-/// `driver` is `cc` or `c++`. cargo-zigbuild turns rustc's and cc's flags into zig's.
-pub fn for_cargo(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Result<()> {
-    let (is_long, scratch) = (response::expand(&mut args)?, std::cell::OnceCell::new());
-    let fit = |args: &[String]| {
-        if !is_long {
-            return Ok(args.to_vec());
-        }
-        let dir = scratch.get_or_init(tempfile::tempdir).as_ref().ok();
-        response::shorten(args, dir.context("cannot make a temporary folder")?.path())
-    };
-    if !adjust(&mut args, settings) {
-        Zig::Cc { args: Vec::new() }.execute_compiler(driver, &fit(&args)?)?;
-        return mend_object(&args);
-    }
-    // In a process of its own, since cargo-zigbuild ends the one that it fails in.
-    link_with_stubs(args, settings, |args| {
-        let mut zig = Command::new(std::env::current_exe()?);
-        zig.args(["zig", driver, "--"]).args(fit(args)?).env_remove(SETTINGS_VARIABLE);
-        Ok(zig)
-    })
-}
+/// Follows the words of a link that failed for want of GNU's C++ library.
+pub const LACKS_LIBSTDCXX: &str = "crossdock: this needs GNU's libstdc++";
 
 /// What crossdock does under the name `CGO_CC`. The first argument is `cc` or `c++`.
 pub fn for_cgo(mut args: Vec<String>) -> Result<()> {
-    let settings = ShimSettings::given()?.context("this runs only as a part of a release")?;
-    let zig = |args: &[String]| {
-        let mut zig = cargo_zigbuild::Zig::command()?;
-        zig.args(args);
-        Ok(zig)
-    };
-    response::expand(&mut args)?;
-    if let Some(sdk) = variable(&["SDKROOT"]).filter(|_| target(&args).contains("-macos")) {
-        args.extend([format!("-F{sdk}/System/Library/Frameworks"), format!("-L{sdk}/usr/lib")]);
-        args.extend(["-idirafter".into(), format!("{sdk}/usr/include")]);
-    }
-    if adjust(&mut args, &settings) {
-        return link_with_stubs(args, &settings, zig);
-    }
-    let status = zig(&args)?.status()?;
-    if status.success() { mend_object(&args) } else { exit_as(status) }
+    let settings = ShimSettings::given()?.filter(|_| !args.is_empty());
+    let settings = settings.context("this runs only as a part of a release")?;
+    // cargo-zigbuild asks for this only to mend what a very old rustc passes.
+    set_variable("CARGO_ZIGBUILD_RUSTC_VERSION", env!("CARGO_PKG_RUST_VERSION").to_owned() + ".0");
+    let driver = args.remove(0);
+    run(&driver, args, &settings)
 }
 
-fn mend_object(args: &[String]) -> Result<()> {
-    let compiles = target(args).contains("-macos") && has(args, &["-c"]);
-    match value_of("-o", args) {
-        Some(object) if compiles => apple::unwind::mend(object.as_ref()),
+/// `driver` is `cc` or `c++`. Once the flags are crossdock's, cargo-zigbuild hands them to zig.
+pub fn run(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Result<()> {
+    let is_long = response::expand(&mut args)?;
+    let target = value_of("-target", &args).cloned().unwrap_or_default();
+    let format = ObjectFormat::of(&target);
+    let links = has(&args, &["-o"]) && !has(&args, &["-c", "-E", "-S", "-M", "-MM"]);
+    // On a Mac, rustc finds the SDK and names it here.
+    let lacks_sdk = format == ObjectFormat::MachO && variable(&["SDKROOT"]).is_none();
+    if links && target.contains("-linux-gnu") && has(&args, &["-static", "-static-pie"]) {
+        bail!("zig can't honour -static with glibc; use a musl target, or `toolchain: host`");
+    }
+    let args = processor_flags::translate(args, &target, settings.processor.as_deref())?;
+    let Translated { mut args, for_linker } = gcc_flags::translate(args, format)?;
+
+    let mut more = compiler_flags(&mut args, &target, settings);
+    if lacks_sdk {
+        more.extend(["-idirafter".into(), settings.tools.apple_headers().display().to_string()]);
+    }
+    more.extend(settings.libraries.iter().flat_map(|folders| folders.flags(&mut args, links)));
+    let scratch = if links || is_long { Some(tempfile::tempdir()?) } else { None };
+    if let Some(scratch) = scratch.as_ref().filter(|_| links) {
+        more.extend(link_flags(&args, &for_linker, format, settings, scratch.path())?);
+    }
+    // What follows `--` is files.
+    let end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
+    args.splice(end..end, more);
+
+    let fit = |args: &[String]| match &scratch {
+        Some(scratch) if is_long => response::shorten(args, scratch.path()),
+        _ => Ok(args.to_vec()),
+    };
+    // cargo-zigbuild ends the process that it fails in, so a failure that must be looked at, or
+    // cleaned up after, has a process of its own.
+    let apart = |args: &[String]| {
+        let mut zig = Command::new(std::env::current_exe()?);
+        zig.args(["zig", driver, "--"]).args(fit(args)?).env_remove(SETTINGS_VARIABLE);
+        anyhow::Ok(zig)
+    };
+    let link = |args: &[String]| Ok(apart(args)?.output()?);
+    if links {
+        let linked = match format {
+            ObjectFormat::MachO if lacks_sdk => apple::link::run(args, &settings.apple, link)?,
+            ObjectFormat::Elf => link_elf(args, settings, link)?,
+            _ => link(&args)?,
+        };
+        drop(scratch);
+        std::io::stdout().write_all(&linked.stdout)?;
+        std::io::stderr().write_all(&linked.stderr)?;
+        exit_as(linked.status);
+    }
+    if !lacks_sdk {
+        Zig::Cc { args: Vec::new() }.execute_compiler(driver, &fit(&args)?)?;
+    } else if let status = apart(&args)?.status()?
+        && !status.success()
+    {
+        if let Some(package) = variable(&["CARGO_PKG_NAME"]) {
+            writeln!(std::io::stderr(), "{}{package}", apple::C_OF_PACKAGE)?;
+        }
+        exit_as(status);
+    }
+    match value_of("-o", &args) {
+        Some(object) if format == ObjectFormat::MachO && has(&args, &["-c"]) => {
+            apple::unwind::mend(object.as_ref())
+        }
         _ => Ok(()),
     }
 }
 
-fn link_with_stubs(
-    args: Vec<String>,
+/// zig takes `-lstdc++` for its own libc++. That serves the C++ that it has compiled, and not what
+/// g++ has, so a link that misses the standard library's symbols is tried again with Debian's.
+fn link_elf(
+    mut args: Vec<String>,
     settings: &ShimSettings,
-    zig: impl Fn(&[String]) -> Result<Command>,
-) -> Result<()> {
-    let linked = apple::link::run(args, &settings.apple, |args| Ok(zig(args)?.output()?))?;
-    std::io::stdout().write_all(&linked.stdout)?;
-    std::io::stderr().write_all(&linked.stderr)?;
-    if linked.status.success() { Ok(()) } else { exit_as(linked.status) }
-}
-
-fn target(args: &[String]) -> String {
-    value_of("-target", args).cloned().unwrap_or_default()
+    link: impl Fn(&[String]) -> Result<Output>,
+) -> Result<Output> {
+    let mut first = link(&args)?;
+    let said = String::from_utf8_lossy(&first.stderr);
+    let is_gnus = |line: &str| {
+        line.contains("undefined symbol: ") && line.contains("std::") && !line.contains("std::__1")
+    };
+    if first.status.success() || !has(&args, &["-lstdc++"]) || !said.lines().any(is_gnus) {
+        return Ok(first);
+    }
+    let libraries = settings.libraries.as_ref();
+    let Some(files) = libraries.and_then(|folders| folders.gnu_cxx_runtime()) else {
+        writeln!(first.stderr, "{LACKS_LIBSTDCXX}")?;
+        return Ok(first);
+    };
+    args.retain(|arg| arg != "-lstdc++");
+    args.extend(files.iter().map(|path| path.display().to_string()));
+    link(&args)
 }
 
 fn value_of<'a>(flag: &str, args: &'a [String]) -> Option<&'a String> {
     args.iter().skip_while(|arg| *arg != flag).nth(1)
 }
 
-/// Returns whether this is a link that needs stubs of Apple's libraries.
-fn adjust(args: &mut Vec<String>, settings: &ShimSettings) -> bool {
-    let target = target(args);
-    // On a Mac, rustc finds the SDK and names it here.
-    let lacks_sdk = target.contains("-macos") && variable(&["SDKROOT"]).is_none();
-    let links = has(args, &["-o"]) && !has(args, &["-c", "-E", "-S", "-M", "-MM"]);
-    if !settings.native {
-        args.retain(|arg| !["-march=native", "-mcpu=native", "-mtune=native"].contains(&&**arg));
-    }
+/// Returns the flags to add at the end.
+fn compiler_flags(args: &mut Vec<String>, target: &str, settings: &ShimSettings) -> Vec<String> {
     if has(args, &["-c", "-E"]) && target.starts_with("x86_64-") {
         // Before the caller's own flags, which may turn it off.
-        let after_target = args.iter().position(|arg| *arg == target).map_or(0, |at| at + 1);
+        let after_target = args.iter().position(|arg| arg == target).map_or(0, |at| at + 1);
         args.insert(after_target, AVX_512.into());
     }
     // The date is fixed, so it does not keep a build from being repeated.
@@ -109,45 +145,53 @@ fn adjust(args: &mut Vec<String>, settings: &ShimSettings) -> bool {
         // With TARGET_OS_MAC always defined, older zlib and libpng take the system for Mac OS 9.
         more.push("-fno-define-target-os-macros".into());
     }
-    if lacks_sdk {
-        more.extend(["-idirafter".into(), settings.tools.apple_headers().display().to_string()]);
-    }
     if target.contains("-windows") && has(args, &["-c"]) && has(args, &["-g"]) {
         // As Rust's and Go's own, and not CodeView.
         more.push("-gdwarf32".into());
     }
-    more.extend(settings.libraries.iter().flat_map(|folders| folders.flags(args, links)));
-    if links {
-        more.extend(link_flags(args, &target, settings));
-    }
-    // What follows `--` is files.
-    let end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
-    args.splice(end..end, more);
-    links && lacks_sdk
+    more
 }
 
-fn link_flags(args: &[String], target: &str, settings: &ShimSettings) -> Vec<String> {
+/// `for_linker` are the flags that zig must not see.
+fn link_flags(
+    args: &[String],
+    for_linker: &[String],
+    format: ObjectFormat,
+    settings: &ShimSettings,
+    scratch: &Path,
+) -> Result<Vec<String>> {
     let has_part = |part: &str| args.iter().any(|arg| arg.starts_with('-') && arg.contains(part));
     let strips = has(args, &["-s", "-Wl,-s", "-Wl,-S", "-Wl,--strip-all", "-Wl,--strip-debug"]);
     let mut flags = Vec::new();
-    if target.contains("-macos") {
-        flags.extend((!has_part("-headerpad")).then(|| HEADER_ROOM.into()));
-    } else if target.contains("-windows") {
-        // Told to keep symbols, zig builds MinGW's runtime once more and writes a PDB, whose digest
-        // covers this machine's paths. So only lld is told, through the variable that it reads.
-        let symbols = if strips { "" } else { " -debug:dwarf -opt:ref,icf" };
-        set_variable("_LINK_", format!("-build-id{symbols}"));
-        flags.push("-s".into());
-    } else if !target.starts_with("wasm") {
-        flags.extend((!has_part("--build-id")).then(|| "-Wl,--build-id=sha1".into()));
-        if strips {
-            // zig goes by the last of `-s` and `-g`.
+    match format {
+        ObjectFormat::MachO => flags.extend((!has_part("-headerpad")).then(|| HEADER_ROOM.into())),
+        ObjectFormat::Pe => {
+            // Told to keep symbols, zig builds MinGW's runtime once more and writes a PDB, whose digest
+            // covers this machine's paths. So only lld is told, through the variable that it reads.
+            let symbols = if strips { "" } else { " -debug:dwarf -opt:ref,icf" };
+            set_variable("_LINK_", format!("-build-id{symbols} {}", for_linker.join(" ")));
             flags.push("-s".into());
-        } else if !has_part("-T,") && !has(args, &["-T"]) && !has_part("--script") {
-            flags.extend(["-T".into(), settings.tools.runtimes_script().display().to_string()]);
         }
+        ObjectFormat::Elf => {
+            flags.extend((!has_part("--build-id")).then(|| "-Wl,--build-id=sha1".into()));
+            if strips {
+                // zig goes by the last of `-s` and `-g`.
+                flags.push("-s".into());
+            } else if !has_part("-T,") && !has_part("--script") {
+                flags.extend(["-T".into(), settings.tools.runtimes_script().display().to_string()]);
+            }
+            if !for_linker.is_empty() {
+                // zig hands lld this symbol's name as it is, and lld reads it as a file of arguments.
+                let file = scratch.join("for-lld");
+                let words =
+                    for_linker.iter().map(|word| word.replace('\\', "\\\\").replace(' ', "\\ "));
+                fs_err::write(&file, format!("_init {}", Vec::from_iter(words).join(" ")))?;
+                flags.push(format!("-Wl,-u,@{}", file.display()));
+            }
+        }
+        ObjectFormat::Wasm => {}
     }
-    flags
+    Ok(flags)
 }
 
 fn has(args: &[String], flags: &[&str]) -> bool {

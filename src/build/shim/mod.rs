@@ -5,7 +5,9 @@
 
 mod cargo;
 mod cc;
+mod gcc_flags;
 mod pkg_config;
+mod processor_flags;
 mod response;
 mod rustc;
 mod sysroot;
@@ -22,6 +24,7 @@ use clap::Parser;
 use serde::{Deserialize, Serialize};
 
 pub use cargo::{CargoCall, are_the_targets};
+pub use cc::LACKS_LIBSTDCXX;
 pub use pkg_config::NAME as PKG_CONFIG;
 pub use rustc::Compilation;
 pub use sysroot::names_system_folder;
@@ -51,8 +54,8 @@ pub struct ShimSettings {
     tools: ShimFolder,
     /// `FROM=TO`, for paths in the output. Where two match, the later counts.
     remaps: Vec<String>,
-    /// release.yaml asks for the processor of the machine that builds.
-    native: bool,
+    /// The one that release.yaml chooses, which then stands in for `-march=native`.
+    processor: Option<String>,
     pub apple: Evidence,
     libraries: Option<sysroot::LibraryFolders>,
 }
@@ -73,11 +76,7 @@ impl ShimSettings {
             tools,
             libraries: sysroot.map(|it| sysroot::LibraryFolders::new(it, platform, call)),
             remaps: remap_flags(&remaps),
-            native: call
-                .argv
-                .iter()
-                .chain(call.env.values())
-                .any(|text| ["cpu=native", "-march=native"].iter().any(|flag| text.contains(flag))),
+            processor: chosen_processor(call),
             apple: Evidence { written: platform.apple_symbols.clone(), ..Evidence::default() },
         }
     }
@@ -90,6 +89,16 @@ impl ShimSettings {
     fn given() -> Result<Option<Self>> {
         Ok(variable(&[SETTINGS_VARIABLE]).map(|json| serde_json::from_str(&json)).transpose()?)
     }
+}
+
+/// The processor in a build's own variables for C, or `native` if it asks rustc for that.
+fn chosen_processor(call: &Invocation) -> Option<String> {
+    let words =
+        Vec::from_iter(call.argv.iter().chain(call.env.values()).flat_map(|it| it.split(' ')));
+    let named =
+        words.iter().rev().find_map(|it| it.strip_prefix("-march=").or(it.strip_prefix("-mcpu=")));
+    let is_native = words.iter().any(|word| word.contains("cpu=native"));
+    named.or(is_native.then_some("native")).map(String::from)
 }
 
 /// The folder of the stand-in headers, and of crossdock under its other names.
@@ -158,6 +167,8 @@ pub fn remap_flags(remaps: &BTreeMap<PathBuf, String>) -> Vec<String> {
 pub fn edition() -> Digest {
     let sources = [
         include_str!("cc.rs"),
+        include_str!("gcc_flags.rs"),
+        include_str!("processor_flags.rs"),
         include_str!("sysroot.rs"),
         include_str!("../apple/unwind.rs"),
         env!("CARGO_PKG_VERSION"),
@@ -197,8 +208,8 @@ pub fn intercept() -> Option<Result<()>> {
 fn zig(tool: Zig) -> Result<()> {
     set_variable("SOURCE_DATE_EPOCH", FIXED_TIME);
     match (tool, ShimSettings::given()?) {
-        (Zig::Cc { args }, Some(settings)) => cc::for_cargo("cc", args, &settings),
-        (Zig::Cxx { args }, Some(settings)) => cc::for_cargo("c++", args, &settings),
+        (Zig::Cc { args }, Some(settings)) => cc::run("cc", args, &settings),
+        (Zig::Cxx { args }, Some(settings)) => cc::run("c++", args, &settings),
         (tool, _) => tool.execute(),
     }
 }

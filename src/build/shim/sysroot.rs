@@ -66,6 +66,15 @@ impl LibraryFolders {
         flags
     }
 
+    /// libstdc++ and the unwinder that it uses, if both are there.
+    pub fn gnu_cxx_runtime(&self) -> Option<[PathBuf; 2]> {
+        let find = |name: &str| {
+            let folders = ["usr/lib", "lib"].into_iter().flat_map(|folder| self.both(folder));
+            folders.map(|dir| dir.join(name)).find(|path| path.is_file())
+        };
+        Some([find("libstdc++.so.6")?, find("libgcc_s.so.1")?])
+    }
+
     /// What pkg-config is run with. A build script reads the paths that it is told; Go only passes
     /// them on, and would keep them in the program.
     pub fn pkg_config_env(&self, for_cargo: bool) -> Result<[(&str, std::ffi::OsString); 3]> {

@@ -74,3 +74,24 @@ fn init_names_the_package_of_a_known_crate() {
     );
     assert!(init.stdout.contains("crossdock lock"), "{}", init.stdout);
 }
+
+#[test]
+#[ignore = "needs go, g++ and Debian's files"]
+fn an_archive_that_gxx_made_is_linked_with_debians_libstdcxx() {
+    let project = with_zlib("linux/amd64", "glibc: 2.36\n");
+    let main = "package main\n\n// #cgo LDFLAGS: ${SRCDIR}/lib/libmade.a -lstdc++\n// int answer(int);\nimport \"C\"\n\n\
+        var version string\n\nfunc main() { println(version, C.answer(12)) }\n";
+    let made = "#include <stdexcept>\n#include <string>\nextern \"C\" int answer(int n) {\n\
+        try { throw std::runtime_error(std::to_string(n) + \"3\"); }\n\
+        catch (const std::exception &e) { return std::string(e.what()).size(); }\n}\n";
+    project.write("main.go", main).write("lib/made.cc", made);
+    project.sh("cd lib; g++ -O1 -fPIC -c made.cc; ar crs libmade.a made.o");
+    let said =
+        project.tag("v0.9.0").run(&["release"]).fails(1, &["GNU's libstdc++", "[libstdc++6]"]);
+    assert!(said.stderr.len() < 1000, "{}", said.stderr);
+
+    let (_mirror, debian) = bookworm("libraries: [libstdc++6]");
+    project.write("release.yaml", project.read("release.yaml") + &debian).run(&["lock"]).ok();
+    project.tag("v1.0.0").release(&[]);
+    assert_eq!(project.sh("tar -xf dist/*.tar.gz -C ..; ../acme 2>&1"), "1.0.0 3\n");
+}

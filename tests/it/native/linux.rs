@@ -22,7 +22,10 @@ fn c_gets_a_fixed_date_and_never_this_machines_processor() {
         r#"unsafe extern "C" { fn said() -> *const std::ffi::c_char; }
         fn main() { print!("{:?}", unsafe { std::ffi::CStr::from_ptr(said()) }) }"#,
     );
-    project.write("build.rs", COMPILES_C.replace(".file", r#".flag("-march=native").file"#));
+    project.write(
+        "build.rs",
+        COMPILES_C.replace(".file", r#".flag_if_supported("-march=native").file"#),
+    );
     project.write(
         "release.yaml",
         project.read("release.yaml").replace("cargo:", "env: {TLS: a=native}, cargo:"),

@@ -2,6 +2,7 @@
 
 mod apple;
 mod cpu;
+mod flags;
 mod linux;
 mod symbols;
 mod windows;

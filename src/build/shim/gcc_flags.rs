@@ -1,0 +1,244 @@
+//! The flags of gcc and its linkers that zig or cargo-zigbuild would pass over without a word.
+//!
+//! Each is put in words that are honoured, or refused by its name. zig itself refuses a flag that it
+//! does not know at all.
+
+use std::collections::VecDeque;
+
+use anyhow::{Result, bail};
+
+/// The flags that ELF's lld is given behind zig's back. A `=` ends those that take a value.
+const FOR_ELF_LLD: &str = "--version-script= --dynamic-list= --export-dynamic-symbol= --wrap= \
+    --defsym= --exclude-libs= --icf= --allow-multiple-definition --no-eh-frame-hdr --discard-all -x \
+    --no-undefined-version --undefined-version --no-rosegment --fix-cortex-a53-843419";
+/// The same for Windows, with lld-link's spelling.
+const FOR_PE_LLD: [(&str, &str); 3] = [
+    ("--export-all-symbols", "-export-all-symbols"),
+    ("--large-address-aware", "-largeaddressaware"),
+    ("--no-gc-sections", "-opt:noref"),
+];
+const PE_VERSIONS: [&str; 4] = [
+    "--major-os-version",
+    "--minor-os-version",
+    "--major-subsystem-version",
+    "--minor-subsystem-version",
+];
+/// Go gives this script to any linker that it does not know for lld, which needs none.
+const GOS_SCRIPT: &str = "fix_debug_gdb_scripts.ld";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ObjectFormat {
+    Elf,
+    Pe,
+    MachO,
+    Wasm,
+}
+
+impl ObjectFormat {
+    /// `target` is zig's name for it.
+    pub fn of(target: &str) -> Self {
+        match target {
+            _ if target.contains("-macos") => Self::MachO,
+            _ if target.contains("-windows") => Self::Pe,
+            _ if target.starts_with("wasm") => Self::Wasm,
+            _ => Self::Elf,
+        }
+    }
+}
+
+pub struct Translated {
+    pub args: Vec<String>,
+    /// The flags that the linker must be given directly, in its own words.
+    pub for_linker: Vec<String>,
+}
+
+struct Translation {
+    format: ObjectFormat,
+    makes_library: bool,
+    pending: VecDeque<String>,
+    done: Translated,
+    subsystem: String,
+    /// Those of `PE_VERSIONS`.
+    versions: [Option<String>; 4],
+}
+
+pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> {
+    let makes_library =
+        args.iter().any(|arg| ["-shared", "-dynamiclib", "-bundle"].contains(&&**arg));
+    let level = args
+        .iter()
+        .rfind(|arg| arg.starts_with("-O") && *arg != "-ObjC" && *arg != "-ObjC++")
+        .cloned();
+    let guard =
+        args.iter().rfind(|arg| arg.starts_with("-f") && arg.contains("stack-protector")).cloned();
+    let mut translation = Translation {
+        format,
+        makes_library,
+        pending: args.into(),
+        // zig defines it whenever it optimises, which turns every `assert` off.
+        done: Translated { args: vec!["-UNDEBUG".into()], for_linker: Vec::new() },
+        subsystem: "console".into(),
+        versions: Default::default(),
+    };
+    // zig has one level for speed and one for size, and one way to guard the stack.
+    match level.as_deref() {
+        Some(level @ ("-O1" | "-O3" | "-Og" | "-Oz")) => translation.add(["-Xclang", level]),
+        Some("-O4") => translation.add(["-Xclang", "-O3"]),
+        Some("-Ofast") => translation.add(["-Xclang", "-O3", "-ffast-math"]),
+        _ => {}
+    }
+    if guard.as_deref() == Some("-fstack-protector-all") {
+        translation.add(["-Xclang", "-stack-protector", "-Xclang", "3"]);
+    }
+    while let Some(arg) = translation.pending.pop_front() {
+        translation.add_drivers(arg)?;
+    }
+    Ok(translation.finish())
+}
+
+impl Translation {
+    fn add<'a>(&mut self, words: impl IntoIterator<Item = &'a str>) {
+        self.done.args.extend(words.into_iter().map(String::from));
+    }
+
+    fn add_drivers(&mut self, arg: String) -> Result<()> {
+        let is_pe = self.format == ObjectFormat::Pe;
+        match arg.as_str() {
+            "-O" => self.add(["-O1"]),
+            "-mwindows" if is_pe => {
+                self.add(["-lgdi32", "-lcomdlg32"]);
+                self.add_linkers("--subsystem,windows")?;
+            }
+            "-mconsole" if is_pe => self.add_linkers("--subsystem,console")?,
+            "-mfix-cortex-a53-843419" => self.add_linkers("--fix-cortex-a53-843419")?,
+            "-u" | "-T" => {
+                let value = self.pending.pop_front().unwrap_or_default();
+                self.add_linkers(&format!("{arg},{value}"))?;
+            }
+            "-Xlinker" if self.pending.front().is_some_and(|word| !word.contains(',')) => {
+                let word = self.pending.pop_front().unwrap_or_default();
+                self.add_linkers(&word)?;
+            }
+            // The next word is a name or another tool's flag.
+            "-o" | "-Xclang" | "-Xassembler" | "-Xpreprocessor" | "-Xlinker" => {
+                self.done.args.push(arg);
+                self.done.args.extend(self.pending.pop_front());
+            }
+            _ if arg.starts_with("-Wl,") => self.add_linkers(&arg["-Wl,".len()..])?,
+            _ if arg.starts_with("-Wp,") && !arg.starts_with("-Wp,-M") => {
+                self.add(arg.split(',').skip(1).flat_map(|word| ["-Xpreprocessor", word]));
+            }
+            _ => self.done.args.push(arg),
+        }
+        Ok(())
+    }
+
+    /// `list` has commas between its words.
+    fn add_linkers(&mut self, list: &str) -> Result<()> {
+        let mut words = VecDeque::from_iter(list.split(',').map(String::from));
+        let mut kept = Vec::new();
+        while let Some(word) = words.pop_front() {
+            let (name, joined) =
+                word.split_once('=').map_or((&*word, None), |(name, it)| (name, Some(it)));
+            let mut value = |pending: &mut VecDeque<String>| {
+                joined
+                    .map(String::from)
+                    .or_else(|| words.pop_front())
+                    .unwrap_or_else(|| next_word(pending))
+            };
+            let is_lld_s = |flag: &str| FOR_ELF_LLD.split_whitespace().any(|known| known == flag);
+            let for_pe = FOR_PE_LLD.iter().find(|(gnu, _)| *gnu == name);
+            let version = PE_VERSIONS.iter().position(|flag| *flag == name);
+            match (self.format, name) {
+                (ObjectFormat::Elf, _) if is_lld_s(name) => self.done.for_linker.push(word),
+                (ObjectFormat::Elf, _) if is_lld_s(&format!("{name}=")) && !self.makes_library => {
+                    self.done.for_linker.push(format!("{name}={}", value(&mut self.pending)));
+                }
+                (ObjectFormat::Pe, "--subsystem") => {
+                    self.subsystem = value(&mut self.pending);
+                    kept.push(format!("{name},{}", self.subsystem));
+                }
+                (ObjectFormat::Pe, "-T" | "--script" | "--version-script") => {
+                    if !value(&mut self.pending).ends_with(GOS_SCRIPT) {
+                        bail!(
+                            "the linker for Windows takes no {name}; remove it, or use `toolchain: host`"
+                        );
+                    }
+                }
+                (ObjectFormat::Pe, _) if for_pe.is_some() || version.is_some() => {
+                    self.done.for_linker.extend(for_pe.map(|(_, own)| (*own).to_owned()));
+                    if let Some(at) = version {
+                        self.versions[at] = Some(value(&mut self.pending));
+                    }
+                }
+                (ObjectFormat::MachO, "-ObjC") => self.add(["-ObjC"]),
+                // rustc gives one for each library, whose exports no program of the release uses.
+                (ObjectFormat::MachO, "-exported_symbols_list") if !self.makes_library => {
+                    bail!(
+                        "zig's linker for darwin takes no {name}; remove it, or use `toolchain: host`"
+                    )
+                }
+                _ => kept.push(word),
+            }
+        }
+        if !kept.is_empty() {
+            self.done.args.push(format!("-Wl,{}", kept.join(",")));
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Translated {
+        let number = |major: &Option<String>, minor: &Option<String>| {
+            Some(format!("{}.{}", major.as_ref()?, minor.as_deref().unwrap_or("0")))
+        };
+        let [os_major, os_minor, major, minor] = &self.versions;
+        let subsystem =
+            number(major, minor).map(|it| format!("-subsystem:{},{it}", self.subsystem));
+        let os = number(os_major, os_minor).map(|it| format!("-osversion:{it}"));
+        self.done.for_linker.extend(subsystem.into_iter().chain(os));
+        self.done
+    }
+}
+
+/// The linker's next word, where that is in the driver's next argument.
+fn next_word(pending: &mut VecDeque<String>) -> String {
+    let arg = pending.pop_front().unwrap_or_default();
+    if arg == "-Xlinker" {
+        return pending.pop_front().unwrap_or_default();
+    }
+    let list = arg.strip_prefix("-Wl,").unwrap_or(&arg);
+    let (word, rest) = list.split_once(',').unwrap_or((list, ""));
+    if !rest.is_empty() {
+        pending.push_front(format!("-Wl,{rest}"));
+    }
+    word.to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ObjectFormat::{Elf, MachO, Pe};
+    use super::*;
+
+    #[test]
+    fn a_flag_is_found_however_it_is_passed() {
+        for (format, given, args, for_linker) in [
+            (Elf, "-Wl,-z,now,--wrap,f,-s", "-Wl,-z,now,-s", "--wrap=f"),
+            (Elf, "-Xlinker --dynamic-list -Xlinker l -u f", "-Wl,-u,f", "--dynamic-list=l"),
+            (Elf, "-Wl,--version-script -Wl,v,-s -o -u", "-Wl,-s -o -u", "--version-script=v"),
+            (Elf, "-Wp,-DA=1,-UB", "-Xpreprocessor -DA=1 -Xpreprocessor -UB", ""),
+            (
+                Pe,
+                "-Wl,--subsystem,windows,--major-subsystem-version=6",
+                "-Wl,--subsystem,windows",
+                "-subsystem:windows,6.0",
+            ),
+            (MachO, "-Wl,-ObjC", "-ObjC", ""),
+        ] {
+            let done = translate(given.split(' ').map(String::from).collect(), format).unwrap();
+            assert_eq!(
+                (&*done.args[1..].join(" "), &*done.for_linker.join(" ")),
+                (args, for_linker)
+            );
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! gcc's flags mean the same through cgo and through Cargo, or are refused by name.
+
+use super::{COMPILES_C, cgo_main, config, go, rust_with};
+use crate::support::Project;
+
+const CALLS_C: &str = "unsafe extern \"C\" { fn answer() -> i32; } fn main() { println!(\"{}\", unsafe { answer() }) }";
+
+/// A project of each kind whose C, in a.c, gets `cflags`, and whose link gets `ldflags`.
+fn both(target: &str, c: &str, cflags: &str, ldflags: &str) -> [Project; 2] {
+    let preamble = format!("#cgo CFLAGS: {cflags}\n#cgo LDFLAGS: {ldflags}\nint answer(void);");
+    let allowed = "cgo: true, env: {CGO_CFLAGS_ALLOW: '.*', CGO_LDFLAGS_ALLOW: '.*'}";
+    let cgo = go(target, allowed, &cgo_main(&preamble));
+    let cargo = rust_with("cc", target, CALLS_C);
+    let flags = String::from_iter(cflags.split_whitespace().map(|it| format!(".flag({it:?})")));
+    let link =
+        ldflags.split_whitespace().map(|it| format!("println!(\"cargo:rustc-link-arg={it}\");"));
+    let script = COMPILES_C.replace(".file", &format!("{flags}.file"));
+    cargo.write("build.rs", script.replace("cc::", &(String::from_iter(link) + "cc::")));
+    [cgo, cargo].map(|project| {
+        project.write("a.c", c);
+        project
+    })
+}
+
+/// C that compiles only if the preprocessor finds `condition` true.
+fn requires(condition: &str) -> String {
+    format!(
+        "#if !({condition})\n#error a flag was lost\n#endif\nint answer(void) {{ return 1; }}\n"
+    )
+}
+
+#[test]
+#[ignore = "needs Go and the tests' crates"]
+fn the_compilers_flags_do_what_they_do_with_gcc() {
+    let plain =
+        "!defined NDEBUG && !defined __AVX2__ && defined ASKED && __SSP_ALL__ && __FAST_MATH__";
+    let flags = "-O2 -Ofast -mtune=haswell -Wp,-DASKED -fstack-protector-all";
+    let arm = "__ARM_FEATURE_CRC32 && __ARM_FEATURE_ATOMICS && __ARM_FEATURE_AES && !__ARM_FEATURE_DOTPROD";
+    for (target, condition, flags) in [
+        ("linux/amd64", plain, flags),
+        ("linux/amd64", "NDEBUG && __AVX2__", "-DNDEBUG -march=x86-64-v3 -mtune=generic"),
+        ("linux/arm64", arm, "-march=armv8.1-a+crc+crypto"),
+        ("darwin/arm64", "__ARM_FEATURE_CRC32", "-march=armv8-a+crc"),
+    ] {
+        for project in both(target, &requires(condition), flags, "") {
+            project.release(&[]);
+            if target == "linux/amd64" {
+                project.sh(&format!("gcc {flags} -c a.c -o /dev/null"));
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Go and the tests' crates"]
+fn the_linkers_flags_do_what_they_do_with_gcc() {
+    let c = "int answer(void) { return 1; }\nint shown(void) { return 2; }\nint hidden(void) { return 3; }\n\
+        int __wrap_answer(void) { return 4; }\n";
+    let flags = "-u shown -Wl,--wrap=answer -Wl,--dynamic-list,$LIST";
+    let list = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&list, "{ shown; };").unwrap();
+    for project in
+        both("linux/amd64", c, "", &flags.replace("$LIST", list.path().to_str().unwrap()))
+    {
+        project.release(&[]);
+        assert_eq!(project.sh("dist/linux-amd64 2>&1"), "4\n");
+        assert!(project.sh("llvm-nm -D dist/linux-amd64").contains(" shown\n"));
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_windowed_program_with_cgo_opens_no_console() {
+    let main = cgo_main("static int answer(void) { return 1; }");
+    for (flags, subsystem) in [("", "WINDOWS_CUI"), ("ldflags: -H=windowsgui", "WINDOWS_GUI")] {
+        let project = go("windows/amd64", &format!("cgo: true, {flags}"), &main);
+        project.release(&[]);
+        let header = project.sh("llvm-readobj --file-headers dist/windows-amd64.exe");
+        assert!(header.contains(subsystem), "{header}");
+    }
+}
+
+#[test]
+#[ignore = "needs Go and the tests' crates"]
+fn a_flag_that_cannot_be_honoured_is_refused_by_name() {
+    for (target, cflags, ldflags, name) in [
+        ("linux/amd64", "-march=native", "", "-march=native would make"),
+        ("linux/amd64", "", "-Wl,--cref", "unsupported linker arg: --cref"),
+        ("linux/amd64", "", "-static", "can't honour -static"),
+        ("darwin/arm64", "", "-Wl,-exported_symbols_list,a.c", "takes no -exported_symbols_list"),
+    ] {
+        for project in both(target, &requires("1"), cflags, ldflags) {
+            project.run(&["release"]).fails(1, &[name]);
+        }
+    }
+    let [cgo, cargo] =
+        both("linux/amd64", &requires("__SSE4_2__ && !__AVX__"), "-march=native", "");
+    cgo.sh("sed -i 's/env: {CGO_/env: {CGO_CFLAGS: -march=x86-64-v2, CGO_/' release.yaml");
+    let entry = "cargo: acme, features: cc, env: {CFLAGS: -march=x86-64-v2}";
+    cargo.write("release.yaml", config("linux/amd64", entry, ""));
+    for project in [cgo, cargo] {
+        project.release(&[]);
+    }
+}
