@@ -38,4 +38,5 @@ mod start;
 mod surroundings;
 mod switch;
 mod targets;
+mod toolchains;
 mod truth;

@@ -5,6 +5,7 @@ mod debian_mirror;
 mod peers;
 mod runner_image;
 mod test;
+mod toolchains;
 
 use std::path::Path;
 use std::process::ExitCode;

@@ -164,10 +164,15 @@ pub fn newest_goreleaser(sh: &Shell) -> Result<PathBuf> {
 }
 
 pub fn put_first_on_path(sh: &Shell, folder: &Path) -> Result<()> {
+    sh.set_var("PATH", path_from(sh, folder)?);
+    Ok(())
+}
+
+/// The shell's PATH, after `folder`.
+pub fn path_from(sh: &Shell, folder: &Path) -> Result<String> {
     let path = sh.var_os("PATH").unwrap_or_default();
     let folders = [folder.to_owned()].into_iter().chain(std::env::split_paths(&path));
-    sh.set_var("PATH", std::env::join_paths(folders)?);
-    Ok(())
+    Ok(std::env::join_paths(folders)?.to_string_lossy().into())
 }
 
 pub fn home(sh: &Shell) -> PathBuf {

@@ -22,6 +22,8 @@ use crate::support::files::{self, slashed};
 
 /// The file beside the folder that lists it.
 const SEAL: &str = "seal";
+/// As the Cache Directory Tagging Specification has it.
+const CACHE_MARK: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
 /// A larger file is not read as text.
 const LARGEST_TEXT: u64 = 16 << 20;
 
@@ -71,8 +73,9 @@ impl TargetFolder {
 
     pub fn empty(&mut self) -> Result<()> {
         *self = Self { dir: self.dir.clone(), checkout: self.checkout.clone(), ..Self::default() };
-        // Cargo makes the folder itself, and marks it as one that it may clean.
-        files::reset_dir(&self.dir.with_file_name(""))
+        files::reset_dir(&self.dir.with_file_name(""))?;
+        // Cargo cleans only a folder with this mark, and leaves none where cargo-zigbuild came first.
+        files::write(&self.dir.join("CACHEDIR.TAG"), CACHE_MARK)
     }
 
     pub fn bytes(&self) -> u64 {

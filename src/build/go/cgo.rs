@@ -16,6 +16,7 @@ use crate::debian::Sysroot;
 use crate::engine::run::Context;
 use crate::model::target::go::oldest_macos;
 use crate::model::target::zig::{NO_SANITIZER, arm_cpu};
+use crate::model::version::OsVersion;
 use crate::plan::{CGO_CC, GoBuild, Libc};
 use crate::support::digest::Digest;
 use crate::support::process::Invocation;
@@ -71,7 +72,9 @@ fn target_flags(build: &GoBuild, go: &Go) -> String {
         Libc::Glibc(floor) => Some(floor),
         // The header then never names an older system than Go itself runs on.
         _ if platform.target.os() == "darwin" => {
-            platform.oldest_macos().max(oldest_macos(&go.version))
+            let first_for_arm = OsVersion(11, 0, 0);
+            let first = if platform.target.arch() == "arm64" { Some(first_for_arm) } else { None };
+            platform.oldest_macos().max(oldest_macos(&go.version)).max(first)
         }
         _ => None,
     };
