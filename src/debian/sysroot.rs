@@ -98,6 +98,7 @@ impl Sysroot {
         // Cargo runs a build script again if a header that it names is newer than its last run.
         let time = filetime::FileTime::from_unix_time(1, 0);
         for entry in walkdir::WalkDir::new(&self.dir) {
+            #[allow(deprecated, reason = "its successor in std is newer than our oldest Rust")]
             filetime::set_symlink_file_times(entry?.path(), time, time)?;
         }
         let library = |(path, owner): (String, usize)| {

@@ -202,9 +202,10 @@ impl<'a> Judge<'a> {
                 &format!("went into the release, and is not in the commit ({advice})"),
             );
         } else {
-            let how = match source.digest {
-                Some(_) if !source.is_sure => "may have gone into the release",
-                _ => "went into the release",
+            let how = match self.checkout.why_unwatched() {
+                _ if source.is_sure || source.digest.is_none() => "went into the release".into(),
+                Some(why) => format!("may have gone into the release, as {why}"),
+                None => "was listed or looked for by a step".into(),
             };
             let advice =
                 "commit it, remove it, have a `before` hook make it, or list it under `supplied`";

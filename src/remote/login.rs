@@ -34,7 +34,7 @@ fn netrc(text: &str, host: &str) -> Option<String> {
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
     let words: Vec<&str> = lines.flat_map(str::split_whitespace).collect();
     let start = words.windows(2).position(|w| w[0] == "machine" && w[1].eq_ignore_ascii_case(host));
-    let entry = words[start? + 2..].chunks_exact(2);
+    let entry = words[start? + 2..].as_chunks::<2>().0.iter();
     let entry: Vec<_> = entry.take_while(|w| !matches!(w[0], "machine" | "default")).collect();
     let value = |key| entry.iter().find(|w| w[0] == key).map(|w| w[1].trim_matches('"'));
     Some(format!("{}:{}", value("login")?, value("password")?))

@@ -148,6 +148,7 @@ impl TargetFolder {
         self.entries.retain(|name, _| self.dir.join(name).symlink_metadata().is_ok());
         for (name, entry) in &self.entries {
             if !matches!(entry, FolderEntry::Link(_)) {
+                #[allow(deprecated, reason = "its successor in std is newer than our oldest Rust")]
                 filetime::set_file_mtime(self.dir.join(name), now)?;
             }
         }

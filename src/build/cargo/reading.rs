@@ -79,9 +79,9 @@ impl<'a> Reading<'a> {
             }
         }
         jobs.iter().for_each(|job| _ = self.add_job(job));
-        let is_seen = !jobs.is_empty() && jobs.iter().all(|job| job.unseen.is_none());
-        if self.is_own && !is_seen {
-            self.inputs.extend([Input::Everything, Input::Commit]);
+        if self.is_own {
+            let least_seen = jobs.iter().max_by_key(|job| job.unseen.is_some());
+            self.inputs.extend(Input::beyond_sight(least_seen.copied()));
         }
         // A watch passes over the system's own folders, and zig may find a link's result in its cache.
         let mut flags = Flags::default();
@@ -116,9 +116,7 @@ impl<'a> Reading<'a> {
         if knows_checkout {
             // What it prints may name the checkout, and only the target folder's path is mended.
             self.inputs.insert(Input::Place);
-            if job.is_none_or(|job| job.unseen.is_some()) {
-                self.inputs.extend([Input::Everything, Input::Commit]);
-            }
+            self.inputs.extend(Input::beyond_sight(job));
         }
         if self.is_own && ran_tools {
             names.insert(variables::ALL.into());

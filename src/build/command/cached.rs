@@ -294,9 +294,7 @@ impl<'a> Commands<'a> {
             reads.inputs.extend(new.inputs);
             reads.written.extend(new.written);
         }
-        if jobs.first().is_none_or(|job| job.unseen.is_some()) {
-            reads.inputs.extend([Input::Everything, Input::Commit]);
-        }
+        reads.inputs.extend(Input::beyond_sight(jobs.first()));
         call.check(finished)
     }
 }

@@ -104,7 +104,8 @@ impl GoRun<'_> {
             |name: &str| flags.iter().any(|flag| flag.trim_start_matches('-').starts_with(name));
         if ["overlay", "toolexec", "modfile"].into_iter().any(has) {
             reads.incomplete = Some("its flags name a file".into());
-            reads.inputs.insert(Input::Everything);
+            let why = "Go's flags name a file".into();
+            reads.inputs.extend([Input::Everything, Input::Unwatched(why)]);
         }
         let mut named = Flags::default();
         let paths = ["-pgo=", "-extldflags"]
@@ -194,7 +195,11 @@ impl GoRun<'_> {
         }
         reads.c_inputs = match self.c_headers(package, &flags) {
             Ok(headers) => self.beyond(package, headers),
-            Err(_) => [Input::Everything].into(),
+            Err(_) => {
+                let why =
+                    format!("the C compiler can't say all that {} reads", package.plain_path());
+                [Input::Everything, Input::Unwatched(why)].into()
+            }
         };
         // A new header may come before one that is included now.
         reads.inputs.insert(Input::ListedNames);

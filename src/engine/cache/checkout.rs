@@ -29,6 +29,8 @@ pub struct Checkout<'a> {
     written: Mutex<BTreeSet<(PathBuf, Digest)>>,
     /// The folders that steps looked in, for a file or for all their files.
     pub(super) searched: Mutex<BTreeSet<PathBuf>>,
+    /// Why some steps may have read any file.
+    pub(super) unwatched: Mutex<BTreeSet<String>>,
 }
 
 /// A file as a step read it.
@@ -88,6 +90,7 @@ impl<'a> Checkout<'a> {
             sources: Mutex::default(),
             written: Mutex::default(),
             searched: Mutex::default(),
+            unwatched: Mutex::default(),
         }
     }
 
@@ -110,6 +113,10 @@ impl<'a> Checkout<'a> {
     /// Every file that a step has read.
     pub fn sources(&self) -> BTreeSet<Source> {
         locked(&self.sources).clone()
+    }
+
+    pub fn why_unwatched(&self) -> Option<String> {
+        locked(&self.unwatched).first().cloned()
     }
 
     pub fn has_looked_in(&self, dir: &Path) -> bool {

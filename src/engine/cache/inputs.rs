@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::support::digest::Digest;
+use crate::support::watch::WatchedJob;
 
 /// Paths are as `Places::name` gives them.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub enum Input {
     Consumed(String),
     /// Every file of the checkout, ignored or not, for a step that could not be watched.
     Everything,
+    /// Why it could not be. This never changes, and is kept for the message that names a file.
+    Unwatched(String),
     /// Every file that git doesn't ignore.
     Listed,
     /// The names of those files.
@@ -46,6 +49,15 @@ pub enum Input {
 }
 
 impl Input {
+    /// What a job depends on if it was not seen to its end. `job` is None if it was not seen at all.
+    pub fn beyond_sight(job: Option<&WatchedJob>) -> Vec<Self> {
+        let why = match job {
+            Some(job) => job.unseen.clone(),
+            None => Some("a step could not be watched".into()),
+        };
+        why.map_or(Vec::new(), |why| vec![Self::Everything, Self::Commit, Self::Unwatched(why)])
+    }
+
     /// The names of the variables that it stands for.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         match self {

@@ -92,6 +92,7 @@ impl<'a> Observer<'a> {
                     locked(&self.checkout.searched).extend(found.folders.iter().cloned());
                 }
                 Input::Written(_) => self.checkout.note_written(&found.files),
+                Input::Unwatched(why) => _ = locked(&self.checkout.unwatched).insert(why.clone()),
                 _ => {}
             }
         }
@@ -107,6 +108,7 @@ impl<'a> Observer<'a> {
             | Input::Machine(name) => path(name),
             Input::Everything => "a file of the checkout, any of which it may have read,".into(),
             Input::Listed => "a file of the checkout, which it asks git about,".into(),
+            Input::Unwatched(why) => why.clone(),
             Input::ListedNames => "the list of the checkout's files".into(),
             Input::Names(name, _) | Input::Entries(name) | Input::Choices(name) => {
                 format!("the list of files in {}", path(name))
@@ -146,6 +148,7 @@ impl<'a> Observer<'a> {
                 Ok(Observed { ignored, ..Observed::default() })
             }
             Input::Everything => self.everything(),
+            Input::Unwatched(_) => only(None),
             Input::Listed => self.listed(),
             Input::ListedNames => {
                 let all = checkout.listed().unwrap_or_default();

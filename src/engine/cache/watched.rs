@@ -11,6 +11,9 @@ use crate::support::watch::{FileAccess, FileUse, FoundFile, Watch, WatchedJob};
 /// These list a folder only to choose the files that they then open, so the name of an ignored
 /// file does not reach their result. Any other program's list may.
 const CHOOSERS: [&str; 7] = ["cargo", "cmake", "gmake", "go", "make", "ninja", "rust-lld"];
+/// These look at a file before they replace it, and do the same whether or not it is there.
+const REPLACERS: [&str; 10] =
+    ["busybox", "coreutils", "cp", "install", "ld", "ln", "mv", "rm", "tar", "zig"];
 /// Of the ignored files, git opens these for itself.
 const GITS_OWN: [&str; 2] = [".gitignore", ".gitattributes"];
 /// Other parts of a key stand for what these do.
@@ -45,6 +48,8 @@ struct PathUses {
     is_read: bool,
     is_written: bool,
     is_probed: bool,
+    /// A program that is no replacer asked about it before it was written.
+    is_asked_about: bool,
     is_listed: bool,
     /// A program that is no chooser listed it.
     shows_names: bool,
@@ -92,7 +97,8 @@ impl JobReads {
             let mut after = paths.range(path.clone()..).skip(1);
             let is_on_the_way =
                 after.next().is_some_and(|(next, it)| next.starts_with(path) && it.found.is_some());
-            if uses.is_read {
+            let was_marker = uses.is_written && uses.is_asked_about && checkout.is_ignored(path);
+            if uses.is_read || (was_marker && !is_walked) {
                 reads.add_read(path, uses, checkout);
             } else if uses.is_written {
                 // It must leave a committed file as it was.
@@ -227,7 +233,11 @@ impl PathUses {
         let has_bytes = file.found.filter(old_or_others).is_some_and(|found| !found.is_folder);
         match file.access {
             FileAccess::Open | FileAccess::Run if has_bytes => self.is_read = true,
-            FileAccess::Open | FileAccess::Run | FileAccess::Probe => self.is_probed = true,
+            FileAccess::Open | FileAccess::Run | FileAccess::Probe => {
+                self.is_probed = true;
+                self.is_asked_about |=
+                    has_bytes && !self.is_written && !REPLACERS.contains(&&*file.program);
+            }
             FileAccess::Write => self.is_written = true,
             FileAccess::List => {
                 self.is_listed = true;

@@ -61,6 +61,9 @@ fn an_ignored_file_makes_a_release_dirty_however_it_is_reached() {
         "echo more >> data/key.local; cat data/key.local",
         "chmod 600 data/key.local; cat data/key.local",
         "cd data; cat /proc/self/cwd/key.local",
+        "cat /proc/$$/root$PWD/data/key.local",
+        "exec 3< data; cat /dev/fd/3/key.local",
+        "test -e data/key.local && echo again; : > data/key.local",
         "(cat data/key.local) & wait",
         "git hash-object data/key.local",
     ] {
@@ -162,8 +165,9 @@ fn a_server_that_works_for_a_command_may_have_read_anything() {
     let _server = std::os::unix::net::UnixListener::bind(project.path("../server")).unwrap();
     release(project.tag("v1.0.1"), "");
     assert!(is_clean(&project));
-    release(project.write("data/key.local", "secret"), "sleep 0.02");
-    assert!(!is_clean(&project));
+    project.write("data/key.local", "secret").sh("rm -r .crossdock");
+    let (_, said) = release(&project, "sleep 0.02");
+    assert!(!is_clean(&project) && said.contains("talks to a server at ../server"), "{said}");
 }
 
 #[test]

@@ -77,7 +77,11 @@ fn any_tar_header_is_read_or_refused() {
     fuzz::binary(&[tar()], |bytes| {
         // With their checksums mended, changed headers get past the first check.
         let mut bytes = bytes.to_vec();
-        for block in bytes.chunks_exact_mut(512).filter(|block| block[257..].starts_with(b"ustar"))
+        for block in bytes
+            .as_chunks_mut::<512>()
+            .0
+            .iter_mut()
+            .filter(|block| block[257..].starts_with(b"ustar"))
         {
             let mut header = tar::Header::from_byte_slice(block).clone();
             header.set_cksum();

@@ -165,7 +165,10 @@ impl ImportedTap<'_> {
                 item.get("os").text().map(|os| if os.starts_with("mac") { "darwin" } else { os });
             let (kind, name) = (item.get("type").text(), self.of(&item.or_key("name"))?);
             // Nothing is built on the user's machine.
-            let entry = Map::default().with("name", Some(name).filter(|_| kind != Some("build"))?);
+            if kind == Some("build") {
+                return None;
+            }
+            let entry = Map::default().with("name", name);
             let is_optional = kind == Some("optional");
             Some(entry.maybe("os", os).maybe("optional", is_optional.then_some(true)).short())
         };

@@ -152,13 +152,27 @@ impl Caller {
         if text.is_empty() {
             return Ok(None);
         }
-        if let Ok(below) = path.strip_prefix("/proc/self/cwd") {
-            return Ok(Some(self.folder(None)?.join(below)));
+        if let Some(real) = self.through_proc(path) {
+            return Ok(Some(real));
         }
         if path.is_absolute() {
             return Ok(Some(path.to_owned()));
         }
         Ok(Some(self.folder(argument.folder)?.join(path)))
+    }
+
+    /// Where a path leads that goes through a process's folder, root or descriptor.
+    fn through_proc(&self, path: &Path) -> Option<PathBuf> {
+        let own = PathBuf::from(format!("/proc/{}", self.pid));
+        let path = match path.strip_prefix("/proc/self").or(path.strip_prefix("/proc/thread-self"))
+        {
+            Ok(below) => own.join(below),
+            Err(_) if path.starts_with("/proc") => path.to_owned(),
+            Err(_) => own.join("fd").join(path.strip_prefix("/dev/fd").ok()?),
+        };
+        // The link is like /proc/1/cwd or /proc/1/fd/3. What it names itself was noted when that was opened.
+        let mut ways = path.ancestors().skip(1).filter(|way| (4..=5).contains(&way.iter().count()));
+        ways.find_map(|way| Some(way.read_link().ok()?.join(path.strip_prefix(way).ok()?)))
     }
 
     /// `argument` says which one has its descriptor.

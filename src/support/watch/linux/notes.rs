@@ -31,7 +31,7 @@ const SYSTEM: [&str; 15] = [
 pub struct JobNotes<'a> {
     watch: &'a Watch,
     /// `Watch::top`, with its links followed.
-    real_top: PathBuf,
+    pub real_top: PathBuf,
     pub jobs: Vec<WatchedJob>,
     /// What is noted already: the job, the access, the path and the program.
     known: HashSet<(usize, FileAccess, PathBuf, String)>,
@@ -66,7 +66,9 @@ impl<'a> JobNotes<'a> {
     pub fn add(&mut self, job: usize, program: &str, access: FileAccess, path: PathBuf) {
         let top = &self.watch.top;
         let plain = normalize(&path);
-        let is_systems = !plain.starts_with(top) && SYSTEM.iter().any(|it| plain.starts_with(it));
+        let is_systems = !plain.starts_with(top)
+            && !plain.starts_with("/dev/shm")
+            && SYSTEM.iter().any(|it| plain.starts_with(it));
         let is_skipped = |path: &Path| self.watch.skipped.iter().any(|dir| path.starts_with(dir));
         let is_sealed = is_skipped(&plain) && !plain.starts_with(&self.watch.scratch);
         if is_sealed || (is_systems && access != FileAccess::Run) {

@@ -16,7 +16,7 @@ use libc::{c_int, pid_t};
 use super::calls::{self, SystemCall};
 use super::notes::JobNotes;
 use super::table;
-use crate::support::watch::{Sight, Watch};
+use crate::support::watch::{FileAccess, Sight, Watch};
 
 const OPTIONS: c_int = libc::PTRACE_O_TRACESECCOMP
     | libc::PTRACE_O_EXITKILL
@@ -249,6 +249,13 @@ impl<'a> Tracer<'a> {
             if variables.contains_key(first) {
                 job = Some(self.notes.begin_job(pid, variables));
             }
+        }
+        // The kernel opens a script's interpreter without a system call.
+        if let Some(job) = job
+            && executable.starts_with(&self.notes.real_top)
+            && matches!(self.state, TraceState::Watching)
+        {
+            self.notes.add(job, &program, FileAccess::Run, executable);
         }
         // A thread that starts a program takes its process's id, and its own is not heard of again.
         if let Some(former) = event_message(pid) {
