@@ -24,6 +24,8 @@ use crate::support::files::{self, slashed};
 const SEAL: &str = "seal";
 /// As the Cache Directory Tagging Specification has it.
 const CACHE_MARK: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
+/// Each program is searched for each former place.
+const MOST_PLACES: usize = 200;
 /// A larger file is not read as text.
 const LARGEST_TEXT: u64 = 16 << 20;
 
@@ -33,7 +35,7 @@ pub struct TargetFolder {
     /// The folders in which parts of it were built, and the checkouts that they were built from.
     pub former_places: BTreeSet<String>,
     checkout: PathBuf,
-    entries: BTreeMap<String, FolderEntry>,
+    entries: BTreeMap<String, SealedEntry>,
     /// What each program added when it was first built here. Cargo never removes what an old
     /// dependency or setting left, so a folder of twice this size is thrown away.
     needed_bytes: u64,
@@ -43,7 +45,7 @@ pub struct TargetFolder {
 }
 
 #[derive(Serialize, Deserialize)]
-enum FolderEntry {
+enum SealedEntry {
     Folder,
     Link(PathBuf),
     File { digest: Digest, size: u64, is_executable: bool, stamp: Stamp },
@@ -56,14 +58,19 @@ impl TargetFolder {
         let mut folder = sealed.unwrap_or_default();
         let old_dir = std::mem::replace(&mut folder.dir, dir.to_owned());
         let old_checkout = std::mem::replace(&mut folder.checkout, checkout.to_owned());
-        let is_overgrown = folder.bytes() > 2 * folder.needed_bytes;
+        let is_overgrown =
+            folder.bytes() > 2 * folder.needed_bytes || folder.former_places.len() > MOST_PLACES;
         if folder.entries.is_empty() || is_overgrown || folder.restore(&old_dir).is_err() {
             folder.empty()?;
             return Ok(folder);
         }
-        folder.former_places.extend([old_dir, old_checkout].map(|it| it.display().to_string()));
-        let is_present = |place: &str| [dir, checkout].iter().any(|it| it.starts_with(place));
-        folder.former_places.retain(|place| !is_present(place));
+        if !old_dir.starts_with(&old_checkout) {
+            folder.former_places.insert(old_dir.display().to_string());
+        }
+        folder.former_places.insert(old_checkout.display().to_string());
+        folder
+            .former_places
+            .retain(|place| Path::new(place) != dir && Path::new(place) != checkout);
         Ok(folder)
     }
 
@@ -79,8 +86,8 @@ impl TargetFolder {
     }
 
     pub fn bytes(&self) -> u64 {
-        let size = |entry: &FolderEntry| match entry {
-            FolderEntry::File { size, .. } => *size,
+        let size = |entry: &SealedEntry| match entry {
+            SealedEntry::File { size, .. } => *size,
             _ => 0,
         };
         self.entries.values().map(size).sum()
@@ -91,8 +98,8 @@ impl TargetFolder {
         for found in WalkDir::new(&self.dir).min_depth(1).contents_first(true) {
             let found = found?;
             match self.entries.get(&self.name(found.path())?) {
-                Some(FolderEntry::Folder) => {}
-                Some(FolderEntry::File { .. }) if found.file_type().is_file() => {}
+                Some(SealedEntry::Folder) => {}
+                Some(SealedEntry::File { .. }) if found.file_type().is_file() => {}
                 _ if found.file_type().is_dir() => fs_err::remove_dir(found.path())?,
                 _ => fs_err::remove_file(found.path())?,
             }
@@ -101,14 +108,14 @@ impl TargetFolder {
         for (name, entry) in &mut self.entries {
             let path = self.dir.join(name);
             match entry {
-                FolderEntry::Folder => fs_err::create_dir_all(path)?,
-                FolderEntry::Link(target) => {
+                SealedEntry::Folder => fs_err::create_dir_all(path)?,
+                SealedEntry::Link(target) => {
                     if let Ok(below) = target.strip_prefix(old_dir) {
                         *target = self.dir.join(below);
                     }
                     files::symlink(target, &path)?;
                 }
-                FolderEntry::File { digest, is_executable, stamp, .. } => {
+                SealedEntry::File { digest, is_executable, stamp, .. } => {
                     if Stamp::of(&path)? == *stamp && old_dir == self.dir {
                         continue;
                     }
@@ -136,7 +143,7 @@ impl TargetFolder {
             let (digest, size, stamp) = (program.digest, program.size, Stamp::of(&path)?);
             self.entries.insert(
                 name.clone(),
-                FolderEntry::File { digest, size, is_executable: true, stamp },
+                SealedEntry::File { digest, size, is_executable: true, stamp },
             );
         }
         Ok(())
@@ -147,14 +154,14 @@ impl TargetFolder {
         let now = FileTime::now();
         self.entries.retain(|name, _| self.dir.join(name).symlink_metadata().is_ok());
         for (name, entry) in &self.entries {
-            if !matches!(entry, FolderEntry::Link(_)) {
+            if !matches!(entry, SealedEntry::Link(_)) {
                 #[allow(deprecated, reason = "its successor in std is newer than our oldest Rust")]
                 filetime::set_file_mtime(self.dir.join(name), now)?;
             }
         }
         // Only now, since two names may be of one file.
         for (name, entry) in &mut self.entries {
-            if let FolderEntry::File { stamp, .. } = entry {
+            if let SealedEntry::File { stamp, .. } = entry {
                 *stamp = Stamp::of(&self.dir.join(name))?;
             }
         }
@@ -167,18 +174,18 @@ impl TargetFolder {
         for found in WalkDir::new(&self.dir).min_depth(1).into_iter().flatten() {
             let (path, name) = (found.path(), self.name(found.path())?);
             let entry = if found.file_type().is_dir() {
-                FolderEntry::Folder
+                SealedEntry::Folder
             } else if found.file_type().is_symlink() {
-                FolderEntry::Link(fs_err::read_link(path)?)
+                SealedEntry::Link(fs_err::read_link(path)?)
             } else if found.file_type().is_file() {
                 let now = Stamp::of(path)?;
                 match before.remove(&name) {
-                    Some(old @ FolderEntry::File { stamp, .. }) if stamp == now => old,
+                    Some(old @ SealedEntry::File { stamp, .. }) if stamp == now => old,
                     _ => {
                         read_text(path).inspect(|text| read(text));
                         let (digest, size) = Digest::of_file(path)?;
                         let is_executable = has_executable_bit(path)?;
-                        FolderEntry::File { digest, size, is_executable, stamp: now }
+                        SealedEntry::File { digest, size, is_executable, stamp: now }
                     }
                 }
             } else {
@@ -191,8 +198,8 @@ impl TargetFolder {
 
     /// Moves a program to the store, so that it is kept once. Returns all the names that it had.
     pub fn take_out(&mut self, cache: &Cache, program: &Path) -> Result<(Blob, Vec<String>)> {
-        let digest_of = |entry: &FolderEntry| match entry {
-            FolderEntry::File { digest, .. } => Some(*digest),
+        let digest_of = |entry: &SealedEntry| match entry {
+            SealedEntry::File { digest, .. } => Some(*digest),
             _ => None,
         };
         let own_name = self.name(program)?;

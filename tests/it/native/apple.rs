@@ -234,7 +234,7 @@ fn assembly_with_unwinding_for_an_unnamed_helper_links_and_other_code_keeps_its_
         )
         .write("build.rs", COMPILES_C.replace(r#"file("a.c")"#, r#"files(["a.S", "b.c"])"#))
         .release(&[]);
-    let kept = project.sh("for object in .crossdock/cargo/*/*/release/build/*/out/*b.o; do llvm-objdump -h $object | grep -c __compact_unwind; done");
+    let kept = project.sh("for object in $(find .crossdock/cargo -name '*-b.o'); do llvm-objdump -h $object | grep -c __compact_unwind; done");
     assert_eq!(kept, "1\n1\n");
 }
 
