@@ -11,7 +11,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::engine::cache::{Input, Observer, Readings, Source, now, written_since};
+use crate::engine::cache::{
+    Input, Inputs, Observer, Readings, Source, made_since, now, written_since,
+};
 use crate::engine::run::Context;
 use crate::support::digest::Digest;
 use crate::support::files::shown;
@@ -72,6 +74,7 @@ pub fn run<T>(
 impl Attempt<'_> {
     pub fn saw_writing(&mut self, paths: &BTreeSet<PathBuf>) {
         let with_folders = paths.iter().flat_map(|path| path.ancestors().take(2));
+        self.context.checkout.note_seen_writing(paths);
         self.seen_writing.extend(with_folders.map(Path::to_owned));
     }
 
@@ -93,14 +96,20 @@ impl Attempt<'_> {
         [&self.earlier, &self.own].iter().any(|files| files.get(path) == Some(digest))
     }
 
-    /// For a step that can write anywhere: those of the release's files that it may have. Without
-    /// them in its record, a clone that got only the cache would lack them.
-    pub fn outputs(&self) -> Result<BTreeSet<Input>> {
-        let packed = self.context.checkout.packed_files()?.into_values().flatten();
-        let new =
-            packed.chain(self.written.keys().cloned()).filter(|it| written_since(it, self.began));
-        let files = new.chain(self.earlier.keys().cloned()).filter(|path| path.is_file());
-        let names = files.map(|path| Input::Written(self.context.cache.places.name(&path)));
+    /// The release's files that a step with these inputs has written. Without them in its record, a
+    /// clone that got only the cache would lack them. Only for an unwatched step do times tell.
+    pub fn outputs(&self, inputs: &Inputs) -> Result<Inputs> {
+        let mut files =
+            Vec::from_iter(self.context.checkout.packed_files()?.into_values().flatten());
+        if inputs.contains(&Input::Everything) {
+            files.extend(self.written.keys().cloned());
+            files.retain(|path| made_since(path, self.began));
+            files.extend(self.earlier.keys().cloned());
+        } else {
+            files.retain(|path| self.seen_writing.contains(path));
+        }
+        let files = files.iter().filter(|path| path.is_file());
+        let names = files.map(|path| Input::Written(self.context.cache.places.name(path)));
         Ok(names.chain([Input::Packed]).collect())
     }
 }

@@ -27,6 +27,8 @@ pub struct VersionHints {
     pub documents: BTreeSet<String>,
     /// The versions that it was given outright, by the setting that gave each.
     pub given: BTreeMap<String, Version>,
+    /// The versions that rustc took from variables for the project's own code, with those variables.
+    pub compiled_in: BTreeSet<(String, Version)>,
 }
 
 impl VersionHints {

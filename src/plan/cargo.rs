@@ -170,7 +170,7 @@ impl Symbols {
             (Some(true), ..) | (None, false, None) => {
                 Self { settings: vec![r#"strip="symbols""#], has_debug_info: false }
             }
-            // Cargo's own default is `debuginfo`, which zig's linker takes to mean all symbols.
+            // Cargo's own default is `debuginfo`, which for Windows takes all symbols.
             (Some(false), ..) => Self { settings: vec![r#"strip="none""#], has_debug_info: debug },
             _ => Self { settings: Vec::new(), has_debug_info: debug && strip != Some(true) },
         }

@@ -1,5 +1,6 @@
-//! Runs the `before` hooks, and knows which files they wrote.
+//! Runs the `before` hooks, and knows which files they wrote and which ignored ones they read.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
@@ -7,10 +8,15 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::Planned;
-use crate::engine::cache::{now, written_at, written_since};
+use crate::engine::cache::{Checkout, Input, Inputs, JobReads, Observer, Outside};
+use crate::engine::cache::{made_since, now, written_at, written_since};
 use crate::facts::Facts;
+use crate::support::process::Invocation;
 use crate::support::ui;
+use crate::support::watch::{FileWatch, Sight, WatchedJob};
 
+/// The record of the ignored files that hooks have made in this checkout.
+const MADE: &str = "made by hooks";
 /// File times come from a clock that is up to this far behind.
 const TICK: Duration = Duration::from_millis(12);
 
@@ -19,24 +25,66 @@ pub struct BeforeHooks {
     pub began: Duration,
     /// Each hook's command, and when it ran.
     ran: Vec<(String, Range<Duration>)>,
+    /// What each was seen to do, if it was.
+    jobs: Vec<Option<WatchedJob>>,
 }
 
 impl BeforeHooks {
-    pub fn run(planned: &Planned) -> Result<Self> {
+    pub fn run(planned: &Planned, watch: Option<&FileWatch>) -> Result<Self> {
         let began = now().saturating_sub(TICK);
-        let mut ran = Vec::new();
+        let (mut ran, mut jobs) = (Vec::new(), Vec::new());
         for hook in &planned.plan.before {
             ui::say("Running", hook.words());
             let began = now();
             std::thread::sleep(TICK);
-            hook.run().context("a `before` hook failed")?;
+            jobs.push(run_one(hook, watch).context("a `before` hook failed")?);
             ran.push((hook.words(), began..now()));
         }
-        Ok(Self { began, ran })
+        Ok(Self { began, ran, jobs })
     }
 
     pub fn any(&self) -> bool {
         !self.ran.is_empty()
+    }
+
+    /// Tells the checkout of the ignored files that they opened. A hook may read what hooks made at
+    /// any commit, as `npm install` does; a step that takes such a file is judged by itself.
+    pub fn note_ignored_reads(&self, checkout: &Checkout) -> Result<()> {
+        if !self.any() {
+            return Ok(());
+        }
+        let (cache, places) = (checkout.cache, &checkout.cache.places);
+        let known: BTreeSet<String> = cache.read(MADE).unwrap_or_default();
+        let (mut made, mut inputs) = (known.clone(), Inputs::new());
+        for job in &self.jobs {
+            inputs.extend(Input::beyond_sight(job.as_ref()));
+            let Some(job) = job else { continue };
+            let reads = JobReads::of(job, checkout, Outside::Tools, None);
+            for input in &reads.inputs {
+                if let Input::Path(name) | Input::Consumed(name) = input
+                    && checkout.is_ignored(&places.path(name))
+                    && !made.contains(name)
+                {
+                    inputs.insert(input.clone());
+                }
+            }
+            // One that a hook only added to is still the user's.
+            let is_new = |path: &Path| {
+                let is_added_to = reads.inputs.contains(&Input::Consumed(places.name(path)));
+                made_since(path, self.began)
+                    && (!is_added_to || was_created_since(path, self.began))
+            };
+            made.extend(reads.written.iter().filter(|it| is_new(it)).map(|it| places.name(it)));
+        }
+        made.retain(|name| places.path(name).is_file());
+        if made != known {
+            cache.write(MADE, &made)?;
+        }
+        let variables = BTreeMap::new();
+        let mut observer = Observer::new(checkout, &variables);
+        let readings = observer.read(&inputs)?;
+        observer.vouch_for(&readings);
+        Ok(())
     }
 
     /// The hook during which the file was last written.
@@ -55,4 +103,17 @@ impl BeforeHooks {
             None => format!("{name} is not committed"),
         }
     }
+}
+
+fn run_one(hook: &Invocation, watch: Option<&FileWatch>) -> Result<Option<WatchedJob>> {
+    match watch.map(|watch| watch.run(hook)).transpose()? {
+        Some((said, Sight::Jobs(mut jobs))) => said.map(|_| jobs.pop()),
+        Some((said, Sight::Nothing)) => said.map(|_| None),
+        Some((_, Sight::Hindered)) | None => hook.run().map(|_| None),
+    }
+}
+
+fn was_created_since(path: &Path, time: Duration) -> bool {
+    let created = path.metadata().and_then(|metadata| metadata.created());
+    created.is_ok_and(|at| at >= std::time::UNIX_EPOCH + time)
 }

@@ -63,7 +63,7 @@ impl Planned {
         if !self.plan.awaits_hooks {
             return Ok(self);
         }
-        BeforeHooks::run(&self)?;
+        BeforeHooks::run(&self, None)?;
         Self::new(self.config, file, out, &Request { hooks_ran: true, ..request.clone() })
     }
 }
@@ -133,7 +133,8 @@ fn traced(
     let mut planned = Planned::new(config, file, out, request)?;
     let Facts { top, work, .. } = &planned.facts;
     let cache = Cache::open(Places::new(top, work, out))?;
-    let hooks = BeforeHooks::run(&planned)?;
+    let watch = cache.places.watch(cache.dir.join("scratch").join("hooks"), Vec::new());
+    let hooks = BeforeHooks::run(&planned, Some(&watch))?;
     let request = Request { hooks_ran: true, ..request.clone() };
     if !planned.plan.before.is_empty() {
         // They may have made files, and changed what the compilers will say.

@@ -43,6 +43,7 @@ impl Round<'_> {
 
         let (checkout, mut strays) =
             (Checkout::new(cache, facts, &plan.packed, hooks.began), Strays::find(planned)?);
+        hooks.note_ignored_reads(&checkout)?;
         strays.excuse(&checkout, hooks)?;
         strays.check(planned, true)?;
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::before::BeforeHooks;
 use super::supplied::Supplied;
 use super::{Planned, StepFailures};
-use crate::engine::cache::{Checkout, Source, written_since};
+use crate::engine::cache::{Checkout, Source};
 use crate::facts::Facts;
 use crate::facts::tree::{Tree, TreeEntry, TreeMode, pointer_advice};
 use crate::support::digest::Digest;
@@ -223,7 +223,7 @@ impl<'a> Judge<'a> {
         if self.hooks.writer(real).is_some() && Source::digest_now(path, checkout.cache) == digest {
             return true;
         }
-        if !source.is_sure && checkout.is_ignored(path) && written_since(path, checkout.began) {
+        if checkout.has_just_made(source) {
             return true;
         }
         // A new file that git doesn't ignore may as well be the user's, saved during the build.

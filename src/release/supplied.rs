@@ -24,8 +24,8 @@ impl<'a> Supplied<'a> {
         let found = facts.files.values().flat_map(|found| &found.files);
         let mut named = BTreeSet::from_iter(facts.templates.keys().cloned());
         named.extend(found.filter(|file| file.below.is_empty()).map(|file| file.path.clone()));
-        for command in plan.steps.iter().flat_map(|step| step.work.user_commands()) {
-            let call = &command.call;
+        let commands = plan.steps.iter().flat_map(|step| step.work.user_commands());
+        for call in commands.map(|command| &command.call).chain(&plan.before) {
             let words = call.argv.iter().chain(call.env.values());
             // The value of `--key=FILE` counts too.
             let values = words.map(|word| word.split_once('=').map_or(&**word, |it| it.1));

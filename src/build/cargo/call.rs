@@ -13,7 +13,7 @@ use crate::model::target::zig::NO_SANITIZER;
 use crate::support::files;
 use crate::support::process::{self, Invocation};
 use crate::support::variables::variable;
-use crate::support::watch::Watch;
+use crate::support::watch::FileWatch;
 
 /// Cargo gives these to each build script and each rustc, the first to all of them.
 const JOB_VARIABLES: [&str; 4] =
@@ -26,7 +26,7 @@ pub struct Call {
     pub messages: PathBuf,
     /// The folder of rustc's calls.
     pub log: PathBuf,
-    pub watch: Option<Watch>,
+    pub watch: Option<FileWatch>,
 }
 
 impl Call {
@@ -65,7 +65,7 @@ impl Call {
         let configurations = ["config", "config.toml"].into_iter();
         skipped.extend(configurations.filter_map(|name| Some(cargo_home()?.join(name))));
         skipped.extend(build.platform.sdk.clone());
-        let mut watch = context.checkout.watch(context.scratch().join("watch"), skipped);
+        let mut watch = context.cache.places.watch(context.scratch().join("watch"), skipped);
         watch.job_variables = JOB_VARIABLES.map(String::from).to_vec();
         Ok(Self { call, target_dir: setup.target_dir.clone(), messages, log, watch: Some(watch) })
     }

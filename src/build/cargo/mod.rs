@@ -153,7 +153,13 @@ impl CargoRun<'_> {
 
     /// Has Cargo clean the stale units, and these packages.
     fn clean(&mut self, mut packages: BTreeSet<String>) -> Result<()> {
-        packages.extend(self.folder.units.take_stale(&self.setup.build.triple));
+        for unit in self.folder.units.take_stale(&self.setup.build.triple) {
+            packages.insert(unit.package);
+            // A folder comes after what is in it, and stays if it holds more.
+            for path in unit.strays.iter().rev().map(|name| self.setup.target_dir.join(name)) {
+                let _ = std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir(&path));
+            }
+        }
         if !packages.is_empty() && call::clean(self.setup, &packages).is_err() {
             // It knows only the packages that the project still has.
             process::check_interrupted()?;
@@ -321,6 +327,10 @@ impl CargoRun<'_> {
         for unit in self.folder.units.closure(id).unwrap_or_default() {
             let Some(version) = &unit.own_version else { continue };
             hints.add_text(version);
+            for (name, version) in &unit.versions {
+                hints.add_text(&version.to_string());
+                hints.compiled_in.insert((name.clone(), version.clone()));
+            }
             for name in unit.inputs.iter().flat_map(|(input, _)| input.variables()) {
                 if let Some(value) = self.setup.environment.all.get(name) {
                     hints.add_setting(format!("the variable {name}"), value);

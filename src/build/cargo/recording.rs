@@ -15,6 +15,7 @@ use super::variables;
 use crate::build::shim::{self, Compilation};
 use crate::build::steady::Attempt;
 use crate::engine::cache::{Checkout, Input, Observer};
+use crate::model::version;
 use crate::support::files::slashed;
 use crate::support::watch::WatchedJob;
 
@@ -138,6 +139,15 @@ impl<'a> Recording<'a> {
             unit.incomplete = Some(format!("Cargo did not say all that {} read", unit.package));
         }
         let info = info.unwrap_or_default();
+        if is_own && call.is_for_target() {
+            let version = |(name, value): &(String, String)| {
+                Some((
+                    name.clone(),
+                    value.split_whitespace().find_map(|it| version::parse(it).ok())?,
+                ))
+            };
+            unit.versions.extend(info.variables.iter().filter_map(version));
+        }
         if !call.is_for_target() {
             for file in info.files.iter().filter(|file| file.ends_with(".rs")) {
                 unit.names.extend(variables::in_source(&call.dir.join(file), is_own));
@@ -214,6 +224,10 @@ impl<'a> Recording<'a> {
         if may_compile_c {
             unit.system = Some(self.setup.system);
         }
+        let made =
+            job.iter().flat_map(|job| &job.made_in_scratch).filter(|it| !it.starts_with(out_dir));
+        let strays = made.filter_map(|path| path.strip_prefix(&self.setup.target_dir).ok());
+        unit.strays.extend(strays.map(slashed));
         let names = self.names_around(script_id);
         self.reading(id, package).add_run(run, names, job, may_compile_c)
     }
@@ -226,7 +240,7 @@ impl<'a> Recording<'a> {
             let left = reading.written.iter().filter(|path| path.is_file());
             reading.inputs.extend(left.map(|path| Input::Written(places.name(path))));
             if reading.inputs.contains(&Input::Everything) {
-                reading.inputs.extend(attempt.outputs()?);
+                reading.inputs.extend(attempt.outputs(&reading.inputs)?);
             }
             match observer.read(&reading.inputs) {
                 Ok(inputs) => {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::cache::{Blob, Input, Inputs, Observer, Readings};
+use crate::model::version::Version;
 use crate::support::digest::Digest;
 
 /// All that Cargo has made of one package for one target, or for the machine that builds: its
@@ -24,7 +25,11 @@ pub struct Unit {
     pub needs: BTreeSet<String>,
     /// The paths that Cargo has reported of it, from the target folder and without their endings.
     pub files: BTreeSet<String>,
+    /// What its build script made in the target folder beside OUT_DIR, which Cargo would not clean.
+    pub strays: BTreeSet<String>,
     pub inputs: Readings,
+    /// The versions that rustc took from variables for the project's own code, by those variables.
+    pub versions: BTreeMap<String, Version>,
     /// The variables that its code names, if that runs during the build.
     pub names: BTreeSet<String>,
     /// `Setup::system`, for one that compiles C or links.
@@ -95,9 +100,9 @@ impl Units {
         packages
     }
 
-    /// Forgets the stale units of `triple` and all that was made from them, and returns the packages
-    /// that Cargo must clean. Other targets' units stay marked until their own turn.
-    pub fn take_stale(&mut self, triple: &str) -> BTreeSet<String> {
+    /// Forgets the stale units of `triple` and all that was made from them, and returns those that
+    /// must be cleaned. Other targets' units stay marked until their own turn.
+    pub fn take_stale(&mut self, triple: &str) -> Vec<Unit> {
         let mut users = BTreeMap::<&String, Vec<&String>>::new();
         for (id, unit) in &self.by_id {
             unit.needs.iter().for_each(|need| users.entry(need).or_default().push(id));
@@ -110,17 +115,17 @@ impl Units {
                 pending.extend(users.get(id).into_iter().flatten());
             }
         }
-        let mut packages = BTreeSet::new();
+        let mut due = Vec::new();
         self.by_id.retain(|id, unit| {
             unit.is_stale = stale.contains(id);
             // A program that is not put back is missing, so Cargo makes it again.
             let is_due = unit.is_stale && (unit.is_program || unit.serves(triple));
             if is_due && !unit.is_program {
-                packages.insert(unit.package.clone());
+                due.push(std::mem::take(unit));
             }
             !is_due
         });
-        packages
+        due
     }
 
     /// A unit and all that it was made from. None if one of them is not known.

@@ -17,7 +17,7 @@ use crate::facts::search::Query;
 use crate::plan::{Identity, UserCommand};
 use crate::support::digest::Digest;
 use crate::support::files::{self, shown};
-use crate::support::process::{self, Invocation};
+use crate::support::process::Invocation;
 use crate::support::variables::environment;
 use crate::support::watch::Sight;
 
@@ -207,7 +207,7 @@ impl<'a> Commands<'a> {
                 if self.is_cached() {
                     attempt.confirms(&observer, &record.inputs);
                 }
-                record.inputs.extend(observer.read(&attempt.outputs()?)?);
+                record.inputs.extend(observer.read(&attempt.outputs(&inputs)?)?);
                 Ok((record, observer))
             })?;
             // It may have read what it left in the checkout last time, as make does. That has done
@@ -272,21 +272,17 @@ impl<'a> Commands<'a> {
     /// Returns what it printed.
     fn run_one(&self, call: &Invocation) -> Result<String> {
         let checkout = self.context.checkout;
-        let watch = checkout.watch(self.context.scratch().join("watch"), Vec::new());
-        let watch = if self.is_hindered.get() { None } else { Some(watch) };
-        let mut command = call.command()?;
-        if let Some(watch) = &watch {
-            command = watch.around(command)?;
-        }
-        let finished = process::run(command, call.timeout, &mut |_| false)?;
+        let watch = checkout.cache.places.watch(self.context.scratch().join("watch"), Vec::new());
+        let (said, sight) =
+            if self.is_hindered.get() { (call.run(), Sight::Nothing) } else { watch.run(call)? };
         checkout.list_again();
-        let jobs = match watch.map(|watch| watch.sight()).transpose()? {
-            Some(Sight::Jobs(jobs)) => jobs,
-            Some(Sight::Hindered) => {
+        let jobs = match sight {
+            Sight::Jobs(jobs) => jobs,
+            Sight::Nothing => Vec::new(),
+            Sight::Hindered => {
                 self.is_hindered.set(true);
                 bail!("`{}` can't be watched", call.argv[0])
             }
-            Some(Sight::Nothing) | None => Vec::new(),
         };
         let mut reads = self.reads.borrow_mut();
         for job in &jobs {
@@ -295,7 +291,7 @@ impl<'a> Commands<'a> {
             reads.written.extend(new.written);
         }
         reads.inputs.extend(Input::beyond_sight(jobs.first()));
-        call.check(finished)
+        said
     }
 }
 

@@ -11,7 +11,7 @@ use super::run::GoRun;
 use crate::build::c_flags::Flags;
 use crate::build::shim;
 use crate::engine::cache::{Input, Inputs};
-use crate::support::files::normalize;
+use crate::support::files::{self, normalize};
 use crate::support::process::Invocation;
 
 const FIELDS: &str = "-json=ImportPath,Imports,Dir,Standard,Module,EmbedPatterns,EmbedFiles,GoFiles,\
@@ -194,7 +194,7 @@ impl GoRun<'_> {
             return;
         }
         reads.c_inputs = match self.c_headers(package, &flags) {
-            Ok(headers) => self.beyond(package, headers),
+            Ok(headers) => self.header_inputs(package, headers, &named.header_dirs),
             Err(_) => {
                 let why =
                     format!("the C compiler can't say all that {} reads", package.plain_path());
@@ -203,6 +203,27 @@ impl GoRun<'_> {
         };
         // A new header may come before one that is included now.
         reads.inputs.insert(Input::ListedNames);
+    }
+
+    /// C may ask whether a header is there, and then not include it.
+    fn header_inputs(
+        &self,
+        package: &ListedPackage,
+        headers: BTreeSet<PathBuf>,
+        dirs: &[PathBuf],
+    ) -> Inputs {
+        let places = &self.context.cache.places;
+        let is_projects = |path: &PathBuf| path.starts_with(&places.top) && !self.is_pinned(path);
+        let mut files = package.files(|field| !field.starts_with("Embed")).chain(headers.clone());
+        let asks =
+            files.any(|it| is_projects(&it) && files::holds(&it, b"__has_include").unwrap_or(true));
+        let mut inputs = self.beyond(package, headers);
+        if asks {
+            inputs.insert(Input::ListedNames);
+            let dirs = dirs.iter().map(|dir| normalize(dir)).filter(is_projects);
+            inputs.extend(dirs.map(|dir| Input::Entries(places.name(&dir))));
+        }
+        inputs
     }
 
     /// The inputs for those of `headers` that Go does not list for the package.

@@ -38,7 +38,7 @@ impl GoRun<'_> {
     }
 }
 
-/// Refuses a program with a package that is little but C, or that complains of missing cgo.
+/// Refuses a program with a package that is little but C, or whose stand-in for C only complains.
 pub fn check(
     name: &str,
     program: &Path,
@@ -49,12 +49,11 @@ pub fn check(
         let Some(with_cgo) = cgo_users.get(package.plain_path()) else { continue };
         let mut is_stub = with_cgo.count("CgoFiles") > package.count("GoFiles");
         let shared = BTreeSet::from_iter(with_cgo.list("GoFiles"));
+        let is_mostly_c = with_cgo.count("CgoFiles") >= shared.len();
         for stand_in in package.list("GoFiles").filter(|file| !shared.contains(file)) {
             let source = fs_err::read_to_string(package.dir.join(stand_in))?;
             let strings = source.lines().flat_map(|line| line.split('"').skip(1).step_by(2));
-            for complaint in
-                strings.filter(|it| it.contains(' ') && it.to_lowercase().contains("cgo"))
-            {
+            for complaint in strings.filter(|it| is_complaint(it, is_mostly_c)) {
                 is_stub |= files::holds(program, complaint.as_bytes())?;
             }
         }
@@ -67,4 +66,21 @@ pub fn check(
         }
     }
     Ok(())
+}
+
+/// A large package may lack one small thing without cgo, so there only the word itself counts.
+fn is_complaint(text: &str, is_mostly_c: bool) -> bool {
+    const WORDS: [&str; 8] = [
+        "stub",
+        "implemented",
+        "unsupported",
+        "not supported",
+        "not available",
+        "unavailable",
+        "this build",
+        "disabled",
+    ];
+    let text = text.to_lowercase();
+    (text.contains("cgo") && text.contains(' '))
+        || (is_mostly_c && WORDS.iter().any(|word| text.contains(word)))
 }

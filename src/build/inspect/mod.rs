@@ -85,7 +85,8 @@ pub fn run(
         key.with("the version or the target", &Expect { version, ..expect.clone() })
     };
     let is_stored = cache.is_stored(&built.blob);
-    let numerals = is_stored.then(known).flatten().and_then(|(_, all)| all);
+    let numerals =
+        (is_stored && !expect.must_hold_version).then(known).flatten().and_then(|(_, all)| all);
     let binary = context.cached(key(numerals.as_deref())?, |_| {
         let _slot = context.budget.slot()?;
         cache.unpack(&built.blob)?;
@@ -94,7 +95,10 @@ pub fn run(
                 true => format!("{} is refused", expect.name),
                 false => format!("{} is refused", shown(&built.blob.path)),
             })?;
-        let is_worth_it = is_stored && expect.stamps.is_empty() && numerals.is_none();
+        let is_worth_it = is_stored
+            && expect.stamps.is_empty()
+            && !expect.must_hold_version
+            && numerals.is_none();
         let new = is_worth_it.then(|| version::numerals(&built.blob.path)).transpose()?;
         new.iter().try_for_each(|all| cache.write(&id, &(built.blob.digest, all)))?;
         Record::new(key(new.flatten().or(numerals.clone()).as_deref())?, &binary)

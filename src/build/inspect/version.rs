@@ -30,17 +30,20 @@ pub fn check(built: &Built, read: &ReadBinary, expect: &Expect, places: &Places)
     let is_stamped = !expect.stamps.is_empty();
     check_stamps(&built.blob.path, read, expect)?;
     let is_held = is_stamped || holds_own(built, expect, places)?;
-    let could_be_own = hints.numbers.is_none_or(|own| own.contains(&base(version).to_string()));
+    let could_be_own =
+        hints.numbers.as_ref().is_none_or(|own| own.contains(&base(version).to_string()));
     let is_confirmed = is_stamped || (is_held && could_be_own);
-    if let Some(own) = expect.cargo_version.as_ref().filter(|_| expect.must_hold_version) {
-        ensure!(
-            is_held,
-            "its Cargo version is {own}, the release is {version}, and the program doesn't hold that; \
-             update Cargo.toml, read option_env!(\"CROSSDOCK_VERSION\"), or {IF_MEANT}"
-        );
+    let is_own = |other: &Version| other.cmp_precedence(version).is_eq();
+    // A compiler may split a short text into instructions, but rustc lists the variables that it read.
+    let is_compiled_in = hints.compiled_in.iter().any(|(_, other)| is_own(other));
+    if let Some(cargos) = &expect.cargo_version
+        && expect.must_hold_version
+        && !is_compiled_in
+    {
+        check_cargo_version(built, cargos, expect, is_held)?;
         if !is_confirmed {
             ui::warn(format_args!(
-                "{} has the Cargo version {own}, and the {version} that it holds may be a dependency's; \
+                "{} has the Cargo version {cargos}, and the {version} that it holds may be a dependency's; \
                  `crossdock smoke` shows which it prints",
                 expect.name
             ));
@@ -49,7 +52,6 @@ pub fn check(built: &Built, read: &ReadBinary, expect: &Expect, places: &Places)
     if expect.may_hold_another_version {
         return Ok(is_confirmed);
     }
-    let is_own = |other: &Version| other.cmp_precedence(version).is_eq();
     let is_known = is_confirmed || read.module_version.as_ref().is_some_and(is_own);
     for (setting, other) in &hints.given {
         // Beside its own version, a program may be given that of a protocol or a tool.
@@ -67,6 +69,28 @@ pub fn check(built: &Built, read: &ReadBinary, expect: &Expect, places: &Places)
         check_other_module_version(read, expect, is_confirmed)?;
     }
     Ok(is_confirmed)
+}
+
+/// For a program with another version in Cargo.toml, that took the release's from no variable.
+fn check_cargo_version(
+    built: &Built,
+    cargos: &Version,
+    expect: &Expect,
+    holds_own: bool,
+) -> Result<()> {
+    let hints = &built.versions;
+    // One that may have asked git can keep Cargo's to fall back on.
+    let uses_cargos = hints.numbers.is_some()
+        && hints.compiled_in.contains(&("CARGO_PKG_VERSION".into(), cargos.clone()))
+        && count(fs_err::File::open(&built.blob.path)?, &cargos.to_string(), 1, stands_alone)? > 0;
+    let how = if holds_own { "uses Cargo's" } else { "doesn't hold that" };
+    ensure!(
+        holds_own && !uses_cargos,
+        "its Cargo version is {cargos}, the release is {}, and the program {how}; \
+         update Cargo.toml, read option_env!(\"CROSSDOCK_VERSION\"), or {IF_MEANT}",
+        expect.version
+    );
+    Ok(())
 }
 
 /// For a program in which Go has not recorded the release's version.

@@ -45,7 +45,7 @@ pub fn run(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Resu
         bail!("zig can't honour -static with glibc; use a musl target, or `toolchain: host`");
     }
     let args = processor_flags::translate(args, &target, settings.processor.as_deref())?;
-    let Translated { mut args, for_linker } = gcc_flags::translate(args, format)?;
+    let Translated { mut args, for_linker, wanted_symbols } = gcc_flags::translate(args, format)?;
 
     let mut more = compiler_flags(&mut args, &target, settings);
     if lacks_sdk {
@@ -55,6 +55,9 @@ pub fn run(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Resu
     let scratch = if links || is_long { Some(tempfile::tempdir()?) } else { None };
     if let Some(scratch) = scratch.as_ref().filter(|_| links) {
         more.extend(link_flags(&args, &for_linker, format, settings, scratch.path())?);
+        if !wanted_symbols.is_empty() {
+            more.extend(refer_to(&wanted_symbols, scratch.path())?);
+        }
     }
     // What follows `--` is files.
     let end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
@@ -192,6 +195,17 @@ fn link_flags(
         ObjectFormat::Wasm => {}
     }
     Ok(flags)
+}
+
+/// The arguments that give a program a reference to each symbol, which no linker drops.
+fn refer_to(symbols: &[&str], scratch: &Path) -> Result<[String; 3]> {
+    const TABLE: &str = "crossdock_wanted";
+    let file = scratch.join("wanted.s");
+    let table =
+        format!(".data\n.balign 8\n.globl {TABLE}\n{TABLE}: .dc.a {}\n", symbols.join(", "));
+    fs_err::write(&file, table)?;
+    let remap = format!("-ffile-prefix-map={}=/crossdock", scratch.display());
+    Ok([file.display().to_string(), remap, format!("-Wl,-u,{TABLE}")])
 }
 
 fn has(args: &[String], flags: &[&str]) -> bool {

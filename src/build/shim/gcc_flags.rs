@@ -7,9 +7,11 @@ use std::collections::VecDeque;
 
 use anyhow::{Result, bail};
 
+use crate::support::digest::Digest;
+
 /// The flags that ELF's lld is given behind zig's back. A `=` ends those that take a value.
 const FOR_ELF_LLD: &str = "--version-script= --dynamic-list= --export-dynamic-symbol= --wrap= \
-    --defsym= --exclude-libs= --icf= --allow-multiple-definition --no-eh-frame-hdr --discard-all -x \
+    --defsym= --exclude-libs= --icf= --allow-multiple-definition --disable-new-dtags --discard-all -x -S --strip-debug \
     --no-undefined-version --undefined-version --no-rosegment --fix-cortex-a53-843419";
 /// The same for Windows, with lld-link's spelling.
 const FOR_PE_LLD: [(&str, &str); 3] = [
@@ -22,6 +24,14 @@ const PE_VERSIONS: [&str; 4] = [
     "--minor-os-version",
     "--major-subsystem-version",
     "--minor-subsystem-version",
+];
+/// zig links each of these only if it is used, whatever `--no-as-needed` says. Each has one of its symbols.
+const GLIBCS_PARTS: [(&str, &str); 5] = [
+    ("-lm", "erfc"),
+    ("-ldl", "dlerror"),
+    ("-lpthread", "pthread_detach"),
+    ("-lrt", "shm_unlink"),
+    ("-lutil", "forkpty"),
 ];
 /// Go gives this script to any linker that it does not know for lld, which needs none.
 const GOS_SCRIPT: &str = "fix_debug_gdb_scripts.ld";
@@ -46,15 +56,20 @@ impl ObjectFormat {
     }
 }
 
+#[derive(Default)]
 pub struct Translated {
     pub args: Vec<String>,
     /// The flags that the linker must be given directly, in its own words.
     pub for_linker: Vec<String>,
+    /// Symbols that the program must refer to, so that their libraries are loaded.
+    pub wanted_symbols: Vec<&'static str>,
 }
 
 struct Translation {
     format: ObjectFormat,
     makes_library: bool,
+    /// `--no-as-needed` holds.
+    keeps_unused: bool,
     pending: VecDeque<String>,
     done: Translated,
     subsystem: String,
@@ -74,9 +89,10 @@ pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> 
     let mut translation = Translation {
         format,
         makes_library,
+        keeps_unused: false,
         pending: args.into(),
         // zig defines it whenever it optimises, which turns every `assert` off.
-        done: Translated { args: vec!["-UNDEBUG".into()], for_linker: Vec::new() },
+        done: Translated { args: vec!["-UNDEBUG".into()], ..Translated::default() },
         subsystem: "console".into(),
         versions: Default::default(),
     };
@@ -90,6 +106,9 @@ pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> 
     if guard.as_deref() == Some("-fstack-protector-all") {
         translation.add(["-Xclang", "-stack-protector", "-Xclang", "3"]);
     }
+    // zig's cache leaves some flags out of its key, such as those for the stack.
+    let all = Digest::of_value(&translation.pending)?;
+    translation.add([format!("-UCROSSDOCK_{all}").as_str()]);
     while let Some(arg) = translation.pending.pop_front() {
         translation.add_drivers(arg)?;
     }
@@ -105,6 +124,11 @@ impl Translation {
         let is_pe = self.format == ObjectFormat::Pe;
         match arg.as_str() {
             "-O" => self.add(["-O1"]),
+            _ if self.keeps_unused && GLIBCS_PARTS.iter().any(|(flag, _)| *flag == arg) => {
+                let parts = GLIBCS_PARTS.iter().filter(|(flag, _)| *flag == arg);
+                self.done.wanted_symbols.extend(parts.map(|(_, symbol)| *symbol));
+                self.done.args.push(arg);
+            }
             "-mwindows" if is_pe => {
                 self.add(["-lgdi32", "-lcomdlg32"]);
                 self.add_linkers("--subsystem,windows")?;
@@ -153,6 +177,13 @@ impl Translation {
                 (ObjectFormat::Elf, _) if is_lld_s(name) => self.done.for_linker.push(word),
                 (ObjectFormat::Elf, _) if is_lld_s(&format!("{name}=")) && !self.makes_library => {
                     self.done.for_linker.push(format!("{name}={}", value(&mut self.pending)));
+                }
+                (ObjectFormat::Elf, "--no-eh-frame-hdr") => {
+                    bail!("zig's linker takes no {name}; remove it, or use `toolchain: host`")
+                }
+                (ObjectFormat::Elf, "--as-needed" | "--no-as-needed") => {
+                    self.keeps_unused = name == "--no-as-needed";
+                    kept.push(word);
                 }
                 (ObjectFormat::Pe, "--subsystem") => {
                     self.subsystem = value(&mut self.pending);
@@ -236,7 +267,7 @@ mod tests {
         ] {
             let done = translate(given.split(' ').map(String::from).collect(), format).unwrap();
             assert_eq!(
-                (&*done.args[1..].join(" "), &*done.for_linker.join(" ")),
+                (&*done.args[2..].join(" "), &*done.for_linker.join(" ")),
                 (args, for_linker)
             );
         }

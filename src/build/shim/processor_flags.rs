@@ -53,7 +53,18 @@ pub fn translate(args: Vec<String>, target: &str, chosen: Option<&str>) -> Resul
             Some(("-mcpu", name)) => cpu = Some(name.to_owned()),
             Some(("-march", name)) => architecture = Some(name.to_owned()),
             Some(("-mfpu", name)) if is_arm(arch) => float_unit = Some(name.to_owned()),
-            _ => rest.push(arg),
+            _ => {
+                // zig gathers these into sets, and so loses their order and what each implies.
+                for feature in features_of(&arg, arch).into_iter().filter(|_| !is_passed_on) {
+                    for_clang.extend([
+                        "-Xclang".into(),
+                        "-target-feature".into(),
+                        "-Xclang".into(),
+                        feature,
+                    ]);
+                }
+                rest.push(arg);
+            }
         }
     }
     let mut features = String::new();
@@ -88,6 +99,27 @@ pub fn translate(args: Vec<String>, target: &str, chosen: Option<&str>) -> Resul
     let end = rest.iter().position(|arg| arg == "--").unwrap_or(rest.len());
     rest.splice(end..end, for_clang);
     Ok(rest)
+}
+
+/// What a flag such as `-mavx2` or `-mno-sse4` turns on or off, in LLVM's words.
+fn features_of(flag: &str, arch: &str) -> Vec<String> {
+    const X86_STARTS: &str = "mmx sse ssse3 avx fma f16c xop bmi aes vaes pclmul vpclmul sha gfni amx \
+        popcnt lzcnt movbe adx cx16 crc32 rdrnd rdseed xsave";
+    let Some(option) = flag.strip_prefix("-m").filter(|it| !it.contains('=')) else {
+        return Vec::new();
+    };
+    let (sign, name) = option.strip_prefix("no-").map_or(('+', option), |name| ('-', name));
+    let names = match (arch, name) {
+        ("x86_64" | "x86", "general-regs-only") => "-x87 -mmx -sse",
+        ("aarch64", "general-regs-only") => "-fp-armv8 -neon",
+        ("x86_64" | "x86", "sse4") if sign == '+' => "+sse4.2",
+        ("x86_64" | "x86", "sse4") => "-sse4.1",
+        ("x86_64" | "x86", _) if X86_STARTS.split_whitespace().any(|it| name.starts_with(it)) => {
+            return vec![format!("{sign}{name}")];
+        }
+        _ => "",
+    };
+    names.split_whitespace().map(String::from).collect()
 }
 
 fn is_arm(arch: &str) -> bool {

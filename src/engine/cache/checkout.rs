@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::{Blob, Cache, Input};
+use super::{Blob, Cache, Input, made_since};
 use crate::facts::Facts;
 use crate::facts::commit;
 use crate::facts::search::{self, Query};
@@ -27,6 +27,10 @@ pub struct Checkout<'a> {
     branch: OnceLock<Option<String>>,
     sources: Mutex<BTreeSet<Source>>,
     written: Mutex<BTreeSet<(PathBuf, Digest)>>,
+    /// The paths that this run's steps were seen to write.
+    seen_writing: Mutex<BTreeSet<PathBuf>>,
+    /// The ignored files that steps read, and that were not there in that form when the release began.
+    pub(super) new_sources: Mutex<BTreeSet<(PathBuf, Digest)>>,
     /// The folders that steps looked in, for a file or for all their files.
     pub(super) searched: Mutex<BTreeSet<PathBuf>>,
     /// Why some steps may have read any file.
@@ -89,6 +93,8 @@ impl<'a> Checkout<'a> {
             branch: OnceLock::new(),
             sources: Mutex::default(),
             written: Mutex::default(),
+            seen_writing: Mutex::default(),
+            new_sources: Mutex::default(),
             searched: Mutex::default(),
             unwatched: Mutex::default(),
         }
@@ -105,7 +111,11 @@ impl<'a> Checkout<'a> {
         locked(&self.sources).extend(sources);
     }
 
-    pub fn note_written(&self, files: &[Source]) {
+    pub fn note_seen_writing(&self, paths: &BTreeSet<PathBuf>) {
+        locked(&self.seen_writing).extend(paths.iter().cloned());
+    }
+
+    pub(super) fn note_written(&self, files: &[Source]) {
         let files = files.iter().filter_map(|file| Some((file.path.clone(), file.digest?)));
         locked(&self.written).extend(files);
     }
@@ -134,6 +144,19 @@ impl<'a> Checkout<'a> {
             return written.iter().any(|(path, _)| path.starts_with(&source.path));
         }
         source.digest.is_some_and(|digest| written.contains(&(source.path.clone(), digest)))
+    }
+
+    /// Whether it is an ignored file or folder that a step of this run made, for another to find.
+    pub fn has_just_made(&self, source: &Source) -> bool {
+        let path = &source.path;
+        let is_new = |digest| locked(&self.new_sources).contains(&(path.clone(), digest));
+        if !self.is_ignored(path) || (source.is_sure && !source.digest.is_some_and(is_new)) {
+            return false;
+        }
+        let written = locked(&self.seen_writing);
+        let is_seen =
+            written.range(path.clone()..).next().is_some_and(|next| next.starts_with(path));
+        is_seen || (self.why_unwatched().is_some() && made_since(path, self.began))
     }
 
     /// The input for a file or folder of source. None for one in the work folder, which follows

@@ -21,6 +21,8 @@ pub enum Input {
     Choices(String),
     /// An ignored file that the step read and then changed, so that what it read is lost.
     Consumed(String),
+    /// The same for a file that the release itself had made. It is no reason for doubt.
+    UsedUp(String),
     /// Every file of the checkout, ignored or not, for a step that could not be watched.
     Everything,
     /// Why it could not be. This never changes, and is kept for the message that names a file.

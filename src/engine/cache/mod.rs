@@ -28,7 +28,7 @@ pub use inputs::{Input, Inputs, Readings};
 pub use observer::Observer;
 pub use places::Places;
 pub use record::{Key, Miss, Record};
-pub use stamps::{Stamp, now, written_at, written_since};
+pub use stamps::{Stamp, made_since, now, written_at, written_since};
 pub use store::DEFLATE_END;
 pub use watched::{JobReads, Outside};
 

@@ -38,7 +38,7 @@ impl<'a> Observer<'a> {
     /// Says which of the inputs is no longer as it was read.
     pub fn change(&mut self, readings: &Readings) -> Result<Option<String>> {
         for (input, digest) in readings {
-            if let Input::Consumed(_) = input {
+            if let Input::Consumed(_) | Input::UsedUp(_) = input {
                 return Ok(Some(format!("it changed {}, which it read", self.describe(input))));
             }
             let now = self.find(input)?.digest;
@@ -104,6 +104,7 @@ impl<'a> Observer<'a> {
             Input::Path(name)
             | Input::Presence(name)
             | Input::Consumed(name)
+            | Input::UsedUp(name)
             | Input::Written(name)
             | Input::Machine(name) => path(name),
             Input::Everything => "a file of the checkout, any of which it may have read,".into(),
@@ -148,7 +149,7 @@ impl<'a> Observer<'a> {
                 Ok(Observed { ignored, ..Observed::default() })
             }
             Input::Everything => self.everything(),
-            Input::Unwatched(_) => only(None),
+            Input::Unwatched(_) | Input::UsedUp(_) => only(None),
             Input::Listed => self.listed(),
             Input::ListedNames => {
                 let all = checkout.listed().unwrap_or_default();

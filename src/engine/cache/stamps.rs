@@ -41,6 +41,14 @@ pub fn written_since(path: &Path, time: Duration) -> bool {
     written_at(path).is_some_and(|at| at + coarse_tick(at) >= time)
 }
 
+/// The same, but not for a file that has only got another name or mode.
+pub fn made_since(path: &Path, time: Duration) -> bool {
+    let Ok(metadata) = std::fs::metadata(path) else { return false };
+    let times = [metadata.modified(), metadata.created()].into_iter().flatten();
+    let mut times = times.filter_map(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
+    written_since(path, time) && times.any(|at| at + coarse_tick(at) >= time)
+}
+
 /// Some file systems keep only whole seconds, or every other one.
 fn coarse_tick(time: Duration) -> Duration {
     Duration::from_secs(if time.subsec_nanos() == 0 { 2 } else { 0 })

@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{Checkout, Input, Inputs, Source};
+use super::{Checkout, Input, Inputs, Places};
 use crate::support::files::normalize;
-use crate::support::watch::{FileAccess, FileUse, FoundFile, Watch, WatchedJob};
+use crate::support::process::locked;
+use crate::support::watch::{FileAccess, FileUse, FileWatch, FoundFile, WatchedJob};
 
 /// These list a folder only to choose the files that they then open, so the name of an ignored
 /// file does not reach their result. Any other program's list may.
 const CHOOSERS: [&str; 7] = ["cargo", "cmake", "gmake", "go", "make", "ninja", "rust-lld"];
 /// These look at a file before they replace it, and do the same whether or not it is there.
-const REPLACERS: [&str; 10] =
-    ["busybox", "coreutils", "cp", "install", "ld", "ln", "mv", "rm", "tar", "zig"];
+/// A name such as `x86_64-linux-gnu-ld.bfd` has one of them among its words.
+const REPLACERS: &str =
+    "ar as busybox cc clang coreutils cp g++ gcc install ld lld ln mv rm strip tar zig";
 /// Of the ignored files, git opens these for itself.
 const GITS_OWN: [&str; 2] = [".gitignore", ".gitattributes"];
 /// Other parts of a key stand for what these do.
@@ -35,7 +37,7 @@ pub struct JobReads {
     pub inputs: Inputs,
     /// The paths in the checkout that are of its own making, but for those in caches.
     pub written: BTreeSet<PathBuf>,
-    /// It ran a program that its `Watch` does not skip.
+    /// It ran a program that its `FileWatch` does not skip.
     pub ran_tools: bool,
 }
 
@@ -55,14 +57,13 @@ struct PathUses {
     shows_names: bool,
 }
 
-impl Checkout<'_> {
+impl Places {
     /// A watch of the checkout, without the work folder, tools' homes and the `skipped` folders.
-    pub fn watch(&self, log: PathBuf, mut skipped: Vec<PathBuf>) -> Watch {
-        let places = &self.cache.places;
-        skipped.extend(places.tool_homes.iter().chain([&places.work]).cloned());
+    pub fn watch(&self, log: PathBuf, mut skipped: Vec<PathBuf>) -> FileWatch {
+        skipped.extend(self.tool_homes.iter().chain([&self.work]).cloned());
         skipped.extend(std::env::current_exe());
-        let (top, scratch) = (places.top.clone(), places.work.clone());
-        Watch { top, skipped, scratch, job_variables: Vec::new(), log }
+        let (top, scratch) = (self.top.clone(), self.work.clone());
+        FileWatch { top, skipped, scratch, job_variables: Vec::new(), log }
     }
 }
 
@@ -178,15 +179,12 @@ impl JobReads {
         let name = checkout.cache.places.name(path);
         let is_old = uses.found.is_some_and(|found| found.written_at < checkout.began);
         if (uses.is_written || !path.exists()) && checkout.is_ignored(path) {
-            if is_old {
-                self.inputs.insert(Input::Consumed(name));
-            }
+            self.inputs.insert(if is_old { Input::Consumed(name) } else { Input::UsedUp(name) });
             return;
         }
         if !is_old && checkout.is_ignored(path) {
-            // A hook or another step of this release made it.
-            let made = checkout.cache.blob(path).and_then(|blob| Source::of(&blob));
-            checkout.note_written(&Vec::from_iter(made));
+            let digest = checkout.cache.blob(path).map(|blob| blob.digest);
+            locked(&checkout.new_sources).extend(digest.map(|digest| (path.to_owned(), digest)));
         }
         self.inputs.insert(Input::Path(name));
     }
@@ -235,14 +233,29 @@ impl PathUses {
             FileAccess::Open | FileAccess::Run if has_bytes => self.is_read = true,
             FileAccess::Open | FileAccess::Run | FileAccess::Probe => {
                 self.is_probed = true;
-                self.is_asked_about |=
-                    has_bytes && !self.is_written && !REPLACERS.contains(&&*file.program);
+                self.is_asked_about |= has_bytes && !self.is_written && !is_replacer(&file.program);
             }
             FileAccess::Write => self.is_written = true,
             FileAccess::List => {
                 self.is_listed = true;
-                self.shows_names |= !CHOOSERS.contains(&file.program.as_str());
+                self.shows_names |= !only_chooses(file, checkout);
             }
         }
     }
+}
+
+fn is_replacer(program: &str) -> bool {
+    program.split(['-', '.']).any(|word| REPLACERS.split(' ').any(|known| known == word))
+}
+
+/// Whether a program lists a folder only to choose what to open.
+fn only_chooses(list: &FileUse, checkout: &Checkout) -> bool {
+    let has_modules = || {
+        let mut entries = std::fs::read_dir(&list.real).into_iter().flatten().flatten();
+        list.real == checkout.cache.places.top
+            || entries.any(|entry| entry.path().extension().is_some_and(|ending| ending == "py"))
+    };
+    // Python lists each folder that it may import from.
+    CHOOSERS.contains(&list.program.as_str())
+        || (list.program.starts_with("python") && has_modules())
 }

@@ -7,12 +7,12 @@
 mod linux;
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 mod linux {
-    pub fn attach(_: &super::Watch) -> anyhow::Result<()> {
+    pub fn attach(_: &super::FileWatch) -> anyhow::Result<()> {
         Ok(())
     }
 }
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
@@ -21,6 +21,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::support::process::{self, Invocation};
 use crate::support::variables::variable;
 
 /// The first argument with which crossdock runs itself to start a watched program.
@@ -28,7 +29,7 @@ pub const SUBCOMMAND: &str = "__watch";
 
 /// What to watch, and where to write the result.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Watch {
+pub struct FileWatch {
     /// Every use of a path in this folder is noted. Elsewhere, only files that are opened or run are.
     pub top: PathBuf,
     /// Nothing in these folders is noted.
@@ -60,6 +61,8 @@ pub struct WatchedJob {
     pub variables: BTreeMap<String, String>,
     /// In the order in which they happened, each only the first time.
     pub uses: Vec<FileUse>,
+    /// What it made in `FileWatch::scratch`, and is still there.
+    pub made_in_scratch: BTreeSet<PathBuf>,
     /// Why it may have read more, such as that it had a server do its work.
     pub unseen: Option<String>,
 }
@@ -97,7 +100,7 @@ pub struct FoundFile {
     pub written_at: Duration,
 }
 
-impl Watch {
+impl FileWatch {
     /// The same command, watched where that can be done.
     pub fn around(&self, command: Command) -> Result<Command> {
         crate::support::files::write(&self.log, "")?;
@@ -120,6 +123,12 @@ impl Watch {
         Ok(watched)
     }
 
+    /// Runs a command of one job. Returns what it printed, or its failure, and what was seen.
+    pub fn run(&self, call: &Invocation) -> Result<(Result<String>, Sight)> {
+        let finished = process::run(self.around(call.command()?)?, call.timeout, &mut |_| false)?;
+        Ok((call.check(finished), self.sight()?))
+    }
+
     /// Call once the command has ended.
     pub fn sight(&self) -> Result<Sight> {
         let log = fs_err::File::open(&self.log)?.into_file();
@@ -133,7 +142,7 @@ impl Watch {
 /// Call it before any thread starts.
 pub fn begin(mut args: impl Iterator<Item = OsString>) -> Result<Command> {
     let settings = args.next().context("no settings are given")?;
-    let watch: Watch = serde_json::from_slice(settings.as_encoded_bytes())?;
+    let watch: FileWatch = serde_json::from_slice(settings.as_encoded_bytes())?;
     let mut command = Command::new(args.next().context("no program is named")?);
     command.args(args);
     linux::attach(&watch)?;

@@ -39,6 +39,12 @@ fn the_compilers_flags_do_what_they_do_with_gcc() {
     for (target, condition, flags) in [
         ("linux/amd64", plain, flags),
         ("linux/amd64", "NDEBUG && __AVX2__", "-DNDEBUG -march=x86-64-v3 -mtune=generic"),
+        (
+            "linux/amd64",
+            "!__AVX__ && __SSE4_2__ && __AES__",
+            "-march=x86-64-v3 -mno-avx -mno-aes -maes",
+        ),
+        ("linux/amd64", "__SSE4_2__ && !__AVX__", "-msse4"),
         ("linux/arm64", arm, "-march=armv8.1-a+crc+crypto"),
         ("darwin/arm64", "__ARM_FEATURE_CRC32", "-march=armv8-a+crc"),
     ] {
@@ -56,7 +62,8 @@ fn the_compilers_flags_do_what_they_do_with_gcc() {
 fn the_linkers_flags_do_what_they_do_with_gcc() {
     let c = "int answer(void) { return 1; }\nint shown(void) { return 2; }\nint hidden(void) { return 3; }\n\
         int __wrap_answer(void) { return 4; }\n";
-    let flags = "-u shown -Wl,--wrap=answer -Wl,--dynamic-list,$LIST";
+    let flags = "-u shown -Wl,--wrap=answer -Wl,--dynamic-list,$LIST -Wl,-rpath,/x,--disable-new-dtags \
+        -Wl,--no-as-needed -lm -Wl,--as-needed";
     let list = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&list, "{ shown; };").unwrap();
     for project in
@@ -65,6 +72,8 @@ fn the_linkers_flags_do_what_they_do_with_gcc() {
         project.release(&[]);
         assert_eq!(project.sh("dist/linux-amd64 2>&1"), "4\n");
         assert!(project.sh("llvm-nm -D dist/linux-amd64").contains(" shown\n"));
+        let dynamic = project.sh("llvm-readelf -d dist/linux-amd64");
+        assert!(dynamic.contains("(RPATH)") && dynamic.contains("libm.so.6"), "{dynamic}");
     }
 }
 

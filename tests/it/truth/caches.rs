@@ -229,6 +229,19 @@ fn whatever_the_c_compiler_or_the_assembler_takes_in_counts() {
 
 #[test]
 #[ignore = "needs Go"]
+fn a_header_that_c_only_asks_about_counts() {
+    let preamble = "// #if __has_include(\"data/a.h\")\n// #define VALUE 1\n// #else\n// #define VALUE 0\n// #endif";
+    let project = module(
+        "cgo: true",
+        &format!("{preamble}\nimport \"C\"\nfunc main() {{ println(C.VALUE) }}"),
+    );
+    project.commit("without").release(&[]);
+    project.write("data/a.h", "").commit("with").release(&[]);
+    assert_eq!(project.sh("dist/acme 2>&1"), "1\n");
+}
+
+#[test]
+#[ignore = "needs Go"]
 fn what_does_not_reach_a_cgo_program_leaves_its_bytes_alone() {
     let project = module(
         "cgo: true",

@@ -124,6 +124,20 @@ fn a_program_that_is_given_another_version_is_refused() {
 }
 
 #[test]
+fn rustcs_own_list_tells_which_version_a_program_took() {
+    let split = r#"fn version() -> String { env!("CROSSDOCK_VERSION").to_string() } fn main() { print!("{}", version()) }"#;
+    let project = package(split, "");
+    project.release(&["--version", "1.2.3"]);
+    assert_eq!(project.sh("dist/acme"), "1.2.3");
+    let mentions =
+        r#"fn main() { println!("acme {}; --old goes in 1.2.3", env!("CARGO_PKG_VERSION")) }"#;
+    project
+        .write("src/main.rs", mentions)
+        .run(&["release", "--version", "1.2.3"])
+        .fails(1, &["uses Cargo's"]);
+}
+
+#[test]
 #[ignore = "needs Go"]
 fn what_go_records_in_a_worktree_is_right_or_refused() {
     let project = module(
@@ -155,6 +169,7 @@ fn a_stub_that_comes_through_another_module_is_refused() {
         project.write("store/driver/other.go", code).run(&["release"])
     };
     without("return 2").ok();
+    without("panic(\"not implemented\")").fails(1, &["example.com/store/driver"]);
     without("panic(\"this needs cgo to work\")")
         .fails(1, &["example.com/store/driver", "cgo: true"]);
     project.sh("sed -i 's/go: .,/go: ., cgo: false/' release.yaml; $CROSSDOCK release");

@@ -64,6 +64,7 @@ fn an_ignored_file_makes_a_release_dirty_however_it_is_reached() {
         "cat /proc/$$/root$PWD/data/key.local",
         "exec 3< data; cat /dev/fd/3/key.local",
         "test -e data/key.local && echo again; : > data/key.local",
+        "mv data $TMPDIR/moved; cp -r $TMPDIR/moved data; cat $TMPDIR/moved/key.local",
         "(cat data/key.local) & wait",
         "git hash-object data/key.local",
     ] {
@@ -87,10 +88,12 @@ fn an_ignored_file_that_nothing_reads_counts_only_where_that_cannot_be_seen() {
 }
 
 #[test]
-fn a_command_under_files_and_a_hook_are_watched_too() {
+fn a_command_under_files_and_each_hook_are_watched_too() {
     for more in [
         "files: [{name: data.tar, command: [sh, -c, 'tar -cf $CROSSDOCK_OUTPUT data']}]",
         "hooks: {binary: [{command: [sh, -c, 'cat data/* >> $CROSSDOCK_PATH'], inputs: []}]}",
+        "hooks: {binary: [{command: [sh, -c, 'cp -al data $CROSSDOCK_PATH.d; cat $CROSSDOCK_PATH.d/* >> $CROSSDOCK_PATH'], inputs: []}]}",
+        "hooks: {before: [[sh, -c, 'mkdir -p build; cat data/* > build/made']]}",
         "hooks: {archive: [[sh, -c, 'cat data/* >> $CROSSDOCK_PATH']]}",
     ] {
         let project = made_by("true", "", more);
@@ -241,6 +244,48 @@ fn a_script_and_a_macro_depend_on_what_they_read_and_on_nothing_else() {
         assert_eq!(release(way).0, "b local");
         assert!(!is_clean(&project));
         project.sh("rm far/macro.local");
+    }
+}
+
+#[test]
+#[ignore = "needs gcc and Python"]
+fn ordinary_tools_leave_a_release_clean() {
+    let hook = "hooks: {before: [[sh, -c, 'mkdir -p build; test -e build/kept || echo 1 > build/kept; cat build/kept']]}";
+    let project = made_by("gcc a.c -o build/a; build/a; python3 a.py", "", hook);
+    project
+        .write("a.c", "int main(void) {}")
+        .write("a.py", "import json")
+        .write("editor.local", "");
+    for tag in ["v1.0.1", "v1.0.2"] {
+        let (_, said) = release(project.tag(tag), "sleep 0.02");
+        assert!(is_clean(&project), "{said}");
+    }
+    let project = made_by("gcc -fsanitize=address a.c -o ../a; ../a", "", "");
+    release(project.write("a.c", "int main(void) {}"), "");
+}
+
+#[test]
+fn what_a_script_moves_or_leaves_in_cargos_folder_is_not_there_next_time() {
+    let project = package("fn main() { print!(\"{}\", env!(\"TEXT\")) }", "");
+    project
+        .write("release.yaml", project.read("release.yaml") + "hooks: {before: [[cp, -r, data, made]]}")
+        .write(".gitignore", "/dist\n/made\n")
+        .write("build.rs", r#"use std::{fs, path::Path};
+        fn main() {
+            let out = std::env::var("OUT_DIR").unwrap();
+            let (moved, beside) = (Path::new(&out).join("moved"), Path::new(&out).join("../../../../beside"));
+            fs::rename("made", &moved).unwrap();
+            fs::create_dir_all(&beside).unwrap();
+            for file in fs::read_dir(moved).unwrap().flatten() {
+                fs::copy(file.path(), beside.join(file.file_name())).unwrap();
+            }
+            let names = fs::read_dir(beside).unwrap().flatten().map(|it| it.file_name().into_string().unwrap());
+            println!("cargo:rustc-env=TEXT={}", String::from_iter(names));
+        }"#);
+    for name in ["one", "two"] {
+        project.sh(&format!("rm -rf data; mkdir data; touch data/{name}"));
+        project.commit(name).release(&[]);
+        assert_eq!((project.sh("dist/acme"), is_clean(&project)), (name.into(), true));
     }
 }
 

@@ -14,7 +14,7 @@ use xshell::{Shell, cmd};
 
 use crate::peers;
 use tools::{Measure, Tool};
-use workload::{Language, SIX, Workload};
+use workload::{Language, Workload};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -72,7 +72,10 @@ pub fn run(sh: &Shell, args: &Args) -> Result<()> {
     let about = cmd!(sh, "goreleaser --version").read()?;
     let version =
         about.lines().find_map(|line| line.strip_prefix("GitVersion:")).unwrap_or_default().trim();
-    println!("GoReleaser {version}, {} processors\n", std::thread::available_parallelism()?);
+    let rust = cmd!(sh, "rustc --version").read()?;
+    let rust_targets = workload::targets(Language::Rust).len();
+    let processors = std::thread::available_parallelism()?;
+    println!("GoReleaser {version}, {rust} with {rust_targets} targets, {processors} processors\n");
     println!(
         "| case | crossdock | GoReleaser | bare compiler | faster than GoReleaser | time over bare | size over GoReleaser's | peak MB, crossdock / GoReleaser |"
     );
@@ -118,6 +121,7 @@ impl Bench<'_> {
     /// Gives all three tools crossdock's zig, with its C runtimes built.
     fn prepare_zig(&self) -> Result<()> {
         let sh = self.sh;
+        let targets = workload::targets(Language::Rust);
         let _here = sh.push_dir(self.dir.join("warm-up"));
         sh.write_file(
             "Cargo.toml",
@@ -126,7 +130,7 @@ impl Bench<'_> {
         sh.write_file("src/main.rs", "fn main() {}\n")?;
         sh.write_file(
             "release.yaml",
-            format!("project: warm\ntargets: [{}]\n", workload::entries(SIX, Language::Rust)),
+            format!("project: warm\ntargets: [{}]\n", workload::entries(&targets, Language::Rust)),
         )?;
         let crossdock = std::env::current_exe()?;
         cmd!(sh, "{crossdock} release").quiet().ignore_stdout().ignore_stderr().run()?;
@@ -146,7 +150,7 @@ impl Bench<'_> {
         sh.set_var("BENCH_ZIG_HOME", home);
         // cargo-zigbuild by itself wants runtimes that crossdock does without.
         sh.write_file(".cargo/config.toml", "profile.release.strip = true\n")?;
-        let targets = SIX.iter().map(|(_, triple)| format!("--target={triple}"));
+        let targets = targets.iter().map(|(_, triple)| format!("--target={triple}"));
         Ok(cmd!(sh, "cargo zigbuild --quiet --release {targets...}")
             .quiet()
             .ignore_stderr()

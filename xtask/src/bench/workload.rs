@@ -37,6 +37,17 @@ pub const SIX: &[(&str, &str)] = &[
     ("windows/arm64", "aarch64-pc-windows-gnullvm"),
 ];
 
+/// For Rust, without those whose standard library rustup lacks: crossdock would build that from its
+/// source, but GoReleaser can't.
+pub fn targets(language: Language) -> Vec<(&'static str, &'static str)> {
+    let is_offered = |(_, triple): &(&str, &str)| {
+        let mut rustup = std::process::Command::new("rustup");
+        rustup.args(["target", "add", triple.trim_end_matches(".2.17")]);
+        rustup.output().is_ok_and(|output| output.status.success())
+    };
+    SIX.iter().copied().filter(|target| language == Language::Go || is_offered(target)).collect()
+}
+
 #[derive(Clone)]
 pub struct Workload {
     pub language: Language,
@@ -94,7 +105,7 @@ impl Workload {
             language,
             providers: providers.to_vec(),
             schema_kb: 4096,
-            targets: SIX.to_vec(),
+            targets: targets(language),
             stamped: true,
         }
     }

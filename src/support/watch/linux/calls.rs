@@ -79,6 +79,7 @@ impl Caller {
                 self.open(path, u64::from_ne_bytes(flags))
             }
             CallShape::Runs(path) => self.run(path),
+            CallShape::Moves(from, to) => self.moves(from, to),
             CallShape::Lists => Ok(SystemCall::Files(vec![(List, self.folder(Some(0))?)])),
             CallShape::Connects => self.connect(args[1], args[2]),
             CallShape::ChangesPaths => Ok(SystemCall::Hides("gives files other paths".into())),
@@ -102,6 +103,24 @@ impl Caller {
             &[Write]
         };
         Ok(SystemCall::Files(accesses.iter().map(|access| (*access, path.clone())).collect()))
+    }
+
+    /// Moving a folder takes every file in it.
+    fn moves(&self, from: PathArgument, to: PathArgument) -> std::io::Result<SystemCall> {
+        let Some((from, to)) = self.path(from)?.zip(self.path(to)?) else {
+            return Ok(SystemCall::Other);
+        };
+        let mut files = Vec::new();
+        for entry in walkdir::WalkDir::new(&from).follow_root_links(false).into_iter().flatten() {
+            let below = entry.path().strip_prefix(&from).unwrap_or(entry.path());
+            let new = PathBuf::from_iter(to.iter().chain(below));
+            files.extend([
+                (Open, entry.path().to_owned()),
+                (Write, entry.into_path()),
+                (Write, new),
+            ]);
+        }
+        Ok(SystemCall::Files(files))
     }
 
     fn run(&self, path: PathArgument) -> std::io::Result<SystemCall> {

@@ -1,4 +1,4 @@
-//! Keeps those of a traced job's uses of files that its `Watch` asks for.
+//! Keeps those of a traced job's uses of files that its `FileWatch` asks for.
 
 use std::collections::{BTreeMap, HashSet};
 use std::os::unix::fs::MetadataExt;
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::support::files::normalize;
-use crate::support::watch::{FileAccess, FileUse, FoundFile, Watch, WatchedJob};
+use crate::support::watch::{FileAccess, FileUse, FileWatch, FoundFile, WatchedJob};
 
 /// The system's own files are known by the versions of its tools. Programs that are run from these
 /// folders are noted all the same.
@@ -29,8 +29,8 @@ const SYSTEM: [&str; 15] = [
 ];
 
 pub struct JobNotes<'a> {
-    watch: &'a Watch,
-    /// `Watch::top`, with its links followed.
+    watch: &'a FileWatch,
+    /// `FileWatch::top`, with its links followed.
     pub real_top: PathBuf,
     pub jobs: Vec<WatchedJob>,
     /// What is noted already: the job, the access, the path and the program.
@@ -40,7 +40,7 @@ pub struct JobNotes<'a> {
 }
 
 impl<'a> JobNotes<'a> {
-    pub fn new(watch: &'a Watch) -> Self {
+    pub fn new(watch: &'a FileWatch) -> Self {
         Self {
             watch,
             real_top: followed(&watch.top),
@@ -59,6 +59,7 @@ impl<'a> JobNotes<'a> {
     pub fn take_jobs(&mut self) -> Vec<WatchedJob> {
         for job in &mut self.jobs {
             job.uses.retain(|it| !self.written_elsewhere.contains(&it.real));
+            job.made_in_scratch.retain(|path| path.symlink_metadata().is_ok());
         }
         std::mem::take(&mut self.jobs)
     }
@@ -81,7 +82,11 @@ impl<'a> JobNotes<'a> {
         }
         let is_inside = |path: &Path| path.starts_with(top) && !is_skipped(path);
         let is_near = is_inside(&plain) || is_inside(&real);
+        let is_in_scratch = access == FileAccess::Write && plain.starts_with(&self.watch.scratch);
         if !is_near && (is_skipped(&plain) || is_skipped(&real)) {
+            if is_in_scratch && !path.exists() && path.to_str().is_some() {
+                self.jobs[job].made_in_scratch.insert(plain);
+            }
             return;
         }
         if !is_near && access == FileAccess::Write {

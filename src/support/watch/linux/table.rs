@@ -24,13 +24,15 @@ pub enum CallShape {
     /// The address of its flags follows the path.
     OpensByStruct(PathArgument),
     Runs(PathArgument),
+    /// From the first path to the second.
+    Moves(PathArgument, PathArgument),
     Lists,
     Connects,
     ChangesPaths,
     Traces,
 }
 
-use CallShape::{ChangesPaths, Connects, Lists, Opens, OpensByStruct, Runs, Traces, Uses};
+use CallShape::{ChangesPaths, Connects, Lists, Moves, Opens, OpensByStruct, Runs, Traces, Uses};
 
 const fn here(text: usize) -> PathArgument {
     PathArgument { folder: None, text }
@@ -61,8 +63,8 @@ const CALLS: &[(c_long, CallShape)] = &[
     (libc::SYS_symlinkat, Uses(&[(Write, at(1))])),
     (libc::SYS_truncate, Uses(&[(Open, here(0)), (Write, here(0))])),
     (libc::SYS_linkat, Uses(&[(Open, at(0)), (Write, at(2))])),
-    (RENAMEAT, Uses(&[(Open, at(0)), (Write, at(0)), (Write, at(2))])),
-    (libc::SYS_renameat2, Uses(&[(Open, at(0)), (Write, at(0)), (Write, at(2))])),
+    (RENAMEAT, Moves(at(0), at(2))),
+    (libc::SYS_renameat2, Moves(at(0), at(2))),
     (libc::SYS_connect, Connects),
     (libc::SYS_mount, ChangesPaths),
     (libc::SYS_move_mount, ChangesPaths),
@@ -70,6 +72,8 @@ const CALLS: &[(c_long, CallShape)] = &[
     (libc::SYS_pivot_root, ChangesPaths),
     (libc::SYS_setns, ChangesPaths),
     (libc::SYS_ptrace, Traces),
+    // Only with CLONE_UNTRACED, as LeakSanitizer has it.
+    (libc::SYS_clone, Traces),
 ];
 
 /// These fail as on an older kernel, and programs then do without them. With io_uring, files are
@@ -98,7 +102,7 @@ const OLDER_CALLS: &[(c_long, CallShape)] = &[
     (libc::SYS_unlink, Uses(&[(Write, here(0))])),
     (libc::SYS_symlink, Uses(&[(Write, here(1))])),
     (libc::SYS_link, Uses(&[(Open, here(0)), (Write, here(1))])),
-    (libc::SYS_rename, Uses(&[(Open, here(0)), (Write, here(0)), (Write, here(1))])),
+    (libc::SYS_rename, Moves(here(0), here(1))),
 ];
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER_CALLS: &[(c_long, CallShape)] = &[];
@@ -130,6 +134,10 @@ pub fn filter() -> Vec<sock_filter> {
         program.push(unless_equal_skip(number as u32, 4));
         program.extend([load(ARGUMENTS + 8 * flags), if_open_skip_one, stop, pass]);
     }
+    let unless_untraced_skip_one =
+        step(BPF_JMP | BPF_JSET | BPF_K, libc::CLONE_UNTRACED as u32, 0, 1);
+    program.push(unless_equal_skip(libc::SYS_clone as u32, 4));
+    program.extend([load(ARGUMENTS), unless_untraced_skip_one, stop, pass]);
     for (number, _) in CALLS.iter().chain(OLDER_CALLS) {
         program.extend([unless_equal_skip(*number as u32, 1), stop]);
     }

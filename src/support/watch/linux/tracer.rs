@@ -16,7 +16,7 @@ use libc::{c_int, pid_t};
 use super::calls::{self, SystemCall};
 use super::notes::JobNotes;
 use super::table;
-use crate::support::watch::{FileAccess, Sight, Watch};
+use crate::support::watch::{FileAccess, FileWatch, Sight};
 
 const OPTIONS: c_int = libc::PTRACE_O_TRACESECCOMP
     | libc::PTRACE_O_EXITKILL
@@ -25,12 +25,7 @@ const OPTIONS: c_int = libc::PTRACE_O_TRACESECCOMP
     | libc::PTRACE_O_TRACECLONE
     | libc::PTRACE_O_TRACEEXEC;
 /// Linux has this request since 5.3.
-const GET_SYSCALL_INFO: TraceRequest = 0x420e;
-
-#[cfg(target_env = "gnu")]
-type TraceRequest = libc::c_uint;
-#[cfg(not(target_env = "gnu"))]
-type TraceRequest = c_int;
+const GET_SYSCALL_INFO: c_int = 0x420e;
 
 /// The start of the kernel's `ptrace_syscall_info`, which the libc crate lacks for musl.
 #[derive(Default)]
@@ -45,7 +40,7 @@ struct SyscallInfo {
 }
 
 /// Starts a tracer of this process. Where the system allows none, the process runs on untraced.
-pub fn attach(watch: &Watch) -> Result<()> {
+pub fn attach(watch: &FileWatch) -> Result<()> {
     let log = File::options().write(true).open(&watch.log)?;
     log.lock()?;
     let root = std::process::id() as pid_t;
@@ -85,7 +80,7 @@ pub fn attach(watch: &Watch) -> Result<()> {
 }
 
 /// Writes a byte to `answer` once `root` is traced.
-fn trace(watch: &Watch, root: pid_t, log: File, mut answer: std::io::PipeWriter) -> Result<()> {
+fn trace(watch: &FileWatch, root: pid_t, log: File, mut answer: std::io::PipeWriter) -> Result<()> {
     let null = File::options().read(true).write(true).open("/dev/null")?;
     // SAFETY: the descriptors are open. Whoever reads the program's output must not wait for this
     // process, and a signal to the program's group must not end it.
@@ -146,7 +141,7 @@ enum TraceState {
 }
 
 struct Tracer<'a> {
-    watch: &'a Watch,
+    watch: &'a FileWatch,
     state: TraceState,
     notes: JobNotes<'a>,
     tracees: HashMap<pid_t, Tracee>,
@@ -156,7 +151,7 @@ struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    fn new(watch: &'a Watch, root: pid_t) -> Self {
+    fn new(watch: &'a FileWatch, root: pid_t) -> Self {
         let mut notes = JobNotes::new(watch);
         let job = watch.job_variables.is_empty().then(|| notes.begin_job(root, Default::default()));
         let tracees = [(root, Tracee { job, program: String::new() })].into();
@@ -300,9 +295,10 @@ fn event_message(pid: pid_t) -> Option<pid_t> {
     Some(other as pid_t)
 }
 
-fn request(what: TraceRequest, pid: pid_t, address: usize, data: usize) -> std::io::Result<()> {
+/// Each C library has its own type for `what`.
+fn request(what: impl Into<i64>, pid: pid_t, address: usize, data: usize) -> std::io::Result<()> {
     // SAFETY: where a request writes to `data`, its caller passes a place of the size that it writes.
-    match unsafe { libc::ptrace(what, pid, address, data) } {
+    match unsafe { libc::ptrace(what.into() as _, pid, address, data) } {
         -1 => Err(std::io::Error::last_os_error()),
         _ => Ok(()),
     }
