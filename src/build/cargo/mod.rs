@@ -162,7 +162,6 @@ impl CargoRun<'_> {
         }
         if !packages.is_empty() && call::clean(self.setup, &packages).is_err() {
             // It knows only the packages that the project still has.
-            process::check_interrupted()?;
             self.folder.empty()?;
         }
         Ok(())

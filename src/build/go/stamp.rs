@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::inputs::GoList;
 use super::package::ListedPackage;
@@ -51,27 +51,16 @@ impl GoRun<'_> {
                 )
             };
             if !self.is_surely_in(&self.file(linked, name), text)? {
-                if probed.is_none() {
-                    probed = Some(self.link_with_probes(name)?);
-                }
-                if !probed
-                    .iter()
-                    .all(|it| files::holds(it, probe(variable).as_bytes()).unwrap_or(false))
-                {
-                    let source = package.source();
-                    let others = BTreeSet::from_iter(words(&source).filter(|it| *it != short_name));
-                    let near =
-                        others.into_iter().filter(|it| strsim::osa_distance(it, short_name) <= 2);
-                    let near = Vec::from_iter(near);
-                    let hint = if near.is_empty() {
-                        String::new()
-                    } else {
-                        format!("; {}", suggest(short_name, near))
-                    };
-                    bail!(
-                        "the stamp {variable} is not in the linked program {name}; it must be a string variable that the program uses{hint}"
-                    );
-                }
+                let probed = match &probed {
+                    Some(program) => program,
+                    None => probed.insert(self.link_with_probes(name)?),
+                };
+                ensure!(
+                    files::holds(probed, probe(variable).as_bytes())?,
+                    "the stamp {variable} is not in the linked program {name}; it must be a string \
+                     variable that the program uses{}",
+                    spelling_hint(short_name, package)
+                );
             }
             if text.contains(&self.build.version) {
                 self.check_start(name, variable, text, package)?;
@@ -180,6 +169,14 @@ impl GoRun<'_> {
         // A `main` that ends the process itself shows only what it prints.
         Ok(value.or(printed.contains(text).then_some(text)).map(String::from))
     }
+}
+
+/// Empty unless the package has a word that is nearly `name`.
+fn spelling_hint(name: &str, package: &ListedPackage) -> String {
+    let source = package.source();
+    let is_near = |word: &&str| (1..=2).contains(&strsim::osa_distance(word, name));
+    let near = BTreeSet::from_iter(words(&source).filter(is_near));
+    if near.is_empty() { String::new() } else { format!("; {}", suggest(name, near)) }
 }
 
 fn probe(variable: &str) -> String {
