@@ -19,6 +19,7 @@ const ALL: &[(&str, &str)] = &headers![
     "Security/SecCertificate.h",
     "Security/SecureTransport.h",
     "SystemConfiguration/SCDynamicStoreCopySpecific.h",
+    "for-go/resolv.h",
     "sys/ptrace.h",
     "sys/syscall.h",
     "sys/xattr.h",

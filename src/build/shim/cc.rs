@@ -49,7 +49,11 @@ pub fn run(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Resu
 
     let mut more = compiler_flags(&mut args, &target, settings);
     if lacks_sdk {
-        more.extend(["-idirafter".into(), settings.tools.apple_headers().display().to_string()]);
+        let headers = settings.tools.apple_headers();
+        more.extend(["-idirafter".into(), headers.display().to_string()]);
+        if settings.apple.goroot.as_ref().is_some_and(|goroot| is_for_go_itself(&args, goroot)) {
+            more.extend(["-idirafter".into(), headers.join("for-go").display().to_string()]);
+        }
     }
     more.extend(settings.libraries.iter().flat_map(|folders| folders.flags(&mut args, links)));
     let scratch = if links || is_long { Some(tempfile::tempdir()?) } else { None };
@@ -127,6 +131,13 @@ fn link_elf(
     args.retain(|arg| arg != "-lstdc++");
     args.extend(files.iter().map(|path| path.display().to_string()));
     link(&args)
+}
+
+/// Go runs the compiler in a package's folder, or names that folder for its headers.
+fn is_for_go_itself(args: &[String], goroot: &Path) -> bool {
+    let real = goroot.canonicalize().unwrap_or(goroot.to_owned());
+    std::env::current_dir().is_ok_and(|dir| dir.starts_with(real))
+        || args.iter().any(|arg| Path::new(arg).starts_with(goroot))
 }
 
 fn value_of<'a>(flag: &str, args: &'a [String]) -> Option<&'a String> {
