@@ -32,7 +32,8 @@ pub struct BeforeHooks {
 impl BeforeHooks {
     pub fn run(planned: &Planned, watch: Option<&FileWatch>) -> Result<Self> {
         let began = now().saturating_sub(TICK);
-        let (mut ran, mut jobs) = (Vec::new(), Vec::new());
+        let mut ran = Vec::new();
+        let mut jobs = Vec::new();
         for hook in &planned.plan.before {
             ui::say("Running", hook.words());
             let began = now();
@@ -53,9 +54,11 @@ impl BeforeHooks {
         if !self.any() {
             return Ok(());
         }
-        let (cache, places) = (checkout.cache, &checkout.cache.places);
+        let cache = checkout.cache;
+        let places = &checkout.cache.places;
         let known: BTreeSet<String> = cache.read(MADE).unwrap_or_default();
-        let (mut made, mut inputs) = (known.clone(), Inputs::new());
+        let mut made = known.clone();
+        let mut inputs = Inputs::new();
         for job in &self.jobs {
             inputs.extend(Input::beyond_sight(job.as_ref()));
             let Some(job) = job else { continue };

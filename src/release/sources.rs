@@ -74,7 +74,8 @@ pub fn judge(
 
     let old: Known = cache.read(KNOWN).unwrap_or_default();
     let new = Known { commit: git.head.id.clone(), ..Known::default() };
-    let (supplied, verdict) = (Supplied::new(planned, &cache.places)?, Verdict::default());
+    let supplied = Supplied::new(planned, &cache.places)?;
+    let verdict = Verdict::default();
     let outputs = planned.plan.outputs().map(|output| facts.out.join(&output.name)).collect();
     let mut judge =
         Judge { checkout, hooks, tree: &git.tree, supplied, outputs, old, new, verdict };
@@ -215,7 +216,8 @@ impl<'a> Judge<'a> {
 
     /// Whether a hook or a step made it, now or in an earlier release of this commit.
     fn is_made(&self, source: &Source, digest: Digest, real: &Path) -> bool {
-        let (checkout, path) = (self.checkout, &source.path);
+        let checkout = self.checkout;
+        let path = &source.path;
         let earlier = self.old.generated.get(&checkout.cache.places.name(path));
         if self.old.commit == self.new.commit && earlier == Some(&digest) {
             return true;

@@ -36,14 +36,16 @@ impl Call {
         bins: impl Iterator<Item = &'b String>,
     ) -> Result<Self> {
         let Setup { build, rust, zig, .. } = *setup;
-        let (messages, log) = (context.scratch().join("messages"), context.scratch().join("log"));
+        let messages = context.scratch().join("messages");
+        let log = context.scratch().join("log");
         let remaps = remaps(context, setup);
         let mut call = invocation(context, setup, (&messages, &log), &remaps)?;
         call.argv.extend(bins.map(|bin| format!("--bin={bin}")));
         setup.sysroot.iter().try_for_each(|it| it.unpack())?;
         let mut skipped = setup.pinned.clone();
         if let Some(zig) = zig {
-            let (platform, work) = ((&build.platform, setup.sysroot), &context.cache.dir);
+            let platform = (&build.platform, setup.sysroot);
+            let work = &context.cache.dir;
             let mut settings = ShimSettings::new(&mut call, platform, zig, work, remaps);
             settings.apple.cargo_messages = Some(messages.clone());
             settings.give_to(&mut call)?;
@@ -102,7 +104,8 @@ impl Call {
 pub fn clean(setup: &Setup, packages: &BTreeSet<String>) -> Result<()> {
     const ABOUT_THE_PROJECT: [&str; 5] =
         ["--config", "--locked", "--frozen", "--offline", "--manifest-path"];
-    let (build, folder) = (setup.build, setup.target_dir.display().to_string());
+    let build = setup.build;
+    let folder = setup.target_dir.display().to_string();
     let mut argv = vec!["cargo".to_owned(), "clean".into(), format!("--target-dir={folder}")];
     argv.extend([format!("--target={}", build.triple), format!("--profile={}", build.profile)]);
     argv.extend(packages.iter().map(|name| format!("--package={name}")));

@@ -104,7 +104,8 @@ impl TargetFolder {
                 _ => fs_err::remove_file(found.path())?,
             }
         }
-        let (old_text, new_text) = (old_dir.to_string_lossy(), self.dir.to_string_lossy());
+        let old_text = old_dir.to_string_lossy();
+        let new_text = self.dir.to_string_lossy();
         for (name, entry) in &mut self.entries {
             let path = self.dir.join(name);
             match entry {
@@ -140,7 +141,9 @@ impl TargetFolder {
             let path = self.dir.join(name);
             cache.copy_out(program, &path)?;
             files::set_mode(&path, 0o755)?;
-            let (digest, size, stamp) = (program.digest, program.size, Stamp::of(&path)?);
+            let digest = program.digest;
+            let size = program.size;
+            let stamp = Stamp::of(&path)?;
             self.entries.insert(
                 name.clone(),
                 SealedEntry::File { digest, size, is_executable: true, stamp },
@@ -172,7 +175,8 @@ impl TargetFolder {
     pub fn list(&mut self, mut read: impl FnMut(&str)) -> Result<()> {
         let mut before = std::mem::take(&mut self.entries);
         for found in WalkDir::new(&self.dir).min_depth(1).into_iter().flatten() {
-            let (path, name) = (found.path(), self.name(found.path())?);
+            let path = found.path();
+            let name = self.name(found.path())?;
             let entry = if found.file_type().is_dir() {
                 SealedEntry::Folder
             } else if found.file_type().is_symlink() {

@@ -108,11 +108,13 @@ impl CargoRun<'_> {
 
     /// The folder is sealed after a failure too, so that the next build goes on from there.
     fn call_once(&mut self, call: &Call, attempt: &mut Attempt) -> Result<Called> {
-        let (context, setup) = (self.context, self.setup);
+        let context = self.context;
+        let setup = self.setup;
         let mut given = setup.environment.all.clone();
         given.retain(|name, _| !call.call.withheld.contains(name));
         self.prepare_folder(&mut Observer::new(context.checkout, &given))?;
-        let (was_empty, bytes_before) = (self.folder.is_empty(), self.folder.bytes());
+        let was_empty = self.folder.is_empty();
+        let bytes_before = self.folder.bytes();
         self.put_programs_back()?;
 
         let result = call.run(context);
@@ -142,7 +144,8 @@ impl CargoRun<'_> {
 
     /// Leaves only what this build may use as it is.
     fn prepare_folder(&mut self, observer: &mut Observer) -> Result<()> {
-        let (setup, units) = (self.setup, &mut self.folder.units);
+        let setup = self.setup;
+        let units = &mut self.folder.units;
         let programs = Vec::from_iter(self.programs.values().cloned());
         units.look_for_changes(&setup.build.triple, setup.system, &programs, observer)?;
         if observer.change(&units.declared_files)?.is_some() {
@@ -182,8 +185,10 @@ impl CargoRun<'_> {
     /// Also takes in what build scripts have declared, from whichever files Cargo keeps their lines
     /// in, and from the error of one that failed.
     fn list_folder(&mut self, result: &Result<()>, observer: &mut Observer) -> Result<()> {
-        let (setup, checkout) = (self.setup, self.context.checkout);
-        let (mut names, mut paths) = (BTreeSet::new(), Inputs::new());
+        let setup = self.setup;
+        let checkout = self.context.checkout;
+        let mut names = BTreeSet::new();
+        let mut paths = Inputs::new();
         let mut read = |text: &str| {
             names.extend(variables::declared_in(text));
             let declared = variables::instructions(text, "rerun-if-changed").map(Path::new);
@@ -282,7 +287,8 @@ impl CargoRun<'_> {
         observer: &mut Observer,
         attempt: &mut Attempt,
     ) -> Result<BTreeMap<String, Compiled>> {
-        let (context, setup) = (self.context, self.setup);
+        let context = self.context;
+        let setup = self.setup;
         let mut toolchain = setup.rust.version.clone();
         if setup.rust.builds_std(&setup.build.triple) {
             toolchain += ", std from source";

@@ -27,7 +27,8 @@ pub struct Reading<'a> {
 impl<'a> Reading<'a> {
     /// `package` is the package's folder.
     pub fn new(checkout: &'a Checkout, setup: &'a Setup, package: &Path, is_own: bool) -> Self {
-        let (inputs, written) = (Inputs::new(), BTreeSet::new());
+        let inputs = Inputs::new();
+        let written = BTreeSet::new();
         let mut reading = Self { checkout, setup, is_own, inputs, written };
         if is_own {
             // A package may take its settings from a workspace in any folder above it.
@@ -103,7 +104,8 @@ impl<'a> Reading<'a> {
         job: Option<&WatchedJob>,
         may_compile_c: bool,
     ) -> Result<()> {
-        let (setup, places) = (self.setup, &self.checkout.cache.places);
+        let setup = self.setup;
+        let places = &self.checkout.cache.places;
         let ran_tools = job.is_none_or(|job| self.add_job(job));
         let values = names.iter().filter_map(|name| setup.environment.all.get(name));
         let paths = run.linked_paths.iter().map(|path| path.as_str());

@@ -41,7 +41,8 @@ impl<'a> Recording<'a> {
         units: &'a mut Units,
         programs: &'a BTreeMap<String, String>,
     ) -> Self {
-        let (readings, foreign_folders) = (BTreeMap::new(), reported.foreign_folders());
+        let readings = BTreeMap::new();
+        let foreign_folders = reported.foreign_folders();
         Self {
             setup,
             checkout,
@@ -104,7 +105,8 @@ impl<'a> Recording<'a> {
     }
 
     fn add_crate(&mut self, call: &'a Compilation) {
-        let (id, is_own) = (self.id_of(call), !self.foreign_folders.contains(&call.package));
+        let id = self.id_of(call);
+        let is_own = !self.foreign_folders.contains(&call.package);
         let artifacts = self.reported.artifacts.iter().filter(|artifact| {
             !artifact.fresh && package_folder(artifact) == Some(call.package.as_path())
         });
@@ -185,7 +187,8 @@ impl<'a> Recording<'a> {
         job: Option<&WatchedJob>,
         owners: &BTreeMap<String, String>,
     ) -> Result<()> {
-        let (reported, out_dir) = (self.reported, run.out_dir.as_std_path());
+        let reported = self.reported;
+        let out_dir = run.out_dir.as_std_path();
         let is_known = owners.contains_key(&self.stem(out_dir));
         let user = reported.compilations.iter().find(|it| it.generated.as_deref() == Some(out_dir));
         let may_have_run =
@@ -211,9 +214,11 @@ impl<'a> Recording<'a> {
                 return Ok(());
             }
         };
-        let (name, own_version) = (script.package.clone(), script.own_version.clone());
+        let name = script.package.clone();
+        let own_version = script.own_version.clone();
         let triple = is_for_target.then_some(self.setup.build.triple.as_str());
-        let (id, stem) = (self.id(package, triple), self.stem(out_dir));
+        let id = self.id(package, triple);
+        let stem = self.stem(out_dir);
         let unit = self.units.by_id.entry(id.clone()).or_default();
         (unit.package, unit.own_version) = (name, own_version);
         unit.triple = triple.map(String::from);
@@ -264,7 +269,8 @@ impl<'a> Recording<'a> {
     /// The variables that a build script or macro names, with the libraries that it uses.
     fn names_around(&self, id: &str) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
-        let (mut pending, mut seen) = (vec![id], BTreeSet::new());
+        let mut pending = vec![id];
+        let mut seen = BTreeSet::new();
         while let Some(id) = pending.pop() {
             if let Some(unit) = self.units.by_id.get(id).filter(|_| seen.insert(id)) {
                 names.extend(unit.names.iter().cloned());

@@ -130,7 +130,8 @@ impl Units {
 
     /// A unit and all that it was made from. None if one of them is not known.
     pub fn closure(&self, id: &str) -> Option<Vec<&Unit>> {
-        let (mut pending, mut found) = (vec![id], BTreeMap::new());
+        let mut pending = vec![id];
+        let mut found = BTreeMap::new();
         while let Some(id) = pending.pop() {
             let unit = self.by_id.get(id)?;
             if found.insert(id, unit).is_none() {

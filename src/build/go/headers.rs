@@ -105,7 +105,8 @@ impl GoRun<'_> {
 
 /// Runs a preprocessor. Its line for a file that it enters is like `# 1 "dir/name.h" 1`.
 fn entered_files(call: &Invocation) -> Result<BTreeSet<PathBuf>> {
-    let (mut files, mut includes_more) = (BTreeSet::new(), false);
+    let mut files = BTreeSet::new();
+    let mut includes_more = false;
     let finished = process::run(call.command()?, call.timeout, &mut |line| {
         let marker =
             line.strip_prefix("# ").and_then(|rest| rest.split_once('"')?.1.rsplit_once('"'));

@@ -96,7 +96,8 @@ impl GoRun<'_> {
     }
 
     fn common_reads(&self) -> Result<Reads> {
-        let (checkout, call) = (self.context.checkout, &self.call);
+        let checkout = self.context.checkout;
+        let call = &self.call;
         let mut reads = Reads::default();
         let flags = self.setting("GOFLAGS").split(' ').chain(call.argv.iter().map(String::as_str));
         let flags = Vec::from_iter(flags);
@@ -131,7 +132,8 @@ impl GoRun<'_> {
     }
 
     fn package_reads(&self, package: &ListedPackage) -> Reads {
-        let (checkout, dir) = (self.context.checkout, &package.dir);
+        let checkout = self.context.checkout;
+        let dir = &package.dir;
         let mut reads = Reads::default();
         if package.count("CgoFiles") > 0 {
             self.add_c(package, &mut reads);
@@ -155,7 +157,8 @@ impl GoRun<'_> {
     }
 
     fn add_c(&self, package: &ListedPackage, reads: &mut Reads) {
-        let (checkout, dir) = (self.context.checkout, &package.dir);
+        let checkout = self.context.checkout;
+        let dir = &package.dir;
         let flags_of = |kind: &str| {
             let mut flags = shlex::split(self.setting(&format!("CGO_{kind}"))).unwrap_or_default();
             flags.extend(package.list(&format!("Cgo{kind}")).cloned());
@@ -167,7 +170,8 @@ impl GoRun<'_> {
             let said = Invocation { argv, dir: dir.clone(), ..self.call.clone() }.read();
             said.ok().and_then(|said| shlex::split(&said)).unwrap_or_default()
         };
-        let (mut preprocessor, mut linker) = (flags_of("CPPFLAGS"), flags_of("LDFLAGS"));
+        let mut preprocessor = flags_of("CPPFLAGS");
+        let mut linker = flags_of("LDFLAGS");
         // With libraries from release.lock, the system's folders are theirs.
         let is_locked = self.call.env.get("PKG_CONFIG").is_some_and(|it| it == shim::PKG_CONFIG);
         if package.count("CgoPkgConfig") > 0 {

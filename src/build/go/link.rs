@@ -35,7 +35,8 @@ impl GoRun<'_> {
         earlier: &BTreeMap<String, Option<Built>>,
         listing: &GoList,
     ) -> Result<LinkedFolders> {
-        let (context, build) = (self.context, self.build);
+        let context = self.context;
+        let build = self.build;
         let (programs, twins) =
             (context.scratch().join("programs"), context.scratch().join("symbols"));
         let mut groups = BTreeMap::<CacheMarks, Vec<&String>>::new();
@@ -119,7 +120,8 @@ impl GoRun<'_> {
     }
 
     fn advice(&self, error: anyhow::Error, listing: &GoList) -> anyhow::Error {
-        let (said, platform) = (error.to_string(), &self.build.platform);
+        let said = error.to_string();
+        let platform = &self.build.platform;
         let library = || library_advice(&said, platform);
         let left_out = || Some(anyhow!("{said}\n{}", self.left_out_advice(&said, listing)?));
         let apples = apple::advice(&said, &platform.target, |_| None);
@@ -134,7 +136,8 @@ impl GoRun<'_> {
         }
         let mut packages = listing.packages.values().filter(|it| it.count("IgnoredGoFiles") > 0);
         let empty = packages.find(|it| it.count("GoFiles") + it.count("CgoFiles") == 0)?;
-        let (path, target) = (empty.plain_path(), &self.build.platform.serves);
+        let path = empty.plain_path();
+        let target = &self.build.platform.serves;
         Some(format!(
             "{path} has no file for {target}; add the `tags` that it needs, or `absent: [{target}]` if it is not for that target"
         ))

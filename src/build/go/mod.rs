@@ -35,7 +35,8 @@ pub fn run(
     let variables = BTreeMap::new();
     let batch = Batch::look_up(context, key, &variables, build.packages.keys())?;
     batch.finish(|attempt| {
-        let (names, cache) = (Vec::from_iter(batch.stale.keys()), context.cache);
+        let names = Vec::from_iter(batch.stale.keys());
+        let cache = context.cache;
         files::reset_dir(&context.scratch())?;
         if build.cgo {
             ShimFolder::of(&cache.dir).install()?;
@@ -52,7 +53,8 @@ pub fn run(
         let (mut observer, mut programs) =
             (Observer::new(context.checkout, &variables), BTreeMap::new());
         for (name, Reads { inputs, incomplete, .. }) in reads {
-            let (path, twin) = (job.file(&linked.programs, name), job.file(&linked.twins, name));
+            let path = job.file(&linked.programs, name);
+            let twin = job.file(&linked.twins, name);
             without_cgo::check(name, &path, &listing.closure(&build.packages[name]), &cgo_users)?;
             job.check_stamps(name, &linked.programs, &listing)?;
             job.check_commit(name, &path)?;

@@ -39,8 +39,10 @@ impl<'a> GoRun<'a> {
         tools: &'a Toolchains,
         parallel: usize,
     ) -> Result<(Self, Key)> {
-        let (cache, go) = (context.cache, &tools.go[&ToolchainChoice::of(&build.call)]);
-        let (mut call, mut toolchain) = (build.call.clone(), go.version.clone());
+        let cache = context.cache;
+        let go = &tools.go[&ToolchainChoice::of(&build.call)];
+        let mut call = build.call.clone();
+        let mut toolchain = go.version.clone();
         // Go code can't read variables as it is built, so only those of Go and of C count.
         let environment = Environment::new(&call, if build.cgo { &[GO, C] } else { &[GO] });
         call.withheld = environment.withheld(&BTreeSet::new());

@@ -149,7 +149,8 @@ impl GoRun<'_> {
         // Go initialises a package's files in the order of their names.
         let added =
             Path::new(go(&["list", "-f={{.Dir}}"]).read()?.trim()).join("zzzz-crossdock.go");
-        let (file, overlay) = (dir.join("trial.go"), dir.join("overlay.json"));
+        let file = dir.join("trial.go");
+        let overlay = dir.join("overlay.json");
         files::write(&file, trial_source(variable, setting))?;
         files::write(
             &overlay,
@@ -209,7 +210,9 @@ enum SetWhere {
 
 /// Where a package's text, laid out as by gofmt, seems to give a variable something new.
 fn where_set(source: &str, name: &str) -> SetWhere {
-    let (mut found, mut function, mut is_read) = (SetWhere::Nowhere, None, false);
+    let mut found = SetWhere::Nowhere;
+    let mut function = None;
+    let mut is_read = false;
     for line in source.lines().map(|line| line.split("//").next().unwrap_or_default()) {
         if line.starts_with(|c: char| c.is_alphabetic()) {
             function = line.strip_prefix("func ");

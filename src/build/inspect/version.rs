@@ -129,7 +129,8 @@ fn holds_own(built: &Built, expect: &Expect, places: &Places) -> Result<bool> {
     // of 1.2.0-rc.1, or of a document that the program embeds.
     let mut surroundings = Vec::new();
     let mut add = |text: &[u8], at: usize| {
-        let (before, after) = (&text[..at], &text[at + version.len()..]);
+        let before = &text[..at];
+        let after = &text[at + version.len()..];
         let before = before[before.len().saturating_sub(MARGIN)..].to_vec();
         surroundings.push((before, after[..after.len().min(MARGIN)].to_vec()));
     };

@@ -26,7 +26,9 @@ const FLOAT_UNITS: [(&str, &str); 13] = [
 pub fn translate(args: Vec<String>, target: &str, chosen: Option<&str>) -> Result<Vec<String>> {
     let arch = target.split('-').next().unwrap_or_default();
     let (mut rest, mut for_clang) = (Vec::<String>::new(), Vec::new());
-    let (mut cpu, mut architecture, mut float_unit) = (None, None, None);
+    let mut cpu = None;
+    let mut architecture = None;
+    let mut float_unit = None;
     for arg in args {
         // The value of a flag such as -Xassembler is another tool's.
         let is_passed_on = rest.last().is_some_and(|last| last.starts_with("-X"));

@@ -134,7 +134,8 @@ impl<'a> Observer<'a> {
     }
 
     fn look(&self, input: &Input) -> Result<Observed> {
-        let (checkout, places) = (self.checkout, &self.checkout.cache.places);
+        let checkout = self.checkout;
+        let places = &self.checkout.cache.places;
         let only = |digest| Ok(Observed { digest, ..Observed::default() });
         match input {
             Input::Path(name) | Input::Written(name) => self.below(&places.path(name)),
@@ -215,7 +216,8 @@ impl<'a> Observer<'a> {
     }
 
     fn entries(&self, dir: &Path) -> Result<Observed> {
-        let (checkout, places) = (self.checkout, &self.checkout.cache.places);
+        let checkout = self.checkout;
+        let places = &self.checkout.cache.places;
         let mut found = Observed { folders: [dir.to_owned()].into(), ..Observed::default() };
         let Ok(entries) = std::fs::read_dir(dir) else { return Ok(found) };
         let mut names = BTreeMap::new();
@@ -243,7 +245,8 @@ impl<'a> Observer<'a> {
     }
 
     fn everything(&self) -> Result<Observed> {
-        let (checkout, top) = (self.checkout, &self.checkout.facts.top);
+        let checkout = self.checkout;
+        let top = &self.checkout.facts.top;
         let mut all = Observed::default();
         self.add(top, &mut all)?;
         let mut found = self.listed()?;

@@ -62,7 +62,8 @@ impl Places {
     pub fn watch(&self, log: PathBuf, mut skipped: Vec<PathBuf>) -> FileWatch {
         skipped.extend(self.tool_homes.iter().chain([&self.work]).cloned());
         skipped.extend(std::env::current_exe());
-        let (top, scratch) = (self.top.clone(), self.work.clone());
+        let top = self.top.clone();
+        let scratch = self.work.clone();
         FileWatch { top, skipped, scratch, job_variables: Vec::new(), log }
     }
 }

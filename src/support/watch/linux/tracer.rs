@@ -68,7 +68,8 @@ pub fn attach(watch: &FileWatch) -> Result<()> {
     let filter = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
     // SAFETY: `filter` has the length and address of `steps`, which outlives the call.
     unsafe {
-        let (on, none) = (1 as libc::c_ulong, 0 as libc::c_ulong);
+        let on = 1 as libc::c_ulong;
+        let none = 0 as libc::c_ulong;
         libc::prctl(libc::PR_SET_PTRACER, none);
         if is_traced && libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, none, none, none) == 0 {
             // Without this flag, older kernels slow a filtered process to guard against Spectre.
