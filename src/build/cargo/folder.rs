@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use filetime::FileTime;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
@@ -49,6 +49,15 @@ enum SealedEntry {
     Folder,
     Link(PathBuf),
     File { digest: Digest, size: u64, is_executable: bool, stamp: Stamp },
+}
+
+impl SealedEntry {
+    fn digest(&self) -> Option<Digest> {
+        match self {
+            Self::File { digest, .. } => Some(*digest),
+            _ => None,
+        }
+    }
 }
 
 impl TargetFolder {
@@ -200,23 +209,36 @@ impl TargetFolder {
         Ok(())
     }
 
-    /// Moves a program to the store, so that it is kept once. Returns all the names that it had.
-    pub fn take_out(&mut self, cache: &Cache, program: &Path) -> Result<(Blob, Vec<String>)> {
-        let digest_of = |entry: &SealedEntry| match entry {
-            SealedEntry::File { digest, .. } => Some(*digest),
-            _ => None,
-        };
-        let own_name = self.name(program)?;
-        let digest = self.entries.remove(&own_name).as_ref().and_then(digest_of);
-        ensure!(digest.is_some(), "cargo left no file at {}", program.display());
-        let same = self.entries.iter().filter(|(_, entry)| digest_of(entry) == digest);
-        let mut names = Vec::from_iter(same.map(|(name, _)| name.clone()));
-        for name in &names {
-            self.entries.remove(name);
-            fs_err::remove_file(self.dir.join(name))?;
+    /// Moves programs to the store, so that each is kept once. `programs` has the path that Cargo
+    /// reported for each unit's id. The unit keeps all the names that its program had.
+    pub fn take_out(&mut self, cache: &Cache, programs: &BTreeMap<&String, &Path>) -> Result<()> {
+        let mut by_digest = BTreeMap::<Digest, Vec<(&String, &Path)>>::new();
+        for (id, path) in programs {
+            let digest = self.entries.get(&self.name(path)?).and_then(SealedEntry::digest);
+            let digest =
+                digest.with_context(|| format!("cargo left no file at {}", path.display()))?;
+            by_digest.entry(digest).or_default().push((id, path));
         }
-        names.push(own_name);
-        Ok((cache.take(program)?, names))
+        for (digest, same_bytes) in by_digest {
+            let (_, first) = same_bytes[0];
+            let blob = cache.take(first)?;
+            let copies = self.entries.iter().filter(|(_, entry)| entry.digest() == Some(digest));
+            let names = Vec::from_iter(copies.map(|(name, _)| name.clone()));
+            for name in &names {
+                self.entries.remove(name);
+                if self.dir.join(name) != first {
+                    fs_err::remove_file(self.dir.join(name))?;
+                }
+            }
+            for (id, _) in &same_bytes {
+                if let Some(unit) = self.units.by_id.get_mut(*id) {
+                    unit.stored = Some((blob.clone(), names.clone()));
+                    // Where two programs have the same bytes, it is not known whose names these are.
+                    unit.is_stale |= same_bytes.len() > 1;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Call when `programs` have been built, or failed to be.

@@ -7,6 +7,7 @@ mod call;
 mod dep_info;
 mod folder;
 mod origin;
+mod programs;
 mod reading;
 mod recording;
 mod reported;
@@ -18,15 +19,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Mutex;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
-use super::batch::{Batch, Compiled};
+use super::batch::Batch;
 use super::shim::ShimFolder;
 use super::steady::Attempt;
-use super::versions::VersionHints;
-use super::{Built, Programs, apple, symbols};
-use crate::build::toolchain::{Toolchains, cpu, zig};
-use crate::engine::cache::{Blob, Input, Inputs, Observer};
+use super::{Programs, apple};
+use crate::build::toolchain::Toolchains;
+use crate::engine::cache::{Input, Inputs, Observer};
 use crate::engine::run::Context;
 use crate::plan::{CargoBuild, Identity};
 use crate::support::process::{self, locked};
@@ -210,30 +210,15 @@ impl CargoRun<'_> {
     /// Returns whether one of them names a place where the folder or the checkout used to be.
     fn take_programs_out(&mut self, reported: &Reported) -> Result<bool> {
         let mut holds_former_place = false;
-        let mut taken = Vec::<(Blob, Vec<String>)>::new();
+        let mut paths = BTreeMap::new();
         for (name, path) in reported.executables() {
             let Some(id) = self.programs.get(name) else { continue };
-            // One that had the same bytes as another has gone with it. Its names are then not known.
-            let is_this = |name: &String| self.setup.target_dir.join(name) == path;
-            let twin = taken.iter().find(|(_, names)| names.iter().any(is_this));
-            if let Some((blob, _)) = twin {
-                let units = &mut self.folder.units.by_id;
-                units
-                    .entry(id.clone())
-                    .and_modify(|it| it.stored = Some((blob.clone(), Vec::new())));
-                for unit in units.values_mut() {
-                    unit.is_stale |=
-                        unit.stored.as_ref().is_some_and(|it| it.0.digest == blob.digest);
-                }
-                continue;
-            }
             for place in &self.folder.former_places {
                 holds_former_place |= files::holds(path, format!("{place}/").as_bytes())?;
             }
-            let stored = self.folder.take_out(self.context.cache, path)?;
-            taken.push(stored.clone());
-            self.folder.units.by_id.entry(id.clone()).and_modify(|it| it.stored = Some(stored));
+            paths.insert(id, path);
         }
+        self.folder.take_out(self.context.cache, &paths)?;
         Ok(holds_former_place)
     }
 
@@ -264,7 +249,8 @@ impl CargoRun<'_> {
     /// `more`, and the variables that the code in this folder or in another names.
     fn named(&self, more: &BTreeSet<String>) -> Result<BTreeSet<String>> {
         static TURN: Mutex<()> = Mutex::new(());
-        let (_turn, cache) = (locked(&TURN), self.context.cache);
+        let _turn = locked(&TURN);
+        let cache = self.context.cache;
         let old: BTreeSet<String> = cache.read(NAMED).unwrap_or_default();
         let named = &old | &self.folder.units.named();
         if named != old {
@@ -279,93 +265,5 @@ impl CargoRun<'_> {
         let origin = |package: &str| origin::of(package, build);
         let library = || super::library_advice(&said, &build.platform);
         apple::advice(&said, &build.platform.target, origin).or_else(library).unwrap_or(error)
-    }
-
-    fn programs(
-        &self,
-        reported: &Reported,
-        observer: &mut Observer,
-        attempt: &mut Attempt,
-    ) -> Result<BTreeMap<String, Compiled>> {
-        let context = self.context;
-        let setup = self.setup;
-        let mut toolchain = setup.rust.version.clone();
-        if setup.rust.builds_std(&setup.build.triple) {
-            toolchain += ", std from source";
-        }
-        toolchain.extend(setup.zig.map(|_| format!(", zig {}", zig::VERSION)));
-        toolchain.extend(setup.splitters.iter().map(|tool| format!(", {tool}")));
-        let cpu = cpu::of_cargo(setup.build, setup.rust)?;
-        let executables = reported.executables();
-        let mut programs = BTreeMap::new();
-        for (bin, id) in &self.programs {
-            let stored = self.folder.units.by_id.get(id).and_then(|unit| unit.stored.as_ref());
-            let ((linked, _), path) = stored
-                .zip(executables.get(bin))
-                .with_context(|| format!("cargo made no program named `{bin}`"))?;
-            let mut built = Built { cpu: cpu.clone(), ..Built::new(linked.clone(), &toolchain) };
-            if let Some(file) = setup.build.split.get(bin) {
-                // The tools look for its other parts beside it.
-                context.cache.copy_out(linked, path)?;
-                let split = symbols::cargo::split(context, setup.build, setup.rust, path, file);
-                fs_err::remove_file(path)?;
-                let (stripped, symbols) = split?;
-                (built.blob, built.symbols) = (stripped, Some(symbols));
-            }
-            if setup.build.keeps_docs {
-                for dir in reported.own_out_dirs() {
-                    built.docs.extend(super::program_docs::find(dir, bin)?);
-                }
-            }
-            let (mut inputs, incomplete) = self.inputs(id);
-            built.versions = self.versions(id, &inputs);
-            inputs.extend(self.folder.units.declared());
-            let inputs = observer.read(&inputs)?;
-            attempt.confirms(observer, &inputs);
-            programs.insert(bin.clone(), Compiled { built, inputs, incomplete });
-        }
-        Ok(programs)
-    }
-
-    fn versions(&self, id: &str, inputs: &Inputs) -> VersionHints {
-        let mut hints = VersionHints::of_files(inputs, &self.context.cache.places);
-        for unit in self.folder.units.closure(id).unwrap_or_default() {
-            let Some(version) = &unit.own_version else { continue };
-            hints.add_text(version);
-            for (name, version) in &unit.versions {
-                hints.add_text(&version.to_string());
-                hints.compiled_in.insert((name.clone(), version.clone()));
-            }
-            for name in unit.inputs.iter().flat_map(|(input, _)| input.variables()) {
-                if let Some(value) = self.setup.environment.all.get(name) {
-                    hints.add_setting(format!("the variable {name}"), value);
-                }
-            }
-        }
-        hints
-    }
-
-    /// Those of a program's units, and why they are incomplete if they are.
-    fn inputs(&self, id: &str) -> (Inputs, Option<String>) {
-        let mut inputs = self.setup.common.clone();
-        let Some(units) = self.folder.units.closure(id) else {
-            inputs.insert(Input::Everything);
-            return (inputs, Some("Cargo did not say all that it built".into()));
-        };
-        for (input, _) in units.iter().flat_map(|unit| &unit.inputs) {
-            match input {
-                // The program itself is looked at for whether it holds the checkout's path.
-                Input::Place => {}
-                Input::Unset(_) => {
-                    inputs.extend(input.variables().map(|it| Input::Variable(it.into())))
-                }
-                _ => _ = inputs.insert(input.clone()),
-            }
-        }
-        // Cargo names the symbols of a package outside the workspace after its path.
-        if units.iter().any(|unit| unit.is_outside_workspace) {
-            inputs.insert(Input::Place);
-        }
-        (inputs, units.iter().find_map(|unit| unit.incomplete.clone()))
     }
 }

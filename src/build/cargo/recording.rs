@@ -85,7 +85,7 @@ impl<'a> Recording<'a> {
         }
         for call in reported.compilations.iter().filter(|call| call.has_type(&["proc-macro"])) {
             let id = self.id_of(call);
-            let names = self.names_around(&id);
+            let names = self.units.named_by(&id);
             self.readings.entry(id).and_modify(|reading| reading.add_variables(names));
         }
         self.hash_inputs(observer, attempt)?;
@@ -96,9 +96,9 @@ impl<'a> Recording<'a> {
         let owners = self.units.owners();
         for artifact in self.reported.artifacts.iter().filter(|artifact| artifact.fresh) {
             let program = self.programs.get(&artifact.target.name);
-            let is_known = match program.filter(|_| artifact.target.is_bin()) {
-                Some(id) => self.units.by_id.contains_key(id),
-                None => artifact.filenames.iter().any(|it| owners.contains_key(&self.stem(it))),
+            let is_known = match program {
+                Some(id) if artifact.target.is_bin() => self.units.by_id.contains_key(id),
+                _ => artifact.filenames.iter().any(|it| owners.contains_key(&self.stem(it))),
             };
             self.has_doubt |= !is_known;
         }
@@ -220,7 +220,8 @@ impl<'a> Recording<'a> {
         let id = self.id(package, triple);
         let stem = self.stem(out_dir);
         let unit = self.units.by_id.entry(id.clone()).or_default();
-        (unit.package, unit.own_version) = (name, own_version);
+        unit.package = name;
+        unit.own_version = own_version;
         unit.triple = triple.map(String::from);
         unit.files.insert(stem);
         unit.needs.insert(script_id.clone());
@@ -233,7 +234,7 @@ impl<'a> Recording<'a> {
             job.iter().flat_map(|job| &job.made_in_scratch).filter(|it| !it.starts_with(out_dir));
         let strays = made.filter_map(|path| path.strip_prefix(&self.setup.target_dir).ok());
         unit.strays.extend(strays.map(slashed));
-        let names = self.names_around(script_id);
+        let names = self.units.named_by(script_id);
         self.reading(id, package).add_run(run, names, job, may_compile_c)
     }
 
@@ -264,20 +265,6 @@ impl<'a> Recording<'a> {
         let is_own = !self.foreign_folders.contains(package);
         let new = || Reading::new(self.checkout, self.setup, package, is_own);
         self.readings.entry(id).or_insert_with(new)
-    }
-
-    /// The variables that a build script or macro names, with the libraries that it uses.
-    fn names_around(&self, id: &str) -> BTreeSet<String> {
-        let mut names = BTreeSet::new();
-        let mut pending = vec![id];
-        let mut seen = BTreeSet::new();
-        while let Some(id) = pending.pop() {
-            if let Some(unit) = self.units.by_id.get(id).filter(|_| seen.insert(id)) {
-                names.extend(unit.names.iter().cloned());
-                pending.extend(unit.needs.iter().map(String::as_str));
-            }
-        }
-        names
     }
 
     fn id(&self, package: &Path, triple: Option<&str>) -> String {

@@ -128,17 +128,22 @@ impl Units {
         due
     }
 
-    /// A unit and all that it was made from. None if one of them is not known.
-    pub fn closure(&self, id: &str) -> Option<Vec<&Unit>> {
+    /// A unit and all that it was made from, with None for each that is not known.
+    pub fn closure(&self, id: &str) -> Vec<Option<&Unit>> {
         let mut pending = vec![id];
         let mut found = BTreeMap::new();
         while let Some(id) = pending.pop() {
-            let unit = self.by_id.get(id)?;
+            let unit = self.by_id.get(id);
             if found.insert(id, unit).is_none() {
-                pending.extend(unit.needs.iter().map(String::as_str));
+                pending.extend(unit.iter().flat_map(|unit| &unit.needs).map(String::as_str));
             }
         }
-        Some(found.into_values().collect())
+        found.into_values().collect()
+    }
+
+    /// The variables that a build script or macro names, with the libraries that it uses.
+    pub fn named_by(&self, id: &str) -> BTreeSet<String> {
+        self.closure(id).into_iter().flatten().flat_map(|unit| unit.names.clone()).collect()
     }
 
     /// The id of the unit that has each reported path.

@@ -1,6 +1,7 @@
 //! The steps that run users' commands on a program: `command` builds and binary hooks.
 
 mod cached;
+mod key;
 
 use std::path::Path;
 

@@ -106,8 +106,10 @@ impl GoRun<'_> {
 
     /// Go finds the repository by itself, and in a git worktree it may find another.
     pub(super) fn check_commit(&self, name: &str, program: &Path) -> Result<()> {
-        let git = self.context.checkout.facts.git.as_ref();
-        let Some(git) = git.filter(|_| self.build.asks_git()) else { return Ok(()) };
+        if !self.build.asks_git() {
+            return Ok(());
+        }
+        let Some(git) = &self.context.checkout.facts.git else { return Ok(()) };
         let settings = inspect::read(program).map(|it| it.go_settings).unwrap_or_default();
         let recorded = settings.iter().find_map(|setting| setting.strip_prefix("vcs.revision="));
         match recorded {

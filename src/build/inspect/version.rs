@@ -134,7 +134,9 @@ fn holds_own(built: &Built, expect: &Expect, places: &Places) -> Result<bool> {
         let before = before[before.len().saturating_sub(MARGIN)..].to_vec();
         surroundings.push((before, after[..after.len().min(MARGIN)].to_vec()));
     };
-    if let Some(cargos) = expect.cargo_version.as_ref().filter(|_| expect.must_hold_version) {
+    if expect.must_hold_version
+        && let Some(cargos) = &expect.cargo_version
+    {
         let text = cargos.to_string();
         text.find(&version).into_iter().for_each(|at| add(text.as_bytes(), at));
     }

@@ -57,7 +57,7 @@ pub fn run(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Resu
     }
     more.extend(settings.libraries.iter().flat_map(|folders| folders.flags(&mut args, links)));
     let scratch = if links || is_long { Some(tempfile::tempdir()?) } else { None };
-    if let Some(scratch) = scratch.as_ref().filter(|_| links) {
+    if links && let Some(scratch) = &scratch {
         more.extend(link_flags(&args, &for_linker, format, settings, scratch.path())?);
         if !wanted_symbols.is_empty() {
             more.extend(refer_to(&wanted_symbols, scratch.path())?);

@@ -25,15 +25,18 @@ const FLOAT_UNITS: [(&str, &str); 13] = [
 /// `target` is zig's name for it. `chosen` is the `-march` that release.yaml gives, if any.
 pub fn translate(args: Vec<String>, target: &str, chosen: Option<&str>) -> Result<Vec<String>> {
     let arch = target.split('-').next().unwrap_or_default();
-    let (mut rest, mut for_clang) = (Vec::<String>::new(), Vec::new());
+    let mut rest = Vec::<String>::new();
+    let mut for_clang = Vec::new();
     let mut cpu = None;
     let mut architecture = None;
     let mut float_unit = None;
     for arg in args {
         // The value of a flag such as -Xassembler is another tool's.
-        let is_passed_on = rest.last().is_some_and(|last| last.starts_with("-X"));
-        let flag = arg.split_once('=').filter(|_| !is_passed_on);
-        match flag {
+        if rest.last().is_some_and(|last| last.starts_with("-X")) {
+            rest.push(arg);
+            continue;
+        }
+        match arg.split_once('=') {
             Some((name @ ("-march" | "-mcpu" | "-mtune"), "native"))
                 if chosen != Some("native") =>
             {
@@ -57,7 +60,7 @@ pub fn translate(args: Vec<String>, target: &str, chosen: Option<&str>) -> Resul
             Some(("-mfpu", name)) if is_arm(arch) => float_unit = Some(name.to_owned()),
             _ => {
                 // zig gathers these into sets, and so loses their order and what each implies.
-                for feature in features_of(&arg, arch).into_iter().filter(|_| !is_passed_on) {
+                for feature in features_of(&arg, arch) {
                     for_clang.extend([
                         "-Xclang".into(),
                         "-target-feature".into(),

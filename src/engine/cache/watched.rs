@@ -82,7 +82,7 @@ impl JobReads {
         let written = paths.iter().filter(|(_, uses)| uses.is_written);
         let tended = BTreeSet::from_iter(written.filter_map(|(path, _)| places.cache_around(path)));
         for (path, uses) in &paths {
-            let cache = places.cache_around(path).filter(|_| !checkout.is_listed(path));
+            let cache = if checkout.is_listed(path) { None } else { places.cache_around(path) };
             // A tool's cache is trusted where that tool has run on it, as when a command runs Cargo.
             let is_trusted = |dir: &Path| {
                 *dir != places.out && (tended.contains(dir) || dir.ends_with("__pycache__"))

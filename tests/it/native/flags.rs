@@ -78,6 +78,30 @@ fn the_linkers_flags_do_what_they_do_with_gcc() {
 }
 
 #[test]
+#[ignore = "needs Go and the tests' crates"]
+fn stripping_debug_information_keeps_the_symbols() {
+    let [_, cargo] = both("linux/amd64", "int answer(void) { return 1; }", "-g", "-Wl,-S");
+    cargo.sh(r"sed -i 's/^.profile.release.$/&\ndebug = true/' Cargo.toml");
+    cargo.release(&[]);
+    let sections = cargo.sh("llvm-readelf -S dist/linux-amd64");
+    assert!(sections.contains(".symtab") && !sections.contains(".debug_info"), "{sections}");
+}
+
+#[test]
+#[ignore = "needs the tests' crates"]
+fn a_flag_that_zigs_cache_overlooks_still_changes_the_program() {
+    let c = "int answer(void) { volatile int values[4] = {1}; return values[0]; }";
+    let [_, cargo] = both("linux/amd64", c, "-fno-stack-protector", "");
+    let is_guarded = || {
+        cargo.release(&[]);
+        cargo.sh("llvm-nm -D dist/linux-amd64").contains("__stack_chk_fail")
+    };
+    assert!(!is_guarded());
+    cargo.sh("sed -i s/-fno-stack-protector/-fstack-protector-strong/ build.rs");
+    assert!(is_guarded());
+}
+
+#[test]
 #[ignore = "needs Go"]
 fn a_windowed_program_with_cgo_opens_no_console() {
     let main = cgo_main("static int answer(void) { return 1; }");
