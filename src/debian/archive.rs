@@ -57,8 +57,14 @@ impl<'a> DebianArchive<'a> {
             let Some(folder) = mirrors.archive(archive)? else { continue };
             let (name, place) = (format!("{suite}{ending}"), folder.place());
             let file = match folder.read(&format!("dists/{name}/InRelease")) {
-                // A bucket says so of what it lacks.
-                Err(error) if !ending.is_empty() && Fault::is(&error, Cause::Refused) => None,
+                // A bucket says so of what it lacks. No security fix may be dropped on that guess.
+                Err(error) if ending == "-updates" && Fault::is(&error, Cause::Refused) => None,
+                Err(error) if archive == SECURITY && Fault::is(&error, Cause::Refused) => {
+                    return Err(error.context(format!(
+                        "cannot read the security updates at {place}; try again, or set \
+                         `security_url`, which may be `none`"
+                    )));
+                }
                 file => file?,
             };
             let Some(file) = file else {

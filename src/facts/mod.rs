@@ -2,6 +2,7 @@
 
 pub mod cargo;
 pub mod commit;
+pub mod export;
 pub mod go;
 mod profiles;
 mod programs;

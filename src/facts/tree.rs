@@ -7,13 +7,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use sha1::Sha1;
 use sha2::Sha256;
 
+use super::export::IsolatedCommit;
 use crate::support::digest::Digest;
 use crate::support::files::{shown, slashed};
-use crate::support::git::{borrow, command, git};
+use crate::support::git::git;
 
 const POINTER_START: &str = "version https://git-lfs.github.com/spec/";
 /// Git LFS's own limit.
@@ -89,13 +90,27 @@ impl Tree {
             .entries
             .iter()
             .filter(move |(path, it)| it.mode == TreeMode::Gap && is_empty(path));
-        gaps.map(|(path, _)| {
-            let advice = "run `git submodule update --init --recursive`";
-            (path, format!("the submodule {} is not checked out; {advice}", shown(path)))
-        })
+        gaps.map(|(path, _)| (path, gap_advice(path)))
     }
 
-    /// The same, if `path` is or lies in one.
+    /// The submodules that are not checked out, though their folders may hold something, and that
+    /// `export-ignore` does not leave out.
+    pub fn exported_gaps(&self) -> Result<Vec<&PathBuf>> {
+        let gaps = self.entries.iter().filter(|(_, entry)| entry.mode == TreeMode::Gap);
+        let mut gaps = Vec::from_iter(gaps.map(|(path, _)| path));
+        for (top, commit) in &self.repositories {
+            let name = |gap: &Path| Some(slashed(gap.strip_prefix(top).ok()?) + "/");
+            let names = Vec::from_iter(gaps.iter().filter_map(|gap| name(gap)));
+            if !names.is_empty() {
+                let ignored = IsolatedCommit::new(top, commit, None)?.export_ignored(&names)?;
+                gaps.retain(|gap| name(gap).is_none_or(|name| !ignored.contains(&name)));
+            }
+        }
+        gaps.sort();
+        Ok(gaps)
+    }
+
+    /// What to say of the empty submodule that `path` is or lies in.
     pub fn gap_at(&self, path: &Path) -> Option<String> {
         let is_gap = |dir: &Path| self.entry(dir).is_some_and(|entry| entry.mode == TreeMode::Gap);
         let dir = path.ancestors().find(|dir| is_gap(dir))?;
@@ -135,29 +150,8 @@ impl Tree {
             if names.is_empty() {
                 continue;
             }
-            let temp = tempfile::tempdir()?;
-            let (clone, list) = (temp.path().join("clone"), temp.path().join("names"));
-            borrow(top, &clone)?;
-            fs_err::write(&list, String::from_iter(names.iter().map(|name| slashed(name) + "\0")))?;
-            for args in
-                [&["read-tree", commit][..], &["checkout-index", "--force", "-z", "--stdin"]]
-            {
-                let mut plain =
-                    command(&clone, &["-c", "core.eol=lf", "-c", "core.attributesFile="]);
-                plain
-                    .env("GIT_CONFIG_GLOBAL", temp.path().join("none"))
-                    .env("GIT_CONFIG_COUNT", "0");
-                plain
-                    .env("GIT_CONFIG_NOSYSTEM", "1")
-                    .env("GIT_ATTR_NOSYSTEM", "1")
-                    .env_remove("GIT_CONFIG_PARAMETERS");
-                let output = plain.args(args).stdin(std::fs::File::open(&list)?).output()?;
-                ensure!(
-                    output.status.success(),
-                    "git failed: {}",
-                    String::from_utf8_lossy(&output.stderr)
-                );
-            }
+            let isolated = IsolatedCommit::new(top, commit, None)?;
+            let clone = isolated.check_out(&Vec::from_iter(names.iter().map(|it| slashed(it))))?;
             for name in names {
                 let copy = clone.join(name);
                 digests.insert(
@@ -203,6 +197,11 @@ impl<H: sha2::Digest> std::io::Write for IdWriter<H> {
     fn flush(&mut self) -> std::io::Result<()> {
         Ok(())
     }
+}
+
+pub fn gap_advice(submodule: &Path) -> String {
+    let advice = "run `git submodule update --init --recursive`";
+    format!("the submodule {} is not checked out; {advice}", shown(submodule))
 }
 
 /// If the file is a pointer of Git LFS, the digest of the content that it stands for.

@@ -110,7 +110,7 @@ fn describe(
         "version": version,
         "description": order.description(config)?.0,
         "license": order.line_or(&entry.license, &config.license)?,
-        "homepage": order.line_or(&entry.homepage, &config.homepage)?,
+        "homepage": order.homepage(&config.homepage)?,
         "author": order.line(&entry.maintainer)?,
         "repository": repository.map(|url| json!({ "type": "git", "url": url })),
     });

@@ -1,39 +1,42 @@
 //! The source archive: what `git archive` gives for the commit and for each of its submodules.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use tar::EntryType;
 
 use crate::engine::archive::dos_time;
+use crate::facts::export::IsolatedCommit;
+use crate::facts::tree::gap_advice;
 use crate::model::manifest::{Format, Kind};
 use crate::model::template::render;
 use crate::plan::{Output, PackageFormat, Packing, Planner, join_paths};
-use crate::support::files::{is_inside, shown, slashed};
-use crate::support::git;
+use crate::support::files::{is_inside, parts, shown, slashed};
+use crate::support::git::git;
+use crate::support::text;
 use crate::support::yaml::boolean;
-
-/// The user's own settings must not change the files. Those of LFS stay pointers, as on a forge.
-const AS_COMMITTED: [&str; 6] = [
-    "core.autocrlf=false",
-    "core.eol=lf",
-    "core.attributesFile=",
-    "filter.lfs.process=",
-    "filter.lfs.smudge=",
-    "filter.lfs.required=false",
-];
 
 #[derive(Serialize)]
 struct SourceArchive {
     format: Format,
-    /// Each repository's commit, by its folder in the archive.
-    commits: BTreeMap<String, String>,
+    /// The folder in the archive that holds everything.
+    wrap: String,
+    /// The project's own comes first, and each submodule after the one that holds it.
+    repositories: Vec<ArchivedRepository>,
+}
+
+#[derive(Serialize)]
+struct ArchivedRepository {
+    /// Its path from the top of the project, with a final `/` unless that is empty.
+    prefix: String,
+    commit: String,
+    tag: Option<String>,
     #[serde(skip)]
-    checkouts: BTreeMap<String, PathBuf>,
+    checkout: PathBuf,
 }
 
 /// A file's or link's path, its mode, its size, where it leads, and its bytes.
@@ -71,16 +74,21 @@ pub fn add(planner: &mut Planner) -> Result<()> {
     let tree = planner
         .tree()
         .ok_or_else(|| entry.error("a source archive is made from a commit; make one"))?;
-    let whole = entry.submodules != Some(false);
-    if let Some((_, gap)) = tree.gaps().min().filter(|_| whole) {
-        return Err(entry.error(format_args!("{gap}, or set `submodules: false`")));
+    let mut repositories = tree.repositories();
+    if entry.submodules == Some(false) {
+        repositories = &repositories[..1];
+    } else if let Some(gap) = tree.exported_gaps()?.first() {
+        return Err(entry.error(format_args!("{}, or set `submodules: false`", gap_advice(gap))));
     }
-    let (all, mut archive) =
-        (tree.repositories(), SourceArchive { format, commits: [].into(), checkouts: [].into() });
-    for (dir, commit) in &all[..if whole { all.len() } else { 1 }] {
-        let folder = join_paths(&[&wrap, &slashed(dir.strip_prefix(&all[0].0)?)]);
-        archive.commits.insert(folder.clone(), commit.clone());
-        archive.checkouts.insert(folder, dir.clone());
+    let mut archive = SourceArchive { format, wrap: wrap.clone(), repositories: Vec::new() };
+    for (checkout, commit) in repositories {
+        let path = slashed(checkout.strip_prefix(&repositories[0].0)?);
+        archive.repositories.push(ArchivedRepository {
+            tag: if path.is_empty() { planner.identity().tag.clone() } else { None },
+            prefix: if path.is_empty() { path } else { path + "/" },
+            commit: commit.clone(),
+            checkout: checkout.clone(),
+        });
     }
     let entries = planner.files_for_all(&entry.files, &wrap)?;
     let output = Output { summed: true, ..Output::new(name, Kind::SOURCE, None) };
@@ -133,43 +141,65 @@ impl PackageFormat for SourceArchive {
     }
 }
 
+impl ArchivedRepository {
+    /// The paths of its files, from the top of the project.
+    fn paths(&self) -> Result<Vec<String>> {
+        let listing = git(&self.checkout, &["ls-tree", "-r", "-z", "--name-only", &self.commit])?;
+        Ok(listing.split_terminator('\0').map(|name| format!("{}{name}", self.prefix)).collect())
+    }
+
+    /// Gives `add` each file of `git archive`, with its path from the top of the project.
+    fn export(&self, isolated: &IsolatedCommit, add: &mut Add) -> Result<()> {
+        let mut child = isolated.archive().stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut tar = tar::Archive::new(child.stdout.take().context("git has no output")?);
+        let text = |bytes: &[u8]| {
+            String::from_utf8(bytes.to_vec()).context("a name in the commit is not Unicode")
+        };
+        let copied = tar.entries()?.try_for_each(|entry| {
+            let mut entry = entry?;
+            if !matches!(entry.header().entry_type(), EntryType::Regular | EntryType::Symlink) {
+                return Ok(());
+            }
+            let path = format!("{}{}", self.prefix, text(&entry.path_bytes())?);
+            let to = entry.link_name_bytes().map(|to| text(&to)).transpose()?;
+            let mode = if entry.header().mode()? & 0o100 == 0 { 0o644 } else { 0o755 };
+            add(&path, mode, entry.size(), to, &mut entry)
+        });
+        // Else git would be cut off in its padding, or wait for us after a failure.
+        let rest =
+            copied.and_then(|()| Ok(std::io::copy(&mut tar.into_inner(), &mut std::io::sink())?));
+        let ended = rest.inspect_err(|_| _ = child.kill()).and(child.wait().map_err(Into::into))?;
+        ensure!(
+            ended.success(),
+            "`git archive {}` failed in {}; run it there to see why",
+            self.commit,
+            shown(&self.checkout)
+        );
+        Ok(())
+    }
+}
+
 impl SourceArchive {
     fn each_file(&self, Packing { packer, members, .. }: Packing, add: &mut Add) -> Result<()> {
-        for ((folder, commit), dir) in self.commits.iter().zip(self.checkouts.values()) {
-            let settings = AS_COMMITTED.into_iter().flat_map(|it| ["-c", it]);
-            let args = Vec::from_iter(settings.chain(["archive", "--format=tar", commit]));
-            let mut child =
-                git::command(dir, &args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-            let mut tar = tar::Archive::new(child.stdout.take().context("git has no output")?);
-            let copied = tar.entries()?.try_for_each(|entry| {
-                let mut entry = entry?;
-                let text = |bytes: &[u8]| {
-                    String::from_utf8(bytes.to_vec()).context("a name in the commit is not Unicode")
-                };
-                let path = crate::support::text::join(
-                    crate::support::files::parts(&format!(
-                        "{folder}/{}",
-                        text(&entry.path_bytes())?
-                    )),
-                    "/",
-                );
-                let to = entry.link_name_bytes().map(|to| text(&to)).transpose()?;
-                let mode = if entry.header().mode()? & 0o100 == 0 { 0o644 } else { 0o755 };
-                let is_file =
-                    matches!(entry.header().entry_type(), EntryType::Regular | EntryType::Symlink);
-                match is_file && members.binary_search_by(|it| it.path.cmp(&path)).is_err() {
-                    true => add(&path, mode, entry.size(), to, &mut entry),
-                    false => Ok(()),
+        // git applies a repository's attributes only to its own files, so those of its submodules
+        // are asked about here.
+        let submodules = self.repositories[1..].iter().map(ArchivedRepository::paths);
+        let submodule_paths = submodules.collect::<Result<Vec<_>>>()?.concat();
+        let mut ignored = BTreeSet::new();
+        for repository in &self.repositories {
+            let ArchivedRepository { prefix, commit, tag, checkout } = repository;
+            let isolated = IsolatedCommit::new(checkout, commit, tag.as_deref())?;
+            let below = submodule_paths.iter().filter_map(|path| path.strip_prefix(prefix));
+            let left_out = isolated.export_ignored(&Vec::from_iter(below.map(String::from)))?;
+            ignored.extend(left_out.iter().map(|path| format!("{prefix}{path}")));
+            repository.export(&isolated, &mut |path, mode, size, to, bytes| {
+                let name = text::join(parts(&self.wrap).chain([path]), "/");
+                let is_replaced = members.binary_search_by(|it| it.path.cmp(&name)).is_ok();
+                if is_replaced || ignored.contains(path) {
+                    return Ok(());
                 }
-            });
-            // Else git would be cut off in its padding, or wait for us after a failure.
-            let rest = copied
-                .and_then(|()| Ok(std::io::copy(&mut tar.into_inner(), &mut std::io::sink())?));
-            let ended =
-                rest.inspect_err(|_| _ = child.kill()).and(child.wait().map_err(Into::into))?;
-            if !ended.success() {
-                bail!("`git archive {commit}` failed in {}; run it there to see why", shown(dir));
-            }
+                add(&name, mode, size, to, bytes)
+            })?;
         }
         packer.unpack(members)?;
         members.iter().filter_map(|it| Some((it, it.blob.as_ref()?))).try_for_each(

@@ -107,7 +107,7 @@ fn plan(planner: &mut Planner, order: &PackageOrder, tags: Vec<String>) -> Resul
         ("Summary", Some(format!("{summary:.512}"))),
         (if has_address { "Maintainer-email" } else { "Maintainer" }, maintainer),
         ("License", order.line_or(&entry.license, &config.license)?),
-        url("Homepage", order.line_or(&entry.homepage, &config.homepage)?),
+        url("Homepage", order.homepage(&config.homepage)?),
         url("Repository", order.line_or(&None, &config.repository)?),
         ("Description-Content-Type", Some("text/markdown".into())),
     ];

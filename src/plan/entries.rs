@@ -153,6 +153,15 @@ fn destination(
     })
 }
 
+/// Fails if the usual file systems could not hold the path. Their limit counts a `/` and a final NUL.
+pub fn check_length(path: &str) -> Result<()> {
+    ensure!(
+        path.len() + 2 <= LONGEST_PATH && path.split('/').all(|name| name.len() <= LONGEST_NAME),
+        "the path `{path:.60}…` is over the limit of {LONGEST_PATH} bytes, or of {LONGEST_NAME} for one name"
+    );
+    Ok(())
+}
+
 /// Sorts entries by path. Refuses paths that lead outside, or that would overwrite one another.
 pub(super) fn settle(mut entries: Vec<Entry>, target: &Target) -> Result<Vec<Entry>> {
     entries.sort_by(|a, b| a.path.cmp(&b.path));
@@ -170,10 +179,7 @@ pub(super) fn settle(mut entries: Vec<Entry>, target: &Target) -> Result<Vec<Ent
             is_inside(path),
             "the path {path:?} is not safe to unpack; it must not hold `..`, `:` or control characters"
         );
-        ensure!(
-            path.len() <= LONGEST_PATH && path.split('/').all(|name| name.len() <= LONGEST_NAME),
-            "the path `{path:.60}…` is over the limit of {LONGEST_PATH} bytes, or of {LONGEST_NAME} for one name"
-        );
+        check_length(path)?;
         ensure!(
             target.os() != "windows" || path.split('/').all(fits_windows),
             "Windows can't unpack a file named `{path}`; give it another `dst`, or limit its `targets`"

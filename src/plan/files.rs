@@ -126,16 +126,17 @@ impl Planner<'_> {
                 suggest(word, Kind::WORDS)
             )));
         }
-        for step in 0..self.state.steps.len() {
-            let subject = self.state.steps[step]
-                .output
-                .clone()
-                .filter(|it| kinds.iter().any(|kind| kind == it.kind.word()));
-            let Some(subject) =
-                subject.filter(|it| it.target.iter().all(|it| covers(&entry.targets, it)))
-            else {
-                continue;
-            };
+        let mut subjects = Vec::new();
+        for (step, output) in self.state.steps.iter().map(|step| &step.output).enumerate() {
+            if let Some(output) = output
+                && kinds.iter().any(|kind| kind == output.kind.word())
+                && output.target.iter().all(|target| covers(&entry.targets, target))
+            {
+                subjects.push((step, output.clone()));
+            }
+        }
+        self.check_room(subjects.len())?;
+        for (step, subject) in subjects {
             let vars =
                 subject.target.iter().fold(self.vars.with("file", &subject.name), |vars, it| {
                     vars.with_target(it, &Default::default())

@@ -9,11 +9,13 @@ use super::{
     Entry, EntryContent, ImageSettings, Layer, Libc, PlannedImage, Planner, Platform, StepId, Work,
 };
 use super::{Output, Tarball, bases, render, render_all, render_map};
-use crate::model::config::{BIN_DIR, ImageEntry, MediaTypes, covers};
+use crate::model::config::{BIN_DIR, Env, ImageEntry, MediaTypes, covers};
 use crate::model::manifest::{Kind, Role};
 use crate::model::target::Target;
 use crate::model::template::Vars;
 use crate::model::version::image_tag;
+use crate::support::http::is_url;
+use crate::support::secrets::strip_logins;
 use crate::support::yaml::At;
 
 impl Planner<'_> {
@@ -276,9 +278,9 @@ impl Planner<'_> {
             workdir: optional(&entry.workdir)?,
             env: render_map(&entry.env, vars)?,
             labels: standard
-                .chain(render_map(&entry.labels, &vars.published_in("a label"))?)
+                .chain(published(&entry.labels, &vars.published_in("a label"))?)
                 .collect(),
-            annotations: render_map(&entry.annotations, &vars.published_in("an annotation"))?,
+            annotations: published(&entry.annotations, &vars.published_in("an annotation"))?,
             ports: entry
                 .ports
                 .iter()
@@ -302,4 +304,13 @@ fn port(written: &str) -> Result<String> {
         "`{written}` is not a port like 8080 or 53/udp"
     );
     Ok(format!("{number}/{protocol}"))
+}
+
+/// Labels or annotations, without the login that an address among them may hold.
+fn published(written: &Env, vars: &Vars) -> Result<BTreeMap<String, String>> {
+    let mut texts = render_map(written, vars)?;
+    for text in texts.values_mut().filter(|text| is_url(text)) {
+        *text = strip_logins(text);
+    }
+    Ok(texts)
 }

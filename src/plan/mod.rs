@@ -35,7 +35,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub use entries::join as join_paths;
+pub use entries::{check_length, join as join_paths};
 pub use identity::Identity;
 pub use names::check as check_name;
 pub use outputs::{AddOutputs, Output, PackageFormat, Packing};
@@ -357,12 +357,21 @@ impl<'a> Planner<'a> {
         self.add(format!("{what} for {}", platform.id()), Some(&platform.serves), needs, work)
     }
 
+    /// Fails if so many more steps would pass the limit.
+    fn check_room(&self, more: usize) -> Result<()> {
+        anyhow::ensure!(
+            self.state.steps.len() + more <= MOST_STEPS,
+            usage(format!(
+                "the release is over the limit of {MOST_STEPS} steps; split it into projects"
+            ))
+        );
+        Ok(())
+    }
+
     /// Whether the command line selects an output, known by any of `names`.
     fn wants(&mut self, names: &[&str], target: &Target) -> bool {
-        if self.state.steps.len() > MOST_STEPS {
-            self.state.problems.add(usage(format!(
-                "the release is over the limit of {MOST_STEPS} steps; split it into projects"
-            )));
+        if let Err(error) = self.check_room(0) {
+            self.state.problems.add(error);
             return false;
         }
         self.state.offered.extend(names.first().map(|name| (*name).to_owned()));

@@ -1,18 +1,20 @@
 //! The entries of `packages:`, as an order for each format and target. `pack/` has the formats.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::entries::settle;
-use super::{Entry, Libc, Output, PackageFormat, Planner, Platform, render};
+use super::{Entry, EntryContent, Libc, Output, PackageFormat, Planner, Platform, render};
 use crate::model::config::FileEntry;
 use crate::model::config::{Config, Mode, PackageEntry, covers};
 use crate::model::manifest::{Package, PackageType};
 use crate::model::program_docs::DocLayout;
 use crate::model::template::Vars;
 use crate::model::version::OsVersion;
+use crate::support::secrets::strip_logins;
 use crate::support::yaml::At;
 use crate::support::yaml::Short;
 
@@ -63,6 +65,11 @@ impl PackageOrder<'_> {
             .or(projects.as_ref().map(|it| crate::support::text::join(it.split_whitespace(), " "))))
     }
 
+    /// Its own, or else `usual`. An address that was copied from git may hold a token.
+    pub fn homepage(&self, usual: &Option<String>) -> Result<Option<String>> {
+        Ok(self.line_or(&self.entry.homepage, usual)?.map(|url| strip_logins(&url)))
+    }
+
     /// The file's name, by `name_template`.
     pub fn file(&self) -> Result<String> {
         let usual = || self.vars.render("{{ name }}-v{{ version }}-{{ target }}");
@@ -98,6 +105,22 @@ impl<'a> Planner<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Every package of this format that the target of `order` gets.
+    pub fn packages_beside(&self, order: &PackageOrder) -> Result<Vec<PackageOrder<'a>>> {
+        let mut all = Vec::new();
+        for written in &self.scope.config.packages {
+            if written.formats.contains(&order.format) {
+                all.extend(self.orders(written.for_format(order.format)?, order.format)?);
+            }
+        }
+        all.retain(|other| other.platform.target == order.platform.target);
+        Ok(all)
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.state.warnings.insert(warning);
     }
 
     fn orders(
@@ -196,7 +219,16 @@ impl<'a> Planner<'a> {
             file(at(LICENSES), &format!("{folder}/"), true),
             file(own.clone().unwrap_or_else(|| at("README.md")), readme, own.is_none()),
         ];
-        self.files(&files, "", &order.platform.target, &order.vars)
+        let entries = self.files(&files, "", &order.platform.target, &order.vars)?;
+        if own.is_none() {
+            // release.yaml does not name it, so it is judged as a file that a glob has met.
+            for entry in entries.iter().filter(|entry| entry.path == readme) {
+                let EntryContent::File(path) = &entry.content else { continue };
+                let meeting = (path.clone(), path.parent().map(Path::to_owned), false);
+                self.state.met.insert(meeting, order.entry.place.clone());
+            }
+        }
+        Ok(entries)
     }
 
     fn is_rust(&self, order: &PackageOrder) -> bool {

@@ -51,6 +51,7 @@ pub fn run(file: &Path, out: &Path, dirs: &[PathBuf]) -> Result<Manifest> {
     let (files, platforms) = (gather_files(&parts)?, gather_platforms(&parts)?);
     check_whole(&plan, &files, &platforms)?;
     check_bases(&platforms)?;
+    check_signers(&files)?;
     check_aggregates(&plan, &parts)?;
 
     let names = files.keys().copied().chain(plan.outputs().map(|output| &*output.name));
@@ -260,6 +261,27 @@ fn check_aggregates(plan: &Plan, parts: &[PartialRelease]) -> Result<()> {
         ensure!(
             plan.outputs().any(|output| output.name == *name),
             "this crossdock can't write {name} anew; merge with the one that built the parts"
+        );
+    }
+    Ok(())
+}
+
+/// Users hold one key for a package, whichever processor they have.
+fn check_signers(files: &FilesToCopy) -> Result<()> {
+    let mut first_of_group = BTreeMap::new();
+    for (part, file) in files.values() {
+        let Some(package) = &file.package else { continue };
+        let signer = package.signed_by.as_deref().unwrap_or("no key");
+        let (other_part, other_signer) =
+            *first_of_group.entry((file.kind.word(), &package.name)).or_insert((part, signer));
+        ensure!(
+            other_signer == signer,
+            "the {} `{}` is signed with {other_signer} in {}, and with {signer} in {}; give every \
+             machine the same `key`",
+            file.kind.word(),
+            package.name,
+            shown(&other_part.dir),
+            shown(&part.dir)
         );
     }
     Ok(())

@@ -40,3 +40,4 @@ mod switch;
 mod targets;
 mod toolchains;
 mod truth;
+mod whole;

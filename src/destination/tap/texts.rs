@@ -7,7 +7,7 @@ use super::manager::Manager;
 use crate::model::config::{Config, TapEntry};
 use crate::model::target::Selector;
 use crate::model::template::{Vars, render};
-use crate::support::git::git;
+use crate::support::secrets::strip_logins;
 use crate::support::text::join;
 use crate::support::yaml::At;
 
@@ -90,11 +90,11 @@ impl TapTexts {
             .homepage
             .clone()
             .or(config.repository.clone())
-            .or_else(|| repository_page(config, base_url));
+            .or_else(|| repository_page(base_url));
         let mut texts = Self {
             written_name: line(&entry.name, Some(archive.into()))?,
             description: line(&entry.description, config.description.clone())?,
-            homepage: line(&entry.homepage, homepage.or(Some(base_url.into())))?,
+            homepage: strip_logins(&line(&entry.homepage, homepage.or(Some(base_url.into())))?),
             license: line(&entry.license, config.license.clone())?,
             caveats: text(&entry.caveats)?.unwrap_or_default(),
             publisher: line(&entry.publisher, None)?,
@@ -123,12 +123,7 @@ impl TapTexts {
     }
 }
 
-/// That of the forge which has the files, else that of `origin`.
-fn repository_page(config: &Config, base_url: &str) -> Option<String> {
-    if let Some((page, _)) = base_url.split_once("/releases/download/") {
-        return Some(page.to_owned());
-    }
-    let origin = git(config.project.place.dir(), &["remote", "get-url", "origin"]).ok()?;
-    let (server, path) = crate::support::git::web_address(origin.trim())?;
-    Some(format!("{server}/{path}"))
+/// The page of the forge's repository that has the files, if they are on one.
+fn repository_page(base_url: &str) -> Option<String> {
+    base_url.split_once("/releases/download/").map(|(page, _)| page.to_owned())
 }

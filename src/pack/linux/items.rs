@@ -12,7 +12,8 @@ use crate::model::manifest::PackageType;
 use crate::model::program_docs::DocLayout;
 use crate::model::template::render;
 use crate::plan::{
-    Entry, LICENSES, PackageOrder, Packing, Planner, check_not_a_system_folder, join_paths,
+    Entry, LICENSES, PackageOrder, Packing, Planner, check_length, check_not_a_system_folder,
+    join_paths,
 };
 use crate::support::files::is_inside;
 use crate::support::limit::TEMPLATE;
@@ -200,6 +201,7 @@ impl Items {
                 !target.is_empty() && !target.contains(char::is_control),
                 to.error("a link leads to a path")
             );
+            to.blame(check_length(&target))?;
             to.blame(items.add(&path, PackageItem::new(ItemKind::Link(target), 0o777)))?;
         }
         entry.blame(items.clone().with_parents(name))?;
@@ -211,6 +213,7 @@ impl Items {
 
     pub fn add(&mut self, path: &str, item: PackageItem) -> Result<()> {
         let path = join_paths(&[path]);
+        check_length(&path)?;
         ensure!(is_inside(&path), "{path:?} is not a path from the root");
         if item.kind != ItemKind::Folder {
             check_not_a_system_folder(&path)?;

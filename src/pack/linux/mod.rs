@@ -11,7 +11,6 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use crate::model::config::Config;
 use crate::model::debian::Relation;
 use crate::model::manifest::{Package, PackageType};
 use crate::model::template::render;
@@ -88,10 +87,13 @@ fn add<F: LinuxFormat>(planner: &mut Planner) -> Result<()> {
             let (items, entries) = Items::plan(planner, order, is_apk)?;
             let contents = items.paths().cloned().collect();
             let mut package = LinuxPackage::new(planner, order, F::architecture(target), items)?;
-            package.spell_own_version(
-                planner.config(),
-                &order.entry.blame(F::new(package.clone()))?.version(),
-            );
+            package.spell_own_versions::<F>(planner, order)?;
+            if is_apk && let Some(epoch) = &order.entry.epoch {
+                planner.warn(epoch.place.message(
+                    "apk has no epoch, so its users get only higher versions; move `epoch` to the \
+                     `overrides` of deb and rpm",
+                ));
+            }
             let (name, architecture) = (package.name.clone(), package.architecture.clone());
             let format = order.entry.blame(F::new(package))?;
             let about =
@@ -174,8 +176,7 @@ impl LinuxPackage {
             maintainer: order.line(&entry.maintainer)?,
             summary,
             details,
-            homepage: order
-                .line_or(&entry.homepage, &config.homepage.clone().or(config.repository.clone()))?,
+            homepage: order.homepage(&config.homepage.clone().or(config.repository.clone()))?,
             license: order.line_or(&entry.license, &config.license)?,
             vendor: order.line(&entry.vendor)?,
             section: order.line(&entry.section)?,
@@ -187,19 +188,25 @@ impl LinuxPackage {
         })
     }
 
-    /// In relations to the project's other packages, which carry it in the format's spelling.
-    fn spell_own_version(&mut self, config: &Config, spelled: &str) {
+    /// Gives a relation to this version of one of the project's packages that package's own
+    /// spelling, with its epoch and release.
+    fn spell_own_versions<F: LinuxFormat>(
+        &mut self,
+        planner: &Planner,
+        order: &PackageOrder,
+    ) -> Result<()> {
         let version = self.version.to_string();
-        let is_own = |name: &String| {
-            config
-                .packages
-                .iter()
-                .any(|it| it.name.as_ref().unwrap_or(&config.project).value == *name)
-        };
-        let own = self.relations.values_mut().flatten().flatten().filter(|it| is_own(&it.name));
-        own.filter_map(|it| it.bound.as_mut())
-            .filter(|it| it.1 == version)
-            .for_each(|it| it.1 = spelled.to_owned());
+        for relation in self.relations.values_mut().flatten().flatten() {
+            let Some((_, bound)) = relation.bound.as_mut().filter(|it| it.1 == version) else {
+                continue;
+            };
+            let beside = planner.packages_beside(order)?;
+            if let Some(other) = beside.iter().find(|other| other.name == relation.name) {
+                let package = Self::new(planner, other, &self.architecture, Items::default())?;
+                *bound = other.entry.blame(F::new(package))?.version();
+            }
+        }
+        Ok(())
     }
 
     fn related(&self, tie: Tie) -> &[Vec<Relation>] {

@@ -9,14 +9,14 @@ mod signatures;
 use crate::support::Project;
 
 /// Adds lines to release.yaml, and moves the tag v1.0.0 to them.
-fn add(project: &Project, lines: &str) {
+pub fn add(project: &Project, lines: &str) {
     project.write("release.yaml", project.read("release.yaml") + lines + "\n");
     project.sh("git tag -d v1.0.0");
     project.tag("v1.0.0");
 }
 
 /// The names in the manifest, of one kind.
-fn names(project: &Project, kind: &str) -> Vec<String> {
+pub fn names(project: &Project, kind: &str) -> Vec<String> {
     let manifest = project.manifest();
     let all = manifest["artifacts"].as_array().unwrap().iter().filter(|it| it["kind"] == kind);
     all.map(|it| it["name"].as_str().unwrap().to_owned()).collect()

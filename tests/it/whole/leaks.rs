@@ -1,0 +1,93 @@
+//! What is published holds the commit's bytes, and nothing that this machine adds.
+
+use super::{MAINTAINER, acme, retag};
+use crate::support::{Project, run};
+
+/// The source archive's files, below its folder.
+fn listed(project: &Project) -> String {
+    project
+        .sh("tar -tf dist/*-source.tar.gz | cut -d/ -f2- | grep -v ^vendor | LC_ALL=C sort | xargs")
+}
+
+fn source_file(project: &Project, name: &str) -> String {
+    project.sh(&format!("tar -xOf dist/*-source.tar.gz acme-1.0.0/{name}"))
+}
+
+/// Adds a repository of two files as a submodule at each of `paths`.
+fn add_submodules(project: &Project, paths: &str) {
+    project.write("../lib/inner.c", "inner").write("../lib/keys/test.key", "key").sh(&format!(
+        "git -C ../lib init -q; git -C ../lib add .; git -C ../lib commit -qm lib
+         for path in {paths}; do git -c protocol.file.allow=always submodule -q add ../lib $path; done"
+    ));
+}
+
+#[test]
+fn no_filter_of_the_machines_runs_on_the_source() {
+    let project = acme("source: true");
+    let filter = "[filter \"crypt\"]\nclean = tr a-z n-za-m\nsmudge = tr a-z n-za-m\n";
+    project.write(".git/config", project.read(".git/config") + filter).write("../global", filter);
+    retag(project.write(".gitattributes", "secret filter=crypt\n").write("secret", "password\n"));
+    let mut release = project.command(&["release"]);
+    release.env("GIT_CONFIG_GLOBAL", project.path("../global")).env("GIT_CONFIG_COUNT", "1");
+    release
+        .env("GIT_CONFIG_KEY_0", "filter.crypt.smudge")
+        .env("GIT_CONFIG_VALUE_0", "tr a-z n-za-m");
+    run(&mut release).ok();
+    assert_eq!(source_file(&project, "secret"), "cnffjbeq\n");
+}
+
+#[test]
+fn only_the_commits_attributes_and_its_own_tag_count() {
+    let project = acme("source: true");
+    retag(project.write(".gitattributes", "about export-subst\n").write("about", "$Format:%D$\n"));
+    project.write(".git/info/attributes", "release.yaml export-ignore\n");
+    project.sh("git branch for-a-customer; git tag private-note; $CROSSDOCK release");
+    assert_eq!(listed(&project), ".gitattributes .gitignore about release.yaml\n");
+    assert_eq!(source_file(&project, "about"), "tag: v1.0.0\n");
+
+    project.sh("git clone -q --depth 1 -b v1.0.0 file://$PWD ../shallow 2>/dev/null; cd ../shallow
+        $CROSSDOCK release; cmp dist/*-source.tar.gz ../project/dist/*-source.tar.gz");
+}
+
+#[test]
+fn export_ignore_reaches_submodules() {
+    let project = acme("source: true");
+    add_submodules(&project, "kept named slashed private/lib inside");
+    let attributes = "named export-ignore\nslashed/ export-ignore\n/private export-ignore\n\
+                      inside/** export-ignore\n*.key export-ignore\n.git* export-ignore\n";
+    retag(project.write(".gitattributes", attributes)).release(&[]);
+    assert_eq!(listed(&project), "kept/inner.c release.yaml\n");
+
+    project
+        .sh("git submodule -q deinit private/lib named; rm -r dist .crossdock; $CROSSDOCK release");
+    assert_eq!(listed(&project), "kept/inner.c release.yaml\n");
+    project.sh("git submodule -q deinit kept; touch kept/.DS_Store");
+    project.run(&["release"]).fails(2, &["the submodule kept is not checked out"]);
+}
+
+#[test]
+fn a_read_me_that_nobody_named_is_not_taken_from_outside() {
+    for format in ["wheel", "npm"] {
+        let project = acme(&format!("packages: {{formats: {format}}}"));
+        project.write("../notes.md", "private").sh("ln -s ../notes.md README.md");
+        retag(&project).run(&["release"]).fails(2, &["README.md leads out of the repository"]);
+        project.write(".env", "private").sh("echo .env >>.gitignore; ln -sf .env README.md");
+        retag(&project).run(&["release"]).fails(2, &["git ignores README.md"]);
+    }
+}
+
+#[test]
+fn a_login_in_any_homepage_is_dropped() {
+    let page = "https://me:hunter2@acme.dev/cli";
+    let project = acme(&format!(
+        "packages: {{formats: [deb, rpm, apk, wheel, npm], {MAINTAINER}, homepage: '{page}'}}
+installers: {{base_url: 'https://get.acme.dev'}}
+homebrew: [{{name: acme, attach: true, homepage: '{page}'}}, {{name: plain, attach: true}}]"
+    ));
+    project.sh("git remote add origin https://inside.example.com/secret/acme; $CROSSDOCK release");
+    let texts = project
+        .sh("cd dist; dpkg-deb -f *.deb; cat *.rpm *.rb | strings; zcat *.apk *.tgz | strings
+        unzip -p *.whl '*/METADATA'");
+    assert!(!texts.contains("hunter2") && !texts.contains("inside.example.com"));
+    assert!(texts.matches("https://acme.dev/cli").count() >= 6, "{texts}");
+}
