@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::c_flags::has_ending;
 use crate::engine::cache::{Input, Inputs, Places};
 use crate::model::version::{self, Version};
+use crate::support::secrets::is_in_json;
 
 /// A larger file is data, and not where a version is kept.
 const LARGEST: u64 = 1 << 20;
@@ -71,6 +72,9 @@ impl VersionHints {
 
     /// `setting` names a variable or a flag, for a message.
     pub fn add_setting(&mut self, setting: String, value: &str) {
+        if is_in_json(&serde_json::Value::from(value).to_string()) && !is_plain_version(value) {
+            return;
+        }
         self.add_text(value);
         if let Ok(version) = version::parse(value.trim()) {
             self.given.insert(setting, version);
@@ -93,4 +97,12 @@ impl VersionHints {
             }
         }
     }
+}
+
+/// These hints are stored, so a value from the environment is kept only if it is no more than this.
+fn is_plain_version(text: &str) -> bool {
+    version::parse(text).is_ok_and(|version| {
+        let stage = version::stage(&version).map(|(stage, _)| stage);
+        version.build.is_empty() && stage != Some(version::Maturity::Other)
+    })
 }

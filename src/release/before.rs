@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::Planned;
-use crate::engine::cache::{Checkout, Input, Inputs, JobReads, Observer, Outside};
+use crate::engine::cache::{Cache, Checkout, Input, Inputs, JobReads, Observer, Outside};
 use crate::engine::cache::{made_since, now, written_at, written_since};
 use crate::facts::Facts;
 use crate::support::process::Invocation;
 use crate::support::ui;
-use crate::support::watch::{FileWatch, Sight, WatchedJob};
+use crate::support::watch::{FileAccess, FileWatch, Sight, WatchedJob};
 
 /// The record of the ignored files that hooks have made in this checkout.
 const MADE: &str = "made by hooks";
@@ -27,6 +28,10 @@ pub struct BeforeHooks {
     ran: Vec<(String, Range<Duration>)>,
     /// What each was seen to do, if it was.
     jobs: Vec<Option<WatchedJob>>,
+    /// The files that were there before, and that they changed in place.
+    amended: BTreeSet<PathBuf>,
+    /// The files outside the commit that they read, and that no hook has made.
+    foreign_reads: OnceLock<BTreeSet<PathBuf>>,
 }
 
 impl BeforeHooks {
@@ -41,7 +46,12 @@ impl BeforeHooks {
             jobs.push(run_one(hook, watch).context("a `before` hook failed")?);
             ran.push((hook.words(), began..now()));
         }
-        Ok(Self { began, ran, jobs })
+        let uses = jobs.iter().flatten().flat_map(|job| &job.uses);
+        let amended = uses.filter(|file| {
+            file.access == FileAccess::Amend && file.found.is_some_and(|it| it.written_at < began)
+        });
+        let amended = amended.map(|file| file.real.clone()).collect();
+        Ok(Self { began, ran, jobs, amended, foreign_reads: OnceLock::new() })
     }
 
     pub fn any(&self) -> bool {
@@ -59,16 +69,21 @@ impl BeforeHooks {
         let known: BTreeSet<String> = cache.read(MADE).unwrap_or_default();
         let mut made = known.clone();
         let mut inputs = Inputs::new();
+        let mut foreign_reads = BTreeSet::new();
+        // A hook such as `cargo run` may use Cargo's folder as it finds it.
+        let is_tools_cache = |input: &Input| matches!(input, Input::Consumed(name) if places.is_no_source(&places.path(name)));
         for job in &self.jobs {
             inputs.extend(Input::beyond_sight(job.as_ref()));
             let Some(job) = job else { continue };
-            let reads = JobReads::of(job, checkout, Outside::Tools, None);
+            let reads = JobReads::of(job, checkout, Outside::Projects, None);
             for input in &reads.inputs {
                 if let Input::Path(name) | Input::Consumed(name) = input
                     && checkout.is_ignored(&places.path(name))
                     && !made.contains(name)
+                    && !is_tools_cache(input)
                 {
                     inputs.insert(input.clone());
+                    foreign_reads.insert(places.path(name));
                 }
             }
             // One that a hook only added to is still the user's.
@@ -83,11 +98,31 @@ impl BeforeHooks {
         if made != known {
             cache.write(MADE, &made)?;
         }
+        self.foreign_reads.get_or_init(|| foreign_reads);
         let variables = BTreeMap::new();
         let mut observer = Observer::new(checkout, &variables);
         let readings = observer.read(&inputs)?;
         observer.vouch_for(&readings);
         Ok(())
+    }
+
+    /// Whether a hook has made the whole file in this run. One that it only added to, or gave a
+    /// second name, has a new time too.
+    pub fn have_made(&self, path: &Path) -> bool {
+        self.writer(path).is_some()
+            && !self.foreign_reads.get().is_some_and(|paths| paths.contains(path))
+            && !self.amended.contains(path)
+    }
+
+    /// Call for a dirty release. If they read something foreign, what they wrote may hold it, and so
+    /// is not theirs in a later release. Returns whether that is so.
+    pub fn disown_outputs(&self, cache: &Cache) -> Result<bool> {
+        if self.foreign_reads.get().is_none_or(BTreeSet::is_empty) {
+            return Ok(false);
+        }
+        let mut made: BTreeSet<String> = cache.read(MADE).unwrap_or_default();
+        made.retain(|name| self.writer(&cache.places.path(name)).is_none());
+        cache.write(MADE, &made).map(|()| true)
     }
 
     /// The hook during which the file was last written.

@@ -34,7 +34,8 @@ struct Known {
     /// The digest of each of git's blobs, by its id.
     blobs: BTreeMap<String, Digest>,
     commit: String,
-    /// What the release made from that commit. They need not write it again.
+    version: String,
+    /// What the release made for that version of that commit. They need not write it again.
     generated: BTreeMap<String, Digest>,
     /// The digests of files that the commit's attributes convert.
     converted: BTreeMap<String, Digest>,
@@ -73,19 +74,24 @@ pub fn judge(
     }
 
     let old: Known = cache.read(KNOWN).unwrap_or_default();
-    let new = Known { commit: git.head.id.clone(), ..Known::default() };
+    let version = planned.plan.identity.version.to_string();
+    let is_rerun = old.commit == git.head.id && old.version == version;
+    let new = Known { commit: git.head.id.clone(), version, ..Known::default() };
     let supplied = Supplied::new(planned, &cache.places)?;
     let verdict = Verdict::default();
     let outputs = planned.plan.outputs().map(|output| facts.out.join(&output.name)).collect();
     let mut judge =
-        Judge { checkout, hooks, tree: &git.tree, supplied, outputs, old, new, verdict };
+        Judge { checkout, hooks, tree: &git.tree, supplied, outputs, old, new, is_rerun, verdict };
     judge.compare(&sources)?;
     if any_ran && let Some(gone) = git.tree.files().find(|path| path.symlink_metadata().is_err()) {
         judge.doubt(gone, "was removed during the release");
     }
     let Judge { old, mut new, verdict, .. } = judge;
-    if !planned.plan.complete && old.commit == new.commit {
+    if !planned.plan.complete && is_rerun {
         new.generated = old.generated.clone().into_iter().chain(new.generated).collect();
+    }
+    if verdict.doubt.is_some() && hooks.disown_outputs(cache)? {
+        new.generated.clear();
     }
     if new != old {
         cache.write(KNOWN, &new)?;
@@ -102,6 +108,8 @@ struct Judge<'a> {
     outputs: BTreeSet<PathBuf>,
     old: Known,
     new: Known,
+    /// Both are of one commit and version.
+    is_rerun: bool,
     verdict: Verdict,
 }
 
@@ -219,10 +227,10 @@ impl<'a> Judge<'a> {
         let checkout = self.checkout;
         let path = &source.path;
         let earlier = self.old.generated.get(&checkout.cache.places.name(path));
-        if self.old.commit == self.new.commit && earlier == Some(&digest) {
+        if self.is_rerun && earlier == Some(&digest) {
             return true;
         }
-        if self.hooks.writer(real).is_some() && Source::digest_now(path, checkout.cache) == digest {
+        if self.hooks.have_made(real) && Source::digest_now(path, checkout.cache) == digest {
             return true;
         }
         if checkout.has_just_made(source) {

@@ -9,6 +9,7 @@ use crate::build::Built;
 use crate::build::command::{self, Commands};
 use crate::build::inspect;
 use crate::engine::archive;
+use crate::engine::cache::Outside;
 use crate::engine::cache::{Blob, Places, Record};
 use crate::engine::run::Context;
 use crate::model::checksums;
@@ -27,7 +28,8 @@ pub(super) fn archive(
     let (packer, dist) = (execution.packer(context), execution.dist);
     let (members, binaries) = execution.members(context, &archive.entries)?;
     let commands = archive.hooks.as_ref().map_or(&[][..], |hooks| &hooks.commands);
-    let (commands, path) = (Commands::new(context, commands)?, dist.claim(&archive.file)?);
+    let (commands, path) =
+        (Commands::new(context, commands, Outside::Tools)?, dist.claim(&archive.file)?);
 
     let mut key = context
         .cache
@@ -112,7 +114,7 @@ pub(super) fn command_file(
 ) -> Result<Artifact> {
     let (members, _) = execution.members(context, &job.entries)?;
     let subject = job.subject.map(|step| execution.artifact(step)).transpose()?;
-    let commands = Commands::new(context, std::slice::from_ref(&job.command))?;
+    let commands = Commands::new(context, std::slice::from_ref(&job.command), Outside::Projects)?;
     let key = context
         .cache
         .key()

@@ -21,6 +21,7 @@ pub struct Commands<'a> {
     planned: &'a [UserCommand],
     calls: Vec<Invocation>,
     key: CommandKey,
+    outside: Outside,
     /// What they have been seen to do so far.
     reads: RefCell<JobReads>,
     /// One of them runs something that can't work under a watch.
@@ -28,10 +29,15 @@ pub struct Commands<'a> {
 }
 
 impl<'a> Commands<'a> {
-    pub fn new(context: &'a Context<'a>, planned: &'a [UserCommand]) -> Result<Self> {
+    pub fn new(
+        context: &'a Context<'a>,
+        planned: &'a [UserCommand],
+        outside: Outside,
+    ) -> Result<Self> {
         let mut commands = Self {
             context,
             planned,
+            outside,
             calls: Vec::new(),
             key: CommandKey::default(),
             reads: RefCell::default(),
@@ -161,7 +167,7 @@ impl<'a> Commands<'a> {
         };
         let mut reads = self.reads.borrow_mut();
         for job in &jobs {
-            let new = JobReads::of(job, checkout, Outside::Tools, call.path().as_deref());
+            let new = JobReads::of(job, checkout, self.outside, call.path().as_deref());
             reads.inputs.extend(new.inputs);
             reads.written.extend(new.written);
         }

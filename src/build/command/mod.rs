@@ -10,6 +10,7 @@ use anyhow::{Context as _, Result};
 pub use cached::Commands;
 
 use super::{Built, Programs};
+use crate::engine::cache::Outside;
 use crate::engine::run::Context;
 use crate::plan::{CommandBuild, Hooked};
 use crate::support::files;
@@ -20,18 +21,23 @@ pub fn clear_for(path: &Path) -> Result<()> {
 }
 
 pub fn build(context: &Context, build: &CommandBuild) -> Result<Programs> {
-    let commands = Commands::new(context, std::slice::from_ref(&build.command))?;
+    let commands = Commands::new(context, std::slice::from_ref(&build.command), Outside::Projects)?;
     let built: Built = commands.cached(context.cache.key(), |key| {
         clear_for(&build.output)?;
         commands.run_on(&build.output)?;
-        Built::new(context.cache.take(&build.output)?, "command").record(key, context)
+        let mut built = Built::new(context.cache.take(&build.output)?, "command");
+        // With -trimpath, Go leaves these out of the program's own record.
+        built
+            .versions
+            .add_linker_flags(&build.command.call.argv.join(" ").replace("-ldflags=", " "));
+        built.record(key, context)
     })?;
     Ok([(build.name.clone(), built.located(context))].into())
 }
 
 /// Runs hooks on a copy of `built`, so that the compiler's own file stays as it was.
 pub fn hook(context: &Context, hooks: &Hooked, built: &Built) -> Result<Built> {
-    let commands = Commands::new(context, &hooks.commands)?;
+    let commands = Commands::new(context, &hooks.commands, Outside::Tools)?;
     let hooked: Built = commands.cached(context.cache.key().with("the binary", built)?, |key| {
         clear_for(&hooks.path)?;
         context.cache.copy_out(&built.blob, &hooks.path)?;

@@ -26,6 +26,8 @@ pub struct Reads {
     pub inputs: Inputs,
     /// Those that its C reads, and Go's own cache knows nothing of.
     pub c_inputs: Inputs,
+    /// What pkg-config answered, of which that cache knows nothing either.
+    pub pkg_config_flags: Vec<String>,
     /// The same for Go's assembly, by the package that has it.
     pub assembly_inputs: BTreeMap<String, Inputs>,
     /// Why that is not the whole story, so that Go must be asked every time.
@@ -75,6 +77,7 @@ impl GoRun<'_> {
         {
             all.inputs.extend(reads.inputs.iter().cloned());
             all.c_inputs.extend(reads.c_inputs.iter().cloned());
+            all.pkg_config_flags.extend(reads.pkg_config_flags.iter().cloned());
             all.assembly_inputs.extend(reads.assembly_inputs.clone());
             all.incomplete = all.incomplete.or(reads.incomplete.clone());
         }
@@ -175,8 +178,17 @@ impl GoRun<'_> {
         // With libraries from release.lock, the system's folders are theirs.
         let is_locked = self.call.env.get("PKG_CONFIG").is_some_and(|it| it == shim::PKG_CONFIG);
         if package.count("CgoPkgConfig") > 0 {
-            preprocessor.extend(ask_pkg_config("--cflags"));
-            linker.extend(ask_pkg_config("--libs"));
+            let compiler_flags = ask_pkg_config("--cflags");
+            let linker_flags = ask_pkg_config("--libs");
+            reads.pkg_config_flags = [compiler_flags.clone(), linker_flags.clone()].concat();
+            preprocessor.extend(compiler_flags);
+            linker.extend(linker_flags);
+            for folder in ask_pkg_config("--variable=pcfiledir") {
+                let modules = package.list("CgoPkgConfig");
+                let files = modules.map(|module| dir.join(&folder).join(format!("{module}.pc")));
+                let files = files.filter(|file| file.is_file());
+                reads.inputs.extend(files.filter_map(|file| checkout.source_or_machines(&file)));
+            }
             if !is_locked || self.call.env.contains_key("PKG_CONFIG_PATH") {
                 reads.incomplete = Some(format!("{} asks pkg-config", package.import_path));
             }
@@ -188,7 +200,7 @@ impl GoRun<'_> {
         let mut named = Flags::default();
         let words = [&flags.c, &flags.cxx, &linker].into_iter().flatten().map(String::as_str);
         named.add(words.filter(|flag| !is_locked || !shim::names_system_folder(flag)), dir);
-        reads.inputs = named.inputs(checkout, |path| self.is_pinned(path));
+        reads.inputs.extend(named.inputs(checkout, |path| self.is_pinned(path)));
         // go.sum stands for a module's own files, but flags may lead it to others.
         let mut reached = named.header_dirs.iter().chain(&named.files).chain([dir]);
         let has_search_path = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"]

@@ -83,7 +83,8 @@ impl GoRun<'_> {
         let mut digest = |inputs: &Inputs| Digest::of_value(&observer.read(inputs)?);
         let mut marks = CacheMarks { c: None, assembly: BTreeMap::new() };
         if let Some(toolchain) = self.c_toolchain {
-            marks.c = Some(Digest::of_value(&(toolchain, digest(&reads.c_inputs)?))?);
+            let headers = digest(&reads.c_inputs)?;
+            marks.c = Some(Digest::of_value(&(toolchain, headers, &reads.pkg_config_flags))?);
         }
         for (package, inputs) in &reads.assembly_inputs {
             marks.assembly.insert(package.clone(), digest(inputs)?);

@@ -63,7 +63,7 @@ impl GoRun<'_> {
                 );
             }
             if text.contains(&self.build.version) {
-                self.check_start(name, variable, text, package)?;
+                self.check_start(name, variable, text, package, &packages)?;
             }
         }
         Ok(())
@@ -96,10 +96,15 @@ impl GoRun<'_> {
         variable: &str,
         text: &str,
         package: &ListedPackage,
+        all: &[&ListedPackage],
     ) -> Result<()> {
         // Every target would ask the same.
         static TRIED: Mutex<BTreeMap<Digest, Option<String>>> = Mutex::new(BTreeMap::new());
-        let source = package.source();
+        let imports_it = |other: &&&ListedPackage| {
+            other.list("Imports").any(|import| *import == package.import_path)
+        };
+        let importers = all.iter().filter(imports_it);
+        let source = String::from_iter(importers.chain([&package]).map(|it| it.source()));
         let setting = where_set(&source, variable.rsplit('.').next().unwrap_or_default());
         if setting == SetWhere::Nowhere {
             return Ok(());
@@ -107,7 +112,7 @@ impl GoRun<'_> {
         let id = Digest::of_value(&(&self.build.packages[name], variable, text, &source))?;
         let mut tried = locked(&TRIED);
         let value = tried.entry(id).or_insert_with(|| {
-            let value = self.value_after_start(name, variable, text, setting).ok().flatten();
+            let value = self.value_after_start(name, variable, setting).ok().flatten();
             if value.is_none() {
                 ui::warn(format_args!(
                     "{name} seems to set {variable} itself, and could not be tried on this machine; \
@@ -127,12 +132,12 @@ impl GoRun<'_> {
     }
 
     /// Builds the program for this machine with one more file, which prints the variable once all
-    /// packages are initialised. It then ends, unless it is `main` that sets the variable.
+    /// packages are initialised. It then ends, unless `main` may set the variable: it is then
+    /// printed again when `main` returns or calls `os.Exit`.
     fn value_after_start(
         &self,
         name: &String,
         variable: &str,
-        text: &str,
         setting: SetWhere,
     ) -> Result<Option<String>> {
         let dir = self.context.scratch().join("trial");
@@ -147,15 +152,21 @@ impl GoRun<'_> {
             Invocation { argv: argv.collect(), ..call.clone() }
         };
         // Go initialises a package's files in the order of their names.
-        let added =
-            Path::new(go(&["list", "-f={{.Dir}}"]).read()?.trim()).join("zzzz-crossdock.go");
-        let file = dir.join("trial.go");
+        let listed = go(&["list", "-f={{.Dir}}{{range .GoFiles}}\n{{.}}{{end}}"]).read()?;
+        let mut names = listed.lines();
+        let folder = Path::new(names.next().unwrap_or_default());
+        let mut texts = BTreeMap::from([("zzzz-crossdock.go", trial_source(variable, setting))]);
+        for name in names {
+            let source = fs_err::read_to_string(folder.join(name))?;
+            texts.insert(name, source.replace("os.Exit(", "crossdockExit(os.Exit)("));
+        }
+        let mut replaced = BTreeMap::new();
+        for (name, source) in texts {
+            files::write(&dir.join(name), source)?;
+            replaced.insert(folder.join(name), dir.join(name));
+        }
         let overlay = dir.join("overlay.json");
-        files::write(&file, trial_source(variable, setting))?;
-        files::write(
-            &overlay,
-            serde_json::json!({"Replace": {added.to_string_lossy(): file}}).to_string(),
-        )?;
+        files::write(&overlay, serde_json::json!({ "Replace": replaced }).to_string())?;
         let program = dir.join("program").with_extension(std::env::consts::EXE_EXTENSION);
         let flags =
             [format!("-overlay={}", overlay.display()), format!("-o={}", program.display())];
@@ -167,8 +178,7 @@ impl GoRun<'_> {
         trial.env = ["HOME", "USERPROFILE"].map(|it| (it.into(), dir.display().to_string())).into();
         let printed = process::run(trial.command()?, TRIAL_TIMEOUT, &mut |_| false)?.output;
         let value = printed.lines().rev().find_map(|line| Some(line.split_once(SAYS)?.1));
-        // A `main` that ends the process itself shows only what it prints.
-        Ok(value.or(printed.contains(text).then_some(text)).map(String::from))
+        Ok(value.map(String::from))
     }
 }
 
@@ -195,7 +205,9 @@ fn trial_source(variable: &str, setting: SetWhere) -> String {
     let run = if setting == SetWhere::Main { "main()" } else { "" };
     format!(
         "package main\nimport crossdockOS \"os\"\nimport _ \"unsafe\"\n{declaration}\n\
-         func init() {{ {run}\nprintln({SAYS:?} + {value})\ncrossdockOS.Exit(0) }}\n"
+         func crossdockSay() {{ println({SAYS:?} + {value}) }}\n\
+         func crossdockExit(exit func(int)) func(int) {{ return func(code int) {{ crossdockSay(); exit(code) }} }}\n\
+         func init() {{ crossdockSay()\n{run}\ncrossdockSay()\ncrossdockOS.Exit(0) }}\n"
     )
 }
 
@@ -204,11 +216,11 @@ enum SetWhere {
     Nowhere,
     /// In its declaration, or in some function.
     Start,
-    /// In `main`, before that has looked at it.
+    /// In `main` or what that may call, before the function has looked at it.
     Main,
 }
 
-/// Where a package's text, laid out as by gofmt, seems to give a variable something new.
+/// Where a package's text seems to give a variable something new.
 fn where_set(source: &str, name: &str) -> SetWhere {
     let mut found = SetWhere::Nowhere;
     let mut function = None;
@@ -221,10 +233,17 @@ fn where_set(source: &str, name: &str) -> SetWhere {
         let has_name = |text: &str| words(text).any(|word| word == name) || text.trim() == name;
         let sides = line
             .rsplit_once(" = ")
+            .or_else(|| {
+                line.split_once('=').filter(|(left, right)| {
+                    left.ends_with(char::is_alphanumeric) && !right.starts_with('=')
+                })
+            })
             .filter(|(left, _)| has_name(left.rsplit(['{', ';']).next().unwrap_or_default()));
         let here = match (sides, function) {
             (Some((_, value)), Some(header))
-                if header.starts_with("main(") && !is_read && !has_name(value) =>
+                if !header.starts_with("init(")
+                    && !is_read
+                    && !has_name(value.split(';').next().unwrap_or_default()) =>
             {
                 SetWhere::Main
             }

@@ -65,10 +65,37 @@ pub fn check(built: &Built, read: &ReadBinary, expect: &Expect, places: &Places)
             );
         }
     }
+    if !is_known && !is_compiled_in {
+        check_libraries_versions(built, expect)?;
+    }
+    if !is_held
+        && let Some((flag, _)) =
+            hints.given.iter().find(|(flag, given)| flag.starts_with("-X ") && is_own(given))
+    {
+        ui::warn_once(format_args!(
+            "{} has no variable that `{flag}` sets, so it does not hold {version}; name the right one under `stamp`",
+            expect.name
+        ));
+    }
     if !read.module_version.as_ref().is_some_and(is_own) {
         check_other_module_version(read, expect, is_confirmed)?;
     }
     Ok(is_confirmed)
+}
+
+/// For a program that lacks the release's version: one of the project's libraries may print its own.
+fn check_libraries_versions(built: &Built, expect: &Expect) -> Result<()> {
+    for (variable, other) in &built.versions.compiled_in {
+        let file = fs_err::File::open(&built.blob.path)?;
+        ensure!(
+            variable != "CARGO_PKG_VERSION"
+                || count(file, &other.to_string(), 1, stands_alone)? == 0,
+            "it holds the Cargo version {other} of one of the project's crates, and not the release's {}; \
+             give that crate the same version, read option_env!(\"CROSSDOCK_VERSION\"), or {IF_MEANT}",
+            expect.version
+        );
+    }
+    Ok(())
 }
 
 /// For a program with another version in Cargo.toml, that took the release's from no variable.

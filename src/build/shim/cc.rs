@@ -58,6 +58,7 @@ pub fn run(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Resu
     more.extend(settings.libraries.iter().flat_map(|folders| folders.flags(&mut args, links)));
     let scratch = if links || is_long { Some(tempfile::tempdir()?) } else { None };
     if links && let Some(scratch) = &scratch {
+        super::libraries::resolve(&mut args);
         more.extend(link_flags(&args, &for_linker, format, settings, scratch.path())?);
         if !wanted_symbols.is_empty() {
             more.extend(refer_to(&wanted_symbols, scratch.path())?);

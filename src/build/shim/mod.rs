@@ -6,6 +6,7 @@
 mod cargo;
 mod cc;
 mod gcc_flags;
+mod libraries;
 mod pkg_config;
 mod processor_flags;
 mod response;

@@ -51,7 +51,7 @@ impl Places {
     }
 
     /// The outermost such folder that a path of the checkout lies in.
-    pub(super) fn cache_around<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+    pub fn cache_around<'p>(&self, path: &'p Path) -> Option<&'p Path> {
         let below_top = path.ancestors().take_while(|dir| *dir != self.top);
         below_top.filter(|dir| self.is_no_source(dir)).last()
     }

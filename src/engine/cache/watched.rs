@@ -18,6 +18,8 @@ const REPLACERS: &str =
     "ar as busybox cc clang coreutils cp g++ gcc install ld lld ln mv rm strip tar zig";
 /// Of the ignored files, git opens these for itself.
 const GITS_OWN: [&str; 2] = [".gitignore", ".gitattributes"];
+/// A folder with one of these is a project's.
+const PROJECT_FILES: [&str; 4] = ["go.mod", "Cargo.toml", "package.json", "pyproject.toml"];
 /// Other parts of a key stand for what these do.
 const KNOWN_TOOLS: [&str; 2] = ["git", "rustup"];
 
@@ -30,6 +32,8 @@ pub enum Outside {
     /// They are a user's tools, keys and caches, which change all the time. Only the programs that
     /// it runs and the files that it reaches from the checkout are inputs.
     Tools,
+    /// The same, but the files of other projects that lie near the checkout are source.
+    Projects,
 }
 
 #[derive(Default)]
@@ -81,13 +85,19 @@ impl JobReads {
         let places = &checkout.cache.places;
         let written = paths.iter().filter(|(_, uses)| uses.is_written);
         let tended = BTreeSet::from_iter(written.filter_map(|(path, _)| places.cache_around(path)));
+        let mut used_old_caches = BTreeSet::new();
         for (path, uses) in &paths {
             let cache = if checkout.is_listed(path) { None } else { places.cache_around(path) };
-            // A tool's cache is trusted where that tool has run on it, as when a command runs Cargo.
-            let is_trusted = |dir: &Path| {
-                *dir != places.out && (tended.contains(dir) || dir.ends_with("__pycache__"))
-            };
-            if cache.is_some_and(|dir| !uses.is_read || is_trusted(dir)) {
+            if cache.is_some_and(|dir| !uses.is_read || dir.ends_with("__pycache__")) {
+                continue;
+            }
+            // A command that runs Cargo may use what this release has put in Cargo's folder. What was
+            // there before may come from anything, and one such file stands for them all.
+            if let Some(dir) = cache.filter(|dir| *dir != places.out && tended.contains(dir)) {
+                let is_old = uses.found.is_some_and(|found| found.written_at < checkout.began);
+                if is_old && used_old_caches.insert(dir) {
+                    reads.inputs.insert(Input::Consumed(places.name(dir)));
+                }
                 continue;
             }
             // Source that it read and then changed was an input, and is no longer what it read.
@@ -137,10 +147,13 @@ impl JobReads {
         let mut paths = BTreeMap::<PathBuf, PathUses>::new();
         let runs = job.uses.iter().filter(|it| it.access == FileAccess::Run);
         let programs = BTreeSet::from_iter(runs.map(|it| &it.real));
+        // A program that reads git's index, as one with libgit2 does, walks the checkout as git does.
+        let index_readers = job.uses.iter().filter(|file| file.path.ends_with(".git/index"));
+        let gits = BTreeSet::from_iter(index_readers.map(|file| &file.program));
         for file in &job.uses {
             let plain = normalize(&file.path);
             let names = BTreeSet::from([plain.as_path(), file.real.as_path()]);
-            let is_git = file.program == "git";
+            let is_git = file.program == "git" || gits.contains(&file.program);
             if names.iter().any(|path| checkout.source(path) == Some(Input::Commit)) {
                 self.inputs.insert(Input::Commit);
                 continue;
@@ -148,7 +161,10 @@ impl JobReads {
             if !names.iter().any(|path| is_inside(path)) {
                 if programs.contains(&file.real) {
                     self.add_program(file, checkout, search_path);
-                } else if !is_git {
+                } else if outside == Outside::Projects && is_other_projects(file, &programs, places)
+                {
+                    self.inputs.insert(Input::Path(plain.display().to_string()));
+                } else if file.program != "git" && !(is_git && is_gits_setting(&plain)) {
                     self.add_outside(file, checkout, outside);
                 }
                 continue;
@@ -236,13 +252,36 @@ impl PathUses {
                 self.is_probed = true;
                 self.is_asked_about |= has_bytes && !self.is_written && !is_replacer(&file.program);
             }
-            FileAccess::Write => self.is_written = true,
+            FileAccess::Write | FileAccess::Amend => self.is_written = true,
             FileAccess::List => {
                 self.is_listed = true;
                 self.shows_names |= !only_chooses(file, checkout);
             }
         }
     }
+}
+
+fn is_gits_setting(path: &Path) -> bool {
+    path.ends_with(".gitconfig") || path.parent().is_some_and(|dir| dir.ends_with("git"))
+}
+
+/// Whether a job has read a file of another project, such as `../lib`, and not one of a tool's.
+/// `programs` are those that it ran.
+fn is_other_projects(file: &FileUse, programs: &BTreeSet<&PathBuf>, places: &Places) -> bool {
+    let path = normalize(&file.path);
+    // The outermost folder that holds the file and not the checkout.
+    let neighbour = path.ancestors().skip(1).take_while(|dir| !places.top.starts_with(dir)).last();
+    let Some(neighbour) = neighbour else { return false };
+    let below = path.ancestors().skip(1).take_while(|dir| dir.starts_with(neighbour));
+    let is_hidden = |dir: &Path| dir.file_name().is_some_and(|it| it.as_encoded_bytes()[0] == b'.');
+    if file.access != FileAccess::Open || file.found.is_none() || below.clone().any(is_hidden) {
+        return false;
+    }
+    let has_manifest = PROJECT_FILES.iter().any(|name| neighbour.join(name).exists());
+    let is_reached = file.path.starts_with(&places.top);
+    let repository = below.clone().find(|dir| dir.join(".git").exists());
+    let project = if is_reached || has_manifest { Some(neighbour) } else { repository };
+    project.is_some_and(|dir| !programs.iter().any(|program| program.starts_with(dir)))
 }
 
 fn is_replacer(program: &str) -> bool {

@@ -91,6 +91,8 @@ pub enum FileAccess {
     Run,
     /// Made, changed or removed it. Where the old bytes stay, `Open` comes first.
     Write,
+    /// Follows the `Open` and `Write` of a file that is changed in place, as by `>>`.
+    Amend,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

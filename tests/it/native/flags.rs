@@ -102,6 +102,44 @@ fn a_flag_that_zigs_cache_overlooks_still_changes_the_program() {
 }
 
 #[test]
+#[ignore = "needs Go and the tests' crates"]
+fn an_archive_is_found_as_gnu_ld_finds_it() {
+    let libraries = tempfile::tempdir().unwrap();
+    crate::support::sh(
+        libraries.path(),
+        "echo 'int seven(void) { return 7; }' | cc -fPIC -xc -c -o s.o -; ar rc libseven.a s.o",
+    );
+    let c = "int seven(void); int answer(void) { return seven(); }";
+    for flag in ["-l:libseven.a", "-Wl,-Bdynamic -lseven"] {
+        for project in
+            both("linux/amd64", c, "", &format!("-L{} {flag}", libraries.path().display()))
+        {
+            project.release(&[]);
+            assert_eq!(project.sh("dist/linux-amd64 2>&1"), "7\n", "{flag}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Go and pkg-config"]
+fn what_pkg_config_answers_is_an_input() {
+    let main = cgo_main("#cgo pkg-config: own\nstatic int answer(void) { return ANSWER; }");
+    let project = go("linux/amd64", "cgo: true", &main);
+    for (answer, is_ignored) in [("1", false), ("2", false), ("3", true)] {
+        project.write(
+            "lib/own.pc",
+            format!("Name: own\nDescription: -\nVersion: 1\nCflags: -DANSWER={answer}\n"),
+        );
+        if is_ignored {
+            project.sh("git rm -qf --cached lib/own.pc; echo /lib >> .gitignore");
+        }
+        project.commit(answer).sh("PKG_CONFIG_PATH=$PWD/lib $CROSSDOCK release");
+        assert_eq!(project.sh("dist/linux-amd64 2>&1").trim(), answer);
+        assert_eq!(project.manifest()["dirty"], is_ignored);
+    }
+}
+
+#[test]
 #[ignore = "needs Go"]
 fn a_windowed_program_with_cgo_opens_no_console() {
     let main = cgo_main("static int answer(void) { return 1; }");

@@ -37,6 +37,12 @@ fn one_that_would_not_take_is_refused_with_the_cause() {
             "with \"(devel)\"",
         ),
         (
+            "",
+            "import \"os\"\nvar version string\nfunc run() int {\n\tversion = \"dev\"\n\treturn 0\n}\n\
+             func main() { os.Exit(run() + len(version) - 3) }".into(),
+            replaced,
+        ),
+        (
             other,
             format!("var versoin string\nconst version = \"dev\"\n{PRINTS}"),
             "did you mean `versoin`",
@@ -68,6 +74,45 @@ fn one_in_another_package_is_tried_too() {
     };
     release("version != \"\"").fails(1, &["replaces the stamp example.com/acme/core.version"]);
     assert!(!release("version == \"\"").ok().stderr.contains("warning"));
+
+    let main = "import \"example.com/acme/core\"\nfunc main() { core.Version = \"dev\"; println(core.Version) }";
+    let project = module("stamp: example.com/acme/core.Version", main);
+    project.write("core/core.go", "package core\nvar Version string");
+    project.run(&["release", "--version", "1.0.0"]).fails(1, &["replaces the stamp"]);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_flag_with_an_old_version_or_for_no_variable_is_noticed() {
+    let project = module(
+        "ldflags: '-X main.Version={{ version }}'",
+        "var version string\nfunc main() { println(version) }",
+    );
+    let said = project.run(&["release", "--version", "1.2.0"]).ok().stderr;
+    assert!(said.contains("no variable that `-X main.Version` sets"), "{said}");
+    let command = "[go, build, -trimpath, '-ldflags=-X main.version=1.1.0', -o, '{{ output }}', .]";
+    project.write(
+        "release.yaml",
+        format!(
+            "project: acme\ntargets: linux/amd64\nbinaries: [{{name: acme, command: {command}}}]"
+        ),
+    );
+    project.run(&["release", "--version", "1.2.0"]).fails(1, &["gives it the version 1.1.0"]);
+}
+
+#[test]
+fn a_library_that_prints_its_own_version_is_refused() {
+    let project = package("fn main() { cli::run() }", "");
+    project
+        .write("Cargo.toml", project.read("Cargo.toml") + "[dependencies]\ncli = {path = 'cli'}\n");
+    project
+        .write("cli/Cargo.toml", "[package]\nname = 'cli'\nversion = '1.0.7'\nedition = '2024'\n");
+    project.write(
+        "cli/src/lib.rs",
+        "pub fn run() { println!(\"acme {}\", env!(\"CARGO_PKG_VERSION\")) }",
+    );
+    project.sh("cargo generate-lockfile -q");
+    project.tag("v1.1.0").run(&["release"]).fails(1, &["holds the Cargo version 1.0.7"]);
 }
 
 #[test]

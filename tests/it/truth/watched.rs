@@ -146,14 +146,82 @@ fn what_a_command_left_last_time_may_not_change_its_result() {
 }
 
 #[test]
-fn a_tools_cache_is_trusted_only_where_the_tool_has_run() {
-    for (script, is_trusted) in
-        [("cat target/made", false), (": > target/lock; cat target/made", true)]
-    {
-        let project = made_by(script, "", "");
+fn a_tools_cache_is_clean_only_for_what_this_release_put_there() {
+    let fill =
+        "mkdir -p target; : > target/CACHEDIR.TAG; [ -e target/made ] || cp data/text target/made";
+    for script in ["cat target/made".into(), format!("{fill}; cat target/made")] {
+        let project = made_by(&script, "", "");
         project.write("target/CACHEDIR.TAG", "").write("target/made", "old");
         release(&project, "sleep 0.02");
-        assert_eq!(is_clean(&project), is_trusted, "{script}");
+        assert!(!is_clean(&project), "{script}");
+    }
+    let project = made_by(&format!("{fill}; cat target/made"), "", "");
+    for _ in 0..2 {
+        assert_eq!(
+            (release(&project, "sleep 0.02").0, is_clean(&project)),
+            ("committed".into(), true)
+        );
+    }
+}
+
+#[test]
+fn what_a_hook_left_is_clean_only_for_the_release_that_it_was_made_for() {
+    let with_hook = |hook: &str| {
+        let project = made_by("cat build/out", "", "hooks: {before: [sh hook.sh]}");
+        project.write("hook.sh", format!("mkdir -p build; {hook}")).tag("v1.0.1-rc.1");
+        project
+    };
+    let again = |project: &Project| (release(project, "sleep 0.02").0, is_clean(project));
+
+    let project = with_hook("[ -e build/out ] || echo $CROSSDOCK_VERSION > build/out");
+    assert_eq!([again(&project), again(&project)], [0; 2].map(|_| ("1.0.1-rc.1".into(), true)));
+    project.sh("git tag v1.0.1");
+    assert_eq!(again(&project), ("1.0.1-rc.1".into(), false));
+
+    let project = with_hook("[ -e build/out ] || cat data/text *.local > build/out");
+    assert_eq!(again(project.write("key.local", "private")), ("private".into(), false));
+    project.sh("rm key.local");
+    assert_eq!(again(&project), ("private".into(), false));
+
+    let project = with_hook("printf x >> build/out");
+    assert_eq!([again(&project), again(&project)], [("x".into(), true), ("xx".into(), false)]);
+
+    let project = with_hook("ln -f key.local build/out");
+    assert_eq!(again(project.write("key.local", "private")), ("private".into(), false));
+}
+
+#[test]
+fn another_projects_files_are_source_and_a_tools_are_not() {
+    for (script, is_source) in [
+        ("cat ../lib/text", true),
+        ("cat $(dirname $PWD)/lib/text", true),
+        ("cat $(dirname $PWD)/.lib/text", false),
+        ("../lib/tool ../lib/text", false),
+    ] {
+        let project = made_by(script, "inputs: [base]", "");
+        project.sh("for dir in ../lib ../.lib; do mkdir $dir; echo one > $dir/text; touch $dir/go.mod; done
+            printf '#!/bin/sh\\ncat $1' > ../lib/tool; chmod +x ../lib/tool");
+        assert_eq!(
+            (release(&project, "").0, is_clean(&project)),
+            ("one".into(), !is_source),
+            "{script}"
+        );
+        if is_source {
+            assert_eq!(release(project.write("../lib/text", "two"), "").0, "two");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_program_that_reads_gits_index_lists_folders_as_git_does() {
+    let walk = "import os; os.listdir('data')";
+    for (script, is_git) in
+        [(walk.to_owned(), false), (format!("open('.git/index'); {walk}"), true)]
+    {
+        let project = made_by(&format!("python3 -c \"{script}\""), "", "");
+        release(project.write("data/key.local", ""), "sleep 0.02");
+        assert_eq!(is_clean(&project), is_git, "{script}");
     }
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use libc::{c_int, pid_t};
 
 use super::table::{self, CallShape, OWN_ARCH, PathArgument};
-use crate::support::watch::FileAccess::{self, List, Open, Probe, Run, Write};
+use crate::support::watch::FileAccess::{self, Amend, List, Open, Probe, Run, Write};
 
 /// Parts of the names of sockets whose servers hold keys, look up names or keep logs. They read no
 /// source for their clients.
@@ -98,7 +98,7 @@ impl Caller {
         } else if !has(libc::O_WRONLY) && !has(libc::O_RDWR) && !has(libc::O_CREAT) {
             &[Open]
         } else if path.metadata().is_ok_and(|it| it.len() > 0) {
-            &[Open, Write]
+            &[Open, Write, Amend]
         } else {
             &[Write]
         };
