@@ -30,6 +30,9 @@ pub struct VersionHints {
     pub given: BTreeMap<String, Version>,
     /// The versions that rustc took from variables for the project's own code, with those variables.
     pub compiled_in: BTreeSet<(String, Version)>,
+    /// The one in a line of its source such as `var version = "0.9.0"`.
+    #[serde(default)]
+    pub declared: Option<Version>,
 }
 
 impl VersionHints {
@@ -50,9 +53,17 @@ impl VersionHints {
             {
                 hints.documents.insert(name.clone());
             } else if size <= LARGEST && !could_be_any {
-                let text = std::fs::read_to_string(path).unwrap_or_default();
+                let text = std::fs::read_to_string(&path).unwrap_or_default();
                 let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
-                code.for_each(|line| hints.add_text(line));
+                for line in code {
+                    hints.add_text(line);
+                    if hints.declared.is_none()
+                        && has_ending(&path, &["go"])
+                        && !name.contains("vendor/")
+                    {
+                        hints.declared = declared_in(line);
+                    }
+                }
             }
         }
         hints
@@ -97,6 +108,13 @@ impl VersionHints {
             }
         }
     }
+}
+
+fn declared_in(line: &str) -> Option<Version> {
+    let (left, value) = line.split_once(" = \"")?;
+    let name = left.split_whitespace().rfind(|word| *word != "string")?;
+    let version = version::parse(value.split('"').next()?).ok()?;
+    name.eq_ignore_ascii_case("version").then_some(version)
 }
 
 /// These hints are stored, so a value from the environment is kept only if it is no more than this.

@@ -56,7 +56,9 @@ pub fn check(built: &Built, read: &ReadBinary, expect: &Expect, places: &Places)
     for (setting, other) in &hints.given {
         // Beside its own version, a program may be given that of a protocol or a tool.
         let counts = !is_known || setting.eq_ignore_ascii_case("-X main.version");
-        if counts && !is_own(other) && *other != base(version) {
+        // A stamp such as `{{ version }}-{{ short_commit }}` reads as another version.
+        let is_stamp = expect.stamps.values().any(|text| text.contains(&other.to_string()));
+        if counts && !is_stamp && !is_own(other) && *other != base(version) {
             let file = fs_err::File::open(&built.blob.path)?;
             ensure!(
                 count(file, &other.to_string(), 1, stands_alone)? == 0,
@@ -67,6 +69,10 @@ pub fn check(built: &Built, read: &ReadBinary, expect: &Expect, places: &Places)
     }
     if !is_known && !is_compiled_in {
         check_libraries_versions(built, expect)?;
+    }
+    if !is_held && !is_compiled_in {
+        check_described_version(built, expect)?;
+        warn_of_declared_version(built, expect)?;
     }
     if !is_held
         && let Some((flag, _)) =
@@ -94,6 +100,39 @@ fn check_libraries_versions(built: &Built, expect: &Expect) -> Result<()> {
              give that crate the same version, read option_env!(\"CROSSDOCK_VERSION\"), or {IF_MEANT}",
             expect.version
         );
+    }
+    Ok(())
+}
+
+/// For a program that lacks the release's version, and may have asked git for one.
+fn check_described_version(built: &Built, expect: &Expect) -> Result<()> {
+    // As in v0.9.0-12-g6bbcec8.
+    let is_described = |before: &[u8], after: &[u8]| {
+        let distance = before.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        let tag = &before[..before.len() - distance];
+        distance > 0
+            && matches!(tag, [.., b'0'..=b'9', b'-'])
+            && after[..7].iter().all(u8::is_ascii_hexdigit)
+    };
+    let file = fs_err::File::open(&built.blob.path)?;
+    ensure!(
+        built.versions.numbers.is_some() || count(file, "-g", 1, is_described)? == 0,
+        "it holds what `git describe` says of an earlier tag, and not the release's {}; annotate this \
+         version's tag, pass `--tags`, or {IF_MEANT}",
+        expect.version
+    );
+    Ok(())
+}
+
+/// Only its source says that the text is the program's version, so this refuses nothing.
+fn warn_of_declared_version(built: &Built, expect: &Expect) -> Result<()> {
+    let Some(other) = &built.versions.declared else { return Ok(()) };
+    if count(fs_err::File::open(&built.blob.path)?, &other.to_string(), 1, |_, _| true)? > 0 {
+        ui::warn_once(format_args!(
+            "{} declares the version {other} in its source, and does not hold the release's {}; set it \
+             with `stamp`, or {IF_MEANT}",
+            expect.name, expect.version
+        ));
     }
     Ok(())
 }

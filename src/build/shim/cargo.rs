@@ -3,6 +3,7 @@
 //! It is a process of its own because cargo-zigbuild reads and changes the working directory's and
 //! the process's state.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -124,6 +125,7 @@ impl CargoCall {
     fn suit_the_system(&self, config: &cargo_config2::Config) -> Result<()> {
         let variables = cargo_variables(config, environment().collect());
         let value = |name: &str| variables.get(name);
+        self.adopt_named_flags(&variables);
         if let Some(bits) = page_bits(&self.triple).filter(|_| value(JEMALLOC_PAGE).is_none()) {
             set_variable(JEMALLOC_PAGE, bits);
         }
@@ -146,6 +148,32 @@ impl CargoCall {
             set_variable("PATH", env::join_paths(folders)?);
         }
         Ok(())
+    }
+
+    /// Gives C the flags that were written for the triple by which users know the target.
+    fn adopt_named_flags(&self, variables: &BTreeMap<String, String>) {
+        let Some(named) = &self.named_triple else { return };
+        for start in ["CFLAGS", "CXXFLAGS", "ARFLAGS", "BINDGEN_EXTRA_CLANG_ARGS"] {
+            let value = |triple: &str| {
+                names_for(start, triple).into_iter().find_map(|it| variables.get(&it))
+            };
+            if let (None, Some(flags)) = (value(&self.triple), value(named)) {
+                set_variable(&format!("{start}_{}", self.triple.replace('-', "_")), flags);
+            }
+        }
+    }
+
+    /// The flags in a variable such as `CC="gcc -DFOO"`, whose program zig takes the place of.
+    fn compilers_own_flags(&self, tool: &str, config: &cargo_config2::Config) -> Vec<String> {
+        let variables = cargo_variables(config, environment().collect());
+        let mut names = Vec::from_iter(self.named_triple.iter().flat_map(|it| names_for(tool, it)));
+        names.extend([format!("TARGET_{tool}"), tool.to_owned()]);
+        let words = names.iter().find_map(|name| variables.get(name)).map_or("", |value| value);
+        words
+            .split_whitespace()
+            .skip_while(|word| !word.starts_with('-'))
+            .map(String::from)
+            .collect()
     }
 
     /// Cargo builds a crate again when its linker, its flags or its `CC` has another path. So rustc's
@@ -172,7 +200,16 @@ impl CargoCall {
             let name = format!("{tool}_{suffix}");
             let Some(path) = set(cargo, &name).map(PathBuf::from) else { continue };
             folders.extend(path.parent().map(Path::to_owned));
-            cargo.env(name, path.file_name().filter(|_| tool != "AR").unwrap_or(AR.as_ref()));
+            let mut value = match (tool, path.file_name()) {
+                ("AR", _) | (_, None) => OsString::from(AR),
+                (_, Some(name)) => name.to_owned(),
+            };
+            if ["CC", "CXX"].contains(&tool) {
+                self.compilers_own_flags(tool, config)
+                    .iter()
+                    .for_each(|flag| value.push(format!(" {flag}")));
+            }
+            cargo.env(name, value);
         }
         folders.dedup();
         let wrapper = Wrapper {
@@ -192,6 +229,11 @@ impl CargoCall {
         );
         Ok(())
     }
+}
+
+/// The two spellings of a variable of the cc crate's for one target.
+fn names_for(start: &str, triple: &str) -> [String; 2] {
+    [format!("{start}_{triple}"), format!("{start}_{}", triple.replace('-', "_"))]
 }
 
 /// The largest page that the target's kernels use, as a power of two, where that is over 4 kB.

@@ -11,6 +11,7 @@ use super::gcc_flags::{self, ObjectFormat, Translated};
 use super::{SETTINGS_VARIABLE, ShimSettings, exit_as, processor_flags, response, set_variable};
 use crate::build::apple;
 use crate::model::target::zig::AVX_512;
+use crate::model::version::OsVersion;
 use crate::support::variables::variable;
 
 /// The bytes left free after a Mach-O's load commands, in hex. A signature needs 16.
@@ -43,6 +44,9 @@ pub fn run(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Resu
     let lacks_sdk = format == ObjectFormat::MachO && variable(&["SDKROOT"]).is_none();
     if links && target.contains("-linux-gnu") && has(&args, &["-static", "-static-pie"]) {
         bail!("zig can't honour -static with glibc; use a musl target, or `toolchain: host`");
+    }
+    if links && format == ObjectFormat::MachO {
+        raise_oldest_macos(&mut args);
     }
     let args = processor_flags::translate(args, &target, settings.processor.as_deref())?;
     let Translated { mut args, for_linker, wanted_symbols } = gcc_flags::translate(args, format)?;
@@ -218,6 +222,24 @@ fn refer_to(symbols: &[&str], scratch: &Path) -> Result<[String; 3]> {
     fs_err::write(&file, table)?;
     let remap = format!("-ffile-prefix-map={}=/crossdock", scratch.display());
     Ok([file.display().to_string(), remap, format!("-Wl,-u,{TABLE}")])
+}
+
+/// zig takes the oldest macOS from its target's name, and passes over the flag that asks for a later one.
+fn raise_oldest_macos(args: &mut [String]) {
+    let asked = args.iter().filter_map(|arg| {
+        let version =
+            arg.strip_prefix("-mmacosx-version-min=").or(arg.strip_prefix("-mmacos-version-min="));
+        version?.parse::<OsVersion>().ok()
+    });
+    let Some(asked) = asked.max() else { return };
+    for at in 1..args.len() {
+        let Some((processor, rest)) = args[at].split_once("-macos") else { continue };
+        let (oldest, abi) = rest.split_once('-').unwrap_or((rest, "none"));
+        let is_older = oldest.trim_start_matches('.').parse().is_ok_and(|it: OsVersion| it < asked);
+        if args[at - 1] == "-target" && is_older {
+            args[at] = format!("{processor}-macos.{asked}-{abi}");
+        }
+    }
 }
 
 fn has(args: &[String], flags: &[&str]) -> bool {

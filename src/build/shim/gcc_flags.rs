@@ -26,7 +26,8 @@ const PE_VERSIONS: [&str; 4] = [
     "--minor-subsystem-version",
 ];
 /// zig links each of these only if it is used, whatever `--no-as-needed` says. Each has one of its symbols.
-const GLIBCS_PARTS: [(&str, &str); 5] = [
+const GLIBCS_PARTS: [(&str, &str); 6] = [
+    ("-lresolv", "inet_net_pton"),
     ("-lm", "erfc"),
     ("-ldl", "dlerror"),
     ("-lpthread", "pthread_detach"),

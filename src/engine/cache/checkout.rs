@@ -15,6 +15,7 @@ use crate::support::digest::Digest;
 use crate::support::files::normalize;
 use crate::support::git::git;
 use crate::support::process::locked;
+use crate::support::secrets::strip_logins;
 
 pub struct Checkout<'a> {
     pub cache: &'a Cache,
@@ -24,7 +25,8 @@ pub struct Checkout<'a> {
     /// When the release began, before its hooks. What is written later is of its own making.
     pub began: Duration,
     listed: Mutex<Option<Arc<Vec<PathBuf>>>>,
-    branch: OnceLock<Option<String>>,
+    /// What git answers about the branch, the tags' objects and the remotes.
+    git_answers: OnceLock<[Option<String>; 3]>,
     sources: Mutex<BTreeSet<Source>>,
     written: Mutex<BTreeSet<(PathBuf, Digest)>>,
     /// The paths that this run's steps were seen to write.
@@ -90,7 +92,7 @@ impl<'a> Checkout<'a> {
             packed,
             began,
             listed: Mutex::default(),
-            branch: OnceLock::new(),
+            git_answers: OnceLock::new(),
             sources: Mutex::default(),
             written: Mutex::default(),
             seen_writing: Mutex::default(),
@@ -235,10 +237,21 @@ impl<'a> Checkout<'a> {
     /// All that a build can learn from git.
     pub(super) fn commit(&self) -> Result<Option<Digest>> {
         let Some(state) = &self.facts.git else { return Ok(None) };
-        let ask = || git(&self.facts.top, &["symbolic-ref", "--quiet", "HEAD"]).ok();
-        let (head, tags) = (&state.head, (&state.tags_on_head, &state.tags_in_history));
-        let all =
-            (&head.id, head.count, tags, state.change.is_some(), self.branch.get_or_init(ask));
+        let answers = self.git_answers.get_or_init(|| {
+            let questions: [&[&str]; 3] = [
+                &["symbolic-ref", "--quiet", "HEAD"],
+                // `git describe` goes by whether a tag is annotated.
+                &[
+                    "for-each-ref",
+                    "--merged=HEAD",
+                    "--format=%(refname) %(objectname)",
+                    "refs/tags",
+                ],
+                &["config", "--get-regexp", r"^remote\..*\.url$"],
+            ];
+            questions.map(|args| git(&self.facts.top, args).ok().map(|it| strip_logins(&it)))
+        });
+        let all = (&state.head.id, state.head.count, state.change.is_some(), answers);
         Digest::of_value(&all).map(Some)
     }
 }

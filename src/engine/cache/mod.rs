@@ -5,6 +5,7 @@
 
 mod blob;
 mod checkout;
+mod git_walks;
 mod inputs;
 mod observer;
 mod places;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use super::git_walks::GitWalks;
 use super::{Checkout, Input, Inputs, Places};
 use crate::support::files::normalize;
 use crate::support::process::locked;
@@ -147,13 +148,11 @@ impl JobReads {
         let mut paths = BTreeMap::<PathBuf, PathUses>::new();
         let runs = job.uses.iter().filter(|it| it.access == FileAccess::Run);
         let programs = BTreeSet::from_iter(runs.map(|it| &it.real));
-        // A program that reads git's index, as one with libgit2 does, walks the checkout as git does.
-        let index_readers = job.uses.iter().filter(|file| file.path.ends_with(".git/index"));
-        let gits = BTreeSet::from_iter(index_readers.map(|file| &file.program));
+        let walks = GitWalks::of(job, checkout);
         for file in &job.uses {
             let plain = normalize(&file.path);
             let names = BTreeSet::from([plain.as_path(), file.real.as_path()]);
-            let is_git = file.program == "git" || gits.contains(&file.program);
+            let is_git = file.program == "git" || walks.is_by(&file.program);
             if names.iter().any(|path| checkout.source(path) == Some(Input::Commit)) {
                 self.inputs.insert(Input::Commit);
                 continue;
@@ -170,9 +169,15 @@ impl JobReads {
                 continue;
             }
             let is_gits_own = GITS_OWN.iter().any(|name| plain.ends_with(name));
-            if is_git
-                && (is_gits_own || matches!(file.access, FileAccess::Probe | FileAccess::List))
-            {
+            let is_walking = match file.program.as_str() {
+                "git" => matches!(file.access, FileAccess::Probe | FileAccess::List),
+                _ => walks.explain(file, &plain),
+            };
+            if is_walking || (is_git && is_gits_own) {
+                // The program may use the names as well, which only a rerun can tell.
+                if file.program != "git" && file.access == FileAccess::List {
+                    self.inputs.insert(Input::Choices(places.name(&plain)));
+                }
                 if plain != places.top || file.access == FileAccess::List {
                     self.inputs.insert(Input::Listed);
                 }

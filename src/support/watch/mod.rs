@@ -78,6 +78,8 @@ pub struct FileUse {
     pub found: Option<FoundFile>,
     /// The name of the executable that did it.
     pub program: String,
+    /// How often it did so.
+    pub times: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

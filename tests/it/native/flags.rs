@@ -63,7 +63,7 @@ fn the_linkers_flags_do_what_they_do_with_gcc() {
     let c = "int answer(void) { return 1; }\nint shown(void) { return 2; }\nint hidden(void) { return 3; }\n\
         int __wrap_answer(void) { return 4; }\n";
     let flags = "-u shown -Wl,--wrap=answer -Wl,--dynamic-list,$LIST -Wl,-rpath,/x,--disable-new-dtags \
-        -Wl,--no-as-needed -lm -Wl,--as-needed";
+        -Wl,--no-as-needed -lm -lresolv -Wl,--as-needed";
     let list = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&list, "{ shown; };").unwrap();
     for project in
@@ -74,6 +74,7 @@ fn the_linkers_flags_do_what_they_do_with_gcc() {
         assert!(project.sh("llvm-nm -D dist/linux-amd64").contains(" shown\n"));
         let dynamic = project.sh("llvm-readelf -d dist/linux-amd64");
         assert!(dynamic.contains("(RPATH)") && dynamic.contains("libm.so.6"), "{dynamic}");
+        assert!(dynamic.contains("libresolv.so.2"), "{dynamic}");
     }
 }
 
@@ -171,5 +172,26 @@ fn a_flag_that_cannot_be_honoured_is_refused_by_name() {
     cargo.write("release.yaml", config("linux/amd64", entry, ""));
     for project in [cgo, cargo] {
         project.release(&[]);
+    }
+}
+
+#[test]
+#[ignore = "needs the tests' crates"]
+fn flags_under_the_known_triple_or_beside_the_compilers_name_count() {
+    let c =
+        "#if !BY_TRIPLE || !BY_NAME\n#error a flag is lost\n#endif\nint answer(void) { return 1; }";
+    let [_, cargo] = both("windows/amd64", c, "", "");
+    cargo.sh("CFLAGS_x86_64_pc_windows_gnu=-DBY_TRIPLE CC='gcc -DBY_NAME' $CROSSDOCK release");
+}
+
+#[test]
+#[ignore = "needs Go and the tests' crates"]
+fn a_linkers_flag_raises_the_oldest_macos() {
+    for project in
+        both("darwin/arm64", "int answer(void) { return 1; }", "", "-mmacosx-version-min=14.1")
+    {
+        project.release(&[]);
+        let header = project.sh("llvm-objdump --macho --private-headers dist/darwin-arm64");
+        assert!(header.contains("minos 14.1"), "{header}");
     }
 }

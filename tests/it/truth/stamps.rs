@@ -262,3 +262,39 @@ fn one_in_an_embedded_changelog_confirms_nothing() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn a_version_in_the_source_is_named_and_a_longer_stamp_passes() {
+    let main = "var version = \"0.9.0\"\nfunc main() { println(version) }";
+    let said = module("name: acme", main).tag("v1.0.0").run(&["release"]).ok().stderr;
+    assert!(said.contains("declares the version 0.9.0"), "{said}");
+    let project = module("name: acme, stamp: {main.version: '{{ version }}-enterprise'}", main);
+    assert!(!project.tag("v1.0.0").run(&["release"]).ok().stderr.contains("warning"));
+    assert_eq!(project.sh("dist/acme 2>&1"), "1.0.0-enterprise\n");
+}
+
+#[test]
+fn what_git_says_of_an_earlier_tag_is_refused() {
+    let project = Project::new(
+        "project: acme\ntargets: linux/amd64\narchives: {format: binary, name_template: acme}\n",
+    );
+    let script = r#"fn main() {
+        let said = std::process::Command::new("git").arg("describe").output().unwrap().stdout;
+        println!("cargo:rustc-env=SAID={}", String::from_utf8(said).unwrap());
+    }"#;
+    project
+        .write(".gitignore", "/dist\n/target\n")
+        .write("Cargo.toml", "[package]\nname = \"acme\"\nversion = \"1.7.0\"\nedition = \"2021\"\n")
+        .write("build.rs", script)
+        .write("src/main.rs", r#"fn main() { println!("{}", env!("SAID")) }"#)
+        .sh("cargo generate-lockfile -q --offline; git add .; git commit -qm Old; git tag -am Old v0.9.0");
+    project
+        .write("new", "")
+        .tag("v1.7.0")
+        .run(&["release"])
+        .fails(1, &["`git describe` says of an earlier tag"]);
+    project.sh("git tag -fam New v1.7.0");
+    project.release(&[]);
+    assert_eq!(project.sh("dist/acme"), "v1.7.0\n");
+}

@@ -214,15 +214,30 @@ fn another_projects_files_are_source_and_a_tools_are_not() {
 
 #[test]
 #[ignore = "needs Python"]
-fn a_program_that_reads_gits_index_lists_folders_as_git_does() {
-    let walk = "import os; os.listdir('data')";
-    for (script, is_git) in
-        [(walk.to_owned(), false), (format!("open('.git/index'); {walk}"), true)]
-    {
-        let project = made_by(&format!("python3 -c \"{script}\""), "", "");
+fn only_a_walk_as_gits_is_not_the_programs_own_listing() {
+    let walk = "os.listdir('.'); os.listdir('data'); os.listdir('more')";
+    let own = "print(sorted(os.listdir('data')))";
+    for (script, is_gits) in [
+        (walk.to_owned(), false),
+        (format!("open('.git/index'); {walk}"), true),
+        (format!("open('.git/index'); {own}"), false),
+        (format!("open('.git/index'); {walk}; {own}"), false),
+    ] {
+        let project = made_by(&format!("python3 -I -c \"import os; {script}\""), "", "");
+        project.write("more/text", "").tag("v1.0.1");
         release(project.write("data/key.local", ""), "sleep 0.02");
-        assert_eq!(is_clean(&project), is_git, "{script}");
+        assert_eq!(is_clean(&project), is_gits, "{script}");
+        assert!(!release(&project, "rm data/key.local").0.contains("key"), "{script}");
     }
+}
+
+#[test]
+fn a_tags_kind_and_the_remote_are_part_of_what_git_says() {
+    let project =
+        made_by("echo $(git describe --always) $(git remote get-url origin)", "inputs: [base]", "");
+    release(&project, "git remote add origin ../one");
+    assert_eq!(release(&project, "git tag -fam Again v1.0.0").0, "v1.0.0 ../one");
+    assert_eq!(release(&project, "git remote set-url origin ../two").0, "v1.0.0 ../two");
 }
 
 #[test]

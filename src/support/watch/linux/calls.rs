@@ -80,6 +80,10 @@ impl Caller {
             }
             CallShape::Runs(path) => self.run(path),
             CallShape::Moves(from, to) => self.moves(from, to),
+            // One listing takes several calls, and only its first is noted.
+            CallShape::Lists if self.has_begun_reading(args[0]) => {
+                Ok(SystemCall::Files(Vec::new()))
+            }
             CallShape::Lists => Ok(SystemCall::Files(vec![(List, self.folder(Some(0))?)])),
             CallShape::Connects => self.connect(args[1], args[2]),
             CallShape::ChangesPaths => Ok(SystemCall::Hides("gives files other paths".into())),
@@ -200,6 +204,13 @@ impl Caller {
             libc::AT_FDCWD => std::fs::read_link(format!("/proc/{}/cwd", self.pid)),
             descriptor => std::fs::read_link(format!("/proc/{}/fd/{descriptor}", self.pid)),
         }
+    }
+
+    fn has_begun_reading(&self, descriptor: u64) -> bool {
+        let info =
+            std::fs::read_to_string(format!("/proc/{}/fdinfo/{}", self.pid, descriptor as c_int));
+        let info = info.unwrap_or_default();
+        info.lines().filter_map(|line| line.strip_prefix("pos:")).any(|place| place.trim() != "0")
     }
 
     /// The bytes up to a NUL. No read crosses a page, since the next one may not be mapped.

@@ -1,6 +1,6 @@
 //! Keeps those of a traced job's uses of files that its `FileWatch` asks for.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -33,8 +33,8 @@ pub struct JobNotes<'a> {
     /// `FileWatch::top`, with its links followed.
     pub real_top: PathBuf,
     pub jobs: Vec<WatchedJob>,
-    /// What is noted already: the job, the access, the path and the program.
-    known: HashSet<(usize, FileAccess, PathBuf, String)>,
+    /// What is noted already: the job, the access, the path and the program, with its place in `uses`.
+    known: HashMap<(usize, FileAccess, PathBuf, String), usize>,
     /// What any job wrote outside `top`. Such a file is no input.
     written_elsewhere: HashSet<PathBuf>,
 }
@@ -45,7 +45,7 @@ impl<'a> JobNotes<'a> {
             watch,
             real_top: followed(&watch.top),
             jobs: Vec::new(),
-            known: HashSet::new(),
+            known: HashMap::new(),
             written_elsewhere: HashSet::new(),
         }
     }
@@ -105,9 +105,21 @@ impl<'a> JobNotes<'a> {
         if path.to_str().is_none() || real.to_str().is_none() {
             let why = format!("`{program}` uses {}, whose name is not Unicode", path.display());
             self.jobs[job].unseen.get_or_insert(why);
-        } else if self.known.insert((job, access, path.clone(), program.to_owned())) {
-            let program = program.to_owned();
-            self.jobs[job].uses.push(FileUse { access, path, real, found, program });
+            return;
+        }
+        let uses = &mut self.jobs[job].uses;
+        let key = (job, access, path.clone(), program.to_owned());
+        let at = *self.known.entry(key).or_insert(uses.len());
+        match uses.get_mut(at) {
+            Some(known) => known.times = known.times.saturating_add(1),
+            None => uses.push(FileUse {
+                access,
+                path,
+                real,
+                found,
+                program: program.to_owned(),
+                times: 1,
+            }),
         }
     }
 }
