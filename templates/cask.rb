@@ -1,4 +1,4 @@
-# Written by crossdock at each release; edits are overwritten.
+# Written by crossdock at each release of {{ project }}; edits are overwritten.
 cask {{ name | ruby }} do
   version {{ version | ruby }}
 {% for os, block in [("darwin", "macos"), ("linux", "linux")] %}

@@ -1,4 +1,4 @@
-# Written by crossdock at each release; edits are overwritten.
+# Written by crossdock at each release of {{ project }}; edits are overwritten.
 class {{ class }} < Formula
 {%- if description %}
   desc {{ description | ruby }}

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::{Common, places};
+use crate::check::verify::surroundings::Surroundings;
 use crate::destination::files::FileDestination;
 use crate::destination::{PublishOptions, open_from};
 use crate::history::audit::stack::{self, Address};
@@ -98,16 +99,25 @@ fn releases(
     };
     let query = AuditQuery { targets, versions: &args.versions, depth };
     let given: Vec<_> = args.from.iter().map(|from| open_from(from)).collect::<Result<_>>()?;
-    let own =
-        destinations.iter().map(|destination| (&*destination.store, destination.public.as_ref()));
+    let own = destinations.iter().map(|it| (&*it.store, it.public.as_ref(), None));
     let what = subject.as_ref().map_or("any project", |subject| &subject.project);
-    let (mut tables, mut unmet) = (Vec::new(), Vec::new());
-    for (store, public) in given.iter().map(|store| (&**store, None)).chain(own) {
+    let mut tables = Vec::new();
+    let mut unmet = Vec::new();
+    let mut problems = Vec::new();
+    let project_config = config.map(|(config, _)| config).filter(|it| *it.project == what);
+    let mut surroundings = Surroundings::new(project_config);
+    let given = given.iter().zip(&args.from).map(|(store, from)| (&**store, None, Some(&**from)));
+    for (store, public, from) in given.chain(own) {
         let source = AuditedStore::new(store, public, false);
         let own = match &subject {
             Some(subject) => vec![audit::project(&source, subject, &query)?],
             None => audit::everything(&source, &query)?,
         };
+        for table in &own {
+            let versions =
+                Vec::from_iter(table.manifests.iter().map(|(it, standing)| (it, *standing)));
+            problems.extend(surroundings.inspect(store, from, &versions)?);
+        }
         let rows = own.iter().flat_map(|table| &table.versions);
         let found = Vec::from_iter(rows.map(|row| row.version.clone()));
         unmet.extend(audit::check_found(&found, &args.versions, what, &[store.place()]).err());
@@ -116,7 +126,7 @@ fn releases(
     let unmet = text::join(unmet, "\nerror: ");
     ensure!(!tables.is_empty(), "{unmet}");
 
-    let mut report = AuditReport::new(tables);
+    let mut report = AuditReport::new(tables, problems);
     report.ok &= unmet.is_empty();
     if let Some(path) = &args.html {
         files::write(&std::path::absolute(path)?, report.html()?)?;
@@ -125,9 +135,10 @@ fn releases(
     ensure!(unmet.is_empty(), "{unmet}");
     let (failing, all) = report.tally();
     ensure!(
-        report.ok,
+        failing == 0,
         "{failing} of {all} versions have a download that is missing, wrong or could not be checked"
     );
+    ensure!(report.ok, "the files are whole, but users are not led to them as they should be");
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::{Common, places};
-use crate::destination::{PublishOptions, kind_of, open_from};
+use crate::destination::{Chosen, PublishOptions, Tier, kind_of, open_from};
 use crate::history::audit::{AuditedProject, Versions};
 use crate::history::backfill::{self, Backfill};
 use crate::model::config::Config;
@@ -71,12 +71,16 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
             places::file_destinations(&publishing, from.filter(|_| !has_own && args.to.is_empty()))?
         }
     };
+    let is_registry = |it: &Chosen| it.destination.tier() == Tier::Files;
     if args.publish && has_own {
         destinations.extend(publishing.repositories()?);
+        destinations
+            .extend(publishing.open_those(false)?.into_iter().filter(|it| !is_registry(it)));
+        destinations.extend(publishing.taps());
     }
     if args.images {
         let mut registries = publishing.open_those(false)?;
-        registries.retain(|it| it.destination.tier() == crate::destination::Tier::Files);
+        registries.retain(is_registry);
         ensure!(
             !registries.is_empty(),
             usage(

@@ -79,10 +79,7 @@ pub fn file_destinations<'a>(
     from: Option<&str>,
 ) -> Result<Vec<Chosen<'a>>> {
     if let Some(from) = from {
-        return Ok(vec![Chosen {
-            destination: Box::new(FileDestination::at(open_from(from)?)),
-            after: None,
-        }]);
+        return Ok(vec![Chosen::plain(Box::new(FileDestination::at(open_from(from)?)))]);
     }
     let chosen = options.open_those(true)?;
     ensure!(

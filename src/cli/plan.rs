@@ -1,15 +1,27 @@
 //! `crossdock plan`.
 
+use std::collections::BTreeSet;
+use std::sync::mpsc;
+use std::time::Duration;
+
 use anyhow::Result;
 use serde_json::json;
 
 use super::{Common, Selection};
 use crate::build::toolchain::Toolchains;
 use crate::check::smoke;
-use crate::model::manifest;
-use crate::plan::{Output, Request};
+use crate::destination::{PublishOptions, holders_among};
+use crate::history::succession;
+use crate::model::config::Config;
+use crate::model::manifest::{self, PackageType};
+use crate::model::succession::{Deliverable, DeliverableForm};
+use crate::model::version::base;
+use crate::plan::{Output, Plan, Request, Work};
 use crate::release::{Planned, Strays};
-use crate::support::{text, ui};
+use crate::support::{http, text, ui};
+
+/// How long a plan waits for the destinations, which it can do without.
+const LONGEST_LOOK: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,6 +33,9 @@ pub struct Args {
     /// Run the `before` hooks, if release.yaml names something that only they can make
     #[arg(long)]
     hooks: bool,
+    /// Read no destination, and so say nothing of what the latest version has and this one lacks
+    #[arg(long, env = "CROSSDOCK_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
+    offline: bool,
 }
 
 pub fn run(common: &Common, args: &Args) -> Result<()> {
@@ -44,6 +59,12 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     // This asks the compilers about targets that are not in the table.
     Toolchains::probe(&plan)?;
     plan.warnings.iter().chain(&plan.unlocked).for_each(ui::warn);
+    if !args.offline
+        && plan.complete
+        && let Some(losses) = losses(config, &plan)
+    {
+        ui::warn(format_args!("`publish` will refuse this release, since it {losses}"));
+    }
     let (identity, files) = (&plan.identity, Vec::from_iter(plan.outputs()));
     if common.json {
         return ui::print_json(&json!({
@@ -72,4 +93,46 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     let lines: String =
         files.iter().map(|file| format!("{}\n{}", file.name, inside(file))).collect();
     ui::print(format_args!("{lines}{}\n", manifest::FILE_NAME))
+}
+
+/// The archives, packages and images that the plan makes.
+fn deliverables(plan: &Plan) -> BTreeSet<Deliverable> {
+    let mut all = Vec::new();
+    for archive in plan.archives() {
+        all.push(Deliverable::new(DeliverableForm::Archive, &archive.name, Some(&archive.target)));
+    }
+    for output in plan.outputs() {
+        if let Some((format, package)) = PackageType::of(&output.kind).zip(output.package.as_ref())
+        {
+            let form = DeliverableForm::Package(format);
+            all.push(Deliverable::new(form, &package.name, output.target.as_ref()));
+        }
+    }
+    for step in &plan.steps {
+        let Work::Image(image) = &step.work else { continue };
+        let platforms = step.output.iter().flat_map(|output| &output.contents);
+        for target in platforms.flat_map(|platform| platform.parse()) {
+            all.push(Deliverable::new(DeliverableForm::Image, &image.name, Some(&target)));
+        }
+    }
+    all.into_iter().map(|it| it.without(&plan.identity.version)).collect()
+}
+
+/// What the latest version has and the plan lacks, as far as the destinations can be read.
+fn losses(config: Config, plan: &Plan) -> Option<String> {
+    let after = deliverables(plan);
+    // A snapshot stands for the next release.
+    let version = (!plan.identity.snapshot).then(|| base(&plan.identity.version));
+    let (sender, receiver) = mpsc::channel();
+    http::stop_retrying();
+    std::thread::spawn(move || {
+        let options =
+            PublishOptions { only_reads: true, ..PublishOptions::new(&config, &[], true) };
+        let entries = options.entries().unwrap_or_default();
+        let opened = Vec::from_iter(entries.into_iter().flat_map(|(entry, _)| options.open(entry)));
+        let at = |holder| succession::at(holder, &config, version.as_ref(), after.clone()).ok()?;
+        let successions = Vec::from_iter(holders_among(&opened).into_iter().filter_map(at));
+        sender.send(succession::describe(&config, &successions))
+    });
+    receiver.recv_timeout(LONGEST_LOOK).ok()?
 }

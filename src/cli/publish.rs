@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::Common;
 use super::places::Destinations;
 use crate::destination::PublishOptions;
+use crate::history::succession;
 use crate::model::manifest::Manifest;
 use crate::model::version::{self, Version};
 use crate::publish;
@@ -58,7 +59,11 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
             if_new: args.if_new,
             ..*publishing
         };
-        let mut report = publish::run(publishing, &publishing.release(&dist, &manifest, &signers))?;
+        let release = publishing.release(&dist, &manifest, &signers);
+        let mut report = publish::run(publishing, &release, |chosen| match publishing.channel {
+            Some(_) => Ok(()),
+            None => succession::refuse_losses(publishing.config, chosen, &manifest),
+        })?;
         if let Some(keep) = args.keep {
             publish::prune(publishing, &manifest, keep.get(), &mut report)?;
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 use super::{Common, places};
+use crate::check::verify::surroundings::Surroundings;
 use crate::check::verify::{self, Problem};
 use crate::destination::open_from;
 use crate::model::manifest::{self, Manifest};
@@ -75,8 +76,16 @@ fn published(common: &Common, args: &Args, from: &str) -> Result<()> {
     };
     let signers = config.as_ref().map_or(Ok(Vec::new()), sign::checkers)?;
     let mut found = verify::published::find(&*store, &project, args.version.as_ref())?;
-    let problems =
+    let mut problems =
         common.transfers()?.install(|| verify::published::check(&*store, &found, &signers));
+    // A damaged index is among the problems already.
+    let holdings = store.holdings(&project).unwrap_or_default();
+    if let Some(standing) = holdings.standing(&found.manifest.version) {
+        let versions = [(&found.manifest, standing)];
+        let others = Surroundings::new(config.as_ref()).inspect(&*store, Some(from), &versions)?;
+        problems
+            .extend(others.into_iter().map(|it| Problem { name: it.place, problem: it.problem }));
+    }
     // Images are not among the published files, so they are not counted.
     found.manifest.artifacts = layout::files(&found.manifest).cloned().collect();
     report(common, &found.manifest, &problems, false)

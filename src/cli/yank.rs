@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::Common;
 use super::places::Destinations;
+use crate::destination::PublishOptions;
 use crate::model::version::{self, Version};
 use crate::publish;
 
@@ -18,6 +19,9 @@ pub struct Args {
     /// Let the pointers follow it again
     #[arg(long)]
     undo: bool,
+    /// Sign lists of packages that no signature covers, which you have checked yourself
+    #[arg(long)]
+    trust_unsigned: bool,
     #[command(flatten)]
     destinations: Destinations,
 }
@@ -26,6 +30,8 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     let version = args.named.as_ref().or(args.version.as_ref());
     let version =
         version.ok_or_else(|| crate::support::error::usage("name the version to yank"))?;
-    args.destinations
-        .run(common, |publishing| publish::yank(publishing, &common.out_dir()?, version, args.undo))
+    args.destinations.run(common, |publishing| {
+        let publishing = PublishOptions { trusts_unsigned: args.trust_unsigned, ..*publishing };
+        publish::yank(&publishing, &common.out_dir()?, version, args.undo)
+    })
 }

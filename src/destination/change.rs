@@ -1,9 +1,11 @@
 //! What a command will do at one destination, known before anything is written.
 
+use std::fmt::Display;
+
 use anyhow::Result;
 use serde::Serialize;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, PartialEq, Serialize)]
 pub struct Action {
     pub action: Verb,
     pub name: String,
@@ -24,6 +26,8 @@ pub enum Verb {
     Remove,
     Yank,
     Restore,
+    /// The destination has no way to do it. The name says what is left, and what a person can do.
+    Cannot,
 }
 
 impl Verb {
@@ -36,14 +40,18 @@ impl Verb {
     }
 }
 
-type Later<'a, In, Out> = Box<dyn FnOnce(In) -> Result<Out> + Send + 'a>;
+impl Action {
+    /// The one way for a kind to say that it can't do something, such as "yank acme 1.4.0".
+    pub fn cannot(what: impl Display, instead: impl Display) -> Self {
+        Verb::Cannot.on(format_args!("{what}; {instead}"))
+    }
+}
 
 pub struct Change<'a> {
     pub place: String,
     pub actions: Vec<Action>,
-    /// Gives those of the actions that it took.
-    apply: Later<'a, Vec<Action>, Vec<Action>>,
-    point: Later<'a, bool, Vec<String>>,
+    /// Takes those actions, and gives the ones that it took.
+    apply: Box<dyn FnOnce(Vec<Action>) -> Result<Vec<Action>> + Send + 'a>,
 }
 
 impl<'a> Change<'a> {
@@ -52,32 +60,24 @@ impl<'a> Change<'a> {
         actions: Vec<Action>,
         apply: impl FnOnce() -> Result<()> + Send + 'a,
     ) -> Self {
-        Self::perhaps(place, actions, || apply().map(|()| true))
+        Self::reporting(place, actions, |actions| apply().map(|()| actions))
     }
 
-    /// `apply` gives false if it was not needed after all.
-    pub fn perhaps(
+    /// For a change that may turn out otherwise. `apply` gets the actions, and gives those that it took.
+    pub fn reporting(
         place: String,
         actions: Vec<Action>,
-        apply: impl FnOnce() -> Result<bool> + Send + 'a,
+        apply: impl FnOnce(Vec<Action>) -> Result<Vec<Action>> + Send + 'a,
     ) -> Self {
-        let apply = Box::new(|actions| Ok(if apply()? { actions } else { Vec::new() }));
-        Self { place, actions, apply, point: Box::new(|_| Ok(Vec::new())) }
+        Self { place, actions, apply: Box::new(apply) }
     }
 
     pub fn nothing(place: String) -> Self {
         Self::new(place, Vec::new(), || Ok(()))
     }
 
-    /// `point` then moves the pointers and names them; given true, it only names them.
-    pub fn then_point(self, point: impl FnOnce(bool) -> Result<Vec<String>> + Send + 'a) -> Self {
-        Self { point: Box::new(point), ..self }
-    }
-
     /// Returns what was done, or would be.
     pub fn make(self, dry_run: bool) -> Result<Vec<Action>> {
-        let mut actions = if dry_run { self.actions } else { (self.apply)(self.actions)? };
-        actions.extend((self.point)(dry_run)?.into_iter().map(|name| Verb::Point.on(name)));
-        Ok(actions)
+        if dry_run { Ok(self.actions) } else { (self.apply)(self.actions) }
     }
 }

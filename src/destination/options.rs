@@ -4,15 +4,16 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::files::Signing;
-use super::kinds::kind_of;
+use super::files::{FileDestination, Signing};
+use super::kinds::{kind_of, open_from};
 use super::settings::Settings;
-use super::{Destination, Release, repository, tap};
+use super::{Destination, Release, repository, tap, users_entry};
 use crate::model::config::{Argv, Config, PublishEntry};
 use crate::model::manifest::Manifest;
 use crate::model::template::Vars;
 use crate::sign::Signer;
 use crate::support::error::{suggest, usage};
+use crate::support::ui;
 use crate::support::yaml::At;
 
 #[derive(Clone, Copy)]
@@ -26,6 +27,8 @@ pub struct PublishOptions<'a> {
     pub dry_run: bool,
     /// Sign published files that no signature covers.
     pub trusts_unsigned: bool,
+    /// Nothing will be written, so no login or secret key is needed.
+    pub only_reads: bool,
     /// A version that is out already with other bytes is no error.
     pub if_new: bool,
 }
@@ -34,6 +37,56 @@ pub struct PublishOptions<'a> {
 pub struct Chosen<'a> {
     pub destination: Box<dyn Destination + 'a>,
     pub after: Option<&'a At<Argv>>,
+    /// It is the one that users download files from.
+    is_users: bool,
+}
+
+impl<'a> Chosen<'a> {
+    /// One that is no entry of `publish:`.
+    pub fn plain(destination: Box<dyn Destination + 'a>) -> Self {
+        Self { destination, after: None, is_users: false }
+    }
+}
+
+/// All that a publish, a yank or an abandon works with.
+pub struct OpenDestinations<'a> {
+    /// The chosen destinations, then their repositories and the taps.
+    pub chosen: Vec<Chosen<'a>>,
+    /// The other destinations that take files, as far as they can be opened. They are only read.
+    unchosen: Vec<Chosen<'a>>,
+}
+
+impl OpenDestinations<'_> {
+    pub fn holders(&self) -> Vec<&FileDestination> {
+        holders_among(self.chosen.iter().chain(&self.unchosen))
+    }
+}
+
+/// The destinations that may have manifests. The one that users download from is first, and those
+/// with `only` are last.
+pub fn holders_among<'c>(
+    all: impl IntoIterator<Item = &'c Chosen<'c>>,
+) -> Vec<&'c FileDestination> {
+    let mut all = Vec::from_iter(all);
+    all.sort_by_key(|each| {
+        (!each.is_users, each.destination.files().map(|it| !it.only.is_empty()))
+    });
+    all.into_iter().filter_map(|each| each.destination.files()).collect()
+}
+
+/// The apt and dnf repositories that a `--from` may hold, to be inspected.
+pub fn usual_repositories(
+    from: &str,
+    project: &str,
+    channel: Option<&str>,
+) -> Result<Vec<Chosen<'static>>> {
+    if open_from(from)?.shared_folder().is_none() {
+        return Ok(Vec::new());
+    }
+    let all = repository::usual(project, channel, || {
+        Ok(Box::new(FileDestination::at(open_from(from)?)))
+    })?;
+    Ok(all.into_iter().map(Chosen::plain).collect())
 }
 
 impl<'a> PublishOptions<'a> {
@@ -45,6 +98,7 @@ impl<'a> PublishOptions<'a> {
             dist: None,
             dry_run,
             trusts_unsigned: false,
+            only_reads: false,
             if_new: false,
         }
     }
@@ -92,12 +146,18 @@ impl<'a> PublishOptions<'a> {
 
     fn settings(&self, entry: &'a At<PublishEntry>) -> Result<Settings<'a>> {
         let settings = Settings::new(self.config, entry, kind_of(entry)?.1, self.vars());
-        Ok(Settings { channel: self.channel, dist: self.dist, ..settings })
+        Ok(Settings {
+            channel: self.channel,
+            dist: self.dist,
+            only_reads: self.only_reads,
+            ..settings
+        })
     }
 
     pub fn open(&self, entry: &'a At<PublishEntry>) -> Result<Chosen<'a>> {
         let destination = kind_of(entry)?.0.open(self.settings(entry)?)?;
-        Ok(Chosen { destination, after: entry.after.as_ref() })
+        let is_users = users_entry(self.config).is_some_and(|users| std::ptr::eq(users, entry));
+        Ok(Chosen { destination, after: entry.after.as_ref(), is_users })
     }
 
     /// The folder or URL at which an installer reads the entry's files, if it has one.
@@ -120,6 +180,32 @@ impl<'a> PublishOptions<'a> {
             .collect()
     }
 
+    pub fn open_all(&self) -> Result<OpenDestinations<'a>> {
+        let entries = self.entries()?;
+        let mut chosen = ui::all(entries.iter().map(|(entry, _)| self.open(entry)).collect())?;
+        chosen.extend(self.repositories()?.into_iter().chain(self.taps()));
+        let reading = Self { to: &[], only_reads: true, ..*self };
+        let mut others = reading.entries()?;
+        others.retain(|(other, takes_files)| {
+            *takes_files && !entries.iter().any(|(entry, _)| std::ptr::eq(*entry, *other))
+        });
+        let unchosen = others.into_iter().flat_map(|(entry, _)| reading.open(entry)).collect();
+        Ok(OpenDestinations { chosen, unchosen })
+    }
+
+    /// The registries, indexes and taps, to be inspected. One that can't be opened is only named.
+    pub fn open_followers(&self) -> Result<Vec<Chosen<'a>>> {
+        let mut all = Vec::new();
+        for (entry, _) in self.entries()?.into_iter().filter(|(_, takes_files)| !takes_files) {
+            match self.open(entry) {
+                Ok(chosen) => all.push(chosen),
+                Err(error) => ui::warn(format_args!("a destination is not checked: {error:#}")),
+            }
+        }
+        all.extend(self.taps());
+        Ok(all)
+    }
+
     pub fn release<'r>(
         &'r self,
         dist: &'r Path,
@@ -127,7 +213,15 @@ impl<'a> PublishOptions<'a> {
         signers: &'r [Signer],
     ) -> Release<'r> {
         let signing = self.signing(signers);
-        Release { config: self.config, dist, manifest, signing, dry_run: self.dry_run }
+        Release {
+            config: self.config,
+            dist,
+            manifest,
+            signing,
+            dry_run: self.dry_run,
+            is_yanked: false,
+            holders: &[],
+        }
     }
 
     pub fn signing<'r>(&self, signers: &'r [Signer]) -> Signing<'r> {
@@ -138,17 +232,24 @@ impl<'a> PublishOptions<'a> {
     pub fn repositories(&self) -> Result<Vec<Chosen<'a>>> {
         let mut all = Vec::new();
         for (entry, _) in self.entries()? {
-            let open = || self.open(entry).map(|chosen| chosen.destination);
-            let own = repository::of_entry(self.settings(entry)?, self.trusts_unsigned, open)?
-                .into_iter();
-            all.extend(own.map(|destination| Chosen { destination, after: entry.after.as_ref() }));
+            all.extend(self.repositories_of(entry)?);
         }
         Ok(all)
+    }
+
+    pub fn repositories_of(&self, entry: &'a At<PublishEntry>) -> Result<Vec<Chosen<'a>>> {
+        let open = || self.open(entry).map(|chosen| chosen.destination);
+        let all = repository::of_entry(self.settings(entry)?, self.trusts_unsigned, open)?;
+        let after = entry.after.as_ref();
+        Ok(all
+            .into_iter()
+            .map(|destination| Chosen { after, ..Chosen::plain(destination) })
+            .collect())
     }
 
     /// The taps and buckets, which follow every release and no channel.
     pub fn taps(&self) -> impl Iterator<Item = Chosen<'a>> {
         let taps = tap::all(self.config, !self.to.is_empty()).filter(|_| self.channel.is_none());
-        taps.map(|tap| Chosen { destination: Box::new(tap), after: None })
+        taps.map(|tap| Chosen::plain(Box::new(tap)))
     }
 }

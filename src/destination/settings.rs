@@ -21,6 +21,8 @@ pub struct Settings<'a> {
     pub vars: Vars,
     pub channel: Option<&'a str>,
     pub dist: Option<&'a Path>,
+    /// As in `PublishOptions`.
+    pub only_reads: bool,
 }
 
 impl<'a> Settings<'a> {
@@ -30,7 +32,7 @@ impl<'a> Settings<'a> {
         address: &'a At<String>,
         vars: Vars,
     ) -> Self {
-        Self { config, entry, address, vars, channel: None, dist: None }
+        Self { config, entry, address, vars, channel: None, dist: None, only_reads: false }
     }
 
     pub fn moves_pointers(&self) -> bool {
@@ -74,8 +76,11 @@ impl<'a> Settings<'a> {
         let Some(name) = &self.entry.token_env else { return Ok(None) };
         let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         // The value is not repeated, in case it is the token itself.
-        let token = variable(&[name]).filter(|_| plain).map(Some);
-        token.ok_or_else(|| {
+        let token = if plain { variable(&[name]) } else { None };
+        if self.only_reads {
+            return Ok(token);
+        }
+        token.map(Some).ok_or_else(|| {
             let line = name.place.line;
             anyhow::anyhow!(
                 "the environment variable that `token_env` names (line {line}) is not set"

@@ -2,3 +2,4 @@
 
 pub mod audit;
 pub mod backfill;
+pub mod succession;

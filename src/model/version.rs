@@ -84,7 +84,8 @@ pub fn stage(version: &Version) -> Option<(Maturity, Vec<u64>)> {
 pub fn pep440(version: &Version) -> String {
     let Some((stage, numbers)) = stage(version) else { return base(version).to_string() };
     let run = |numbers: &[u64]| {
-        let digits = String::from_iter(numbers.iter().map(u64::to_string));
+        // So that 2027.1.31 stays below 2027.2.1.
+        let digits = String::from_iter(numbers.iter().map(|number| format!("{number:02}")));
         format!("{:0>1}", digits.trim_start_matches('0'))
     };
     let word = match stage {

@@ -55,7 +55,11 @@ impl NodePlatform {
         };
         let cpus =
             if cpu == "universal" { vec!["x64".into(), "arm64".into()] } else { vec![cpu.into()] };
-        let ending = format!("{os}-{cpu}{}", if libc == Some("musl") { "-musl" } else { "" });
+        // npmjs.com takes a new name with `win32-arm64` and no scope for spam.
+        let keeps_win32 = order.entry.rename.get("windows").is_some_and(|word| word == "win32");
+        let is_spam = os == "win32" && cpu == "arm64" && !order.name.starts_with('@');
+        let system = if is_spam && !keeps_win32 { "windows" } else { os };
+        let ending = format!("{system}-{cpu}{}", if libc == Some("musl") { "-musl" } else { "" });
         Some(Self { os: os.into(), cpus, libc, ending })
     }
 }

@@ -24,6 +24,9 @@ struct Wheel {
     /// `NAME-VERSION`, which starts its folders' names.
     stem: String,
     metadata: String,
+    /// A prerelease as it was tagged. Two of them may have one spelling in Python, and must not
+    /// pass for the same file.
+    prerelease: Option<String>,
     tags: Vec<String>,
     macos: Option<OsVersion>,
 }
@@ -118,12 +121,14 @@ fn plan(planner: &mut Planner, order: &PackageOrder, tags: Vec<String>) -> Resul
     let about =
         Package { name: name.clone(), version, architecture: tags.join("."), ..Package::default() };
     let contents = entries.iter().map(|it| it.path.clone()).filter(|it| it != README).collect();
+    let tagged = &planner.identity().version;
+    let prerelease = (!tagged.pre.is_empty()).then(|| tagged.to_string());
     let macos = (order.platform.target.os() == "darwin").then(|| planner.oldest_macos(order));
     planner.pack_package(
         order,
         (file, about),
         (entries, contents),
-        Wheel { stem, metadata, tags, macos },
+        Wheel { stem, metadata, prerelease, tags, macos },
     )
 }
 
@@ -150,8 +155,10 @@ impl PackageFormat for Wheel {
         let metadata =
             self.metadata.clone() + &readme.collect::<Result<String>>()?.replace("\r\n", "\n");
         let tags = join(self.tags.iter().map(|tag| format!("Tag: py3-none-{tag}\n")), "");
-        let wheel =
-            format!("Wheel-Version: 1.0\nGenerator: crossdock\nRoot-Is-Purelib: false\n{tags}");
+        let from = self.prerelease.as_ref().map(|it| format!(" (for {it})")).unwrap_or_default();
+        let wheel = format!(
+            "Wheel-Version: 1.0\nGenerator: crossdock{from}\nRoot-Is-Purelib: false\n{tags}"
+        );
         let path = |name: &str| format!("{}.dist-info/{name}", self.stem);
         for (name, text) in [("METADATA", metadata), ("WHEEL", wheel)] {
             members.push(packer.member(&path(name), 0o644, text.as_bytes())?);

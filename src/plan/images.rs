@@ -78,6 +78,7 @@ impl Planner<'_> {
         let repository =
             variant.iter().find_map(|it| name.strip_suffix(&format!("-{it}"))).unwrap_or(&name);
         for own in &tags {
+            entry.blame(own.check(&self.scope.identity.version, variant.as_deref()))?;
             ensure!(
                 self.state
                     .names

@@ -5,25 +5,28 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
+use super::local_manifest;
 use super::report::PublishReport;
-use super::{all, open, with_earlier};
-use crate::destination::{Change, PublishOptions, TurnFor, turns};
+use crate::destination::{Change, EarlierRelease, PublishOptions, TurnFor, turns};
 use crate::model::version::Version;
+use crate::support::ui;
 
 pub fn abandon(options: &PublishOptions, dist: &Path, version: &Version) -> Result<PublishReport> {
-    let chosen = open(options)?;
-    let plan = || {
-        with_earlier(options, dist, version, |release| {
-            all(chosen.par_iter().map(|each| each.destination.abandon(release)).collect())
-        })
-    };
+    let project = &options.config.project.value;
+    let opened = options.open_all()?;
+    let chosen = &opened.chosen;
+    let local = local_manifest(dist, project, version);
+    let release =
+        EarlierRelease { project, version, holders: &opened.holders(), local: local.as_ref() };
+    let plan =
+        || ui::all(chosen.par_iter().map(|each| each.destination.abandon(&release)).collect());
     let mut changes = plan()?;
     let purpose = |change: &Option<Change>| match change {
         Some(change) if !change.actions.is_empty() => TurnFor::Abandon,
         _ => TurnFor::Tidying,
     };
     let at = chosen.iter().map(|each| &*each.destination).zip(changes.iter().map(purpose));
-    let turns = turns(&options.config.project, version, at.filter(|_| !options.dry_run))?;
+    let turns = turns(project, version, at.filter(|_| !options.dry_run))?;
     if !turns.is_empty() {
         // Only what is found within the turns may be deleted.
         let is_held = Vec::from_iter(changes.iter().map(|it| purpose(it) == TurnFor::Abandon));

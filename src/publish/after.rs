@@ -41,7 +41,7 @@ pub fn follow(
     version: &Version,
     actions: &mut Vec<Action>,
 ) -> Result<()> {
-    if !actions.is_empty() {
+    if actions.iter().any(|each| each.action != Verb::Cannot) {
         actions.extend(run(command(options, chosen, version)?, options.dry_run)?);
     }
     Ok(())

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::destination::{Action, PublishOptions, Verb};
 use crate::model::version::Version;
+use crate::support::ui;
 
 #[derive(Serialize)]
 pub struct PublishReport {
@@ -38,18 +39,30 @@ impl PublishReport {
 
     pub fn add(&mut self, destination: String, actions: Vec<Action>) -> &mut DestinationReport {
         let at = self.destinations.len();
-        self.destinations.push(DestinationReport {
-            destination,
-            actions,
-            instructions: Vec::new(),
-        });
+        self.destinations.push(DestinationReport::new(destination, actions));
         &mut self.destinations[at]
     }
 
     pub(super) fn extend(&mut self, destination: String, actions: Vec<Action>) {
-        match self.destinations.iter_mut().find(|it| it.destination == destination) {
-            Some(known) => known.actions.extend(actions),
-            None => _ = self.add(destination, actions),
+        DestinationReport::extend(&mut self.destinations, destination, actions);
+    }
+}
+
+impl DestinationReport {
+    /// Warns of each thing that the destination can't do.
+    pub fn new(destination: String, actions: Vec<Action>) -> Self {
+        for action in actions.iter().filter(|each| each.action == Verb::Cannot) {
+            ui::warn(format_args!("at {destination}, crossdock cannot {}", action.name));
+        }
+        Self { destination, actions, instructions: Vec::new() }
+    }
+
+    /// Adds actions to the destination's report among `all`.
+    pub fn extend(all: &mut Vec<Self>, destination: String, actions: Vec<Action>) {
+        let new = Self::new(destination, actions);
+        match all.iter_mut().find(|it| it.destination == new.destination) {
+            Some(known) => known.actions.extend(new.actions),
+            None => all.push(new),
         }
     }
 }

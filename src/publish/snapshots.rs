@@ -1,59 +1,123 @@
-//! A channel over time: a night that has nothing new, and deleting old snapshots.
+//! Deleting a channel's old snapshots, and what the nights that broke off have left.
+
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
-use super::open;
 use super::report::PublishReport;
-use crate::destination::{Chosen, EarlierRelease, PublishOptions, TurnFor};
+use crate::destination::{
+    AlreadySeen, Destination, EarlierRelease, Event, Occasion, PublishOptions, TurnFor,
+};
+use crate::model::current::{PointerScope, Standing};
 use crate::model::manifest::Manifest;
 use crate::model::version::{self, Version};
+use crate::support::ui;
 
-/// A version of the same project, with the same images.
-fn like<'a>(manifest: &'a Manifest, version: &'a Version) -> EarlierRelease<'a> {
-    EarlierRelease { project: &manifest.project, version, holders: &[], local: Some(manifest) }
-}
-
-pub fn is_out(chosen: &[Chosen], manifest: &Manifest) -> bool {
-    let release = like(manifest, &manifest.version);
-    let has_it = |each: &Chosen| {
-        each.destination.versions(&release).is_ok_and(|all| all.contains(release.version))
-    };
-    chosen.iter().all(has_it)
-}
-
-/// Leaves the newest `keep` snapshots, and `manifest`'s however old it is.
+/// Leaves the newest `keep` snapshots, the channel's current one, and `manifest`'s however old it is.
 pub fn prune(
     options: &PublishOptions,
     manifest: &Manifest,
     keep: usize,
     report: &mut PublishReport,
 ) -> Result<()> {
-    let mut chosen = open(options)?;
+    let opened = options.open_all()?;
+    let occasion = Occasion {
+        event: Event::Deletion,
+        project: &manifest.project,
+        versions: std::slice::from_ref(&manifest.version),
+        holders: &opened.holders(),
+        local: Some(manifest),
+        built: &[],
+        signing: options.signing(&[]),
+        dry_run: options.dry_run,
+    };
+    let mut destinations = Vec::from_iter(opened.chosen.iter().map(|each| &*each.destination));
     // An index lets go of a file before that is deleted.
-    chosen.sort_by_key(|each| std::cmp::Reverse(each.destination.tier()));
-    for Chosen { destination, .. } in chosen {
-        let mut all = destination.versions(&like(manifest, &manifest.version))?;
-        all.insert(manifest.version.clone());
-        all.retain(|version| version::snapshot_position(version).is_some());
-        let old =
-            version::newest_first(Vec::from_iter(all), |version| version).into_iter().skip(keep);
-        for version in old.rev().filter(|version| *version != manifest.version) {
-            let mut delete = || {
-                let take = || destination.turn(&manifest.project, &version, TurnFor::Yank);
-                let _turn = (!options.dry_run).then(take).transpose()?;
-                if let Some(change) = destination.delete(&like(manifest, &version))? {
-                    report.extend(change.place.clone(), change.make(options.dry_run)?);
-                }
-                anyhow::Ok(())
-            };
-            delete().with_context(|| {
-                format!(
-                    "{} is published, but {version} is not deleted at {}",
-                    manifest.version,
-                    destination.place()
-                )
-            })?;
-        }
+    destinations.sort_by_key(|destination| std::cmp::Reverse(destination.tier()));
+    for destination in destinations {
+        prune_at(destination, manifest, &occasion, keep, report).with_context(|| {
+            format!(
+                "{} is published, but the old snapshots are not deleted at {}",
+                manifest.version,
+                destination.place()
+            )
+        })?;
     }
     Ok(())
+}
+
+/// The snapshots among these, newest first.
+fn snapshots<'v>(versions: impl IntoIterator<Item = &'v Version>) -> Vec<&'v Version> {
+    let mut all = BTreeSet::from_iter(versions);
+    all.retain(|version| version::snapshot_position(version).is_some());
+    version::newest_first(Vec::from_iter(all), |version| version)
+}
+
+fn prune_at(
+    destination: &dyn Destination,
+    manifest: &Manifest,
+    occasion: &Occasion,
+    keep: usize,
+    report: &mut PublishReport,
+) -> Result<()> {
+    let own = &manifest.version;
+    let release = EarlierRelease::of(manifest);
+    let mut holdings = destination.holdings(&release)?;
+    Occasion { event: Event::Publish(Standing::Stands), ..*occasion }.foresee(&mut holdings);
+    let remains = destination.remains(&release)?;
+    let mut shown = Vec::from_iter(holdings.versions().chain([own]));
+    let mut old = Vec::new();
+    // A night that is newer than this one may be at work, or may yet be run again.
+    let earlier =
+        snapshots(remains.iter().chain([own])).into_iter().skip_while(|it| *it != own).skip(1);
+    for version in earlier {
+        match abandon(destination, &EarlierRelease { version, ..release }, occasion.dry_run, report)
+        {
+            Ok(true) => {}
+            Ok(false) => old.push(version.clone()),
+            // Its manifest is there, so it is deleted as any other is.
+            Err(error) if error.is::<AlreadySeen>() => shown.push(version),
+            Err(error) => {
+                ui::warn(format_args!("the files of the unfinished {version} stay: {error:#}"))
+            }
+        }
+    }
+    let current = holdings.current(&PointerScope::Channel);
+    let surplus = snapshots(shown).into_iter().skip(keep).rev();
+    old.extend(surplus.filter(|it| *it != own && Some(*it) != current).cloned());
+    if old.is_empty() {
+        return Ok(());
+    }
+    if let Some(change) = destination.delete(&release, &old)? {
+        let place = change.place.clone();
+        let mut actions = change.make(occasion.dry_run)?;
+        if !occasion.dry_run {
+            actions.extend(destination.follow(occasion)?);
+        }
+        report.extend(place, actions);
+    }
+    Ok(())
+}
+
+/// Deletes what an unfinished publish uploaded. False if that is nothing.
+fn abandon(
+    destination: &dyn Destination,
+    release: &EarlierRelease,
+    dry_run: bool,
+    report: &mut PublishReport,
+) -> Result<bool> {
+    let plan =
+        || anyhow::Ok(destination.abandon(release)?.filter(|change| !change.actions.is_empty()));
+    if plan()?.is_none() {
+        return Ok(false);
+    }
+    let _turn = match dry_run {
+        true => None,
+        false => destination.turn(release.project, release.version, TurnFor::Abandon)?,
+    };
+    // Only what is found within the turn may be deleted.
+    if let Some(change) = plan()? {
+        report.extend(change.place.clone(), change.make(dry_run)?);
+    }
+    Ok(true)
 }

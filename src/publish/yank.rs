@@ -2,14 +2,17 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
 use super::report::PublishReport;
-use super::{after, all, open, with_earlier};
-use crate::destination::{Change, Chosen, EarlierRelease, PublishOptions, Tier, TurnFor};
+use super::{after, local_manifest};
+use crate::destination::{Change, Chosen, Event, Occasion, PublishOptions, Tier, TurnFor};
 use crate::model::version::Version;
 use crate::support::{text, ui};
+
+/// A destination, with the change to its own marks if it keeps any.
+type Marking<'a> = (&'a Chosen<'a>, Option<Change<'a>>);
 
 pub fn yank(
     options: &PublishOptions,
@@ -17,65 +20,98 @@ pub fn yank(
     version: &Version,
     undo: bool,
 ) -> Result<PublishReport> {
-    let (chosen, project) = (open(options)?, &options.config.project.value);
+    let project = &options.config.project.value;
+    let opened = options.open_all()?;
+    let chosen = &opened.chosen;
     chosen.iter().try_for_each(|each| after::command(options, each, version).map(drop))?;
-    let changes =
-        with_earlier(options, dist, version, |release| plan(&chosen, Tier::Files, release, undo))?;
-    let had_it = || changes.iter().filter(|(_, change)| !change.actions.is_empty());
-    ensure!(
-        had_it().next().is_some(),
-        "{project} {version} is not published at {}; `crossdock adopt` indexes other tools' releases",
-        text::join(changes.iter().map(|(_, change)| &change.place), " or ")
-    );
-    let holders = Vec::from_iter(had_it().filter_map(|(each, _)| each.destination.files()));
-    let mut report = PublishReport::new(options, version);
-    make(options, version, changes, &mut report)?;
-    // A later tier is looked at only now, so that one that is out of reach can't keep a bad version
-    // in the pointers.
-    for tier in &Tier::ALL[1..] {
-        let release = EarlierRelease { project, version, holders: &holders, local: None };
-        let changes = plan(&chosen, *tier, &release, undo)
-            .context("every destination is done, but not every index and tap")?;
-        make(options, version, changes, &mut report)?;
+    let local = local_manifest(dist, project, version);
+    let occasion = Occasion {
+        event: if undo { Event::Undo } else { Event::Yank },
+        project,
+        versions: std::slice::from_ref(version),
+        holders: &opened.holders(),
+        local: local.as_ref(),
+        built: &[dist.to_owned()],
+        signing: options.signing(&[]),
+        dry_run: options.dry_run,
+    };
+    let of_tier =
+        |tier: Tier| chosen.par_iter().filter(move |each| each.destination.tier() == tier);
+    let plan_all = |tier: Tier| ui::all(of_tier(tier).map(|each| plan(each, &occasion)).collect());
+
+    // Every destination of the first tier is looked at before anything changes at any.
+    let mut first = plan_all(Tier::Files)?;
+    if !first.iter().any(has_version) {
+        let indexes = plan_all(Tier::Indexes)?;
+        if !indexes.iter().any(has_version) {
+            let place = |(each, change): &Marking| {
+                change.as_ref().map_or(each.destination.place(), |it| it.place.clone())
+            };
+            let asked = indexes.iter().filter(|(_, change)| first.is_empty() || change.is_some());
+            bail!(
+                "{project} {version} is not published at {}; `crossdock adopt` indexes other tools' releases",
+                text::join(first.iter().chain(asked).map(place), " or ")
+            );
+        }
     }
-    Ok(report)
+    // A failure stops the rest, and installers go by these.
+    first.sort_by_key(|(each, _)| each.destination.files().is_none());
+    let mut report = PublishReport::new(options, version);
+    for marking in first {
+        make(options, marking, &occasion, &mut report)?;
+    }
+    // A later one that is out of reach must not keep a bad version in the others.
+    let mut results = Vec::new();
+    for tier in [Tier::Indexes, Tier::Taps] {
+        for each in chosen.iter().filter(|each| each.destination.tier() == tier) {
+            let marking =
+                plan(each, &occasion).with_context(|| not_done(&each.destination.place()));
+            results
+                .push(marking.and_then(|marking| make(options, marking, &occasion, &mut report)));
+        }
+    }
+    ui::all(results).map(|_| report)
 }
 
-type Changes<'a> = Vec<(&'a Chosen<'a>, Change<'a>)>;
+fn not_done(place: &str) -> String {
+    format!("{place} is not done yet; a rerun continues from here")
+}
 
-/// Looks at every destination of a tier, before anything changes at any.
-fn plan<'a>(
-    chosen: &'a [Chosen],
-    tier: Tier,
-    release: &EarlierRelease,
-    undo: bool,
-) -> Result<Changes<'a>> {
-    let own = chosen.par_iter().filter(|each| each.destination.tier() == tier);
-    let changes =
-        own.map(|each| Ok(each.destination.yank(release, undo)?.map(|change| (each, change))));
-    let mut changes = Vec::from_iter(all(changes.collect())?.into_iter().flatten());
-    // A failure stops the rest, and installers go by these.
-    changes.sort_by_key(|(each, _)| each.destination.files().is_none());
-    Ok(changes)
+fn has_version((_, change): &Marking) -> bool {
+    change.as_ref().is_some_and(|change| !change.actions.is_empty())
+}
+
+fn plan<'a>(chosen: &'a Chosen<'a>, occasion: &Occasion) -> Result<Marking<'a>> {
+    let release = occasion.release(&occasion.versions[0]);
+    Ok((chosen, chosen.destination.yank(&release, occasion.event == Event::Undo)?))
 }
 
 fn make(
     options: &PublishOptions,
-    version: &Version,
-    changes: Changes,
+    (chosen, change): Marking,
+    occasion: &Occasion,
     report: &mut PublishReport,
 ) -> Result<()> {
-    for (chosen, change) in changes {
-        let place = change.place.clone();
-        if change.actions.is_empty() {
-            ui::warn(format_args!("{place} does not have {version}"));
-        }
-        let is_writing = !options.dry_run && !change.actions.is_empty();
-        let take = || chosen.destination.turn(&options.config.project, version, TurnFor::Yank);
-        let made = is_writing.then(take).transpose().and_then(|_turn| change.make(options.dry_run));
-        let actions = made
-            .and_then(|mut made| after::follow(options, chosen, version, &mut made).map(|()| made))
-            .with_context(|| format!("{place} is not done yet; a rerun continues from here"))?;
+    let version = &occasion.versions[0];
+    let destination = &chosen.destination;
+    let place = change.as_ref().map_or_else(|| destination.place(), |change| change.place.clone());
+    if change.as_ref().is_some_and(|change| change.actions.is_empty()) {
+        ui::warn(format_args!("{place} does not have {version}"));
+        report.add(place, Vec::new());
+        return Ok(());
+    }
+    let work = || {
+        let turn = match options.dry_run {
+            true => None,
+            false => destination.turn(occasion.project, version, TurnFor::Yank)?,
+        };
+        let mut actions = change.map_or(Ok(Vec::new()), |change| change.make(options.dry_run))?;
+        actions.extend(destination.follow(occasion)?);
+        drop(turn);
+        after::follow(options, chosen, version, &mut actions).map(|()| actions)
+    };
+    let actions = work().with_context(|| not_done(&place))?;
+    if !actions.is_empty() {
         report.add(place, actions);
     }
     Ok(())

@@ -10,9 +10,10 @@ use serde_json::Value;
 
 use super::layout::{self, StateFile};
 use super::{FileInfo, Folder};
+use crate::model::current::{Holdings, Standing};
 use crate::model::manifest::{Manifest, Unknown};
 use crate::model::target::Target;
-use crate::model::version::{self, Version};
+use crate::model::version::Version;
 
 const SCHEMA: u32 = 1;
 
@@ -105,32 +106,51 @@ impl Index {
                 return Ok(None);
             }
             if !folder.can_list() {
-                index.note_versions(folder)?;
+                Self::note_versions(folder, project, index.versions.iter().map(|it| &it.version))?;
             }
             Ok(Some((serde_json::to_string_pretty(&index)? + "\n").into_bytes()))
         })
     }
 
-    /// Takes a version out before its files go. A rebuilt index finds it until they have.
+    /// Takes versions out before their files go. `begun_versions` finds them until those have.
     pub fn remove(
         folder: &Folder,
         project: &str,
-        version: &Version,
+        versions: &BTreeSet<&Version>,
         remove_files: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        Self::update(folder, project, |index| index.versions.retain(|it| it.version != *version))?;
+        let unlist = |index: &mut Self| index.versions.retain(|it| !versions.contains(&it.version));
+        Self::update(folder, project, unlist)?;
         remove_files()?;
+        // A late publish of one of them may have listed it again.
+        Self::update(folder, project, unlist)?;
         folder.update(&layout::versions(project), |bytes| {
-            let others = noted(bytes).into_iter().filter(|other| other != version);
+            let others = noted(bytes).into_iter().filter(|other| !versions.contains(other));
             Ok(bytes.map(|_| note_of(others)))
         })
     }
 
-    /// Before the index is written, so that one of the two files is always whole.
-    fn note_versions(&self, folder: &Folder) -> Result<()> {
-        folder.update(&layout::versions(&self.project), |bytes| {
+    /// Every version that has a manifest or a claim in the folder, as far as that can be told.
+    pub fn begun_versions(folder: &Folder, project: &str) -> Result<BTreeSet<Version>> {
+        let Some(files) = folder.list(&format!("{project}-"))? else {
+            return Ok(noted(folder.read(&layout::versions(project))?.as_deref()));
+        };
+        let records = [StateFile::Manifest, StateFile::Pending];
+        let version =
+            |file: &FileInfo| records.iter().find_map(|it| it.version(project, &file.name));
+        Ok(files.iter().filter_map(version).collect())
+    }
+
+    /// For a server that can't list. Call it before the index is written, so that one of the two
+    /// files is always whole.
+    pub fn note_versions<'v>(
+        folder: &Folder,
+        project: &str,
+        versions: impl IntoIterator<Item = &'v Version> + Clone,
+    ) -> Result<()> {
+        folder.update(&layout::versions(project), |bytes| {
             let mut all = noted(bytes);
-            all.extend(self.versions.iter().map(|entry| entry.version.clone()));
+            all.extend(versions.clone().into_iter().cloned());
             Ok(Some(note_of(all)))
         })
     }
@@ -146,8 +166,9 @@ impl Index {
             let new: Vec<_> = targets.into_iter().filter(|t| !entry.targets.contains(t)).collect();
             return entry.targets.extend(new);
         }
-        self.versions.push(Indexed { version, targets, yanked: false, unknown: Unknown::new() });
-        self.versions.sort_by(|a, b| b.version.cmp(&a.version));
+        let at = self.versions.partition_point(|entry| entry.version > version);
+        self.versions
+            .insert(at, Indexed { version, targets, yanked: false, unknown: Unknown::new() });
     }
 
     pub fn set_yanked(&mut self, version: &Version, yanked: bool) {
@@ -155,14 +176,8 @@ impl Index {
         entries.for_each(|entry| entry.yanked = yanked);
     }
 
-    /// The version that pointers follow: the highest stable one that is not yanked, or a channel's
-    /// newest.
-    pub fn highest(&self, in_channel: bool) -> Option<&Version> {
-        let live = self.versions.iter().filter(|entry| !entry.yanked).map(|entry| &entry.version);
-        match in_channel {
-            true => version::newest_first(live.collect(), |version| version).into_iter().next(),
-            false => live.filter(|version| version.pre.is_empty()).max(),
-        }
+    pub fn holdings(&self) -> Holdings {
+        self.versions.iter().map(|it| (it.version.clone(), Standing::of(it.yanked))).collect()
     }
 }
 

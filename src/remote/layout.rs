@@ -22,6 +22,9 @@ pub fn versions(project: &str) -> String {
     format!("{project}-versions.txt")
 }
 
+/// Lists the projects of a channel, at such a server.
+pub const PROJECTS: &str = "crossdock-projects.txt";
+
 /// Holds the name of the project whose renamed pointer this is.
 pub fn owner(pointer: &str) -> String {
     format!("{pointer}.owner.txt")
@@ -102,7 +105,7 @@ pub fn files(manifest: &Manifest) -> impl Iterator<Item = &Artifact> {
 
 pub fn holds_version(name: &str, version: &Version) -> bool {
     name.contains(&without_build(version).to_string())
-        || (name.contains(".whl") && name.contains(&format!("-{}-", version::pep440(version))))
+        || (name.contains(".whl") && name.contains(&format!("-{}", version::base(version))))
 }
 
 /// Those whose own names follow the highest version, as the installers' do.

@@ -15,55 +15,93 @@ use pgp::types::{KeyDetails, KeyVersion, Password, SigningKey, Timestamp};
 use super::gpg::PASSPHRASE_VARIABLE;
 
 /// The keys whose signatures count.
-pub struct Keyring(Vec<SignedPublicKey>);
+#[derive(Default)]
+pub struct Keyring {
+    keys: Vec<SignedPublicKey>,
+    /// Keys that have been replaced, and so may have expired since they signed.
+    former: Vec<SignedPublicKey>,
+}
+
+fn is_revoked(own: &[&Signature]) -> bool {
+    let revocations = [SignatureType::KeyRevocation, SignatureType::SubkeyRevocation].map(Some);
+    own.iter().any(|it| revocations.contains(&it.typ()))
+}
 
 /// Whether a key, with these signatures of its owner's on it, is in force.
-fn stands<'a>(key: &dyn KeyDetails, own: impl Iterator<Item = &'a Signature>) -> bool {
-    let own = Vec::from_iter(own);
-    let revocations = [SignatureType::KeyRevocation, SignatureType::SubkeyRevocation].map(Some);
+fn stands(key: &dyn KeyDetails, own: &[&Signature]) -> bool {
     let newest = own.iter().max_by_key(|it| it.created().map(Timestamp::as_secs));
     let life = newest.and_then(|it| it.key_expiration_time()).and_then(|it| it.as_secs());
     let age = Timestamp::now().as_secs().saturating_sub(key.created_at().as_secs());
-    life.is_none_or(|life| life == 0 || age < life)
-        && !own.iter().any(|it| revocations.contains(&it.typ()))
+    life.is_none_or(|life| life == 0 || age < life) && !is_revoked(own)
+}
+
+/// The signatures that a primary key's owner has put on it.
+fn own_signatures(key: &SignedPublicKey) -> Vec<&Signature> {
+    let is_own = |it: &&Signature| it.issuer_key_id().contains(&&key.legacy_key_id());
+    let on_names = key.details.users.iter().flat_map(|user| &user.signatures).filter(is_own);
+    on_names.chain(&key.details.revocation_signatures).collect()
 }
 
 fn primary_stands(key: &SignedPublicKey) -> bool {
-    let is_own = |it: &&Signature| it.issuer_key_id().contains(&&key.legacy_key_id());
-    let on_names = key.details.users.iter().flat_map(|user| &user.signatures).filter(is_own);
-    stands(key, on_names.chain(&key.details.revocation_signatures))
+    stands(key, &own_signatures(key))
 }
 
 impl Keyring {
     /// Binary or armoured keys, one after another.
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        let keys =
-            SignedPublicKey::from_reader_many(bytes).map(|(keys, _)| keys.flatten().collect());
-        let keys: Vec<_> = keys.unwrap_or_default();
+        // The parser stops at the end of the first armoured block.
+        let later_blocks = memchr::memmem::find_iter(bytes, b"-----BEGIN PGP").skip(1);
+        let mut keys = Vec::new();
+        for start in [0].into_iter().chain(later_blocks) {
+            if let Ok((block, _)) = SignedPublicKey::from_reader_many(&bytes[start..]) {
+                keys.extend(block.flatten());
+            }
+        }
         ensure!(!keys.is_empty(), "it holds no OpenPGP public key");
-        Ok(Self(keys))
+        Ok(Self { keys, former: Vec::new() })
     }
 
     /// Keeps the keys with these fingerprints, in uppercase hex.
     pub fn only(mut self, fingerprints: &[&str]) -> Self {
-        self.0.retain(|key| fingerprints.contains(&&*hex::encode_upper(key.fingerprint())));
+        self.keys.retain(|key| fingerprints.contains(&&*hex::encode_upper(key.fingerprint())));
         self
     }
 
+    /// Also accepts what these keys signed before they expired.
+    pub fn add_former(&mut self, former: Self) {
+        self.former.extend(former.keys);
+    }
+
+    pub fn fingerprints(&self) -> Vec<String> {
+        let all = self.keys.iter().chain(&self.former);
+        all.map(|key| hex::encode_upper(key.fingerprint())).collect()
+    }
+
+    /// All the keys, each in an armoured block of its own.
+    pub fn public_text(&self) -> Result<String> {
+        let all = self.keys.iter().chain(&self.former);
+        all.map(|key| Ok(key.to_armored_string(Default::default())?)).collect()
+    }
+
     fn accepts(&self, signature: &Signature, bytes: &[u8]) -> bool {
-        let broken = [HashAlgorithm::Md5, HashAlgorithm::Sha1, HashAlgorithm::Ripemd160].map(Some);
-        let is_by = |key: &SignedPublicKey| {
-            let mut bound =
-                key.public_subkeys.iter().filter(|it| signature.verify(*it, bytes).is_ok());
-            signature.verify(key, bytes).is_ok()
-                || bound.any(|it| {
-                    it.verify_bindings(&key.primary_key).is_ok() && stands(it, it.signatures.iter())
-                })
+        let is_by = |key: &SignedPublicKey, may_have_expired: bool| {
+            let counts = |key: &dyn KeyDetails, own: &[&Signature]| {
+                if may_have_expired { !is_revoked(own) } else { stands(key, own) }
+            };
+            let is_by_subkey = key.public_subkeys.iter().any(|subkey| {
+                signature.verify(subkey, bytes).is_ok()
+                    && subkey.verify_bindings(&key.primary_key).is_ok()
+                    && counts(subkey, &Vec::from_iter(&subkey.signatures))
+            });
+            counts(key, &own_signatures(key))
+                && (is_by_subkey || signature.verify(key, bytes).is_ok())
         };
         let kinds = [SignatureType::Binary, SignatureType::Text].map(Some);
+        let broken = [HashAlgorithm::Md5, HashAlgorithm::Sha1, HashAlgorithm::Ripemd160].map(Some);
         kinds.contains(&signature.typ())
             && !broken.contains(&signature.hash_alg())
-            && self.0.iter().filter(|key| primary_stands(key)).any(is_by)
+            && (self.keys.iter().any(|key| is_by(key, false))
+                || self.former.iter().any(|key| is_by(key, true)))
     }
 
     /// The text of a clear-signed file, if one of the keys signed it.
@@ -118,6 +156,20 @@ impl OpenPgpKey {
         let (key, _) = key.context(
             "`key` is no OpenPGP secret key; write one with `gpg --armor --export-secret-keys`",
         )?;
+        Self::new(key)
+    }
+
+    /// The public half of a key that has been replaced, and the key itself if it can still sign.
+    pub fn load_former(written: &str, dir: &Path) -> Result<(Keyring, Option<Self>)> {
+        let bytes = secret_bytes(written, dir)?;
+        let Ok((key, _)) = SignedSecretKey::from_reader_single(&bytes[..]) else {
+            return Ok((Keyring::read(&bytes)?, None));
+        };
+        let public = Keyring { keys: vec![key.to_public_key()], former: Vec::new() };
+        Ok((public, Self::new(key).ok()))
+    }
+
+    fn new(key: SignedSecretKey) -> Result<Self> {
         ensure!(
             key.version() == KeyVersion::V4,
             "apt and rpm read only version 4 keys; make one with gpg"
@@ -125,7 +177,7 @@ impl OpenPgpKey {
         ensure!(primary_stands(&key.to_public_key()), "the key has expired or was revoked");
         let subkey = key.secret_subkeys.iter().rposition(|it| {
             it.signatures.iter().any(|it| it.key_flags().sign())
-                && stands(&it.key, it.signatures.iter())
+                && stands(&it.key, &Vec::from_iter(&it.signatures))
         });
         let passphrase = std::env::var(PASSPHRASE_VARIABLE).unwrap_or_default().into();
         Ok(Self { key, subkey, passphrase })
@@ -136,11 +188,7 @@ impl OpenPgpKey {
     }
 
     pub fn keyring(&self) -> Keyring {
-        Keyring(vec![self.key.to_public_key()])
-    }
-
-    pub fn public_text(&self) -> Result<String> {
-        Ok(self.key.to_public_key().to_armored_string(Default::default())?)
+        Keyring { keys: vec![self.key.to_public_key()], former: Vec::new() }
     }
 
     fn signer(&self) -> &dyn SigningKey {
@@ -181,12 +229,13 @@ impl OpenPgpKey {
         let signature = DetachedSignature::new(self.sign(SignatureType::Binary, bytes, time)?);
         Ok(signature.to_armored_string(Default::default())?)
     }
+}
 
-    /// No line of `text` may end in a space.
-    pub fn clear_sign(&self, text: &str, time: i64) -> Result<String> {
-        let text = text.trim_end();
-        let signature = self.sign(SignatureType::Text, text.as_bytes(), time)?;
-        let message = CleartextSignedMessage::new_many(text, |_| Ok(vec![signature]))?;
-        Ok(message.to_armored_string(Default::default())?)
-    }
+/// The text with a signature by each key. No line of it may end in a space.
+pub fn clear_sign(keys: &[OpenPgpKey], text: &str, time: i64) -> Result<String> {
+    let text = text.trim_end();
+    let sign = |key: &OpenPgpKey| key.sign(SignatureType::Text, text.as_bytes(), time);
+    let signatures = keys.iter().map(sign).collect::<Result<_>>()?;
+    let message = CleartextSignedMessage::new_many(text, |_| Ok(signatures))?;
+    Ok(message.to_armored_string(Default::default())?)
 }

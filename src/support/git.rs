@@ -35,13 +35,13 @@ pub fn git(dir: &Path, args: &[&str]) -> Result<String> {
 
 /// Runs a git command that talks to a server, which may never answer, or ask for a password.
 /// A failure is git's own words, without the arguments: they may hold a login.
-pub fn git_online(dir: &Path, args: &[&str]) -> Result<()> {
+pub fn git_online(dir: &Path, args: &[&str]) -> Result<String> {
     let mut git = command(dir, args);
     git.env("GIT_TERMINAL_PROMPT", "0");
     let finished = crate::support::process::run(git, Duration::from_secs(5 * 60), &mut |_| false)?;
     let status = finished.status.context("no answer")?;
     anyhow::ensure!(status.success(), "{}", finished.output.trim());
-    Ok(())
+    Ok(finished.output)
 }
 
 /// The web server of a remote, and the repository's path there. None for a folder.

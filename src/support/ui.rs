@@ -56,3 +56,9 @@ fn print_as_is(text: String) -> anyhow::Result<()> {
 pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     print_as_is(redact_json(&serde_json::to_string_pretty(value)?) + "\n")
 }
+
+/// Prints every failure but the first, and returns that.
+pub fn all<T>(results: Vec<anyhow::Result<T>>) -> anyhow::Result<Vec<T>> {
+    results.iter().filter_map(|result| result.as_ref().err()).skip(1).for_each(error);
+    results.into_iter().collect()
+}

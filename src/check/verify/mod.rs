@@ -3,6 +3,7 @@
 pub mod published;
 pub mod pushed;
 pub mod rebuild;
+pub mod surroundings;
 
 use std::collections::HashSet;
 use std::path::Path;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::Problem;
+use crate::model::current::PointerScope;
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
 use crate::remote::registry::{Access, Document, Reference, Repository, Tags};
@@ -33,9 +34,11 @@ pub fn check(
     let repository = Repository::new(reference, Access::Pull);
     let tags = Tags::new(&repository, channel.as_deref());
     let (name, all) = (repository.name(), repository.tags()?);
+    let holdings = tags.holdings(&all)?;
     let highest = || {
-        let highest = tags.standing(&all)?.into_iter().next().map(|(version, _)| version);
-        highest
+        holdings
+            .current(&PointerScope::of_latest(channel.is_some()))
+            .cloned()
             .with_context(|| format!("{name} has no stable version; name another with --version"))
     };
     let version = version.cloned().map_or_else(highest, Ok)?;
@@ -67,10 +70,11 @@ pub fn check(
     for (digest, result) in fetched.collect::<Vec<_>>() {
         result.unwrap_or_else(|error| problem(&format!("sha256:{digest}"), format!("{error:#}")));
     }
-    for (pointer, leader, _) in tags.leaders(&all, &version)? {
+    for (pointer, scope) in tags.pointers(&version) {
+        let leader = holdings.current(&scope).and_then(|leader| tags.find(&all, leader));
         // With `latest: false`, a destination has no pointers.
         if let Some(leader) = leader.filter(|_| all.contains(&pointer))
-            && repository.resolve(&pointer)? != repository.resolve(&leader)?
+            && repository.resolve(&pointer)? != repository.resolve(leader)?
         {
             problem(&pointer, format!("it should be {leader}; publish that again to move it"));
         }

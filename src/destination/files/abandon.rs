@@ -19,13 +19,17 @@ pub fn plan<'a>(store: &'a dyn Store, project: &str, version: &Version) -> Resul
     // Ours would have been shown under its full name first.
     let alias = layout::alias(&StateFile::Manifest.name(project, version), version);
     let other_build = alias.map_or(Ok(None), |name| folder.stat(&name))?.is_some();
+    let neighbours =
+        if claim.files.is_empty() { Default::default() } else { store.neighbours(project)? };
+    let shared = store.names_of(&neighbours, version)?;
     let (mut names, mut staying) = (Vec::new(), Vec::new());
     for name in claim.files.keys().cloned() {
         ensure!(
             store.shared_folder().is_none() || layout::holds_version(&name, version),
             "the claim of {version} names {name:?}, which is not of that version; remove the claim"
         );
-        let is_others = claim.is_overtaken(&folder, &name)?
+        let is_others = shared.contains(&name)
+            || claim.is_overtaken(&folder, &name)?
             || (other_build && layout::alias(&name, version).is_none());
         if is_others { staying.push(name) } else { names.push(name) }
     }

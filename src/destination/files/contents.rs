@@ -121,6 +121,12 @@ pub fn left_out<'a>(manifest: &'a Manifest, only: &[At<String>]) -> Result<BTree
     Ok(names)
 }
 
+/// Whether a destination with this `only` takes an archive, an image, or a package such as `acme.deb`.
+pub fn takes(only: &[At<String>]) -> Result<impl Fn(&str) -> bool + use<>> {
+    let patterns = only.iter().map(|it| it.blame(glob(it))).collect::<Result<Vec<_>>>()?;
+    Ok(move |name: &str| patterns.is_empty() || patterns.iter().any(|it| it.is_match(name)))
+}
+
 /// A text file with lines changed or dropped.
 fn edit(content: &Content, change: impl Fn(&str) -> Option<String>) -> Result<Content> {
     let text = String::from_utf8(content.to_vec()?)?;

@@ -6,13 +6,16 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::comparison::check_build;
 use super::pointers::Pointers;
-use super::store::{DropClaim, Listing, ShownVersion, Store, Unfinished, note_yank};
-use crate::destination::{Change, Settings, Verb, already_seen};
+use super::rewrite::VersionFolder;
+use super::store::{Deletion, DropClaim, Listing, ShownVersion, Store, Unfinished, note_yank};
+use crate::destination::follow::follow;
+use crate::destination::{Action, Change, Occasion, Settings, Verb, already_seen};
 use crate::model::config::Config;
+use crate::model::current::{Holdings, PointerScope};
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
 use crate::remote::layout::{self, StateFile};
-use crate::remote::{Folder, Index, read_manifest, read_pointer};
+use crate::remote::{Folder, Index, Patience, read_manifest, read_pointer};
 use crate::support::http::{Cause, Fault};
 
 pub struct Flat {
@@ -61,8 +64,10 @@ impl Flat {
             index.get(&held).is_none_or(|entry| !entry.yanked),
             "it names {held}, which is yanked"
         );
-        if let Some(highest) =
-            index.highest(false).filter(|highest| highest.cmp_precedence(&held).is_gt())
+        if let Some(highest) = index
+            .holdings()
+            .current(&PointerScope::Stable)
+            .filter(|it| it.cmp_precedence(&held).is_gt())
         {
             bail!("it names {held}, though {highest} is published; publish that again to move it");
         }
@@ -106,7 +111,6 @@ impl Store for Flat {
         Ok(Vec::from_iter(entries.map(|entry| ShownVersion {
             folder: self.folder.clone(),
             yanked: entry.yanked,
-            can_be_latest: !entry.yanked && entry.version.pre.is_empty(),
             frozen: false,
             version: entry.version,
             tag: None,
@@ -114,33 +118,59 @@ impl Store for Flat {
         })))
     }
 
-    fn held_versions(&self, project: &str) -> Result<BTreeSet<Version>> {
-        let (stored, found) =
-            (Index::load(&self.folder, project)?, Index::rebuild(&self.folder, project)?);
-        Ok(stored
-            .into_iter()
-            .chain([found])
-            .flat_map(|it| it.versions)
-            .map(|it| it.version)
-            .collect())
+    fn holdings(&self, project: &str) -> Result<Holdings> {
+        Ok(Index::current(&self.folder, project)?.holdings())
     }
 
-    fn delete(&self, project: &str, version: &Version, names: Vec<String>) -> Result<Change<'_>> {
-        // All the newer ones are yanked.
-        if self.pointers.version(project)?.as_ref() == Some(version) {
-            return Ok(Change::nothing(self.place()));
-        }
-        let (project, version, actions) =
-            (project.to_owned(), version.clone(), vec![Verb::Remove.on(version)]);
+    fn remains(&self, project: &str) -> Result<BTreeSet<Version>> {
+        let holdings = self.holdings(project)?;
+        let mut found = Index::begun_versions(&self.folder, project)?;
+        found.retain(|version| holdings.standing(version).is_none());
+        Ok(found)
+    }
+
+    fn neighbours(&self, project: &str) -> Result<BTreeSet<String>> {
+        let mut all = match self.folder.can_list() {
+            true => self.projects()?,
+            false => lines(self.folder.read(layout::PROJECTS)?.as_deref()),
+        };
+        all.remove(project);
+        Ok(all)
+    }
+
+    fn delete(&self, project: &str, deletions: Vec<Deletion>) -> Result<Change<'_>> {
+        let project = project.to_owned();
+        let actions = deletions.iter().map(|it| Verb::Remove.on(&it.version)).collect();
         Ok(Change::new(self.place(), actions, move || {
-            let remove_files = || names.iter().try_for_each(|name| self.folder.remove(name));
-            Index::remove(&self.folder, &project, &version, remove_files)
+            let versions = BTreeSet::from_iter(deletions.iter().map(|it| &it.version));
+            let turn_at = |version| {
+                let folder = &self.folder;
+                VersionFolder { store: self, folder, project: &project, version }
+                    .take_turn(Patience::Wait)
+            };
+            // Any version's turn gives the right to change the index.
+            let Some(_turn) = versions.last().map(|it| turn_at(it)).transpose()? else {
+                return Ok(());
+            };
+            Index::remove(&self.folder, &project, &versions, || {
+                deletions.iter().try_for_each(|Deletion { version, names }| {
+                    let _turn = turn_at(version)?;
+                    names.iter().try_for_each(|name| self.folder.remove(name))
+                })
+            })
         }))
+    }
+
+    fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>> {
+        match self.pointers.of(self, occasion) {
+            Some(mut pointers) => follow(&mut pointers, occasion),
+            None => Ok(Vec::new()),
+        }
     }
 
     fn latest(&self, project: &str) -> Result<Option<Version>> {
         match self.pointed(project)? {
-            None => Ok(Index::current(&self.folder, project)?.highest(false).cloned()),
+            None => Ok(self.holdings(project)?.current(&PointerScope::Stable).cloned()),
             pointed => Ok(pointed),
         }
     }
@@ -203,9 +233,8 @@ impl Store for Flat {
         };
         self.check_index(project)?;
         self.pointers.check(project)?;
-        let (marked, actions) = (manifest.clone(), vec![Verb::of_yank(undo).on(version)]);
-        let change = Change::new(self.place(), actions, move || self.set_yanked(&marked, !undo));
-        Ok(change.then_point(move |dry_run| self.pointers.update(&manifest, Some(!undo), dry_run)))
+        let actions = vec![Verb::of_yank(undo).on(version)];
+        Ok(Change::new(self.place(), actions, move || self.set_yanked(&manifest, !undo)))
     }
 
     fn unfinished(&self, project: &str, version: &Version) -> Result<Option<Unfinished<'_>>> {
@@ -250,7 +279,17 @@ impl Listing for IndexListing<'_> {
         index.versions.iter().try_for_each(|entry| check_build(version, &entry.version))
     }
 
-    fn reserve(&self, project: &str) -> Result<()> {
+    fn reserve(&self, Manifest { project, version, .. }: &Manifest) -> Result<()> {
+        let folder = &self.flat.folder;
+        // `--keep` must find what this run leaves, and the other projects' files.
+        if self.flat.pointers.in_channel && !folder.can_list() {
+            Index::note_versions(folder, project, [version])?;
+            folder.update(layout::PROJECTS, |bytes| {
+                let mut all = lines(bytes);
+                all.insert(project.clone());
+                Ok(Some(String::from_iter(all.iter().map(|name| format!("{name}\n"))).into()))
+            })?;
+        }
         self.flat.pointers.reserve(project)
     }
 
@@ -266,8 +305,8 @@ impl Listing for IndexListing<'_> {
         self.flat.index(manifest)?;
         drop_claim()
     }
+}
 
-    fn point(&self, manifest: &Manifest, dry_run: bool) -> Result<Vec<String>> {
-        self.flat.pointers.update(manifest, None, dry_run)
-    }
+fn lines(bytes: Option<&[u8]>) -> BTreeSet<String> {
+    String::from_utf8_lossy(bytes.unwrap_or_default()).lines().map(String::from).collect()
 }

@@ -22,13 +22,18 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 
 pub use comparison::check_build;
-pub(super) use contents::left_out;
+pub use contents::{left_out, takes};
 pub use flat::Flat;
-pub use store::{DropClaim, Listing, Published, ShownVersion, Store, Unfinished, note_yank};
+pub use store::{
+    Deletion, DropClaim, Listing, Published, ShownVersion, Store, Unfinished, note_yank,
+};
 pub use trust::Signing;
 
-use super::{Change, Destination, EarlierRelease, Release, Settings, TurnFor, Upload};
+use super::{
+    Action, Change, Destination, EarlierRelease, Occasion, Release, Settings, TurnFor, Upload,
+};
 use crate::model::config::SignEntry;
+use crate::model::current::Holdings;
 use crate::model::manifest::Artifact;
 use crate::model::version::Version;
 use crate::remote::{Folder, Turn, Web};
@@ -115,12 +120,20 @@ impl Destination for FileDestination {
         change.map(Some).with_context(|| self.store.place())
     }
 
-    fn versions(&self, release: &EarlierRelease) -> Result<BTreeSet<Version>> {
-        self.store.held_versions(release.project)
+    fn holdings(&self, release: &EarlierRelease) -> Result<Holdings> {
+        self.store.holdings(release.project)
     }
 
-    fn delete(&self, release: &EarlierRelease) -> Result<Option<Change<'_>>> {
-        deletion::plan(self, release.project, release.version).map(Some)
+    fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>> {
+        self.store.follow(occasion)
+    }
+
+    fn remains(&self, release: &EarlierRelease) -> Result<BTreeSet<Version>> {
+        self.store.remains(release.project)
+    }
+
+    fn delete(&self, release: &EarlierRelease, old: &[Version]) -> Result<Option<Change<'_>>> {
+        deletion::plan(self, release.project, old).map(Some)
     }
 
     fn extend(&self, built: &Release, files: &[Artifact]) -> Result<Option<Change<'_>>> {

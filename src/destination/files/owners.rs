@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 
+use crate::model::current::PointerScope;
 use crate::remote::{Folder, Index, Life, When, layout, read_manifest, read_pointer};
 use crate::support::digest::Digest;
 use crate::support::http::Content;
@@ -50,7 +51,8 @@ fn by_content(folder: &Folder, project: &str, name: &str) -> Result<Option<Strin
     for each in [project].into_iter().chain(others) {
         // Another project's damage is its own.
         let Ok(index) = Index::current(folder, each) else { continue };
-        let Some(highest) = index.highest(false) else { continue };
+        let holdings = index.holdings();
+        let Some(highest) = holdings.current(&PointerScope::Stable) else { continue };
         let usual = layout::latest(each);
         let is_renamed = usual == name || files.iter().all(|file| file.name != usual);
         let manifest = read_manifest(folder, each, highest).ok().flatten();

@@ -5,14 +5,18 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::owners;
-use crate::destination::Settings;
+use super::rewrite::VersionFolder;
+use super::store::Store;
+use crate::destination::follow::{Moves, PointerSet};
+use crate::destination::{Event, Occasion, Settings, Verb};
+use crate::model::current::{Aim, Holdings, Pointer, PointerScope, Standing};
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
 use crate::remote::layout::{self, StateFile};
-use crate::remote::{Folder, Index, Life, MOST_RACES, When, read_manifest, read_pointer};
+use crate::remote::{Folder, Index, Life, Patience, Turn, When, read_manifest, read_pointer};
 use crate::support::digest::Digest;
 use crate::support::error::suggest;
 use crate::support::files::is_inside;
@@ -23,15 +27,20 @@ use crate::support::yaml::At;
 pub struct Pointers {
     folder: Folder,
     moves: bool,
-    in_channel: bool,
+    pub in_channel: bool,
     /// Their other names here.
     names: BTreeMap<String, At<String>>,
 }
 
-enum Aim {
-    /// Another tool published this higher version, and the pointers are its business.
-    Leave(Version),
-    At(Option<Version>),
+/// Those of one project, on one occasion.
+pub struct FolderPointers<'a> {
+    pointers: &'a Pointers,
+    store: &'a dyn Store,
+    occasion: &'a Occasion<'a>,
+    /// What `read` found: the version in `latest`, the condition for writing over it, and the index.
+    held: Option<Version>,
+    when: When,
+    indexed: Holdings,
 }
 
 impl Pointers {
@@ -100,18 +109,20 @@ impl Pointers {
         if self.moves { Ok(self.held(project)?.0) } else { Ok(None) }
     }
 
-    /// Moves them now that the release is shown, or `yanked` or restored, and names those that move.
-    pub fn update(
-        &self,
-        manifest: &Manifest,
-        yanked: Option<bool>,
-        dry_run: bool,
-    ) -> Result<Vec<String>> {
-        match (self.moves, dry_run) {
-            (false, _) => Ok(Vec::new()),
-            (true, true) => self.would_move(manifest, yanked),
-            (true, false) => self.follow(&manifest.project),
-        }
+    /// None if nothing may move them.
+    pub fn of<'a>(
+        &'a self,
+        store: &'a dyn Store,
+        occasion: &'a Occasion,
+    ) -> Option<FolderPointers<'a>> {
+        self.moves.then(|| FolderPointers {
+            pointers: self,
+            store,
+            occasion,
+            held: None,
+            when: When::Absent,
+            indexed: Holdings::default(),
+        })
     }
 
     /// The version in `latest`, and the condition for writing over it.
@@ -122,27 +133,6 @@ impl Pointers {
         Ok((bytes.map(|bytes| read_pointer(&bytes, &name, &self.folder)).transpose()?, seen.when))
     }
 
-    fn aim(&self, project: &str, index: &Index, held: Option<&Version>) -> Result<Aim> {
-        let best = index.highest(self.in_channel).cloned();
-        let above = |version: &Version| {
-            best.as_ref().is_none_or(|best| version.cmp_precedence(best).is_gt())
-        };
-        let yanked = held.is_some_and(|held| index.get(held).is_some_and(|entry| entry.yanked));
-        if let Some(held) = held.filter(|_| !yanked) {
-            let is_ours = self.in_channel && index.get(held).is_some();
-            return Ok(if above(held) && !is_ours {
-                Aim::Leave(held.clone())
-            } else {
-                Aim::At(best)
-            });
-        }
-        Ok(match self.highest_foreign(project, index)?.filter(above) {
-            Some(foreign) if yanked => Aim::At(Some(foreign)),
-            Some(foreign) => Aim::Leave(foreign),
-            None => Aim::At(best),
-        })
-    }
-
     /// The highest stable version that only the names of another tool's files tell of.
     fn highest_foreign(&self, project: &str, index: &Index) -> Result<Option<Version>> {
         let files = self.folder.list(project)?.unwrap_or_default();
@@ -151,125 +141,144 @@ impl Pointers {
             records.iter().find_map(|record| record.version(project, &file.name))
         });
         let ours = ours.chain(index.versions.iter().map(|entry| entry.version.clone()));
-        let ours: Vec<Version> = ours.map(|version| layout::without_build(&version)).collect();
+        let ours: std::collections::BTreeSet<Version> =
+            ours.map(|version| layout::without_build(&version)).collect();
         let versions = files.iter().filter_map(|file| stable_in_name(project, &file.name));
         Ok(versions
             .chain(index.earlier_latest.clone())
             .filter(|version| !ours.contains(version))
             .max())
     }
+}
 
-    /// The pointers that would move if this release were shown, and perhaps `yanked` or restored.
-    fn would_move(&self, manifest: &Manifest, yanked: Option<bool>) -> Result<Vec<String>> {
-        let project = &manifest.project;
-        let (held, _) = self.held(project)?;
-        let mut index = Index::current(&self.folder, project)?;
-        index.add(manifest);
-        yanked.into_iter().for_each(|yanked| index.set_yanked(&manifest.version, yanked));
-        let Aim::At(best) = self.aim(project, &index, held.as_ref())? else {
-            return Ok(Vec::new());
-        };
-        let followed = match &best {
-            Some(best) if *best == manifest.version => Some(manifest.clone()),
-            Some(best) => read_manifest(&self.folder, project, best)?,
-            None => None,
-        };
-        let mut names = Vec::new();
-        for artifact in followed.iter().flat_map(layout::pointers) {
-            let name = self.name(&artifact.name);
-            let stale = self.folder.read(&name)?.map(Digest::of) != Some(artifact.sha256);
-            names.extend(stale.then_some(name));
+impl PointerSet for FolderPointers<'_> {
+    fn read(&mut self) -> Result<(Vec<Pointer>, Holdings)> {
+        let pointers = self.pointers;
+        let project = self.occasion.project;
+        (self.held, self.when) = pointers.held(project)?;
+        let index = Index::current(&pointers.folder, project)?;
+        self.indexed = index.holdings();
+        let mut holdings = self.indexed.clone();
+        self.occasion.foresee(&mut holdings);
+        let mut now = self.held.clone();
+        match &self.held {
+            // Another tool's files may tell of a higher version, which then has the right to it.
+            None => now = pointers.highest_foreign(project, &index)?,
+            // That version is also one to go back to.
+            Some(held) if holdings.standing(held) == Some(Standing::Yanked) => {
+                if let Some(foreign) = pointers.highest_foreign(project, &index)? {
+                    holdings.set(&foreign, Standing::Stands);
+                }
+            }
+            Some(_) => {}
         }
-        names.extend((held != best).then(|| self.name(&layout::latest(project))));
-        Ok(names)
+        let name = pointers.name(&layout::latest(project));
+        Ok((vec![Pointer::new(name, PointerScope::of_latest(pointers.in_channel), now)], holdings))
     }
 
-    /// Brings the pointers in line with the index, `latest` last, and names those that moved.
-    /// Installers that the highest version lacks stay: they too install what `latest` names.
-    fn follow(&self, project: &str) -> Result<Vec<String>> {
-        let mut moved = Vec::new();
-        for _ in 0..MOST_RACES {
-            if self.try_follow(project, &mut moved)? {
-                moved.dedup();
-                return Ok(moved);
-            }
-        }
-        bail!("the pointers keep changing, or are served from a stale cache")
-    }
-
-    /// False if another publisher got in between.
-    fn try_follow(&self, project: &str, moved: &mut Vec<String>) -> Result<bool> {
-        let (held, when) = self.held(project)?;
-        let index = Index::current(&self.folder, project)?;
-        let best = match self.aim(project, &index, held.as_ref())? {
-            Aim::At(best) => best,
-            Aim::Leave(higher) => {
-                let place = self.folder.place();
-                ui::say("Leaving", format_args!("the pointers at {place}, which has {higher}"));
-                return Ok(true);
-            }
-        };
-        let still = || -> Result<bool> {
-            Ok(Index::current(&self.folder, project)?.highest(self.in_channel)
-                == index.highest(self.in_channel))
-        };
-        let manifest = best
-            .as_ref()
-            .map(|best| read_manifest(&self.folder, project, best))
-            .transpose()?
-            .flatten();
-        if let Some(best) = best.as_ref().filter(|best| index.get(best).is_some()) {
-            ensure!(
-                manifest.is_some(),
-                "the index has {best}, but its manifest is gone; remove the index"
-            );
-        }
-        let wanted: Vec<_> =
-            manifest.iter().flat_map(|m| layout::pointers(m).map(move |a| (m, a))).collect();
-        for (manifest, artifact) in &wanted {
-            let (name, copy) = (self.name(&artifact.name), layout::versioned(manifest, artifact));
-            let seen = self.folder.see(&name)?;
-            if seen.bytes.map(Digest::of) == Some(artifact.sha256) {
-                continue;
-            }
-            let content = self
-                .folder
-                .read(&copy)?
-                .map(Content::bytes)
-                .filter(|c| c.sha256 == artifact.sha256);
-            let content = content.with_context(|| format!("{copy} is missing or damaged"))?;
-            if !still()? {
-                return Ok(false);
-            }
-            moved.push(name.clone());
-            if !self.folder.put(&name, &content, &seen.when, Life::Changing)? {
-                return Ok(false);
-            }
-        }
-        if held != best {
-            let name = self.name(&layout::latest(project));
-            if let Some(theirs) = held.filter(|held| index.get(held).is_none() && !self.in_channel)
-            {
-                let note = |index: &mut Index| index.earlier_latest = Some(theirs.clone());
-                Index::update(&self.folder, project, note)?;
-            }
-            moved.push(name.clone());
-            match best {
-                None => self.folder.remove(&name)?,
-                Some(best) => {
-                    if !self.folder.put(
-                        &name,
-                        &Content::bytes(best.to_string()),
-                        &when,
-                        Life::Changing,
-                    )? {
-                        return Ok(false);
+    /// The installers go first. Those that the version lacks stay: they too install what `latest` names.
+    fn set(&mut self, aims: &[(Pointer, Aim)], moves: &mut Moves) -> Result<()> {
+        for (latest, aim) in aims {
+            let best = match aim {
+                Aim::At(version) => Some(version),
+                Aim::Nowhere => None,
+                Aim::Stay => {
+                    if let (Event::Publish(_), Some(higher)) = (self.occasion.event, &latest.now) {
+                        let place = self.pointers.folder.place();
+                        ui::say(
+                            "Leaving",
+                            format_args!("the pointers at {place}, which has {higher}"),
+                        );
                     }
+                    continue;
+                }
+            };
+            if let Some(manifest) = best.map(|best| self.manifest(best)).transpose()?.flatten() {
+                self.set_installers(&manifest, moves)?;
+            }
+            if self.held.as_ref() != best && !moves.is_overtaken {
+                moves.actions.push(Verb::Point.on(&latest.name));
+                if !moves.dry_run {
+                    moves.is_overtaken = !self.write_latest(&latest.name, best)?;
                 }
             }
         }
-        // Where writes are not conditional, this second look is what mends a lost race.
-        Ok(moved.is_empty() || still()?)
+        Ok(())
+    }
+
+    fn needs_turn(&self) -> bool {
+        true
+    }
+
+    fn take_turn(&self) -> Result<Option<Turn>> {
+        let Self { store, occasion, pointers, .. } = *self;
+        let take = |version| {
+            VersionFolder { store, folder: &pointers.folder, project: occasion.project, version }
+                .take_turn(Patience::Wait)
+        };
+        occasion.versions.first().map(take).transpose()
+    }
+}
+
+impl FolderPointers<'_> {
+    /// None for another tool's version.
+    fn manifest(&self, version: &Version) -> Result<Option<Manifest>> {
+        let manifest = read_manifest(&self.pointers.folder, self.occasion.project, version)?;
+        ensure!(
+            manifest.is_some() || self.indexed.standing(version).is_none(),
+            "the index has {version}, but its manifest is gone; remove the index"
+        );
+        let foreseen =
+            if self.occasion.dry_run { self.occasion.release(version).local } else { None };
+        Ok(manifest.or(foreseen.cloned()))
+    }
+
+    fn set_installers(&self, manifest: &Manifest, moves: &mut Moves) -> Result<()> {
+        let folder = &self.pointers.folder;
+        for artifact in layout::pointers(manifest) {
+            let name = self.pointers.name(&artifact.name);
+            let seen = folder.see(&name)?;
+            if seen.bytes.map(Digest::of) == Some(artifact.sha256) {
+                continue;
+            }
+            if moves.dry_run {
+                moves.actions.push(Verb::Point.on(name));
+                continue;
+            }
+            let copy = layout::versioned(manifest, artifact);
+            let content = folder.read(&copy)?.map(Content::bytes);
+            let content = content.filter(|content| content.sha256 == artifact.sha256);
+            let content = content.with_context(|| format!("{copy} is missing or damaged"))?;
+            // The installer was read after the index, so that is read again.
+            let scope = PointerScope::of_latest(self.pointers.in_channel);
+            let indexed_now = self.store.holdings(&manifest.project)?;
+            if indexed_now.current(&scope) != self.indexed.current(&scope) {
+                moves.is_overtaken = true;
+                return Ok(());
+            }
+            moves.actions.push(Verb::Point.on(&name));
+            if !folder.put(&name, &content, &seen.when, Life::Changing)? {
+                moves.is_overtaken = true;
+                return Ok(());
+            }
+        }
+        Ok(())
+    }
+
+    /// False if another run wrote it first.
+    fn write_latest(&self, name: &str, version: Option<&Version>) -> Result<bool> {
+        let folder = &self.pointers.folder;
+        let theirs = self.held.as_ref().filter(|held| self.indexed.standing(held).is_none());
+        if theirs.is_some() && !self.pointers.in_channel {
+            let note = |index: &mut Index| index.earlier_latest = theirs.cloned();
+            Index::update(folder, self.occasion.project, note)?;
+        }
+        match version {
+            None => folder.remove(name).map(|()| true),
+            Some(version) => {
+                folder.put(name, &Content::bytes(version.to_string()), &self.when, Life::Changing)
+            }
+        }
     }
 }
 

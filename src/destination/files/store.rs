@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::destination::Change;
+use crate::destination::{Action, Change, Occasion};
 use crate::model::config::Config;
+use crate::model::current::{Holdings, PointerScope};
 use crate::model::manifest::{Artifact, Manifest};
 use crate::model::version::Version;
 use crate::remote::layout::{self, StateFile};
@@ -25,16 +26,21 @@ pub trait Store: Send + Sync {
     fn projects(&self) -> Result<BTreeSet<String>>;
     /// Yanked ones too, highest first.
     fn versions(&self, project: &str) -> Result<Vec<ShownVersion>>;
-    /// The same, and those whose deletion broke off.
-    fn held_versions(&self, project: &str) -> Result<BTreeSet<Version>> {
-        Ok(self.versions(project)?.into_iter().map(|it| it.version).collect())
+    /// The same, for its pointers to choose from.
+    fn holdings(&self, project: &str) -> Result<Holdings>;
+    /// The versions that it has files of and does not show.
+    fn remains(&self, project: &str) -> Result<BTreeSet<Version>>;
+    /// The other projects whose files lie beside this one's.
+    fn neighbours(&self, _project: &str) -> Result<BTreeSet<String>> {
+        Ok(BTreeSet::new())
     }
-    /// Stops showing a version, and removes these files of it in their order.
-    fn delete(&self, project: &str, version: &Version, names: Vec<String>) -> Result<Change<'_>>;
+    /// Stops showing versions, and removes their files.
+    fn delete(&self, project: &str, deletions: Vec<Deletion>) -> Result<Change<'_>>;
     /// The version that a user who names none gets.
     fn latest(&self, project: &str) -> Result<Option<Version>> {
-        Ok(self.versions(project)?.into_iter().find(|it| it.can_be_latest).map(|it| it.version))
+        Ok(self.holdings(project)?.current(&PointerScope::Stable).cloned())
     }
+    fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>>;
     /// Where a user downloads a file, if that follows from the place.
     fn url(&self, tag: Option<&str>, version: &Version, name: &str) -> Option<String>;
     /// Fails unless a release's files can have these names here.
@@ -61,12 +67,17 @@ pub trait Store: Send + Sync {
     fn unfinished(&self, project: &str, version: &Version) -> Result<Option<Unfinished<'_>>>;
 }
 
+pub struct Deletion {
+    pub version: Version,
+    /// Its files, in the order to remove them; none if it has no manifest.
+    pub names: Vec<String>,
+}
+
 /// A version that users can find, also one that another tool published.
 pub struct ShownVersion {
     pub version: Version,
     pub folder: Folder,
     pub yanked: bool,
-    pub can_be_latest: bool,
     /// No file can be added.
     pub frozen: bool,
     /// Where it has a folder of its own: its tag, and the files there.
@@ -79,6 +90,8 @@ pub trait Listing: Send + Sync {
     /// Where its files go. There may be none before `begin`.
     fn folder(&self) -> Option<&Folder>;
     fn is_yanked(&self) -> bool;
+    /// Has it be shown as yanked. Call this after `prepare`.
+    fn arrive_yanked(&mut self) {}
     /// Whether it stays a draft.
     fn is_held(&self) -> bool {
         false
@@ -97,7 +110,7 @@ pub trait Listing: Send + Sync {
         Ok(())
     }
     /// Takes names that are not the version's own.
-    fn reserve(&self, _project: &str) -> Result<()> {
+    fn reserve(&self, _manifest: &Manifest) -> Result<()> {
         Ok(())
     }
     /// Takes back `begin`.
@@ -105,7 +118,10 @@ pub trait Listing: Send + Sync {
         Ok(())
     }
     fn show(&self, manifest: &Manifest, drop_claim: DropClaim) -> Result<()>;
-    fn point(&self, manifest: &Manifest, dry_run: bool) -> Result<Vec<String>>;
+    /// The pointer that showing it moves, where that is one and the same write.
+    fn pointer_of_showing(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// Where a publish that broke off has left its files.
@@ -136,6 +152,10 @@ pub struct Published {
 }
 
 impl Published {
+    pub(super) fn new(store: &dyn Store, manifest: Manifest, folder: Folder) -> Self {
+        Self { manifest, folder, is_shared: store.shared_folder().is_some() }
+    }
+
     /// The name that an artifact has in the folder.
     pub fn name(&self, artifact: &Artifact) -> String {
         name(self.is_shared, &self.manifest, artifact)
@@ -152,6 +172,26 @@ impl dyn Store + '_ {
         name(self.shared_folder().is_some(), manifest, artifact)
     }
 
+    /// The files that `projects` have published for a version. Another project's may have the same
+    /// name and bytes, and are then one file.
+    pub fn names_of(
+        &self,
+        projects: &BTreeSet<String>,
+        version: &Version,
+    ) -> Result<BTreeSet<String>> {
+        let mut names = BTreeSet::new();
+        let Some(folder) = self.shared_folder() else { return Ok(names) };
+        for project in projects {
+            if let Some(manifest) = read_manifest(folder, project, version)? {
+                let own = layout::files(&manifest).map(|file| self.name(&manifest, file));
+                names.extend(
+                    own.flat_map(|name| layout::alias(&name, version).into_iter().chain([name])),
+                );
+            }
+        }
+        Ok(names)
+    }
+
     /// The versions that have a folder of their own.
     pub fn releases(&self) -> Result<Vec<ShownVersion>> {
         if self.shared_folder().is_some() { Ok(Vec::new()) } else { self.versions("") }
@@ -166,11 +206,7 @@ impl dyn Store + '_ {
             if manifest.version != *version {
                 return self.published(project, &manifest.version);
             }
-            return Ok(Some(Published {
-                manifest,
-                folder,
-                is_shared: self.shared_folder().is_some(),
-            }));
+            return Ok(Some(Published::new(self, manifest, folder)));
         }
         let mut versions = self.versions(project)?.into_iter().map(|it| it.version);
         match versions.find(|full| full != version && layout::without_build(full) == *version) {

@@ -16,6 +16,8 @@ pub struct Signing<'a> {
 }
 
 impl Signing<'_> {
+    pub const NONE: Self = Self { signers: &[], trusts_unsigned: false };
+
     /// Fails unless a signature may rest on these bytes, which were read from the file `name`.
     pub fn require(&self, folder: &Folder, name: &str, bytes: &[u8]) -> Result<()> {
         let mut failing = None;

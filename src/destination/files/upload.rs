@@ -9,7 +9,7 @@ use super::comparison::Comparison;
 use super::contents::Contents;
 use super::rewrite::{Replacement, VersionFolder};
 use super::signatures::Signatures;
-use super::store::Listing;
+use super::store::{Listing, note_yank};
 use super::transfer::{self, PublishedFile, StaysDamaged};
 use crate::destination::{Action, Release, Upload, Verb};
 use crate::model::manifest::Manifest;
@@ -90,14 +90,18 @@ impl<'a> FileUpload<'a> {
         {
             listing = store.listing(manifest)?;
         }
-        if listing.is_yanked() {
+        let due = Due::find(release, &contents, &*listing)?;
+        let shows = listing.prepare(release.config, &due.compared.manifest)?;
+        let arrives_yanked = release.is_yanked && shows.is_some() && !due.compared.is_shown();
+        if arrives_yanked {
+            listing.arrive_yanked();
+        }
+        if listing.is_yanked() || arrives_yanked {
             ui::warn(format_args!(
                 "{version} stays yanked at {}; `crossdock yank --undo` restores it",
                 store.place()
             ));
         }
-        let due = Due::find(release, &contents, &*listing)?;
-        let shows = listing.prepare(release.config, &due.compared.manifest)?;
         Ok(Self { destination, release, contents, listing, shows, due, turn: None, began: false })
     }
 
@@ -171,11 +175,8 @@ impl Upload for FileUpload<'_> {
         actions.extend(uploads.map(|file| Verb::Upload.on(&file.name)));
         let shown = compared.missing_manifests().map(|file| &file.name).chain(&self.shows);
         actions.extend(shown.map(|name| Verb::Show.on(name)));
+        actions.extend(self.listing.pointer_of_showing().map(|name| Verb::Point.on(name)));
         actions
-    }
-
-    fn is_yanked(&self) -> bool {
-        self.listing.is_yanked()
     }
 
     fn is_held(&self) -> bool {
@@ -184,7 +185,7 @@ impl Upload for FileUpload<'_> {
 
     fn claim(&mut self) -> Result<()> {
         let manifest = self.release.manifest;
-        if !self.due.has_claim() && self.shows.is_none() && self.point(true)?.is_empty() {
+        if !self.due.has_claim() && self.shows.is_none() {
             return Ok(());
         }
         self.listing.begin()?;
@@ -193,7 +194,7 @@ impl Upload for FileUpload<'_> {
         self.listing.look_again(manifest)?;
         self.due = Due::find(self.release, &self.contents, &*self.listing)?;
         self.turn = Some(turn);
-        self.listing.reserve(&manifest.project)?;
+        self.listing.reserve(manifest)?;
         if !self.due.claim.files.is_empty() {
             self.due.claim.store(self.folder()?, &self.pending())?;
             self.began = self.due.compared.claim.is_none();
@@ -236,14 +237,15 @@ impl Upload for FileUpload<'_> {
         // on, nothing can abandon that.
         let turn = if self.shares_folder() { None } else { self.turn.take() };
         let (folder, compared) = (self.folder()?, &self.due.compared);
+        if !compared.is_shown() {
+            let Manifest { project, version, .. } = self.release.manifest;
+            // A run that broke off here may have left the note.
+            let has_note = folder.stat(&StateFile::Yanked.name(project, version))?.is_some();
+            if has_note != self.release.is_yanked {
+                note_yank(folder, project, version, self.release.is_yanked)?;
+            }
+        }
         compared.missing_manifests().try_for_each(|file| self.add(folder, file))?;
         self.listing.show(&compared.manifest, Box::new(|| self.drop_claim().map(|()| drop(turn))))
-    }
-
-    fn point(&self, dry_run: bool) -> Result<Vec<String>> {
-        if !dry_run && self.is_only_reading() {
-            return Ok(Vec::new());
-        }
-        self.listing.point(&self.due.compared.manifest, dry_run)
     }
 }

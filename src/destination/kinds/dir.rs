@@ -24,7 +24,7 @@ impl DestinationKind for DirKind {
     }
 
     fn optional_keys(&self) -> &'static [&'static str] {
-        &["url", "rename", "apt", "dnf", "key", "prereleases"]
+        &["url", "rename", "apt", "dnf", "key", "former_keys", "prereleases"]
     }
 
     fn open<'a>(&self, settings: Settings<'a>) -> Result<Box<dyn Destination + 'a>> {

@@ -30,6 +30,7 @@ impl DestinationKind for HttpKind {
             "apt",
             "dnf",
             "key",
+            "former_keys",
             "prereleases",
         ]
     }

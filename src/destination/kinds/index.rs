@@ -1,18 +1,23 @@
-//! What `pypi:` and `npm:` share: an index takes one package at a time, shows it at once, and never
-//! takes other bytes for it.
+//! What `pypi:` and `npm:` share: an index takes one package at a time, and never takes other bytes
+//! for it.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
 
-use crate::destination::files::left_out;
+use crate::destination::files::{left_out, takes};
 use crate::destination::{
-    Action, Change, Destination, EarlierRelease, Release, Settings, Tier, Upload, Verb,
+    Action, Change, Destination, EarlierRelease, Event, Occasion, Release, Settings, Tier, Upload,
+    Verb,
 };
+use crate::model::current::{Holdings, Standing};
 use crate::model::manifest::{Artifact, Manifest, Package, PackageType};
+use crate::model::succession::Succession;
 use crate::model::version::Version;
 use crate::remote::NeverChanges;
+use crate::support::digest::Digest;
 use crate::support::http::{self, Content};
 use crate::support::ui;
 
@@ -20,22 +25,67 @@ pub struct IndexedFile<'a> {
     pub file: &'a Artifact,
     pub package: &'a Package,
     pub version: &'a Version,
-    pub content: Content,
-    pub path: std::path::PathBuf,
+    /// Where it is on this machine, if it is to be sent or compared.
+    pub path: Option<PathBuf>,
+}
+
+impl IndexedFile<'_> {
+    pub fn path(&self) -> Result<&Path> {
+        self.path.as_deref().with_context(|| format!("{} is not on this machine", self.file.name))
+    }
+
+    pub fn content(&self) -> Result<Content> {
+        Ok(Content::file(self.path()?.to_owned(), (self.file.sha256, self.file.size)))
+    }
+}
+
+/// What an index has under a file's name.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    Missing,
+    /// The same bytes, as far as can be told.
+    Same,
+    Other,
+}
+
+/// What an index says of one version of a package.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IndexedVersion {
+    Has(Standing),
+    Lacks,
+    /// It lacks this version and all before it, but has later ones.
+    BeganLater,
 }
 
 pub trait PackageIndex: Send + Sync {
     const FORMAT: PackageType;
     fn url(&self) -> &str;
-    /// Fails if there is no login to try.
-    fn check_login(&self) -> Result<()>;
-    /// None if it lacks the file; else whether it has these bytes, as far as it tells.
-    fn has(&self, file: &IndexedFile) -> Result<Option<bool>>;
-    /// Proves a trusted publisher's right to it before anything is written anywhere.
-    fn log_in(&self, file: &IndexedFile) -> Result<String>;
+    fn presence(&self, file: &IndexedFile) -> Result<Presence>;
+    fn version(&self, package: &str, version: &Version) -> Result<IndexedVersion>;
+    /// Fails, before anything is written anywhere, if it would refuse the login or the files.
+    fn check(&self, missing: &[&IndexedFile]) -> Result<()>;
+    /// Proves a trusted publisher's right to them.
+    fn log_in(&self, missing: &[&IndexedFile]) -> Result<()>;
     fn upload(&self, file: &IndexedFile) -> Result<()>;
-    /// False if there was nothing to change.
-    fn yank(&self, package: &str, version: &Version, undo: bool) -> Result<bool>;
+    /// Returns once users can install these files, which were uploaded.
+    fn await_files(&self, _files: &[&IndexedFile]) -> Result<()> {
+        Ok(())
+    }
+    /// Why a version that it has can't get this file too, if that is so.
+    fn refuses_addition(&self, file: &IndexedFile) -> Result<Option<Action>>;
+    /// The actions of a yank of a version that it has, which it takes unless this is a dry run.
+    fn yank(
+        &self,
+        package: &str,
+        version: &Version,
+        undo: bool,
+        dry_run: bool,
+    ) -> Result<Vec<Action>>;
+    fn follow(&self, _package: &str, _occasion: &Occasion) -> Result<Vec<Action>> {
+        Ok(Vec::new())
+    }
+    /// None unless these files of one package would become what users get.
+    fn succession(&self, files: &[&IndexedFile]) -> Result<Option<Succession>>;
     fn instructions(&self, package: &str) -> String;
 }
 
@@ -46,43 +96,129 @@ pub struct IndexDestination<'a, I> {
 
 impl<I: PackageIndex> IndexDestination<'_, I> {
     /// Those for a platform first, so that none is missing once a user can ask for it.
-    fn files<'m>(&self, manifest: &'m Manifest, dist: &Path) -> Result<Vec<IndexedFile<'m>>> {
-        let left_out = left_out(manifest, &self.settings.entry.only)?;
-        let own = manifest.packages(I::FORMAT).filter(|(file, _)| !left_out.contains(&*file.name));
+    fn files<'m>(
+        &self,
+        manifest: &'m Manifest,
+        dist: Option<&Path>,
+    ) -> Result<Vec<IndexedFile<'m>>> {
+        let takes = takes(&self.settings.entry.only)?;
         let describe = |(file, package): (&'m Artifact, _)| {
-            let path = dist.join(&file.name);
-            IndexedFile {
-                file,
-                package,
-                version: &manifest.version,
-                content: Content::file(path.clone(), (file.sha256, file.size)),
-                path,
-            }
+            let path = dist.map(|dist| dist.join(&file.name));
+            IndexedFile { file, package, version: &manifest.version, path }
         };
-        let mut files = Vec::from_iter(own.map(describe));
+        let taken =
+            manifest.packages(I::FORMAT).filter(|(_, it)| takes(&I::FORMAT.group(&it.name)));
+        let mut files = Vec::from_iter(taken.map(describe));
         files.sort_by_key(|it| it.file.target.is_none());
         Ok(files)
     }
 
     /// A snapshot could never be taken back.
     fn takes(&self, version: &Version) -> bool {
-        let (asked, in_channel) =
-            (self.settings.entry.prereleases.as_ref(), self.settings.channel.is_some());
-        asked.map_or(!in_channel, |it| it.value || (version.pre.is_empty() && !in_channel))
+        let in_channel = self.settings.channel.is_some();
+        match &self.settings.entry.prereleases {
+            Some(asked) => asked.value || (version.pre.is_empty() && !in_channel),
+            None => !in_channel,
+        }
+    }
+
+    /// The names of a version's packages here: its manifest's, or without one today's.
+    fn package_names(&self, release: &EarlierRelease) -> Result<BTreeSet<String>> {
+        if !self.takes(release.version) {
+            return Ok(BTreeSet::new());
+        }
+        if let Some(manifest) = release.manifest()? {
+            return Ok(names(&self.files(&manifest, None)?));
+        }
+        let Settings { config, entry, vars, .. } = &self.settings;
+        let takes = takes(&entry.only)?;
+        let vars = vars.with_version(release.version).with("format", I::FORMAT);
+        let mut all = BTreeSet::new();
+        for written in config.packages.iter().filter(|it| it.formats.contains(&I::FORMAT)) {
+            let name = match &written.for_format(I::FORMAT)?.name {
+                Some(name) => name.blame(vars.render(name))?.trim().to_owned(),
+                None => config.project.to_lowercase(),
+            };
+            if takes(&I::FORMAT.group(&name)) {
+                all.insert(name);
+            }
+        }
+        Ok(all)
     }
 
     fn is_there(&self, file: &IndexedFile) -> Result<bool> {
-        match self.index.has(file)? {
-            Some(false) => bail!(NeverChanges(format!(
+        match self.index.presence(file)? {
+            Presence::Other => bail!(NeverChanges(format!(
                 "it has {} with other bytes; release a new version",
                 file.file.name
             ))),
-            there => Ok(there.is_some()),
+            presence => Ok(presence == Presence::Same),
         }
+    }
+
+    fn send(&self, file: &IndexedFile) -> Result<()> {
+        let Artifact { name, size, .. } = file.file;
+        // An attempt whose answer was lost may have got there, or another run's.
+        if let Err(error) = self.index.upload(file)
+            && !self.is_there(file)?
+        {
+            return Err(error.context(format!("cannot upload {name}")));
+        }
+        ui::say("Uploaded", format_args!("{name} ({}) to {}", DecimalBytes(*size), self.place()));
+        Ok(())
+    }
+
+    /// Sends the files that a backfill has added to a version which the index has.
+    fn catch_up(&self, occasion: &Occasion, version: &Version) -> Result<Vec<Action>> {
+        let mut actions = Vec::new();
+        let Some(manifest) = occasion.release(version).manifest()? else { return Ok(actions) };
+        for mut file in self.files(&manifest, None)? {
+            let has_version =
+                matches!(self.index.version(&file.package.name, version)?, IndexedVersion::Has(_));
+            if !has_version || self.is_there(&file)? {
+                continue;
+            }
+            if let Some(refusal) = self.index.refuses_addition(&file)? {
+                actions.push(refusal);
+                continue;
+            }
+            if !occasion.dry_run {
+                let scratch = tempfile::tempdir()?;
+                file.path = Some(fetch(occasion, &manifest, file.file, scratch.path())?);
+                self.index.check(&[&file])?;
+                self.send(&file)?;
+            }
+            actions.push(Verb::Upload.on(&file.file.name));
+        }
+        Ok(actions)
     }
 }
 
-fn names(files: &[IndexedFile]) -> std::collections::BTreeSet<String> {
+/// A published file on this machine: where it was built, or else downloaded into `scratch`.
+fn fetch(
+    occasion: &Occasion,
+    manifest: &Manifest,
+    file: &Artifact,
+    scratch: &Path,
+) -> Result<PathBuf> {
+    if let Some(path) = occasion.built_file(file) {
+        return Ok(path);
+    }
+    let path = scratch.join(&file.name);
+    for holder in occasion.holders {
+        if let Some(published) = holder.store.published(&manifest.project, &manifest.version)?
+            && published.folder.save(&published.name(file), file.size, &path)?
+            && Digest::of_file(&path)?.0 == file.sha256
+        {
+            // Whoever can write to that destination must not reach the index through it.
+            occasion.signing.require_manifest(&published.folder, &published.manifest)?;
+            return Ok(path);
+        }
+    }
+    bail!("no destination has {} as it was published", file.name)
+}
+
+fn names(files: &[IndexedFile]) -> BTreeSet<String> {
     files.iter().map(|it| it.package.name.clone()).collect()
 }
 
@@ -96,55 +232,141 @@ impl<I: PackageIndex> Destination for IndexDestination<'_, I> {
     }
 
     fn prepare<'a>(&'a self, release: &'a Release) -> Result<Option<Box<dyn Upload + 'a>>> {
-        let (files, format) = (self.files(release.manifest, release.dist)?, I::FORMAT);
+        let format = I::FORMAT;
+        let version = &release.manifest.version;
+        // It fails for a pattern that names nothing.
+        left_out(release.manifest, &self.settings.entry.only)?;
+        let files = self.files(release.manifest, Some(release.dist))?;
         ensure!(
             !files.is_empty(),
             self.settings.entry.error(format_args!("dist/ has no {format} package; add `packages: [{{formats: [{format}]}}]` and release"))
         );
-        if !self.takes(&release.manifest.version) {
+        let place = self.place();
+        if !self.takes(version) {
             ui::say(
                 "Leaving",
-                format_args!("this version out of {}; `prereleases: true` sends it", self.place()),
+                format_args!("this version out of {place}; `prereleases: true` sends it"),
             );
             return Ok(None);
         }
         let look = || {
-            let there = files.iter().map(|file| self.is_there(file)).collect::<Result<Vec<_>>>()?;
-            there.contains(&false).then(|| self.index.check_login()).transpose().map(|_| there)
+            let mut upload =
+                IndexUpload { destination: self, kept: Vec::new(), missing: Vec::new() };
+            for file in files {
+                if self.is_there(&file)? { &mut upload.kept } else { &mut upload.missing }
+                    .push(file);
+            }
+            if !upload.missing.is_empty() && !release.is_yanked {
+                self.index.check(&Vec::from_iter(&upload.missing))?;
+            }
+            anyhow::Ok(upload)
         };
-        let there = look().with_context(|| format!("cannot publish to {}", self.place()))?;
-        Ok(Some(Box::new(IndexUpload { destination: self, files, there })))
+        let upload = look().with_context(|| format!("cannot publish to {place}"))?;
+        // An index could not take it back.
+        if release.is_yanked && !upload.missing.is_empty() {
+            ui::say("Leaving", format_args!("the yanked {version} out of {place}"));
+            return Ok(None);
+        }
+        Ok(Some(Box::new(upload)))
+    }
+
+    fn holdings(&self, release: &EarlierRelease) -> Result<Holdings> {
+        let mut holdings = Holdings::default();
+        for name in self.package_names(release)? {
+            if let IndexedVersion::Has(standing) = self.index.version(&name, release.version)? {
+                holdings.set(release.version, standing);
+            }
+        }
+        Ok(holdings)
     }
 
     fn yank(&self, release: &EarlierRelease, undo: bool) -> Result<Option<Change<'_>>> {
         let version = release.version.clone();
-        let Some(manifest) = release.manifest().filter(|_| self.takes(&version)) else {
+        let all = self.package_names(release)?;
+        if all.is_empty() {
             return Ok(None);
+        }
+        let mut held = Vec::new();
+        for name in all {
+            if matches!(self.index.version(&name, &version)?, IndexedVersion::Has(_)) {
+                held.push(name);
+            }
+        }
+        let yank = move |dry_run: bool| {
+            let each = held.iter().map(|name| self.index.yank(name, &version, undo, dry_run));
+            anyhow::Ok(each.collect::<Result<Vec<_>>>()?.concat())
         };
-        let names = names(&self.files(&manifest, Path::new(""))?);
-        let actions = names
-            .iter()
-            .map(|name| Verb::of_yank(undo).on(format_args!("{name} {version}")))
-            .collect();
-        let apply = move || {
-            names
-                .iter()
-                .try_fold(false, |any, name| Ok(self.index.yank(name, &version, undo)? || any))
-        };
-        Ok(Some(Change::perhaps(self.place(), actions, apply)))
+        Ok(Some(Change::reporting(self.place(), yank(true)?, move |_| yank(false))))
+    }
+
+    fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>> {
+        let mut actions = Vec::new();
+        let mut names = BTreeSet::new();
+        for version in occasion.versions.iter().filter(|version| self.takes(version)) {
+            if occasion.event == Event::Backfill {
+                actions.extend(self.catch_up(occasion, version)?);
+            }
+            names.extend(self.package_names(&occasion.release(version))?);
+        }
+        for name in names {
+            actions.extend(self.index.follow(&name, occasion)?);
+        }
+        Ok(actions)
+    }
+
+    fn inspect(&self, versions: &[(&Manifest, Standing)]) -> Result<Vec<String>> {
+        let mut problems = Vec::new();
+        for (manifest @ Manifest { version, .. }, standing) in versions {
+            let files = if self.takes(version) { self.files(manifest, None)? } else { Vec::new() };
+            for name in names(&files) {
+                match (self.index.version(&name, version)?, standing) {
+                    (IndexedVersion::BeganLater, _) | (IndexedVersion::Lacks, Standing::Yanked) => {
+                    }
+                    (IndexedVersion::Lacks, _) => {
+                        problems.push(format!("it lacks {name} {version}"))
+                    }
+                    (IndexedVersion::Has(Standing::Stands), Standing::Yanked) => {
+                        problems.push(format!("it still offers the yanked {name} {version}"));
+                    }
+                    (IndexedVersion::Has(Standing::Yanked), Standing::Stands) => {
+                        problems.push(format!("{name} {version} is yanked only here"));
+                    }
+                    (IndexedVersion::Has(Standing::Yanked), _) => {}
+                    (IndexedVersion::Has(Standing::Stands), _) => {
+                        for file in files.iter().filter(|file| file.package.name == name) {
+                            let name = &file.file.name;
+                            match self.index.presence(file)? {
+                                Presence::Same => {}
+                                Presence::Other => {
+                                    problems.push(format!("its {name} has other bytes"))
+                                }
+                                Presence::Missing
+                                    if self.index.refuses_addition(file)?.is_some() => {}
+                                Presence::Missing => problems.push(format!("it lacks {name}")),
+                            }
+                        }
+                    }
+                }
+            }
+        }
+        Ok(problems)
+    }
+
+    fn succession(&self, manifest: &Manifest) -> Result<Vec<Succession>> {
+        let files = self.files(manifest, None)?;
+        let mut all = Vec::new();
+        for name in names(&files) {
+            let own = Vec::from_iter(files.iter().filter(|file| file.package.name == name));
+            all.extend(self.index.succession(&own)?);
+        }
+        Ok(all)
     }
 }
 
 struct IndexUpload<'a, I> {
     destination: &'a IndexDestination<'a, I>,
-    files: Vec<IndexedFile<'a>>,
-    there: Vec<bool>,
-}
-
-impl<I> IndexUpload<'_, I> {
-    fn missing(&self) -> impl Iterator<Item = &IndexedFile<'_>> {
-        self.files.iter().zip(&self.there).filter(|it| !it.1).map(|it| it.0)
-    }
+    kept: Vec<IndexedFile<'a>>,
+    missing: Vec<IndexedFile<'a>>,
 }
 
 impl<I: PackageIndex> Upload for IndexUpload<'_, I> {
@@ -153,35 +375,27 @@ impl<I: PackageIndex> Upload for IndexUpload<'_, I> {
     }
 
     fn actions(&self) -> Vec<Action> {
-        let action = |(it, there): (&IndexedFile, &bool)| {
-            if *there { Verb::Keep } else { Verb::Upload }.on(&it.file.name)
-        };
-        self.files.iter().zip(&self.there).map(action).collect()
+        let kept = self.kept.iter().map(|it| Verb::Keep.on(&it.file.name));
+        kept.chain(self.missing.iter().map(|it| Verb::Upload.on(&it.file.name))).collect()
     }
 
     fn claim(&mut self) -> Result<()> {
-        self.missing().try_for_each(|file| self.destination.index.log_in(file).map(drop))
+        self.destination.index.log_in(&Vec::from_iter(&self.missing))
     }
 
     fn show(&mut self) -> Result<()> {
-        for file in self.missing() {
-            let Artifact { name, size, .. } = file.file;
-            // An attempt whose answer was lost may have got there, or another run's.
-            if let Err(error) = self.destination.index.upload(file)
-                && !self.destination.is_there(file)?
-            {
-                return Err(error.context(format!("cannot upload {name}")));
-            }
-            ui::say(
-                "Uploaded",
-                format_args!("{name} ({}) to {}", DecimalBytes(*size), self.place()),
-            );
+        let (for_platforms, others): (Vec<_>, Vec<_>) =
+            self.missing.iter().partition(|it| it.file.target.is_some());
+        for files in [for_platforms, others] {
+            files.iter().try_for_each(|file| self.destination.send(file))?;
+            self.destination.index.await_files(&files)?;
         }
         Ok(())
     }
 
     fn instructions(&self) -> Vec<String> {
-        names(&self.files).iter().map(|name| self.destination.index.instructions(name)).collect()
+        let all = &names(&self.kept) | &names(&self.missing);
+        all.iter().map(|name| self.destination.index.instructions(name)).collect()
     }
 }
 

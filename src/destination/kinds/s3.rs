@@ -32,6 +32,7 @@ impl DestinationKind for S3Kind {
             "apt",
             "dnf",
             "key",
+            "former_keys",
             "prereleases",
         ]
     }

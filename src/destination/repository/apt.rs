@@ -2,21 +2,23 @@
 //! of InRelease moves every client from the old ones to the new.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::BufRead;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::ledger::Ledger;
-use super::site::{
-    IndexFormat, Offer, OnOffer, PackageList, Site, changing, fixed, identity, unpacked,
+use super::format::{
+    IndexFormat, ListReading, ListWriting, NewLists, Offer, OnOffer, PackageList,
+    RepositoryAddress, changing, fixed, identity, key_file,
 };
+use super::spool::{Spool, unpacked};
 use crate::destination::files::transfer::PublishedFile;
-use crate::engine::archive::gzipped;
 use crate::engine::archive::read::deb_control;
 use crate::model::debian::Stanza;
 use crate::model::manifest::PackageType;
 use crate::sign::openpgp::unchecked_text;
 use crate::support::digest::Digest;
+use crate::support::http::Content;
 use crate::support::secrets::shell_word;
 use crate::support::text::join;
 
@@ -43,7 +45,7 @@ struct AptList<'a> {
     /// The text of the Release file so far.
     release: String,
     /// The paragraphs of each processor's index.
-    indexes: BTreeMap<String, Vec<String>>,
+    indexes: BTreeMap<String, Spool<OnOffer>>,
 }
 
 impl Apt {
@@ -70,40 +72,76 @@ impl Apt {
         file.starts_with("Packages").then_some(architecture)
     }
 
-    fn release(&self, site: &Site) -> Result<String> {
-        let (keys, read) = (site.key.keyring(), |name| site.folder.read(&self.path(name)));
-        if let Some(file) = read("InRelease")? {
-            return keys.open(&file).or_else(|_| {
-                site.require_trust(&self.entry_point()).and_then(|()| unchecked_text(&file))
-            });
-        }
-        let Some(file) = read("Release")? else { return Ok(String::new()) };
-        if !read("Release.gpg")?.is_some_and(|signature| keys.has_signed(&file, &signature)) {
-            site.require_trust(&self.path("Release"))?;
-        }
-        unpacked(file)
+    /// The name of a list's copy that is named after its digest.
+    fn by_hash(&self, path: &str, digest: Digest) -> String {
+        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        self.path(&format!("{folder}/by-hash/SHA256/{digest}"))
     }
 
-    fn index(&self, site: &Site, release: Stanza, architecture: &str) -> Result<Vec<String>> {
-        let folder = format!("{}/binary-{architecture}", self.component);
+    /// The first copy of a processor's index that is as the Release file says.
+    fn index(
+        &self,
+        reading: &mut ListReading,
+        release: Stanza,
+        architecture: &str,
+    ) -> Result<Option<Content>> {
+        let plain = format!("{}/binary-{architecture}/Packages", self.component);
+        let mut found = None;
         for ending in [".gz", ".xz", ".zst", ""] {
-            let path = format!("{folder}/Packages{ending}");
-            let Some((digest, ..)) = release.listed_files().find(|it| it.2 == path) else {
+            let path = format!("{plain}{ending}");
+            let Some((digest, size, _)) = release.listed_files().find(|it| it.2 == path) else {
                 continue;
             };
-            for name in [format!("{folder}/by-hash/SHA256/{digest}"), path] {
-                if let Some(bytes) =
-                    site.folder.read(&self.path(&name))?.filter(|it| Digest::of(it) == digest)
-                {
-                    return Ok(Stanza::all(&unpacked(bytes)?).map(|it| it.0.to_owned()).collect());
+            let mut names = vec![self.path(&path)];
+            if ending == ".gz" && release.get("Acquire-By-Hash") == "yes" {
+                names.insert(0, self.by_hash(&path, digest));
+            }
+            for name in &names {
+                reading.require_file(name, Some(size))?;
+            }
+            for name in [self.by_hash(&path, digest), self.path(&path)] {
+                if found.is_none() {
+                    found = reading.scratch.download(reading.folder, &name, &digest.to_string())?;
+                    if found.is_none() && names.contains(&name) {
+                        reading.note_damage(&name);
+                    }
                 }
             }
         }
-        bail!(
-            "{}/Packages is missing, or not the one that was signed; put it back",
-            self.path(&folder)
-        )
+        if found.is_none() {
+            reading.give_up(&self.path(&plain))?;
+        }
+        Ok(found)
     }
+}
+
+fn push(index: &mut Spool<OnOffer>, paragraph: &str) -> Result<()> {
+    let stanza = Stanza(paragraph);
+    let package = OnOffer {
+        identity: identity(
+            stanza.get("Package"),
+            stanza.get("Version"),
+            stanza.get("Architecture"),
+        ),
+        href: stanza.get("Filename").to_owned(),
+        sha256: stanza.get("SHA256").parse().ok(),
+    };
+    index.push(package, paragraph)
+}
+
+fn paragraphs(index: &Content) -> Result<Spool<OnOffer>> {
+    let mut all = Spool::new()?;
+    let mut paragraph = String::new();
+    for line in unpacked(index)?.lines().chain([Ok(String::new())]) {
+        let line = line?;
+        if !line.is_empty() {
+            paragraph.extend([&*line, "\n"]);
+        } else if paragraph.pop().is_some() {
+            push(&mut all, &paragraph)?;
+            paragraph.clear();
+        }
+    }
+    Ok(all)
 }
 
 impl IndexFormat for Apt {
@@ -119,142 +157,164 @@ impl IndexFormat for Apt {
         self.path("InRelease")
     }
 
-    fn read(&self, site: &Site, _: &Ledger) -> Result<Box<dyn PackageList + '_>> {
-        let release = self.release(site)?;
-        let stanza = Stanza(&release);
-        // A signed file of another suite, or a ledger, could be copied here.
-        let is_own = ["Suite", "Codename"].iter().any(|field| stanza.get(field) == self.suite);
-        ensure!(
-            release.is_empty() || is_own,
-            "{} is not the suite `{}`'s",
-            self.entry_point(),
-            self.suite
-        );
-        ensure!(
-            release.is_empty() || stanza.listed_files().next().is_some(),
-            "{} has no SHA256 digests",
-            self.entry_point()
-        );
-        let architectures =
-            BTreeSet::from_iter(stanza.listed_files().filter_map(|it| self.architecture(it.2)));
-        let index = |it: &str| Ok((it.to_owned(), self.index(site, stanza, it)?));
-        let indexes = architectures.into_iter().map(index).collect::<Result<_>>()?;
-        Ok(Box::new(AptList { apt: self, release, indexes }))
+    fn read_entry(&self, reading: &mut ListReading) -> Result<Option<String>> {
+        let folder = reading.folder;
+        let keys = &reading.keys.trusted;
+        let [signed, plain, signature] =
+            ["InRelease", "Release", "Release.gpg"].map(|name| self.path(name));
+        let release = folder.read(&plain)?;
+        let has_signature = release.as_ref().zip(folder.read(&signature)?);
+        let has_signature =
+            has_signature.is_some_and(|(release, it)| keys.has_signed(release, &it));
+        if let Some(file) = folder.read(&signed)?
+            && let Ok(text) = unchecked_text(&file)
+        {
+            if keys.open(&file).is_err() {
+                reading.require_trust(&signed)?;
+            }
+            if release.is_none_or(|it| it.trim_ascii_end() != text.trim_end().as_bytes()) {
+                reading.note_damage(&plain);
+            }
+            reading.require_file(&signature, None)?;
+            return Ok(Some(text));
+        }
+        let Some(release) = release else { return Ok(None) };
+        if !has_signature && !reading.vouched.contains(&Digest::of(&release)) {
+            reading.require_trust(&plain)?;
+        }
+        reading.note_damage(&signed);
+        Ok(Some(String::from_utf8(release)?))
     }
 
-    fn instructions(&self, site: &Site, packages: &str) -> Vec<String> {
-        let (key, Self { suite, component }) =
-            (format!("/etc/apt/keyrings/{}.asc", site.name), self);
-        let source = shell_word(&format!("deb [signed-by={key}] {} {suite} {component}", site.url));
+    fn read_lists(
+        &self,
+        reading: &mut ListReading,
+        entry: &str,
+    ) -> Result<Box<dyn PackageList + '_>> {
+        let release = Stanza(entry);
+        let name = self.entry_point();
+        if !entry.is_empty() {
+            // A signed file of another suite, or a ledger, could be copied here.
+            let is_own = ["Suite", "Codename"].iter().any(|field| release.get(field) == self.suite);
+            ensure!(is_own, "{name} is not the suite `{}`'s", self.suite);
+            let is_listing =
+                release.fields().any(|(field, _)| field.eq_ignore_ascii_case("SHA256"));
+            ensure!(is_listing, "{name} has no SHA256 digests");
+        }
+        let architectures = release.listed_files().filter_map(|it| self.architecture(it.2));
+        let mut indexes = BTreeMap::new();
+        for architecture in BTreeSet::from_iter(architectures) {
+            let index = match self.index(reading, release, architecture)? {
+                Some(index) => paragraphs(&index)?,
+                None => Spool::new()?,
+            };
+            indexes.insert(architecture.to_owned(), index);
+        }
+        Ok(Box::new(AptList { apt: self, release: entry.to_owned(), indexes }))
+    }
+
+    fn instructions(&self, address: &RepositoryAddress, packages: &str) -> Vec<String> {
+        let RepositoryAddress { name, url } = address;
+        let Self { suite, component } = self;
+        let key = format!("/etc/apt/keyrings/{name}.asc");
+        let source = shell_word(&format!("deb [signed-by={key}] {url} {suite} {component}"));
         vec![
             "sudo install -d -m 755 /etc/apt/keyrings".into(),
             format!(
                 "sudo curl -fsSL -o {key} {}",
-                shell_word(&format!("{}/{}", site.url, site.key_file()))
+                shell_word(&format!("{url}/{}", key_file(name)))
             ),
-            format!("echo {source} | sudo tee /etc/apt/sources.list.d/{}.list", site.name),
+            format!("echo {source} | sudo tee /etc/apt/sources.list.d/{name}.list"),
             format!("sudo apt-get update && sudo apt-get install {packages}"),
         ]
     }
 }
 
 impl PackageList for AptList<'_> {
-    fn listed(&self) -> Vec<OnOffer> {
-        let describe = |stanza: Stanza| OnOffer {
-            identity: identity(
-                stanza.get("Package"),
-                stanza.get("Version"),
-                stanza.get("Architecture"),
-            ),
-            href: stanza.get("Filename").to_owned(),
-            sha256: stanza.get("SHA256").parse().ok(),
-        };
-        self.indexes.values().flatten().map(|text| describe(Stanza(text))).collect()
+    fn listed(&self) -> Vec<&OnOffer> {
+        self.indexes.values().flat_map(Spool::keys).collect()
     }
 
     fn add(&mut self, Offer { href, file, .. }: &Offer, deb: &Path) -> Result<()> {
         let control = deb_control(deb)?.remove("control").context("it has no control file")?;
-        let stanza = format!(
+        let paragraph = format!(
             "{}\nFilename: {href}\nSize: {}\nSHA256: {}",
             control.trim_end(),
             file.size,
             file.sha256
         );
-        self.indexes
-            .entry(Stanza(&control).get("Architecture").to_owned())
-            .or_default()
-            .push(stanza);
-        Ok(())
+        let architecture = Stanza(&control).get("Architecture").to_owned();
+        push(self.indexes.entry(architecture).or_insert(Spool::new()?), &paragraph)
     }
 
-    fn remove(&mut self, href: &str) {
-        self.indexes
-            .values_mut()
-            .for_each(|all| all.retain(|text| Stanza(text).get("Filename") != href));
+    fn remove(&mut self, hrefs: &BTreeSet<String>) {
+        self.indexes.values_mut().for_each(|index| index.retain(|it| !hrefs.contains(&it.href)));
     }
 
-    fn files(&self, site: &Site, _: &mut Ledger, now: i64) -> Result<Vec<PublishedFile>> {
-        let (apt, old) = (self.apt, Stanza(&self.release));
-        let others =
-            old.listed_files().filter(|it| apt.architecture(it.2).is_none() && it.2 != "Release");
-        let mut listed = BTreeMap::from_iter(
-            others.map(|(digest, size, path)| (path.to_owned(), (digest, size))),
-        );
-        let (mut files, mut by_name) = (Vec::new(), Vec::new());
-        for (architecture, stanzas) in &self.indexes {
-            let folder = format!("{}/binary-{architecture}", apt.component);
-            let text = String::from_iter(stanzas.iter().map(|stanza| format!("{stanza}\n\n")));
-            let packed = gzipped(text.as_bytes())?;
-            files.push(fixed(
-                apt.path(&format!("{folder}/by-hash/SHA256/{}", Digest::of(&packed))),
-                packed.clone(),
-            ));
-            for (name, bytes) in [("Packages.gz", packed), ("Packages", text.into_bytes())] {
-                let file = changing(&apt.path(&format!("{folder}/{name}")), bytes);
-                listed.insert(format!("{folder}/{name}"), (file.content.sha256, file.content.size));
-                by_name.push(file);
+    fn files(&mut self, writing: &ListWriting) -> Result<NewLists> {
+        let ListWriting { keys, scratch, now, .. } = *writing;
+        let apt = self.apt;
+        // The digest and size of each list, by its path. The other components' stay as they are.
+        let mut listed = BTreeMap::new();
+        let mut kept = BTreeSet::new();
+        for (digest, size, path) in Stanza(&self.release).listed_files() {
+            if apt.architecture(path).is_none() && path != "Release" {
+                listed.insert(path.to_owned(), (digest, size));
+                kept.insert(apt.by_hash(path, digest));
             }
         }
+        let mut files = Vec::new();
+        let mut by_name = Vec::new();
+        for (architecture, index) in &mut self.indexes {
+            let path = format!("{}/binary-{architecture}/Packages", apt.component);
+            let plain = scratch.write(|out| index.each(|text| Ok(writeln!(out, "{text}\n")?)))?;
+            let packed = scratch.gzip(&plain)?;
+            files.push(fixed(apt.by_hash(&path, packed.sha256), packed.clone()));
+            for (path, content) in [(format!("{path}.gz"), packed), (path, plain)] {
+                listed.insert(path.clone(), (content.sha256, content.size));
+                by_name.push(PublishedFile::changing(&apt.path(&path), content));
+            }
+        }
+        let entry = self.release_text(writing, &listed)?;
+        files.push(changing(&apt.entry_point(), keys.clear_sign(&entry, now)?));
+        // The rest is for mirroring tools, and for apt before 1.2.
+        files.extend(by_name);
+        files.push(changing(&apt.path("Release.gpg"), keys.detached(&entry, now)?));
+        files.push(changing(&apt.path("Release"), entry.clone()));
+        Ok(NewLists { files, entry, kept })
+    }
+}
+
+impl AptList<'_> {
+    fn release_text(
+        &self,
+        writing: &ListWriting,
+        lists: &BTreeMap<String, (Digest, u64)>,
+    ) -> Result<String> {
+        let Apt { suite, component } = self.apt;
+        let name = &writing.address.name;
+        let old = Stanza(&self.release);
         // apt asks the user about any change of these.
         let mut fields =
             Vec::from_iter(old.fields().filter(|it| !OUTDATED.contains(&&*it.0.to_lowercase())));
         if fields.is_empty() {
-            fields = vec![
-                ("Origin", &*site.name),
-                ("Label", &site.name),
-                ("Suite", &apt.suite),
-                ("Codename", &apt.suite),
-            ];
+            fields = vec![("Origin", name), ("Label", name), ("Suite", suite), ("Codename", suite)];
         }
         let with = |field: &str, new: Vec<&String>| {
-            join(
-                BTreeSet::from_iter(
-                    old.get(field).split_whitespace().chain(new.into_iter().map(|it| &**it)),
-                ),
-                " ",
-            )
+            let words = old.get(field).split_whitespace().chain(new.into_iter().map(|it| &**it));
+            join(BTreeSet::from_iter(words), " ")
         };
-        let release = format!(
-            "{}Date: {}\nAcquire-By-Hash: yes\nArchitectures: {}\nComponents: {}\nSHA256:\n{}",
-            String::from_iter(
-                fields
-                    .iter()
-                    .map(|(name, value)| format!("{name}: {value}").trim_end().to_owned() + "\n")
-            ),
-            jiff::Timestamp::from_second(now)?.strftime("%a, %d %b %Y %H:%M:%S UTC"),
-            with("Architectures", self.indexes.keys().collect()),
-            with("Components", vec![&apt.component]),
-            String::from_iter(
-                listed.iter().map(|(path, (digest, size))| format!(" {digest} {size} {path}\n"))
-            ),
-        );
-        let entry_point = changing(&apt.entry_point(), site.key.clear_sign(&release, now)?);
-        // The rest is for mirroring tools, and for apt before 1.2.
-        by_name.push(changing(
-            &apt.path("Release.gpg"),
-            site.key.detached_text(release.as_bytes(), now)?,
-        ));
-        by_name.push(changing(&apt.path("Release"), release));
-        Ok(files.into_iter().chain([entry_point]).chain(by_name).collect())
+        let date = jiff::Timestamp::from_second(writing.now)?.strftime("%a, %d %b %Y %H:%M:%S UTC");
+        let mut lines =
+            Vec::from_iter(fields.iter().map(|(name, value)| format!("{name}: {value}")));
+        lines.extend([
+            format!("Date: {date}"),
+            "Acquire-By-Hash: yes".into(),
+            format!("Architectures: {}", with("Architectures", self.indexes.keys().collect())),
+            format!("Components: {}", with("Components", vec![component])),
+            "SHA256:".into(),
+        ]);
+        lines.extend(lists.iter().map(|(path, (digest, size))| format!(" {digest} {size} {path}")));
+        Ok(lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect())
     }
 }

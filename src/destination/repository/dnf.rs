@@ -3,20 +3,24 @@
 //! repomd.xml and its signature are two files, which no server replaces together. So each state also
 //! gets a folder of its own, and the one write of a mirror list moves every client to that.
 
+use std::collections::BTreeSet;
+use std::io::BufRead;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rpm::{Dependency, DependencyFlags, FileType, PackageMetadata};
+use rpm::PackageMetadata;
 
-use super::ledger::Ledger;
-use super::site::{
-    IndexFormat, Offer, OnOffer, PackageList, Site, changing, fixed, identity, unpacked,
+use super::format::{
+    IndexFormat, ListReading, ListWriting, NewLists, Offer, OnOffer, PackageList,
+    RepositoryAddress, changing, fixed, identity, key_file,
 };
-use super::xml::{XmlRecord, escape, records};
+use super::rpm_records::describe;
+use super::spool::{Spool, unpacked};
+use super::xml::{XmlRecord, each_record, records};
 use crate::destination::files::transfer::PublishedFile;
-use crate::engine::archive::gzipped;
 use crate::model::manifest::PackageType;
 use crate::support::digest::Digest;
+use crate::support::http::Content;
 use crate::support::secrets::shell_word;
 
 const REPOMD: &str = "repodata/repomd.xml";
@@ -29,25 +33,47 @@ const LISTS: [(&str, &str, &str); 3] = [
     ("other", "otherdata", "other"),
 ];
 const NAMESPACE: &str = "http://linux.duke.edu/metadata";
-const OF_PACKAGE: [&str; 8] = [
-    "name",
-    "arch",
-    "version@epoch",
-    "version@ver",
-    "version@rel",
-    "checksum",
-    "location@href",
-    "package@pkgid",
-];
+const OF_PACKAGE: [&str; 7] =
+    ["name", "arch", "version@epoch", "version@ver", "version@rel", "checksum", "location@href"];
+const OF_LIST: [&str; 4] = ["data@type", "checksum", "checksum@type", "location@href"];
+const LOCATION: &str = "<location href=\"";
+/// The way from a state's own folder to the packages.
+const UP: &str = "../../";
 
 pub struct Dnf;
 
-#[derive(Default)]
 struct DnfList {
-    /// In the order of `LISTS`.
-    lists: [Vec<XmlRecord>; 3],
+    /// Each package with the checksum by which the other two lists know it.
+    primary: Spool<(OnOffer, String)>,
+    /// The list of files and the one of changelogs, each record with that checksum.
+    details: [Spool<String>; 2],
     /// Other entries of repomd.xml, such as advisories and groups, with their files.
-    others: Vec<(XmlRecord, Vec<u8>)>,
+    others: Vec<(XmlRecord, Content)>,
+}
+
+/// The folder of the state that has this repomd.xml at the top.
+fn state_folder(repomd: &str) -> String {
+    format!("repodata/{:.16}/", Digest::of(repomd).to_string())
+}
+
+fn lists_in(repomd: &str) -> Result<Vec<XmlRecord>> {
+    records(repomd, "data", &OF_LIST).context("cannot read repomd.xml")
+}
+
+/// The lists in a state's own folder, none unless its repomd.xml is there and signed.
+fn copies_in(reading: &mut ListReading, folder: &str) -> Result<Vec<XmlRecord>> {
+    let name = format!("{folder}{REPOMD}");
+    let repomd = reading.folder.read(&name)?.unwrap_or_default();
+    let signature = reading.folder.read(&format!("{name}.asc"))?.unwrap_or_default();
+    if !reading.keys.trusted.has_signed(&repomd, &signature) {
+        reading.note_damage(&name);
+        return Ok(Vec::new());
+    }
+    let copies = lists_in(&String::from_utf8(repomd)?)?;
+    for copy in &copies {
+        reading.require_file(&format!("{folder}{}", copy.get("location@href")), None)?;
+    }
+    Ok(copies)
 }
 
 impl IndexFormat for Dnf {
@@ -63,63 +89,98 @@ impl IndexFormat for Dnf {
         REPOMD.into()
     }
 
-    fn read(&self, site: &Site, ledger: &Ledger) -> Result<Box<dyn PackageList + '_>> {
-        let mut list = Box::<DnfList>::default();
-        let Some(repomd) = site.folder.read(REPOMD)? else { return Ok(list) };
-        let is_signed = |signature: Vec<u8>| site.key.keyring().has_signed(&repomd, &signature);
-        if !ledger.vouched.contains(&Digest::of(&repomd))
-            && !site.folder.read(&format!("{REPOMD}.asc"))?.is_some_and(is_signed)
-        {
-            site.require_trust(REPOMD)?;
+    fn read_entry(&self, reading: &mut ListReading) -> Result<Option<String>> {
+        let repomd = reading.folder.read(REPOMD)?.and_then(|bytes| String::from_utf8(bytes).ok());
+        let Some(repomd) = repomd.filter(|text| lists_in(text).is_ok()) else { return Ok(None) };
+        let name = format!("{REPOMD}.asc");
+        let signature = reading.folder.read(&name)?.unwrap_or_default();
+        if !reading.keys.trusted.has_signed(repomd.as_bytes(), &signature) {
+            if !reading.vouched.contains(&Digest::of(&repomd)) {
+                reading.require_trust(REPOMD)?;
+            }
+            reading.note_damage(&name);
         }
-        let wanted = ["data@type", "checksum", "checksum@type", "location@href"];
-        for entry in
-            records(&unpacked(repomd)?, "data", &wanted).context("cannot read repomd.xml")?
-        {
-            let (kind, href) = (entry.get("data@type"), entry.get("location@href"));
+        Ok(Some(repomd))
+    }
+
+    fn read_lists(
+        &self,
+        reading: &mut ListReading,
+        entry: &str,
+    ) -> Result<Box<dyn PackageList + '_>> {
+        let mut list = Box::new(DnfList::new()?);
+        if entry.is_empty() {
+            return Ok(list);
+        }
+        let state = state_folder(entry);
+        let mirrors = reading.folder.read(MIRRORS)?.unwrap_or_default();
+        if !mirrors.trim_ascii_end().ends_with(state.as_bytes()) {
+            reading.note_damage(MIRRORS);
+        }
+        let copies = copies_in(reading, &state)?;
+        for record in lists_in(entry)? {
+            let kind = record.get("data@type");
+            let href = record.get("location@href");
             // These say the same as the three, and would be stale.
             if LISTS.iter().any(|list| kind.starts_with(list.0) && kind != list.0) {
                 continue;
             }
-            let bytes = site
-                .folder
-                .read(href)?
-                .with_context(|| format!("{href} is missing; put it back"))?;
             ensure!(
-                entry.get("checksum@type") == "sha256",
+                record.get("checksum@type") == "sha256",
                 "repomd.xml has no SHA-256 of {href}; write it anew with `createrepo_c --checksum sha256`"
             );
-            ensure!(
-                Digest::of(&bytes).to_string() == entry.get("checksum"),
-                "{href} is not the one that was signed; put it back"
-            );
-            match LISTS.iter().position(|list| list.0 == kind) {
-                Some(at) => {
-                    let read =
-                        unpacked(bytes).and_then(|xml| records(&xml, "package", &OF_PACKAGE));
-                    list.lists[at] = read.with_context(|| format!("cannot read {href}"))?;
+            let download = |folder: &str, record: &XmlRecord| {
+                let name = format!("{folder}{}", record.get("location@href"));
+                reading.scratch.download(reading.folder, &name, record.get("checksum"))
+            };
+            let mut content = download("", &record)?;
+            if content.is_none() {
+                if let Some(copy) = copies.iter().find(|copy| copy.get("data@type") == kind) {
+                    content = download(&state, copy)?;
                 }
-                None => list.others.push((entry, bytes)),
+                reading.note_damage(href);
+            }
+            let Some(content) = content else {
+                reading.give_up(href)?;
+                return Ok(Box::new(DnfList::new()?));
+            };
+            match LISTS.iter().position(|list| list.0 == kind) {
+                Some(at) => list
+                    .read(at, unpacked(&content)?)
+                    .with_context(|| format!("cannot read {href}"))?,
+                None => list.others.push((record, content)),
             }
         }
         Ok(list)
     }
 
-    fn settings(&self, site: &Site, offers: &[Offer]) -> Vec<PublishedFile> {
-        let is_signed = |offer: &Offer| {
-            offer.file.package.iter().all(|it| it.signed_by == Some(site.key.fingerprint()))
-        };
-        // dnf would take a `$` for the start of a variable.
-        let (name, url) = (&site.name, site.url.replace('$', "%24"));
-        let text = format!(
-            "[{name}]\nname={name}\nmirrorlist={url}/{MIRRORS}\nenabled=1\nmetadata_expire=6h\nrepo_gpgcheck=1\ngpgcheck={}\ngpgkey={url}/{}\n",
-            u8::from(offers.iter().all(is_signed)),
-            site.key_file()
-        );
-        vec![changing(&format!("{name}.repo"), text)]
+    fn client_file(&self, name: &str) -> Option<String> {
+        Some(format!("{name}.repo"))
     }
 
-    fn instructions(&self, Site { name, url, .. }: &Site, packages: &str) -> Vec<String> {
+    fn client_text(
+        &self,
+        RepositoryAddress { name, url }: &RepositoryAddress,
+        checks_packages: bool,
+    ) -> String {
+        // dnf would take a `$` for the start of a variable.
+        let url = url.replace('$', "%24");
+        format!(
+            "[{name}]\nname={name}\nmirrorlist={url}/{MIRRORS}\nenabled=1\nmetadata_expire=6h\nrepo_gpgcheck=1\ngpgcheck={}\ngpgkey={url}/{}\n",
+            u8::from(checks_packages),
+            key_file(name)
+        )
+    }
+
+    fn checks_packages(&self, client_text: &str) -> bool {
+        client_text.lines().any(|line| line == "gpgcheck=1")
+    }
+
+    fn instructions(
+        &self,
+        RepositoryAddress { name, url }: &RepositoryAddress,
+        packages: &str,
+    ) -> Vec<String> {
         let from = shell_word(&format!("{url}/{name}.repo"));
         vec![
             format!("sudo curl -fsSL -o /etc/yum.repos.d/{name}.repo {from}"),
@@ -129,174 +190,136 @@ impl IndexFormat for Dnf {
 }
 
 impl PackageList for DnfList {
-    fn listed(&self) -> Vec<OnOffer> {
-        let describe = |it: &XmlRecord| {
-            let epoch = Some(it.get("version@epoch")).filter(|it| !it.is_empty()).unwrap_or("0");
-            let version = format!("{epoch}:{}-{}", it.get("version@ver"), it.get("version@rel"));
-            let (href, sha256) =
-                (it.get("location@href").to_owned(), it.get("checksum").parse().ok());
-            OnOffer { identity: identity(it.get("name"), &version, it.get("arch")), href, sha256 }
-        };
-        self.lists[0].iter().map(describe).collect()
+    fn listed(&self) -> Vec<&OnOffer> {
+        self.primary.keys().map(|(package, _)| package).collect()
     }
 
     fn add(&mut self, offer: &Offer, file: &Path) -> Result<()> {
-        for (list, text) in
-            self.lists.iter_mut().zip(describe(offer, &PackageMetadata::open(file)?)?)
-        {
-            list.extend(records(&format!("<all>{text}</all>"), "package", &OF_PACKAGE)?);
+        for (at, text) in describe(offer, &PackageMetadata::open(file)?)?.iter().enumerate() {
+            self.read(at, format!("<all>{text}</all>").as_bytes())?;
         }
         Ok(())
     }
 
-    fn remove(&mut self, href: &str) {
-        let [primary, others @ ..] = &mut self.lists;
-        for gone in primary.extract_if(.., |it| it.get("location@href") == href) {
-            others
-                .iter_mut()
-                .for_each(|list| list.retain(|it| it.get("package@pkgid") != gone.get("checksum")));
-        }
+    fn remove(&mut self, hrefs: &BTreeSet<String>) {
+        let gone = self.primary.keys().filter(|(package, _)| hrefs.contains(&package.href));
+        let gone = BTreeSet::from_iter(gone.map(|(_, checksum)| checksum.clone()));
+        self.primary.retain(|(package, _)| !hrefs.contains(&package.href));
+        self.details.iter_mut().for_each(|list| list.retain(|checksum| !gone.contains(checksum)));
     }
 
-    fn files(&self, site: &Site, ledger: &mut Ledger, now: i64) -> Result<Vec<PublishedFile>> {
-        let (mut files, repomd) = self.state("", "", now)?;
-        ledger.vouched.push(Digest::of(&repomd));
-        let own = format!("repodata/{:.16}", Digest::of(&repomd).to_string());
-        let (copies, own_repomd) = self.state(&format!("{own}/"), "../../", now)?;
-        files.extend(copies);
-        files.extend(self.others.iter().map(|(entry, bytes)| {
-            fixed(format!("{own}/{}", entry.get("location@href")), bytes.clone())
-        }));
+    fn files(&mut self, writing: &ListWriting) -> Result<NewLists> {
+        let ListWriting { address, keys, now, .. } = *writing;
+        let primary = WrittenList::new(0, &mut self.primary, "", writing)?;
+        let moved_primary = WrittenList::new(0, &mut self.primary, UP, writing)?;
+        let filelists = WrittenList::new(1, &mut self.details[0], "", writing)?;
+        let other = WrittenList::new(2, &mut self.details[1], "", writing)?;
+        let at_top = [&primary, &filelists, &other];
+        let in_state = [&moved_primary, &filelists, &other];
+        let entry = self.repomd(at_top, now);
+        let state = state_folder(&entry);
+        let state_repomd = self.repomd(in_state, now);
+
+        let mut files = Vec::from_iter(at_top.map(|list| list.file("")));
+        files.extend(in_state.map(|list| list.file(&state)));
+        for (record, content) in &self.others {
+            let href = record.get("location@href");
+            files.push(PublishedFile::changing(href, content.clone()));
+            files.push(fixed(format!("{state}{href}"), content.clone()));
+        }
         files.extend([
             fixed(
-                format!("{own}/{REPOMD}.asc"),
-                site.key.detached_text(own_repomd.as_bytes(), now)?,
+                format!("{state}{REPOMD}.asc"),
+                Content::bytes(keys.detached(&state_repomd, now)?),
             ),
-            fixed(format!("{own}/{REPOMD}"), own_repomd),
-            changing(REPOMD, repomd.clone()),
-            changing(&format!("{REPOMD}.asc"), site.key.detached_text(repomd.as_bytes(), now)?),
-            changing(MIRRORS, format!("{}/{own}/\n", site.url)),
+            fixed(format!("{state}{REPOMD}"), Content::bytes(state_repomd)),
+            changing(REPOMD, entry.clone()),
+            changing(&format!("{REPOMD}.asc"), keys.detached(&entry, now)?),
+            changing(MIRRORS, format!("{}/{state}\n", address.url)),
         ]);
-        Ok(files)
+        Ok(NewLists { files, entry, kept: BTreeSet::new() })
     }
 }
 
 impl DnfList {
-    /// The lists below `folder`, from which `up` leads to the packages, and their repomd.xml.
-    fn state(&self, folder: &str, up: &str, now: i64) -> Result<(Vec<PublishedFile>, String)> {
-        let (mut files, mut entries) = (Vec::new(), String::new());
-        for ((kind, root, space), all) in LISTS.iter().zip(&self.lists) {
-            let moved = |it: &XmlRecord| {
-                it.text.replacen("<location href=\"", &format!("<location href=\"{up}"), 1) + "\n"
-            };
-            let xml = format!(
-                "{HEAD}<{root} xmlns=\"{NAMESPACE}/{space}\" xmlns:rpm=\"{NAMESPACE}/rpm\" packages=\"{}\">\n{}</{root}>\n",
-                all.len(),
-                String::from_iter(all.iter().map(moved))
-            );
-            let packed = gzipped(xml.as_bytes())?;
-            let (digest, size) = (Digest::of(&packed), packed.len());
-            let href = format!("repodata/{digest}-{kind}.xml.gz");
-            entries += &format!(
-                "<data type=\"{kind}\"><checksum type=\"sha256\">{digest}</checksum><open-checksum type=\"sha256\">{}</open-checksum>\
-                 <location href=\"{href}\"/><timestamp>{now}</timestamp><size>{size}</size><open-size>{}</open-size></data>\n",
-                Digest::of(&xml),
-                xml.len()
-            );
-            files.push(fixed(format!("{folder}{href}"), packed));
+    fn new() -> Result<Self> {
+        Ok(Self {
+            primary: Spool::new()?,
+            details: [Spool::new()?, Spool::new()?],
+            others: Vec::new(),
+        })
+    }
+
+    /// Adds the records of the list with this place in `LISTS`.
+    fn read(&mut self, at: usize, xml: impl BufRead) -> Result<()> {
+        if let Some(details) = at.checked_sub(1).map(|at| &mut self.details[at]) {
+            return each_record(xml, "package", &["package@pkgid"], |record| {
+                details.push(record.get("package@pkgid").to_owned(), &record.text)
+            });
         }
-        entries.extend(self.others.iter().map(|(entry, _)| format!("{}\n", entry.text)));
+        each_record(xml, "package", &OF_PACKAGE, |record| {
+            let epoch =
+                Some(record.get("version@epoch")).filter(|it| !it.is_empty()).unwrap_or("0");
+            let version =
+                format!("{epoch}:{}-{}", record.get("version@ver"), record.get("version@rel"));
+            let checksum = record.get("checksum");
+            // The list may be the copy in a state's folder.
+            let href = record.get("location@href");
+            let text = record.text.replacen(&format!("{LOCATION}{UP}"), LOCATION, 1);
+            let package = OnOffer {
+                identity: identity(record.get("name"), &version, record.get("arch")),
+                href: href.strip_prefix(UP).unwrap_or(href).to_owned(),
+                sha256: checksum.parse().ok(),
+            };
+            self.primary.push((package, checksum.to_owned()), &text)
+        })
+    }
+
+    fn repomd(&self, lists: [&WrittenList; 3], now: i64) -> String {
+        let mut entries = String::new();
+        for list @ WrittenList { kind, plain, packed } in lists {
+            entries += &format!(
+                "<data type=\"{kind}\"><checksum type=\"sha256\">{}</checksum><open-checksum type=\"sha256\">{}</open-checksum>\
+                 <location href=\"{}\"/><timestamp>{now}</timestamp><size>{}</size><open-size>{}</open-size></data>\n",
+                packed.sha256,
+                plain.sha256,
+                list.href(),
+                packed.size,
+                plain.size
+            );
+        }
+        entries.extend(self.others.iter().map(|(record, _)| format!("{}\n", record.text)));
         let root = format!("repomd xmlns=\"{NAMESPACE}/repo\" xmlns:rpm=\"{NAMESPACE}/rpm\"");
-        Ok((files, format!("{HEAD}<{root}>\n<revision>{now}</revision>\n{entries}</repomd>\n")))
+        format!("{HEAD}<{root}>\n<revision>{now}</revision>\n{entries}</repomd>\n")
     }
 }
 
-/// An rpm's element in each of `LISTS`, as createrepo_c writes them.
-fn describe(Offer { href, file, .. }: &Offer, rpm: &PackageMetadata) -> Result<[String; 3]> {
-    let text = |value: Result<&str, rpm::Error>| escape(value.unwrap_or_default()).into_owned();
-    let (name, arch, digest) = (text(rpm.get_name()), text(rpm.get_arch()), file.sha256);
-    let (epoch, time) = (rpm.get_epoch().unwrap_or(0), rpm.get_build_time()?);
-    let version = format!(
-        "<version epoch=\"{epoch}\" ver=\"{}\" rel=\"{}\"/>",
-        text(rpm.get_version()),
-        text(rpm.get_release())
-    );
-    let (mut all_files, mut usual_files) = (String::new(), String::new());
-    for entry in rpm.get_file_entries()? {
-        let (path, is_folder) = (
-            format!("{}{}", entry.dirname(), entry.basename()),
-            entry.file_type() == FileType::Dir,
-        );
-        let element = format!(
-            "<file{}>{}</file>",
-            if is_folder { " type=\"dir\"" } else { "" },
-            escape(&path)
-        );
-        usual_files
-            .extend((path.starts_with("/etc/") || path.contains("bin/")).then_some(&*element));
-        all_files += &element;
-    }
-    let mut relations = String::new();
-    for (kind, all) in [
-        ("provides", rpm.get_provides()?),
-        ("requires", rpm.get_requires()?),
-        ("conflicts", rpm.get_conflicts()?),
-        ("obsoletes", rpm.get_obsoletes()?),
-        ("recommends", rpm.get_recommends()?),
-        ("suggests", rpm.get_suggests()?),
-    ] {
-        let entries = String::from_iter(
-            all.iter().filter(|it| !it.name.starts_with("rpmlib(")).map(relation),
-        );
-        relations
-            .extend((!entries.is_empty()).then(|| format!("<rpm:{kind}>{entries}</rpm:{kind}>")));
-    }
-    let parts = rpm.get_package_segment_offsets();
-    let primary = format!(
-        "<package type=\"rpm\"><name>{name}</name><arch>{arch}</arch>{version}<checksum type=\"sha256\" pkgid=\"YES\">{digest}</checksum>\
-         <summary>{}</summary><description>{}</description><packager>{}</packager><url>{}</url><time file=\"{time}\" build=\"{time}\"/>\
-         <size package=\"{}\" installed=\"{installed}\" archive=\"{installed}\"/><location href=\"{}\"/><format><rpm:license>{}</rpm:license>\
-         <rpm:vendor>{}</rpm:vendor><rpm:group>{}</rpm:group><rpm:buildhost>{}</rpm:buildhost><rpm:sourcerpm>{}</rpm:sourcerpm>\
-         <rpm:header-range start=\"{}\" end=\"{}\"/>{relations}{usual_files}</format></package>",
-        text(rpm.get_summary()),
-        text(rpm.get_description()),
-        text(rpm.get_packager()),
-        text(rpm.get_url()),
-        file.size,
-        escape(href),
-        text(rpm.get_license()),
-        text(rpm.get_vendor()),
-        text(rpm.get_group()),
-        text(rpm.get_build_host()),
-        text(rpm.get_source_rpm()),
-        parts.header,
-        parts.payload,
-        installed = rpm.get_installed_size()?,
-    );
-    let short = |body: &str| {
-        format!(
-            "<package pkgid=\"{digest}\" name=\"{name}\" arch=\"{arch}\">{version}{body}</package>"
-        )
-    };
-    Ok([primary, short(&all_files), short("")])
+/// One of the three lists, as a file.
+struct WrittenList {
+    kind: &'static str,
+    plain: Content,
+    packed: Content,
 }
 
-fn relation(Dependency { name, flags, version }: &Dependency) -> String {
-    let signs = [
-        (DependencyFlags::LE, "LE"),
-        (DependencyFlags::GE, "GE"),
-        (DependencyFlags::LESS, "LT"),
-        (DependencyFlags::GREATER, "GT"),
-        (DependencyFlags::EQUAL, "EQ"),
-    ];
-    let mut text = format!("<rpm:entry name=\"{}\"", escape(name));
-    if let Some((_, sign)) = signs.iter().find(|(own, _)| flags.contains(*own)) {
-        let (epoch, rest) = version.split_once(':').unwrap_or(("0", version));
-        let (version, release) = rest.rsplit_once('-').map_or((rest, None), |(a, b)| (a, Some(b)));
-        text +=
-            &format!(" flags=\"{sign}\" epoch=\"{}\" ver=\"{}\"", escape(epoch), escape(version));
-        text.extend(release.map(|release| format!(" rel=\"{}\"", escape(release))));
+impl WrittenList {
+    /// `at` is its place in `LISTS`, and `up` the way from its folder to the packages.
+    fn new<K>(at: usize, records: &mut Spool<K>, up: &str, writing: &ListWriting) -> Result<Self> {
+        let (kind, root, space) = LISTS[at];
+        let count = records.keys().len();
+        let moved = format!("{LOCATION}{up}");
+        let plain = writing.scratch.write(|out| {
+            writeln!(out, "{HEAD}<{root} xmlns=\"{NAMESPACE}/{space}\" xmlns:rpm=\"{NAMESPACE}/rpm\" packages=\"{count}\">")?;
+            records.each(|text| Ok(writeln!(out, "{}", text.replacen(LOCATION, &moved, 1))?))?;
+            Ok(writeln!(out, "</{root}>")?)
+        })?;
+        Ok(Self { kind, packed: writing.scratch.gzip(&plain)?, plain })
     }
-    let is_early = flags.intersects(DependencyFlags::SCRIPT_PRE | DependencyFlags::SCRIPT_POST);
-    text + if is_early { " pre=\"1\"/>" } else { "/>" }
+
+    fn href(&self) -> String {
+        format!("repodata/{}-{}.xml.gz", self.packed.sha256, self.kind)
+    }
+
+    fn file(&self, folder: &str) -> PublishedFile {
+        fixed(format!("{folder}{}", self.href()), self.packed.clone())
+    }
 }

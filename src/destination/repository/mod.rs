@@ -4,26 +4,39 @@
 
 mod apt;
 mod dnf;
+mod format;
+mod inspection;
+mod keys;
 mod ledger;
+mod listings;
+mod rpm_records;
 mod site;
+mod spool;
 mod xml;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::files::{FileDestination, left_out};
+use super::files::{FileDestination, takes};
+use super::follow::follow;
 use super::settings::Settings;
-use super::{Action, Change, Destination, EarlierRelease, Release, Tier, Upload, Verb};
+use super::{
+    Action, Change, Destination, EarlierRelease, Event, Occasion, Release, Tier, Upload, Verb,
+};
+use crate::model::current::{Holdings, Standing};
 use crate::model::manifest::{Artifact, Manifest};
-use crate::model::template::render;
 use crate::model::version::Version;
-use crate::remote::layout::{self, StateFile};
-use crate::sign::openpgp::OpenPgpKey;
-use crate::support::ui;
+use crate::remote::{Folder, layout};
 use crate::support::yaml::boolean;
-use site::{Edit, IndexFormat, Offer, Site};
+use crate::support::{text, ui};
+use format::{IndexFormat, Offer};
+use keys::RepositoryKeys;
+use listings::Listings;
+use site::Site;
+
+const USUAL_SUITE: &str = "stable";
+const USUAL_COMPONENT: &str = "main";
 
 /// The repositories that an entry asks for. `open` gives the destination of its files.
 pub fn of_entry<'a>(
@@ -31,34 +44,83 @@ pub fn of_entry<'a>(
     trusts_unsigned: bool,
     open: impl Fn() -> Result<Box<dyn Destination + 'a>>,
 ) -> Result<Vec<Box<dyn Destination + 'a>>> {
-    let (entry, mut formats) = (settings.entry, Vec::<Box<dyn IndexFormat>>::new());
+    let entry = settings.entry;
+    let mut formats = Vec::<Box<dyn IndexFormat>>::new();
     if let Some(written) = &entry.apt {
         let switch = written.suite.as_deref().and_then(boolean);
-        let suite = written.suite.as_deref().filter(|_| switch.is_none()).unwrap_or("stable");
-        let apt =
-            written.blame(apt::Apt::new(suite, written.component.as_deref().unwrap_or("main")))?;
-        formats.extend((switch != Some(false)).then(|| Box::new(apt) as _));
+        let suite = match (&written.suite, switch) {
+            (Some(suite), None) => suite,
+            _ => USUAL_SUITE,
+        };
+        let component = written.component.as_deref().unwrap_or(USUAL_COMPONENT);
+        let apt = written.blame(apt::Apt::new(suite, component))?;
+        if switch != Some(false) {
+            formats.push(Box::new(apt));
+        }
     }
-    formats.extend(entry.dnf.iter().filter(|it| it.value).map(|_| Box::new(dnf::Dnf) as _));
-    if let (true, Some(key)) = (entry.apt.is_none() && entry.dnf.is_none(), &entry.key) {
-        return Err(key.error("this signs a repository; add `apt: true` or `dnf: true`"));
+    if entry.dnf.as_ref().is_some_and(|dnf| dnf.value) {
+        formats.push(Box::new(dnf::Dnf));
     }
-    let repository = |format: Box<dyn IndexFormat>| -> Result<Box<dyn Destination + 'a>> {
-        Ok(Box::new(PackageRepository {
-            settings: settings.clone(),
-            trusts_unsigned,
+    if entry.apt.is_none() && entry.dnf.is_none() {
+        let places = [
+            entry.key.as_ref().map(|it| &it.place),
+            entry.former_keys.as_ref().map(|it| &it.place),
+        ];
+        if let Some(place) = places.into_iter().flatten().next() {
+            return Err(place.error("this signs a repository; add `apt: true` or `dnf: true`"));
+        }
+    }
+    let mut all = Vec::<Box<dyn Destination + 'a>>::new();
+    for format in formats {
+        all.push(Box::new(PackageRepository {
             holder: open()?,
             format,
-        }))
-    };
-    formats.into_iter().map(repository).collect()
+            name: users_name(&settings.config.project, settings.channel),
+            takes_prereleases: entry
+                .prereleases
+                .as_ref()
+                .map_or(settings.channel.is_some(), |it| it.value),
+            settings: Some(settings.clone()),
+            trusts_unsigned,
+        }));
+    }
+    Ok(all)
+}
+
+/// The repositories that a folder may hold, where no entry describes it. They can only be inspected.
+pub fn usual<'a>(
+    project: &str,
+    channel: Option<&str>,
+    open: impl Fn() -> Result<Box<dyn Destination + 'a>>,
+) -> Result<Vec<Box<dyn Destination + 'a>>> {
+    let formats: [Box<dyn IndexFormat>; 2] =
+        [Box::new(apt::Apt::new(USUAL_SUITE, USUAL_COMPONENT)?), Box::new(dnf::Dnf)];
+    let mut all = Vec::<Box<dyn Destination + 'a>>::new();
+    for format in formats {
+        all.push(Box::new(PackageRepository {
+            holder: open()?,
+            format,
+            name: users_name(project, channel),
+            takes_prereleases: false,
+            settings: None,
+            trusts_unsigned: false,
+        }));
+    }
+    Ok(all)
+}
+
+fn users_name(project: &str, channel: Option<&str>) -> String {
+    text::join([project].into_iter().chain(channel), "-")
 }
 
 struct PackageRepository<'a> {
-    settings: Settings<'a>,
-    trusts_unsigned: bool,
     holder: Box<dyn Destination + 'a>,
     format: Box<dyn IndexFormat>,
+    /// What users' machines call it.
+    name: String,
+    takes_prereleases: bool,
+    settings: Option<Settings<'a>>,
+    trusts_unsigned: bool,
 }
 
 impl PackageRepository<'_> {
@@ -66,73 +128,52 @@ impl PackageRepository<'_> {
         self.holder.files().context("a repository lies in no folder")
     }
 
+    fn folder(&self) -> Result<&Folder> {
+        self.holder()?.store.shared_folder().context("a repository lies in no folder")
+    }
+
+    fn settings(&self) -> Result<&Settings<'_>> {
+        self.settings.as_ref().context("release.yaml does not describe this repository")
+    }
+
     fn site(&self) -> Result<Site<'_>> {
-        let (holder, config, entry) = (self.holder()?, self.settings.config, self.settings.entry);
-        let folder = holder.store.shared_folder().context("a repository lies in no folder")?;
-        let packages =
-            config.packages.iter().filter(|it| it.formats.contains(&self.format.package_type()));
-        let theirs = packages
-            .flat_map(|it| it.for_format(self.format.package_type()))
-            .find_map(|it| it.value.key);
-        let key = entry.key.clone().or(theirs).ok_or_else(|| {
-            entry.error("a repository is signed; add a `key`, which is the file or text of an OpenPGP secret key")
-        })?;
-        let url = holder.public.as_ref().unwrap_or(folder).url("");
-        let url = url.ok_or_else(|| {
-            entry.error("a repository in a bucket needs the `url` that users reach it at")
-        })?;
+        let url = self.holder()?.public.as_ref().and_then(|public| public.url(""));
         Ok(Site {
-            key: key
-                .blame(OpenPgpKey::load(&render(&key, &self.settings.vars)?, key.place.dir()))?,
-            url: url.trim_end_matches('/').to_owned(),
-            name: crate::support::text::join(
-                [&**config.project].into_iter().chain(self.settings.channel),
-                "-",
-            ),
-            trusts_unsigned: self.trusts_unsigned,
             format: &*self.format,
-            folder,
+            folder: self.folder()?,
+            name: &self.name,
+            url: url.map(|url| url.trim_end_matches('/').to_owned()),
+            keys: RepositoryKeys::load(self.settings()?, self.format.package_type())?,
+            trusts_unsigned: self.trusts_unsigned,
         })
     }
 
     /// The version's packages here, by the name, version and processor that each is listed under.
     /// Of several for one, the preferred target's comes first.
     fn packages<'m>(&self, manifest: &'m Manifest) -> Result<BTreeMap<String, Vec<&'m Artifact>>> {
-        let (left_out, mut all) =
-            (left_out(manifest, &self.settings.entry.only)?, BTreeMap::<_, Vec<_>>::new());
-        for (file, it) in manifest
-            .packages(self.format.package_type())
-            .filter(|it| !left_out.contains(&*it.0.name))
+        let mut all = BTreeMap::<_, Vec<_>>::new();
+        let format = self.format.package_type();
+        let takes = takes(&self.holder()?.only)?;
+        for (file, package) in
+            manifest.packages(format).filter(|(_, it)| takes(&format.group(&it.name)))
         {
-            all.entry(site::identity(&it.name, &it.version, &it.architecture))
-                .or_default()
-                .push(file);
+            let identity = format::identity(&package.name, &package.version, &package.architecture);
+            all.entry(identity).or_default().push(file);
         }
         let rank = |file: &&'m Artifact| file.target.as_ref().map(|it| it.preference());
         all.values_mut().for_each(|files| files.sort_by_key(rank));
         Ok(all)
     }
 
-    /// `source` gives the file of a package on this machine, if there is one.
-    fn offers(
-        &self,
-        manifest: &Manifest,
-        source: impl Fn(&Artifact) -> Option<PathBuf>,
-    ) -> Result<Vec<Offer>> {
-        let takes_all = self
-            .settings
-            .entry
-            .prereleases
-            .as_ref()
-            .map_or(self.settings.channel.is_some(), |it| it.value);
-        if !manifest.version.pre.is_empty() && !takes_all {
+    /// What the lists have of a version while it stands.
+    fn offers(&self, manifest: &Manifest) -> Result<Vec<Offer>> {
+        if !manifest.version.pre.is_empty() && !self.takes_prereleases {
             return Ok(Vec::new());
         }
         let offer = |(identity, files): (String, Vec<&Artifact>)| Offer {
             identity,
             href: href(files[0], &manifest.version),
             others: files.iter().map(|file| file.sha256).collect(),
-            local: source(files[0]),
             file: files[0].clone(),
         };
         Ok(self.packages(manifest)?.into_iter().map(offer).collect())
@@ -142,36 +183,16 @@ impl PackageRepository<'_> {
         Ok(self.holder()?.store.published(project, version)?.map(|it| it.manifest))
     }
 
-    /// Makes the lists agree with whether the version stands now, whoever has changed that meanwhile.
-    fn follow(&self, site: &Site, manifest: &Manifest, offers: &[Offer]) -> Result<bool> {
-        site.change(|| {
-            let mark = StateFile::Yanked.name(&manifest.project, &manifest.version);
-            Ok(match site.folder.stat(&mark)? {
-                Some(_) => Edit::Withdraw(self.hrefs(manifest)),
-                None => Edit::Offer(offers),
-            })
-        })
-    }
-
+    /// All that the lists may have of a version.
     fn hrefs(&self, manifest: &Manifest) -> Vec<String> {
-        manifest
-            .packages(self.format.package_type())
-            .map(|(file, _)| href(file, &manifest.version))
-            .collect()
+        let packages = manifest.packages(self.format.package_type());
+        packages.map(|(file, _)| href(file, &manifest.version)).collect()
     }
 }
 
 /// Some servers take a `+` for a space, so the name without one is used.
 fn href(file: &Artifact, version: &Version) -> String {
     layout::alias(&file.name, version).unwrap_or_else(|| file.name.clone())
-}
-
-fn in_folder(dist: &Path, built: &Manifest, file: &Artifact) -> Option<PathBuf> {
-    built
-        .artifacts
-        .iter()
-        .any(|it| (&it.name, it.sha256) == (&file.name, file.sha256))
-        .then(|| dist.join(&file.name))
 }
 
 impl Destination for PackageRepository<'_> {
@@ -183,106 +204,132 @@ impl Destination for PackageRepository<'_> {
         Tier::Indexes
     }
 
-    fn prepare<'a>(
-        &'a self,
-        &Release { manifest, dist, .. }: &'a Release,
-    ) -> Result<Option<Box<dyn Upload + 'a>>> {
-        let (site, format) = (self.site()?, self.format.package_type());
+    fn prepare<'a>(&'a self, release: &'a Release) -> Result<Option<Box<dyn Upload + 'a>>> {
+        let manifest = release.manifest;
+        let place = self.place();
+        let site = self.site()?;
+        let entry = self.settings()?.entry;
         ensure!(
             !self.packages(manifest)?.is_empty(),
-            self.settings.entry.error(format_args!(
-                "there is no {format} for this repository; add `packages:` and release"
+            entry.error(format_args!(
+                "there is no {} for this repository; add `packages:` and release",
+                self.format.package_type()
             ))
         );
-        let offers = self.offers(manifest, |file| in_folder(dist, manifest, file))?;
+        let offers = self.offers(manifest)?;
         if offers.is_empty() {
             ui::say(
                 "Leaving",
-                format_args!(
-                    "a prerelease out of {}; `prereleases: true` offers those",
-                    self.place()
-                ),
+                format_args!("a prerelease out of {place}; `prereleases: true` offers those"),
             );
             return Ok(None);
         }
-        let is_due =
-            site.check(&offers).with_context(|| format!("cannot publish to {}", self.place()))?;
-        Ok(Some(Box::new(RepositoryUpload { repository: self, site, manifest, offers, is_due })))
-    }
-
-    fn yank(&self, release: &EarlierRelease, undo: bool) -> Result<Option<Change<'_>>> {
-        let Some(manifest) = self.published(release.project, release.version)? else {
-            return Ok(None);
-        };
-        if self.hrefs(&manifest).is_empty() {
-            return Ok(None);
-        }
-        let (site, offers) = (self.site()?, self.offers(&manifest, |_| None)?);
-        let actions = vec![Verb::of_yank(undo).on(release.version)];
-        Ok(Some(Change::perhaps(self.place(), actions, move || {
-            self.follow(&site, &manifest, &offers)
+        let address = entry.blame(site.address(&site.ledger()?))?;
+        let built = [release.dist.to_owned()];
+        let rehearsal = Occasion { dry_run: true, ..release.occasion(&built) };
+        let mut listings = Listings::new(self, &site, &rehearsal, vec![manifest.clone()]);
+        let due = follow(&mut listings, &rehearsal)
+            .with_context(|| format!("cannot publish to {place}"))?;
+        let names = offers.iter().filter_map(|offer| Some(&offer.file.package.as_ref()?.name));
+        let names = text::join(BTreeSet::from_iter(names), " ");
+        Ok(Some(Box::new(RepositoryUpload {
+            kept: due.is_empty().then(|| self.format.entry_point()),
+            instructions: self.format.instructions(&address, &names),
+            place,
         })))
     }
 
-    fn versions(&self, release: &EarlierRelease) -> Result<std::collections::BTreeSet<Version>> {
-        self.holder.versions(release)
+    fn holdings(&self, release: &EarlierRelease) -> Result<Holdings> {
+        self.holder.holdings(release)
     }
 
-    fn delete(&self, release: &EarlierRelease) -> Result<Option<Change<'_>>> {
-        let Some(manifest) = self.published(release.project, release.version)? else {
-            return Ok(None);
-        };
-        let (site, actions) = (self.site()?, vec![Verb::Remove.on(release.version)]);
-        let remove = move || site.change(|| Ok(Edit::Remove(self.hrefs(&manifest))));
-        Ok(Some(Change::perhaps(self.place(), actions, remove)))
+    fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>> {
+        // `delete` and `inspect` see to these.
+        if matches!(occasion.event, Event::Deletion | Event::Inspection) {
+            return Ok(Vec::new());
+        }
+        let mut manifests = Vec::new();
+        for version in occasion.versions {
+            let mut manifest = self.published(occasion.project, version)?;
+            if occasion.dry_run && matches!(occasion.event, Event::Publish(_)) {
+                manifest = manifest.or(occasion.local.cloned());
+            }
+            manifests.extend(manifest.filter(|manifest| !self.hrefs(manifest).is_empty()));
+        }
+        if manifests.is_empty() {
+            return Ok(Vec::new());
+        }
+        follow(&mut Listings::new(self, &self.site()?, occasion, manifests), occasion)
     }
 
-    fn extend(&self, built: &Release, _: &[Artifact]) -> Result<Option<Change<'_>>> {
-        let Some(manifest) = self.published(&built.manifest.project, &built.manifest.version)?
-        else {
-            bail!("the version is not at {}", self.holder.place());
-        };
-        let mut offers =
-            self.offers(&manifest, |file| in_folder(built.dist, built.manifest, file))?;
-        offers.retain(|offer| offer.local.is_some());
-        if offers.is_empty() {
+    fn inspect(&self, versions: &[(&Manifest, Standing)]) -> Result<Vec<String>> {
+        inspection::problems(self, versions)
+    }
+
+    fn delete(&self, release: &EarlierRelease, old: &[Version]) -> Result<Option<Change<'_>>> {
+        let mut hrefs = BTreeSet::new();
+        let mut digests = BTreeSet::new();
+        let mut actions = Vec::new();
+        for version in old {
+            if let Some(manifest) = self.published(release.project, version)? {
+                hrefs.extend(self.hrefs(&manifest));
+                digests.extend(manifest.artifacts.iter().map(|file| file.sha256));
+                actions.push(Verb::Remove.on(version));
+            }
+        }
+        if hrefs.is_empty() {
             return Ok(None);
         }
-        let (site, actions) = (self.site()?, vec![Verb::Show.on(self.format.entry_point())]);
-        Ok(Some(Change::perhaps(self.place(), actions, move || {
-            self.follow(&site, &manifest, &offers)
+        let site = self.site()?;
+        Ok(Some(Change::new(self.place(), actions, move || {
+            let _turn = site.take_turn()?;
+            let mut state = site.read()?;
+            if !state.ledger.has_begun() && state.list.listed().is_empty() {
+                return Ok(());
+            }
+            state.list.remove(&hrefs);
+            state.ledger.withdrawn.retain(|digest| !digests.contains(digest));
+            site.write(state, Vec::new())
         })))
     }
-}
 
-struct RepositoryUpload<'a> {
-    repository: &'a PackageRepository<'a>,
-    site: Site<'a>,
-    manifest: &'a Manifest,
-    offers: Vec<Offer>,
-    is_due: bool,
-}
-
-impl Upload for RepositoryUpload<'_> {
-    fn place(&self) -> String {
-        self.repository.place()
-    }
-
-    fn actions(&self) -> Vec<Action> {
-        vec![if self.is_due { Verb::Show } else { Verb::Keep }.on(self.site.format.entry_point())]
-    }
-
-    fn show(&mut self) -> Result<()> {
-        if self.is_due {
-            self.repository.follow(&self.site, self.manifest, &self.offers)?;
+    /// A rerun of the backfill builds nothing once the files are there, and must still list them.
+    fn expect(&self, built: &Release) -> Result<()> {
+        let packages = built.manifest.packages(self.format.package_type());
+        let digests = BTreeSet::from_iter(packages.map(|(file, _)| file.sha256));
+        if digests.is_empty() {
+            return Ok(());
+        }
+        let site = self.site()?;
+        let _turn = site.take_turn()?;
+        // It fails where the lists can't be trusted, whose ledger is then not to be replaced either.
+        let mut ledger = site.read()?.ledger;
+        if !digests.is_subset(&ledger.withdrawn) {
+            ledger.withdrawn.extend(digests);
+            site.store(&mut ledger)?;
         }
         Ok(())
     }
+}
+
+/// The lists are pointers, so `follow` writes them, and this only reports.
+struct RepositoryUpload {
+    place: String,
+    /// The entry point, if it is to stay as it is.
+    kept: Option<String>,
+    instructions: Vec<String>,
+}
+
+impl Upload for RepositoryUpload {
+    fn place(&self) -> String {
+        self.place.clone()
+    }
+
+    fn actions(&self) -> Vec<Action> {
+        self.kept.iter().map(|name| Verb::Keep.on(name)).collect()
+    }
 
     fn instructions(&self) -> Vec<String> {
-        let names =
-            self.offers.iter().filter_map(|offer| Some(&*offer.file.package.as_ref()?.name));
-        let names = crate::support::text::join(std::collections::BTreeSet::from_iter(names), " ");
-        self.site.format.instructions(&self.site, &names)
+        self.instructions.clone()
     }
 }

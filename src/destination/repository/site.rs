@@ -1,230 +1,215 @@
-//! Changing one repository: in a turn, from lists that are known to be ours, in a safe order.
+//! Reading one repository, from lists that are known to be ours, and writing it in a safe order.
 
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 
+use super::format::{
+    IndexFormat, ListReading, ListWriting, NewLists, OnOffer, PackageList, RepositoryAddress,
+    changing, key_file,
+};
+use super::keys::RepositoryKeys;
 use super::ledger::{Ledger, LedgerHome};
+use super::spool::ListFolder;
 use crate::destination::files::transfer::{self, PublishedFile, There};
-use crate::engine::archive::read::decompressed;
-use crate::model::manifest::{Artifact, PackageType};
-use crate::remote::{Folder, Life, NeverChanges, Patience, Turn};
-use crate::sign::openpgp::OpenPgpKey;
+use crate::remote::{Folder, Life, Patience, Turn};
+use crate::sign::openpgp::Keyring;
 use crate::support::digest::Digest;
-use crate::support::http::Content;
-use crate::support::limit::INDEX;
-use crate::support::process::locked;
-use crate::support::ui;
 
 /// Every project and format in a folder takes this one turn.
 const TURN: &str = "repositories";
 
-/// What apt and dnf each say for themselves.
-pub trait IndexFormat: Send + Sync {
-    fn manager(&self) -> &'static str;
-    fn package_type(&self) -> PackageType;
-    /// The file whose change shows a new list to all clients at once.
-    fn entry_point(&self) -> String;
-    /// Fails if the lists that are there can't be trusted.
-    fn read(&self, site: &Site, ledger: &Ledger) -> Result<Box<dyn PackageList + '_>>;
-    /// The files that tell a client of the repository, beside its key.
-    fn settings(&self, _site: &Site, _offers: &[Offer]) -> Vec<PublishedFile> {
-        Vec::new()
-    }
-    fn instructions(&self, site: &Site, packages: &str) -> Vec<String>;
-}
-
-/// The packages of a repository, each as it was written, whoever wrote it.
-pub trait PackageList {
-    fn listed(&self) -> Vec<OnOffer>;
-    fn add(&mut self, offer: &Offer, file: &Path) -> Result<()>;
-    fn remove(&mut self, href: &str);
-    /// All its files, in the order to write them. The fixed ones are named after their content.
-    fn files(&self, site: &Site, ledger: &mut Ledger, now: i64) -> Result<Vec<PublishedFile>>;
-}
-
-pub struct OnOffer {
-    pub identity: String,
-    pub href: String,
-    pub sha256: Option<Digest>,
-}
-
-pub struct Offer {
-    pub identity: String,
-    pub href: String,
-    pub file: Artifact,
-    /// The version's files that would do in its place.
-    pub others: Vec<Digest>,
-    /// Where it is on this machine. Without that, only what a yank has withdrawn is offered.
-    pub local: Option<PathBuf>,
-}
-
-pub enum Edit<'a> {
-    Offer(&'a [Offer]),
-    /// Until they are offered again.
-    Withdraw(Vec<String>),
-    Remove(Vec<String>),
-}
-
-pub fn identity(name: &str, version: &str, architecture: &str) -> String {
-    format!("{name} {} for {architecture}", version.strip_prefix("0:").unwrap_or(version))
-}
-
+/// A repository, as one project reaches it.
 pub struct Site<'a> {
     pub format: &'a dyn IndexFormat,
     pub folder: &'a Folder,
-    /// Where users reach it, without a final `/`.
-    pub url: String,
     /// What users' machines call it.
-    pub name: String,
-    pub key: OpenPgpKey,
+    pub name: &'a str,
+    /// The `url` of release.yaml, without a final `/`.
+    pub url: Option<String>,
+    pub keys: RepositoryKeys,
     pub trusts_unsigned: bool,
 }
 
-pub fn fixed(name: String, bytes: impl Into<Vec<u8>>) -> PublishedFile {
-    PublishedFile { name, content: Content::bytes(bytes), life: Life::Fixed }
+/// A repository at one moment.
+pub struct SiteState<'a> {
+    pub ledger: Ledger,
+    pub list: Box<dyn PackageList + 'a>,
+    /// As in [`ListReading`].
+    pub damage: Vec<String>,
+    pub has_given_up: bool,
+    has_both_ledgers: bool,
+    entry: String,
+    scratch: ListFolder,
 }
 
-pub fn changing(name: &str, bytes: impl Into<Vec<u8>>) -> PublishedFile {
-    PublishedFile::changing(name, Content::bytes(bytes))
+/// The names of the two copies of a repository's ledger.
+pub fn ledger_names(format: &dyn IndexFormat) -> [String; 2] {
+    let entry_point = format.entry_point();
+    let beside = entry_point.rsplit_once('/').map_or("", |(folder, _)| folder);
+    [
+        format!("{beside}/crossdock-ledger.asc"),
+        format!("crossdock-ledger-{}.asc", beside.replace('/', "-")),
+    ]
 }
 
-pub fn unpacked(bytes: Vec<u8>) -> Result<String> {
-    Ok(String::from_utf8(INDEX.read(decompressed(std::io::Cursor::new(bytes))?)?)?)
-}
-
-impl Site<'_> {
-    pub fn key_file(&self) -> String {
-        format!("{}-key.asc", self.name)
+impl SiteState<'_> {
+    pub fn by_identity(&self) -> HashMap<&str, &OnOffer> {
+        self.list.listed().into_iter().map(|it| (&*it.identity, it)).collect()
     }
+}
 
+impl<'a> Site<'a> {
     fn ledger_home(&self) -> LedgerHome<'_> {
-        let entry_point = self.format.entry_point();
-        let beside = entry_point.rsplit_once('/').map_or("", |it| it.0);
-        LedgerHome {
+        LedgerHome { folder: self.folder, names: ledger_names(self.format), keys: &self.keys }
+    }
+
+    pub fn take_turn(&self) -> Result<Turn> {
+        Turn::take(self.folder, TURN, Patience::Wait)?.widen(self.folder, TURN)
+    }
+
+    pub fn ledger(&self) -> Result<Ledger> {
+        Ok(Ledger::load(&self.ledger_home())?.0)
+    }
+
+    pub fn store(&self, ledger: &mut Ledger) -> Result<()> {
+        ledger.store(&self.ledger_home())
+    }
+
+    /// Several projects share it, so only one that has a `url` changes it.
+    pub fn address(&self, ledger: &Ledger) -> Result<RepositoryAddress> {
+        let url = self.url.clone().or(ledger.address.clone()).or_else(|| self.folder.url(""));
+        let url = url.context("a repository in a bucket needs the `url` that users reach it at")?;
+        Ok(RepositoryAddress {
+            name: self.name.to_owned(),
+            url: url.trim_end_matches('/').to_owned(),
+        })
+    }
+
+    /// Outside a turn, another run may be halfway through a change, so a failure gets a second try.
+    pub fn read(&self) -> Result<SiteState<'a>> {
+        self.read_once().or_else(|_| self.read_once())
+    }
+
+    fn read_once(&self) -> Result<SiteState<'a>> {
+        let (ledger, lost_copies) = Ledger::load(&self.ledger_home())?;
+        let scratch = ListFolder::new()?;
+        let mut reading = ListReading {
             folder: self.folder,
-            name: format!("{beside}/crossdock-ledger.asc"),
-            key: &self.key,
-            url: &self.url,
+            keys: &self.keys,
+            trusts_unsigned: self.trusts_unsigned,
+            vouched: &ledger.vouched,
+            scratch: &scratch,
+            damage: Vec::new(),
+            has_given_up: false,
+        };
+        let entry_point = self.format.entry_point();
+        let entry = match (self.format.read_entry(&mut reading)?, &ledger.entry) {
+            (Some(entry), _) => entry,
+            (None, Some(last)) => {
+                reading.note_damage(&entry_point);
+                last.clone()
+            }
+            (None, None) => {
+                if ledger.has_shown_lists() || self.has_unreadable_files(&lost_copies)? {
+                    reading.give_up(&entry_point)?;
+                }
+                String::new()
+            }
+        };
+        let list = self.format.read_lists(&mut reading, &entry)?;
+        let ListReading { damage, has_given_up, .. } = reading;
+        let has_both_ledgers = lost_copies.is_empty();
+        Ok(SiteState { ledger, list, damage, has_given_up, has_both_ledgers, entry, scratch })
+    }
+
+    /// Whether there was a repository here, though neither its entry point nor a ledger can be read.
+    fn has_unreadable_files(&self, lost_ledgers: &[String]) -> Result<bool> {
+        let mut names = vec![self.format.entry_point()];
+        // The second copy may be cut short by the very first write.
+        if let [first, _] = lost_ledgers {
+            names.push(first.clone());
+            names.extend(self.format.client_file(self.name));
         }
-    }
-
-    /// For a list that the key has not signed.
-    pub fn require_trust(&self, name: &str) -> Result<()> {
-        ensure!(
-            self.trusts_unsigned,
-            "{name} at {} is not signed with this key, so anyone who can write there may have added \
-             packages; if another key or tool of yours wrote it, check them and publish with --trust-unsigned",
-            self.folder.place()
-        );
-        Ok(())
-    }
-
-    /// Those of `offers` that the list lacks. Fails if it has another package in one's place.
-    fn missing<'o>(list: &dyn PackageList, offers: &'o [Offer]) -> Result<Vec<&'o Offer>> {
-        let (listed, mut missing) = (list.listed(), Vec::new());
-        for offer in offers {
-            match listed.iter().find(|it| it.identity == offer.identity) {
-                None => missing.push(offer),
-                Some(there) if there.sha256.is_some_and(|it| offer.others.contains(&it)) => {}
-                Some(there) => bail!(NeverChanges(format!(
-                    "it has {} already, as {} with other bytes; release a new version",
-                    offer.identity, there.href
-                ))),
+        for name in names {
+            if self.folder.stat(&name)?.is_some() {
+                return Ok(true);
             }
         }
-        Ok(missing)
+        Ok(false)
+    }
+
+    /// Whether the lists must be written again, though they are to name the same packages.
+    pub fn is_stale(&self, state: &SiteState) -> Result<bool> {
+        let url = self.address(&state.ledger)?.url;
+        Ok(!state.damage.is_empty()
+            || !state.has_both_ledgers
+            || !state.ledger.is_settled(&self.ledger_home(), &url))
+    }
+
+    /// Whether users' machines are set up to refuse an unsigned package. None if they have no such setting yet.
+    pub fn checks_packages(&self) -> Result<Option<bool>> {
+        let Some(name) = self.format.client_file(self.name) else { return Ok(None) };
+        let text = self.folder.read(&name)?;
+        Ok(text.map(|text| self.format.checks_packages(&String::from_utf8_lossy(&text))))
     }
 
     /// Of the files that clients are set up from, those that are not as they should be.
-    fn stale_settings(&self, offers: &[Offer]) -> Result<Vec<PublishedFile>> {
-        let mut files = vec![changing(&self.key_file(), self.key.public_text()?)];
-        files.extend(self.format.settings(self, offers));
+    pub fn stale_settings(
+        &self,
+        ledger: &Ledger,
+        checks_packages: bool,
+    ) -> Result<Vec<PublishedFile>> {
+        let own = key_file(self.name);
+        let keys = self.keys.trusted.public_text()?;
+        let mut files = vec![changing(&own, keys.clone())];
+        if let Some(name) = self.format.client_file(self.name) {
+            files.push(changing(
+                &name,
+                self.format.client_text(&self.address(ledger)?, checks_packages),
+            ));
+        }
+        // The other projects' users read the same lists, and so need a new key too.
+        for name in ledger.key_files.iter().filter(|name| **name != own) {
+            let Some(theirs) = self.folder.read(name)? else { continue };
+            let known = Keyring::read(&theirs).unwrap_or_default().fingerprints();
+            if !self.keys.signers().iter().all(|signer| known.contains(signer)) {
+                files.push(changing(name, [keys.as_bytes(), &theirs].concat()));
+            }
+        }
         self.unlike(files)
     }
 
     fn unlike(&self, files: Vec<PublishedFile>) -> Result<Vec<PublishedFile>> {
-        let there =
-            |file: &PublishedFile| transfer::what_is_there(self.folder, &file.name, &file.content);
-        let kept = files.into_iter().map(|file| Ok((there(&file)? != There::Same).then_some(file)));
-        kept.filter_map(Result::transpose).collect()
+        let mut unlike = Vec::new();
+        for file in files {
+            if transfer::what_is_there(self.folder, &file.name, &file.content)? != There::Same {
+                unlike.push(file);
+            }
+        }
+        Ok(unlike)
     }
 
-    /// Whether there is anything to write. It fails where `change` would.
-    pub fn check(&self, offers: &[Offer]) -> Result<bool> {
-        self.key.detached(&[][..], 0)?;
+    /// Writes `settings`, and then the lists as `state` has them. Call it within the turn.
+    pub fn write(&self, state: SiteState, settings: Vec<PublishedFile>) -> Result<()> {
+        let SiteState { mut ledger, mut list, entry: old_entry, scratch, .. } = state;
         let home = self.ledger_home();
-        let look = || {
-            let ledger = Ledger::load(&home)?;
-            let lacks = !Self::missing(&*self.format.read(self, &ledger)?, offers)?.is_empty();
-            Ok(lacks || !ledger.is_settled(&home) || !self.stale_settings(offers)?.is_empty())
-        };
-        // Another run may have been halfway through a change.
-        look().or_else(
-            |error: anyhow::Error| if error.is::<NeverChanges>() { Err(error) } else { look() },
-        )
-    }
-
-    /// Makes the edit that `decide` asks for within the turn. False if there was nothing to do.
-    pub fn change<'e>(&self, decide: impl FnOnce() -> Result<Edit<'e>>) -> Result<bool> {
-        // A turn keeps other processes out, and this other threads.
-        static OWN: Mutex<()> = Mutex::new(());
-        let _own = locked(&OWN);
-        let _turn = Turn::take(self.folder, TURN, Patience::Wait)?.widen(self.folder, TURN)?;
-        let home = self.ledger_home();
-        let (edit, mut ledger) = (decide()?, Ledger::load(&home)?);
-        let mut list = self.format.read(self, &ledger)?;
-        let (mut is_changed, mut settings) = (false, Vec::new());
-        match &edit {
-            Edit::Offer(offers) => {
-                for offer in Self::missing(&*list, offers)? {
-                    is_changed |= self.add(&mut *list, offer, &mut ledger)?;
-                }
-                if offers.iter().any(|offer| offer.local.is_some()) {
-                    settings = self.stale_settings(offers)?;
-                }
-            }
-            Edit::Withdraw(hrefs) | Edit::Remove(hrefs) => {
-                for it in list.listed().into_iter().filter(|it| hrefs.contains(&it.href)) {
-                    list.remove(&it.href);
-                    ledger
-                        .withdrawn
-                        .extend(it.sha256.filter(|_| matches!(edit, Edit::Withdraw(_))));
-                    is_changed = true;
-                }
-            }
+        let address = self.address(&ledger)?;
+        let now = ledger.next_time(&home)?;
+        let writing = ListWriting { address: &address, keys: &self.keys, scratch: &scratch, now };
+        let NewLists { files, entry, kept: mut in_use } = list.files(&writing)?;
+        let lists = files.iter().filter(|file| file.life == Life::Fixed).map(|file| &file.name);
+        in_use.extend(lists.clone().cloned());
+        ledger.vouched.push(Digest::of(&entry));
+        ledger.key_files.insert(key_file(self.name));
+        ledger.address = self.url.clone().or(ledger.address);
+        ledger.begin(&home, lists, &old_entry, now)?;
+        for file in settings.iter().chain(&self.unlike(files)?) {
+            transfer::replace(self.folder, file)?;
         }
-        settings.iter().try_for_each(|file| transfer::replace(self.folder, file))?;
-        if !is_changed
-            && (ledger.is_settled(&home) || (list.listed().is_empty() && !ledger.is_unfinished()))
-        {
-            return Ok(!settings.is_empty());
-        }
-        let now = ledger.next_time();
-        let files = list.files(self, &mut ledger, now)?;
-        ledger.begin(&home, &files, now)?;
-        self.unlike(files)?.iter().try_for_each(|file| transfer::replace(self.folder, file))?;
-        ledger.end(&home, now).map(|()| true)
-    }
-
-    fn add(&self, list: &mut dyn PackageList, offer: &Offer, ledger: &mut Ledger) -> Result<bool> {
-        let (Offer { file, href, .. }, dir) = (offer, tempfile::tempdir()?);
-        let path = offer.local.clone().unwrap_or_else(|| dir.path().join("package"));
-        let was_withdrawn = ledger.withdrawn.remove(&file.sha256);
-        if offer.local.is_none() {
-            if !was_withdrawn {
-                ui::warn(format_args!(
-                    "no yank took {href} out of this repository; to add it, publish its dist/"
-                ));
-                return Ok(false);
-            }
-            ensure!(self.folder.save(href, file.size, &path)?, "{href} is missing");
-        }
-        ensure!(
-            Digest::of_file(&path)?.0 == file.sha256,
-            "{href} is not the file that was published"
-        );
-        list.add(offer, &path).with_context(|| format!("cannot read {href}")).map(|()| true)
+        // Only now do the lists vouch for these themselves.
+        let listed = BTreeSet::from_iter(list.listed().into_iter().filter_map(|it| it.sha256));
+        ledger.withdrawn.retain(|digest| !listed.contains(digest));
+        ledger.end(&home, entry, &in_use, &address.url)
     }
 }

@@ -1,6 +1,7 @@
 //! The lists of a dnf repository: a root, and an element for each thing, which is kept as written.
 
 use std::collections::HashMap;
+use std::io::BufRead;
 
 use anyhow::{Result, ensure};
 use quick_xml::events::Event;
@@ -19,47 +20,72 @@ impl XmlRecord {
     }
 }
 
-/// The root's children with this name. Only `wanted` values are kept, as a list may be large.
-pub fn records(xml: &str, name: &str, wanted: &[&str]) -> Result<Vec<XmlRecord>> {
-    let (mut reader, mut all) = (quick_xml::Reader::from_str(xml), Vec::new());
-    let (mut open, mut start, mut values) = (Vec::<String>::new(), 0, HashMap::new());
+/// Hands on each of the root's children with this name. Only `wanted` values are kept.
+pub fn each_record(
+    xml: impl BufRead,
+    name: &str,
+    wanted: &[&str],
+    mut take: impl FnMut(XmlRecord) -> Result<()>,
+) -> Result<()> {
+    let mut reader = quick_xml::Reader::from_reader(xml);
+    let mut buffer = Vec::new();
+    // The names of the elements that have begun and not ended, the root's first.
+    let mut open = Vec::<String>::new();
+    let mut has_root = false;
+    let mut text = quick_xml::Writer::new(Vec::new());
+    let mut values = HashMap::new();
     loop {
-        let before = reader.buffer_position() as usize;
-        let event = reader.read_event()?;
-        let mut note = |key: String, raw: &str| -> Result<()> {
-            if wanted.contains(&&*key) && !values.contains_key(&key) {
-                values.insert(key, quick_xml::escape::unescape(raw)?.into_owned());
+        buffer.clear();
+        let event = reader.read_event_into(&mut buffer)?;
+        let mut note = |key: &str, raw: &str| -> Result<()> {
+            if wanted.contains(&key) && !values.contains_key(key) {
+                values.insert(key.to_owned(), quick_xml::escape::unescape(raw)?.into_owned());
             }
             Ok(())
         };
         match &event {
             Event::Start(tag) | Event::Empty(tag) => {
-                start = if open.len() == 1 { before } else { start };
-                let own = tag.name().0.to_owned();
-                for attribute in tag.attributes() {
-                    let attribute = attribute?;
-                    note(format!("{own}@{}", attribute.key.0), &attribute.value)?;
+                let element = tag.name().0.to_owned();
+                if wanted.iter().any(|key| key.starts_with(&element)) {
+                    for attribute in tag.attributes() {
+                        let attribute = attribute?;
+                        note(&format!("{element}@{}", attribute.key.0), &attribute.value)?;
+                    }
                 }
-                open.push(own);
+                open.push(element);
+                has_root = true;
             }
-            Event::Text(text) => note(open.last().cloned().unwrap_or_default(), text.trim_ascii())?,
+            Event::Text(text) => note(open.last().map_or("", |it| it), text.trim_ascii())?,
             Event::Eof => {
-                ensure!(open.is_empty() && start + before > 0, "it is cut short");
-                return Ok(all);
+                ensure!(has_root && open.is_empty(), "it is cut short");
+                return Ok(());
             }
             _ => {}
+        }
+        if open.len() > 1 {
+            text.write_event(event.borrow())?;
         }
         if matches!(event, Event::End(_) | Event::Empty(_)) {
             let closed = open.pop();
             if open.len() == 1 {
-                let (text, values) = (
-                    xml[start..reader.buffer_position() as usize].to_owned(),
-                    std::mem::take(&mut values),
-                );
-                all.extend((closed.as_deref() == Some(name)).then_some(XmlRecord { text, values }));
+                let text = String::from_utf8(std::mem::take(text.get_mut()))?;
+                let values = std::mem::take(&mut values);
+                if closed.as_deref() == Some(name) {
+                    take(XmlRecord { text, values })?;
+                }
             }
         }
     }
+}
+
+/// The same for a small document, all at once.
+pub fn records(xml: &str, name: &str, wanted: &[&str]) -> Result<Vec<XmlRecord>> {
+    let mut all = Vec::new();
+    each_record(xml.as_bytes(), name, wanted, |record| {
+        all.push(record);
+        Ok(())
+    })?;
+    Ok(all)
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! The text of a package manager's files for one version.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::manager::{Manager, TapArchive};
@@ -8,8 +10,10 @@ use super::{homebrew, winget};
 use crate::destination::DownloadAddress;
 use crate::model::config::{Config, TapEntry};
 use crate::model::manifest::Manifest;
-use crate::model::template::Vars;
+use crate::model::template::{Vars, render};
+use crate::model::version::Version;
 use crate::remote::layout::VERSION_HOLE;
+use crate::remote::{Folder, Web};
 use crate::support::error::suggest;
 use crate::support::files::parts;
 use crate::support::http::encode;
@@ -17,106 +21,189 @@ use crate::support::limit::TEMPLATE;
 use crate::support::text;
 use crate::support::yaml::At;
 
-pub struct TapDraft {
+/// The package that an entry makes of one version, which other versions can be drafted for too.
+pub struct TapPackage<'a> {
+    pub manager: Manager,
+    pub entry: &'a At<TapEntry>,
+    config: &'a Config,
+    /// That one version's manifest, and the archive of it that the package installs.
+    pub manifest: Manifest,
+    archive: String,
+    /// What users install it by.
     pub name: String,
+}
+
+pub struct TapDraft {
     /// Each file's name and text.
-    pub files: Vec<(String, Option<String>)>,
-    /// The one folder of the repository that matters, where there is one.
-    pub only: Option<String>,
-    pub base_url: String,
-    pub downloads: Vec<TapArchive>,
-    /// The release's.
-    pub vars: Vars,
+    pub files: Vec<(String, String)>,
+    base_url: String,
+    downloads: Vec<TapArchive>,
 }
 
 /// The formula of an entry of `homebrew:`, for a release that has these archives.
 pub fn formula(entry: &At<TapEntry>, config: &Config, manifest: &Manifest) -> Result<String> {
-    let draft = TapDraft::new(Manager::Homebrew, entry, config, manifest)?;
-    Ok(draft.files.into_iter().flat_map(|file| file.1).collect())
+    let draft = TapPackage::new(Manager::Homebrew, entry, config, manifest)?.own_draft()?;
+    Ok(draft.files.into_iter().map(|(_, text)| text).collect())
 }
 
-impl TapDraft {
+fn archive_names(manifest: &Manifest) -> BTreeSet<&str> {
+    manifest.archives().map(|(_, archive)| archive.name.as_str()).collect()
+}
+
+fn program_names<'m>(manifest: &'m Manifest, name: &str) -> BTreeSet<&'m str> {
+    let archives = manifest.archives().filter(|(_, archive)| archive.name == name);
+    archives.flat_map(|(_, archive)| &archive.binaries).map(|binary| &*binary.name).collect()
+}
+
+impl<'a> TapPackage<'a> {
     pub fn new(
         manager: Manager,
-        entry: &At<TapEntry>,
-        config: &Config,
+        entry: &'a At<TapEntry>,
+        config: &'a Config,
         manifest: &Manifest,
     ) -> Result<Self> {
         let main = manifest.main_archive(config.installers.archive.as_deref()).unwrap_or_default();
-        let archive = entry.archive.as_ref().map_or(main, |name| name.as_str());
-        let names: std::collections::BTreeSet<_> =
-            manifest.archives().map(|(_, archive)| archive.name.as_str()).collect();
-        if !names.contains(archive) {
-            return Err(entry.error(format_args!(
-                "no archive is named `{archive}`; {}",
-                suggest(archive, names)
-            )));
+        let archive = entry.archive.as_ref().map_or(main, |name| name.as_str()).to_owned();
+        let manifest = manifest.clone();
+        let mut package = Self { manager, entry, config, manifest, archive, name: String::new() };
+        let texts = package.texts(&package.manifest, "")?;
+        package.name = match manager {
+            Manager::Winget => entry.blame(winget::identifier(&texts))?,
+            Manager::Cask => texts.written_name.to_lowercase().replace([' ', '_'], "-"),
+            Manager::Homebrew | Manager::Scoop => texts.written_name.to_lowercase(),
+        };
+        Ok(package)
+    }
+
+    /// What the entry's templates see of a version.
+    pub fn vars(&self, version: &Version) -> Vars {
+        let vars = self.config.vars(version).with_version(version).with_env();
+        let own = self.manifest.version.to_string();
+        let tag = self.manifest.tag.iter().map(|tag| tag.replace(&own, &version.to_string()));
+        tag.fold(vars, |vars, tag| vars.with("tag", tag))
+    }
+
+    /// False where `name` gives another series a package of its own, as in `acme@{{ major }}`.
+    pub fn is_for(&self, version: &Version) -> bool {
+        let Some(name) = &self.entry.name else { return true };
+        render(name, &self.vars(version)).ok()
+            == render(name, &self.vars(&self.manifest.version)).ok()
+    }
+
+    /// The name of its one file, or for winget the folder of its version's.
+    pub fn file_name(&self) -> String {
+        let name = &self.name;
+        match self.manager {
+            Manager::Homebrew | Manager::Cask => format!("{name}.rb"),
+            Manager::Scoop => format!("{name}.json"),
+            Manager::Winget => {
+                let written = self.entry.folder.as_ref().map(|it| text::join(parts(it), "/"));
+                format!("{}/{}", written.unwrap_or(winget::folder(name)), self.manifest.version)
+            }
         }
-        let Some(base_url) =
-            DownloadAddress::new(config, &manifest.version, manifest.tag.as_deref())?.base_url
-        else {
+    }
+
+    /// Fails where the entry asks for what the version lacks.
+    pub fn own_draft(&self) -> Result<TapDraft> {
+        let Self { entry, archive, manifest, .. } = self;
+        let names = archive_names(manifest);
+        if !names.contains(&**archive) {
+            let advice = suggest(archive, names);
+            return Err(entry.error(format_args!("no archive is named `{archive}`; {advice}")));
+        }
+        self.draft(manifest)?.ok_or_else(|| {
+            let platforms = self.manager.platforms().iter().map(|choices| choices[0]);
+            entry.error(format_args!(
+                "`{archive}` has no programs for {}; add a target, or remove this",
+                text::join(platforms, ", ")
+            ))
+        })
+    }
+
+    /// The archive of another version that is this package's, perhaps under an earlier name.
+    fn archive_in<'m>(&self, manifest: &'m Manifest) -> Option<&'m str> {
+        let theirs = archive_names(manifest);
+        if let Some(same) = theirs.get(&*self.archive) {
+            return Some(same);
+        }
+        let ours = archive_names(&self.manifest);
+        let mut gone = Vec::from_iter(theirs.into_iter().filter(|name| !ours.contains(name)));
+        if gone.len() > 1 || ours.len() > 1 {
+            let programs = program_names(&self.manifest, &self.archive);
+            gone.retain(|name| !program_names(manifest, name).is_disjoint(&programs));
+        }
+        if gone.len() == 1 { gone.pop() } else { None }
+    }
+
+    fn texts(&self, manifest: &Manifest, base_url: &str) -> Result<TapTexts> {
+        let vars = self.vars(&manifest.version);
+        TapTexts::new(self.manager, (self.config, self.entry), &vars, &self.archive, base_url)
+    }
+
+    /// None if the version has no such archive for the manager's platforms.
+    pub fn draft(&self, manifest: &Manifest) -> Result<Option<TapDraft>> {
+        let Self { manager, entry, config, .. } = *self;
+        let Some(archive) = self.archive_in(manifest) else { return Ok(None) };
+        let address = DownloadAddress::new(config, &manifest.version, manifest.tag.as_deref())?;
+        let Some(base_url) = address.base_url else {
             return Err(entry.error("a package needs the archives' public URL; set a destination's `url`, or `installers.base_url`"));
         };
         let base_url = base_url.replace(VERSION_HOLE, &encode(&manifest.version.to_string()));
         let downloads = manager.downloads(manifest, archive, &base_url)?;
         if downloads.is_empty() || downloads.iter().any(|download| download.programs.is_empty()) {
-            let platforms = text::join(manager.platforms().iter().map(|choices| choices[0]), ", ");
-            return Err(entry.error(format_args!(
-                "`{archive}` has no programs for {platforms}; add a target, or remove this"
-            )));
+            return Ok(None);
         }
-        let vars = config.vars(&manifest.version).with_version(&manifest.version).with_env();
-        let vars = manifest.tag.iter().fold(vars, |vars, tag| vars.with("tag", tag));
-        let texts = TapTexts::new(manager, (config, entry), &vars, archive, &base_url)?;
-        let (mut name, mut only) = (texts.written_name.to_lowercase(), None);
+        let texts = self.texts(manifest, &base_url)?;
+        let vars = texts
+            .vars
+            .with("name", &self.name)
+            .with_value("downloads", minijinja::value::Serde(&downloads));
         let files = match manager {
             Manager::Winget => {
-                name = entry.blame(winget::identifier(&texts))?;
-                let all = entry
-                    .folder
-                    .as_ref()
-                    .map_or(winget::folder(&name), |it| text::join(parts(it), "/"));
-                let folder = only.insert(format!("{all}/{}", manifest.version));
-                let files = entry.blame(winget::files(&name, &texts, manifest, &downloads))?;
-                files
-                    .into_iter()
-                    .map(|(file, text)| (format!("{folder}/{file}"), Some(text)))
-                    .collect()
+                entry.blame(winget::files(&self.name, &texts, manifest, &downloads))?
             }
-            _ => {
-                name = if manager == Manager::Cask { name.replace([' ', '_'], "-") } else { name };
-                let vars = texts
-                    .vars
-                    .with("name", &name)
-                    .with_value("downloads", minijinja::value::Serde(&downloads));
-                let (ending, template, vars) = match manager {
-                    Manager::Homebrew => {
-                        let tested = (!texts.has_test).then_some(archive);
-                        let vars = homebrew::vars(
-                            &vars,
-                            (&name, &texts.license),
-                            tested,
-                            config,
-                            manifest,
-                        );
-                        ("rb", include_str!("../../../templates/formula.rb"), entry.blame(vars)?)
-                    }
-                    Manager::Cask => ("rb", include_str!("../../../templates/cask.rb"), vars),
-                    _ => ("json", include_str!("../../../templates/scoop.json"), vars),
-                };
-                let text = match &entry.template {
-                    Some(own) => {
-                        let (template, vars) = (
-                            TEMPLATE.read_text(&own.place.dir().join(&own.value)),
-                            vars.published_in("a package manager's file"),
-                        );
-                        own.blame(template.and_then(|template| vars.render_file(&template)))?
-                    }
-                    None => vars.render_file(template)?,
-                };
-                vec![(format!("{name}.{ending}"), Some(text))]
+            Manager::Homebrew => {
+                let tested = (!texts.has_test).then_some(archive);
+                let vars =
+                    homebrew::vars(&vars, (&self.name, &texts.license), tested, config, manifest);
+                self.one_file(include_str!("../../../templates/formula.rb"), &entry.blame(vars)?)?
+            }
+            Manager::Cask => self.one_file(include_str!("../../../templates/cask.rb"), &vars)?,
+            Manager::Scoop => {
+                self.one_file(include_str!("../../../templates/scoop.json"), &vars)?
             }
         };
-        Ok(Self { name, files, only, base_url, downloads, vars })
+        Ok(Some(TapDraft { files, base_url, downloads }))
+    }
+
+    fn one_file(&self, usual_template: &str, vars: &Vars) -> Result<Vec<(String, String)>> {
+        let text = match &self.entry.template {
+            Some(own) => {
+                let template = TEMPLATE.read_text(&own.place.dir().join(&own.value));
+                let vars = vars.published_in("a package manager's file");
+                own.blame(template.and_then(|template| vars.render_file(&template)))?
+            }
+            None => vars.render_file(usual_template)?,
+        };
+        Ok(vec![(self.file_name(), text)])
+    }
+}
+
+impl TapDraft {
+    /// Whether a committed text has each archive that this one pins, whatever else it says.
+    pub fn has_archives_in(&self, committed: &str) -> bool {
+        let own = String::from_iter(self.files.iter().map(|(_, text)| text.to_lowercase()));
+        let committed = committed.to_lowercase();
+        let digests = self.downloads.iter().map(|download| &download.sha256);
+        digests.filter(|digest| own.contains(*digest)).all(|digest| committed.contains(digest))
+    }
+
+    /// Fails unless a user without a login finds every archive that it names.
+    pub fn check_live(&self) -> Result<()> {
+        let public = Folder::new(Web::anonymous(&self.base_url)?);
+        for TapArchive { file, url, .. } in &self.downloads {
+            anyhow::ensure!(public.stat(file)?.is_some(), "{url} is not there");
+        }
+        Ok(())
     }
 }

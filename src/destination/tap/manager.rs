@@ -47,6 +47,11 @@ impl Manager {
         }
     }
 
+    pub fn serves_any(self, targets: &[Target]) -> bool {
+        let mut served = self.platforms().iter().copied().flatten().flat_map(|name| name.parse());
+        served.any(|target: Target| targets.contains(&target))
+    }
+
     /// Those that it takes of the keys that only some do.
     pub fn keys(self) -> &'static str {
         match self {

@@ -1,29 +1,34 @@
-//! Homebrew taps, Scoop buckets and winget's repository. They follow the pointers, and are committed once the files are live.
+//! Homebrew taps, Scoop buckets and winget's repository. They hold only pointers, and are committed
+//! once the files are live.
 
+mod delivery;
 mod draft;
-mod file;
 mod folder;
 mod homebrew;
 mod manager;
+mod owner;
+mod pointer;
 mod proposal;
 mod repository;
 mod texts;
 mod winget;
-
-use std::sync::Mutex;
+mod winget_version;
 
 use anyhow::{Context, Result};
 
-use super::{Action, Change, Destination, EarlierRelease, Release, Tier, Upload, Verb};
+use super::follow::follow;
+use super::{Action, Destination, Event, Occasion, Release, Tier, Upload};
 use crate::model::config::{Config, TapEntry};
+use crate::model::current::{Holdings, PointerScope, Standing};
 use crate::model::manifest::Manifest;
-use crate::remote::layout;
-use crate::support::process::locked;
-use crate::support::ui;
+use crate::model::template::{Vars, render};
 use crate::support::yaml::At;
+use delivery::TapDelivery;
+use draft::TapPackage;
 pub use draft::formula;
-use file::TapFile;
 use manager::Manager;
+use pointer::TapPointer;
+use winget_version::WingetVersion;
 
 pub struct Tap<'a> {
     manager: Manager,
@@ -48,115 +53,101 @@ pub fn all(config: &Config, may_wait: bool) -> impl Iterator<Item = Tap<'_>> {
     })
 }
 
-impl Tap<'_> {
-    fn file(&self, manifest: &Manifest) -> Result<TapFile> {
-        TapFile::new(self.manager, (self.entry, self.repository), self.config, manifest)
-    }
-
-    fn change(&self, mut file: TapFile) -> Result<Option<Change<'_>>> {
-        let is_due = file.is_due()?;
-        let (place, actions) = (file.repository(), vec![Verb::Commit.on(file.path())]);
-        Ok(is_due.then(|| Change::perhaps(place, actions, move || self.commit(&file))))
-    }
-
-    /// False if the file was left as it is.
-    fn commit(&self, file: &TapFile) -> Result<bool> {
-        // Several entries may share a repository.
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = locked(&TURN);
-        match file.check_live() {
-            Err(error) if self.may_wait => {
-                ui::warn(format_args!("{} is not committed: {error:#}", file.path()));
-                Ok(false)
-            }
-            live => live.and_then(|()| file.commit()).with_context(|| {
-                format!("every destination is done, but {} is not committed", file.path())
-            }),
+/// A tap has no versions of its own. It goes by the destination that users download from.
+fn holdings(occasion: &Occasion) -> Result<Holdings> {
+    let mut answers = occasion.holders.iter().map(|holder| holder.store.holdings(occasion.project));
+    let first = answers.next().unwrap_or_else(|| Ok(Holdings::default()));
+    let mut holdings = first.or_else(|error| answers.find(Result::is_ok).unwrap_or(Err(error)))?;
+    occasion.foresee(&mut holdings);
+    if let Event::Publish(standing) = occasion.event {
+        for version in occasion.versions {
+            holdings.set(version, holdings.standing(version).unwrap_or(standing));
         }
+    }
+    Ok(holdings)
+}
+
+impl Tap<'_> {
+    fn url(&self) -> Result<String> {
+        render(self.repository, &Vars::default().with("project", &self.config.project).with_env())
+    }
+
+    fn package(&self, manifest: &Manifest) -> Result<TapPackage<'_>> {
+        TapPackage::new(self.manager, self.entry, self.config, manifest)
     }
 }
 
 impl Destination for Tap<'_> {
     fn place(&self) -> String {
-        self.repository.to_string()
+        repository::shown(&self.url().unwrap_or_else(|_| self.repository.to_string()))
     }
 
     fn tier(&self) -> Tier {
         Tier::Taps
     }
 
-    fn prepare<'a>(
-        &'a self,
-        Release { manifest, .. }: &'a Release,
-    ) -> Result<Option<Box<dyn Upload + 'a>>> {
-        // Package managers would hand a prerelease to everyone.
+    fn prepare<'a>(&'a self, release: &'a Release) -> Result<Option<Box<dyn Upload + 'a>>> {
+        let manifest = release.manifest;
         if !manifest.version.pre.is_empty() || manifest.snapshot {
             return Ok(None);
         }
-        let mut file = self.file(manifest)?;
-        Ok(if file.is_due()? {
-            Some(Box::new(TapUpload { tap: self, file, is_due: true }))
-        } else {
-            None
-        })
-    }
-
-    fn yank(&self, release: &EarlierRelease, undo: bool) -> Result<Option<Change<'_>>> {
-        let EarlierRelease { project, version, holders, .. } = *release;
-        // Only there does a manifest name every archive.
-        let whole = holders.iter().find(|holder| holder.only.is_empty());
-        let Some(store) = whole.map(|holder| &holder.store).filter(|_| version.pre.is_empty())
-        else {
+        // A hotfix may be of a series from before the target's `since`.
+        if !self.manager.serves_any(&manifest.targets)
+            && self.manager.serves_any(&self.config.matrix())
+        {
             return Ok(None);
-        };
-        // It lists every version, and has none to go back to.
-        if self.manager == Manager::Winget {
-            let Some(published) = store.published(project, version)? else { return Ok(None) };
-            let file = self.file(&published.manifest)?;
-            return self.change(if undo { file } else { file.removal() });
         }
-        // After a dry run the store doesn't know of this yank.
-        let bare = layout::without_build(version);
-        let standing = store.versions(project)?.into_iter().filter(|other| {
-            if layout::without_build(&other.version) == bare { undo } else { other.can_be_latest }
-        });
-        let best = standing.map(|other| other.version).max();
-        let Some(published) =
-            best.as_ref().map_or(Ok(None), |best| store.published(project, best))?
-        else {
-            if !undo && best.is_none_or(|best| best < *version) {
-                ui::warn(format_args!(
-                    "{:?} still installs {version}, since the version to go back to has no manifest \
-                     at {}; edit its file, or release a higher version",
-                    self.manager,
-                    store.place()
-                ));
+        self.package(manifest)?.own_draft()?;
+        let rehearsal = Occasion { dry_run: true, ..release.occasion(&[]) };
+        let due = self
+            .follow(&rehearsal)
+            .with_context(|| format!("cannot publish to {}", self.place()))?;
+        Ok(if due.is_empty() { None } else { Some(Box::new(TapUpload(self.place()))) })
+    }
+
+    fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>> {
+        // Package managers would hand a prerelease to everyone.
+        let mut versions = Vec::from_iter(occasion.versions.iter().filter(|it| it.pre.is_empty()));
+        if versions.is_empty() {
+            return Ok(Vec::new());
+        }
+        versions.sort_by(|a, b| b.cmp(a));
+        let holdings = holdings(occasion)?;
+        versions.retain(|version| holdings.standing(version).is_some());
+        // A backfill or an audit is about old versions too, and winget need not have those.
+        let is_survey = matches!(occasion.event, Event::Backfill | Event::Inspection);
+        if is_survey && self.manager == Manager::Winget {
+            let current = holdings.current(&PointerScope::Stable);
+            versions.retain(|it| {
+                Some(*it) == current || holdings.standing(it) == Some(Standing::Yanked)
+            });
+        }
+        let mut actions = Vec::new();
+        for version in versions {
+            let Some(manifest) = occasion.release(version).manifest()? else { continue };
+            let delivery = TapDelivery::new(self, self.package(&manifest)?)?;
+            if self.manager != Manager::Winget {
+                // The highest of the versions says what the package is called.
+                return follow(&mut TapPointer { delivery, occasion, found: None }, occasion);
             }
-            return Ok(None);
-        };
-        let mut file = self.file(&published.manifest)?;
-        file.replaces = (!undo).then(|| version.clone());
-        self.change(file)
+            actions.extend(follow(
+                &mut WingetVersion { delivery, occasion, checkout: None },
+                occasion,
+            )?);
+        }
+        Ok(actions)
     }
 }
 
-struct TapUpload<'a> {
-    tap: &'a Tap<'a>,
-    file: TapFile,
-    is_due: bool,
-}
+/// `follow` does all the writing.
+struct TapUpload(String);
 
-impl Upload for TapUpload<'_> {
+impl Upload for TapUpload {
     fn place(&self) -> String {
-        self.file.repository()
+        self.0.clone()
     }
 
     fn actions(&self) -> Vec<Action> {
-        Vec::from_iter(self.is_due.then(|| Verb::Commit.on(self.file.path())))
-    }
-
-    fn show(&mut self) -> Result<()> {
-        self.is_due = self.tap.commit(&self.file)?;
-        Ok(())
+        Vec::new()
     }
 }

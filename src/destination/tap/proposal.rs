@@ -8,14 +8,16 @@ use crate::remote::forge::{Brand, PullRequest, Repo};
 use crate::support::git::web_address;
 use crate::support::ui;
 use crate::support::variables::variable;
-use crate::support::yaml::{At, Short, boolean};
+use crate::support::yaml::{At, Place, Short, boolean};
 
 pub struct Proposal {
     /// The repository that is pushed to, and the one that is asked.
     from: Repo,
     to: Repo,
-    is_fork: bool,
+    /// The address of the one that is asked, if the other is a fork of it.
+    parent_url: Option<String>,
     draft: bool,
+    place: Place,
 }
 
 impl Proposal {
@@ -49,51 +51,70 @@ impl Proposal {
         let base = entry.base.as_deref().filter(|_| switch.is_none()).unwrap_or(&path);
         let repo = |path: &str| entry.blame(Repo::new(brand, &server, path, token.clone()));
         let (from, to) = (repo(&path)?, repo(base)?);
-        anyhow::ensure!(
-            to.has_login() || brand == Brand::GitLab,
-            entry.error("there is no token for the pull request; set the forge's usual variable, or `token_env`")
-        );
-        Ok(Some(Self { from, to, is_fork: *base != path, draft: entry.draft }))
+        let parent_url = match remote.url.rsplit_once(&path) {
+            Some((before, after)) if *base != path => Some(format!("{before}{base}{after}")),
+            _ => None,
+        };
+        Ok(Some(Self { from, to, parent_url, draft: entry.draft, place: entry.place.clone() }))
     }
 
-    /// A change to a stale fork would not merge.
-    pub fn catch_up(&self, remote: &TapRepository) -> Result<()> {
-        if self.is_fork && self.from.brand != Brand::GitLab {
-            self.from.catch_up(remote.branch.as_deref())
+    /// Fails if the token could not open a pull request.
+    pub fn check(&self) -> Result<()> {
+        if self.to.brand == Brand::GitLab {
+            return Ok(());
+        }
+        anyhow::ensure!(
+            self.to.has_login(),
+            self.place.error("there is no token for the pull request; set the forge's usual variable, or `token_env`")
+        );
+        self.to.check_proposer()
+    }
+
+    /// The branch that users get. A fork may be behind that, and a change to it would then not merge.
+    pub fn checkout(&self, remote: &TapRepository, dry_run: bool) -> Result<TapCheckout> {
+        let Some(url) = self.parent_url.clone() else { return remote.checkout() };
+        if !dry_run {
+            if self.from.brand != Brand::GitLab {
+                self.from.catch_up(remote.branch.as_deref())?;
+            }
+            return remote.checkout();
+        }
+        // The login may be for the fork alone.
+        TapRepository { url, ..remote.clone() }.checkout().or_else(|_| remote.checkout())
+    }
+
+    /// Whether a branch that exists has an open pull request. GitLab gets no token to be asked with.
+    pub fn is_open(&self, head: &str) -> Result<bool> {
+        if self.to.brand == Brand::GitLab {
+            Ok(true)
         } else {
-            Ok(())
+            self.to.has_open_request(&self.from, head)
         }
     }
 
     /// False if the branch and its pull request were there already.
     pub fn open(
         &self,
+        remote: &TapRepository,
         checkout: &TapCheckout,
-        base: Option<&str>,
         head: &str,
         title: &str,
     ) -> Result<bool> {
+        let base = remote.branch.as_deref();
         if self.to.brand == Brand::GitLab {
             // It takes these with the push, and aims a fork's at the parent.
-            let options = [
-                Some("create".into()),
-                Some(format!("title={title}")),
-                base.map(|it| format!("target={it}")),
-                self.draft.then(|| "draft".into()),
-            ];
-            return checkout.push_branch(
-                head,
-                options.into_iter().flatten().map(|it| format!("merge_request.{it}")),
-            );
+            let mut options = vec!["create".to_owned(), format!("title={title}")];
+            options.extend(base.map(|base| format!("target={base}")));
+            if self.draft {
+                options.push("draft".into());
+            }
+            let options = Vec::from_iter(options.iter().map(|it| format!("merge_request.{it}")));
+            return remote.push_branch(checkout, head, &options);
         }
-        let is_pushed = checkout.push_branch(head, [])?;
-        let page = self.to.propose(&PullRequest {
-            from: &self.from,
-            head,
-            base,
-            title,
-            draft: self.draft,
-        });
+        self.check()?;
+        let is_pushed = remote.push_branch(checkout, head, &[])?;
+        let request = PullRequest { from: &self.from, head, base, title, draft: self.draft };
+        let page = self.to.propose(&request);
         let page = page.with_context(|| format!("{head} is pushed, but has no pull request"))?;
         page.iter().for_each(|page| ui::say("Opened", page));
         Ok(is_pushed || page.is_some())

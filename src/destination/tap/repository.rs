@@ -10,6 +10,16 @@ use crate::support::git::{git, git_online};
 use crate::support::limit::DOCUMENT;
 use crate::support::{files, http};
 
+/// The machine's own settings would run its hooks, and change line ends or whole files.
+const FIXED_SETTINGS: [&str; 3] = [
+    "--config=core.hooksPath=.git/none",
+    "--config=core.autocrlf=false",
+    "--config=core.attributesFile=",
+];
+/// How many of a file's commits are searched for a version to go back to.
+const MOST_COMMITS: &str = "--max-count=100";
+
+#[derive(Clone)]
 pub struct TapRepository {
     pub url: String,
     pub branch: Option<String>,
@@ -20,33 +30,35 @@ pub struct TapRepository {
 }
 
 /// A shallow clone in a temporary folder.
-pub struct TapCheckout<'a> {
-    remote: &'a TapRepository,
+pub struct TapCheckout {
+    remote: TapRepository,
     dir: TempDir,
 }
 
 /// Without the login that the URL may hold.
+pub fn shown(url: &str) -> String {
+    if http::is_url(url) { http::shown(url) } else { url.to_owned() }
+}
+
 impl fmt::Display for TapRepository {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&if http::is_url(&self.url) {
-            http::shown(&self.url)
-        } else {
-            self.url.clone()
-        })
+        f.write_str(&shown(&self.url))
     }
 }
 
 impl TapRepository {
-    pub fn checkout(&self) -> Result<TapCheckout<'_>> {
+    pub fn checkout(&self) -> Result<TapCheckout> {
         let dir = tempfile::Builder::new().prefix("crossdock-package-").tempdir()?;
         let to = dir.path().to_string_lossy();
-        let branch = self.branch.iter().flat_map(|branch| ["--branch", branch]);
-        let args: Vec<&str> = ["clone", "--quiet", "--depth=1"]
-            .into_iter()
-            .chain(branch)
-            .chain(self.only.iter().flat_map(|_| ["--filter=tree:0", "--no-checkout"]))
-            .chain(["--", &self.url, &to])
-            .collect();
+        let mut args = vec!["clone", "--quiet", "--depth=1", "--origin=origin", "--template="];
+        args.extend(FIXED_SETTINGS);
+        if let Some(branch) = &self.branch {
+            args.extend(["--branch", branch]);
+        }
+        if self.only.is_some() {
+            args.extend(["--filter=tree:0", "--no-checkout"]);
+        }
+        args.extend(["--", &self.url, &to]);
         self.ask(&self.from, &args)?;
         if let Some(folder) = &self.only {
             self.ask(
@@ -58,19 +70,97 @@ impl TapRepository {
                 self.ask(dir.path(), &["checkout", "--quiet"])?;
             }
         }
-        Ok(TapCheckout { remote: self, dir })
+        Ok(TapCheckout { remote: self.clone(), dir })
     }
 
-    fn ask(&self, dir: &Path, args: &[&str]) -> Result<()> {
+    fn ask(&self, dir: &Path, args: &[&str]) -> Result<String> {
         let said =
             |error: anyhow::Error| format!("{error:#}").replace(&self.url, &self.to_string());
         git_online(dir, args).map_err(|error| anyhow!("git failed for {self}: {}", said(error)))
     }
+
+    /// The names of its branches that start with `prefix`.
+    pub fn branches(&self, prefix: &str) -> Result<Vec<String>> {
+        let pattern = format!("refs/heads/{prefix}*");
+        let listed = self.ask(&self.from, &["ls-remote", "--", &self.url, &pattern])?;
+        let names = listed.lines().filter_map(|line| line.split_once("\trefs/heads/"));
+        Ok(names.map(|(_, name)| name.to_owned()).collect())
+    }
+
+    /// The name that git knows this repository by in a checkout, which may be of its parent.
+    fn name_in(&self, checkout: &TapCheckout) -> &str {
+        if checkout.remote.url == self.url { "origin" } else { &self.url }
+    }
+
+    pub fn push(&self, checkout: &TapCheckout) -> Result<()> {
+        self.ask(checkout.top(), &["push", "--quiet", self.name_in(checkout), "HEAD"]).map(drop)
+    }
+
+    /// Fails if the login may not push.
+    pub fn check_push(&self, checkout: &TapCheckout, own_branch: Option<&str>) -> Result<()> {
+        let to = own_branch.map_or("+HEAD".to_owned(), |name| format!("+HEAD:refs/heads/{name}"));
+        self.ask(checkout.top(), &["push", "--quiet", "--dry-run", self.name_in(checkout), &to])
+            .map(drop)
+    }
+
+    /// Whether a branch has the files of the checkout's last commit already.
+    pub fn has_change(&self, checkout: &TapCheckout, branch: &str) -> Result<bool> {
+        let dir = checkout.top();
+        let changed = git(
+            dir,
+            &["diff-tree", "--root", "-r", "-z", "--no-commit-id", "--name-only", "HEAD"],
+        )?;
+        let mut compare = vec!["diff", "--quiet", "FETCH_HEAD", "HEAD", "--"];
+        compare.extend(changed.split_terminator('\0'));
+        let branch = format!("refs/heads/{branch}");
+        let fetch = ["fetch", "--quiet", "--depth=1", self.name_in(checkout), &branch];
+        Ok(git_online(dir, &fetch).is_ok() && git_online(dir, &compare).is_ok())
+    }
+
+    /// Pushes to a branch of crossdock's own. False if that has this change already.
+    pub fn push_branch(
+        &self,
+        checkout: &TapCheckout,
+        branch: &str,
+        options: &[String],
+    ) -> Result<bool> {
+        if self.has_change(checkout, branch)? {
+            return Ok(false);
+        }
+        let to = format!("+HEAD:refs/heads/{branch}");
+        let mut args = vec!["push", "--quiet"];
+        args.extend(options.iter().flat_map(|option| ["--push-option", option]));
+        args.extend([self.name_in(checkout), &to]);
+        self.ask(checkout.top(), &args).map(|_| true)
+    }
+
+    pub fn delete_branch(&self, checkout: &TapCheckout, branch: &str) -> Result<()> {
+        let none = format!(":refs/heads/{branch}");
+        self.ask(checkout.top(), &["push", "--quiet", self.name_in(checkout), &none]).map(drop)
+    }
 }
 
-impl TapCheckout<'_> {
+impl TapCheckout {
     pub fn top(&self) -> &Path {
         self.dir.path()
+    }
+
+    /// The committed files in a folder.
+    pub fn files_in(&self, folder: &str) -> Result<Vec<String>> {
+        let listed = git(self.top(), &["ls-files", "-z", "--", &format!(":(literal){folder}/")])?;
+        Ok(listed.split_terminator('\0').map(String::from).collect())
+    }
+
+    /// The texts that a file has had, newest first.
+    pub fn earlier_texts(&self, path: &str) -> Result<Vec<String>> {
+        let dir = self.top();
+        if git(dir, &["rev-parse", "--is-shallow-repository"])?.trim() == "true" {
+            self.remote.ask(dir, &["fetch", "--quiet", "--unshallow"])?;
+        }
+        let commits = git(dir, &["rev-list", MOST_COMMITS, "HEAD", "--", path])?;
+        // A commit that removed it has none.
+        let text = |commit: &str| git(dir, &["cat-file", "blob", &format!("{commit}:{path}")]).ok();
+        Ok(commits.lines().filter_map(text).collect())
     }
 
     pub fn read(&self, path: &str) -> Result<Option<String>> {
@@ -81,7 +171,8 @@ impl TapCheckout<'_> {
             "{path} in {} is behind a link; name its real `folder`",
             self.remote
         );
-        file.exists().then(|| DOCUMENT.read_text(&file)).transpose()
+        let text = file.exists().then(|| DOCUMENT.read_text(&file)).transpose()?;
+        Ok(text.map(|text| text.replace("\r\n", "\n")))
     }
 
     /// A file without a text is removed.
@@ -106,41 +197,5 @@ impl TapCheckout<'_> {
         let author = author.into_iter().flat_map(|it| ["--author", it]);
         git(&Vec::from_iter(["commit", "--quiet", "--message", message].into_iter().chain(author)))
             .map(drop)
-    }
-
-    pub fn push(&self) -> Result<()> {
-        self.remote.ask(self.dir.path(), &["push", "--quiet", "origin", "HEAD"])
-    }
-
-    /// Pushes to a branch of crossdock's own. False if that has this change already.
-    pub fn push_branch(
-        &self,
-        name: &str,
-        options: impl IntoIterator<Item = String>,
-    ) -> Result<bool> {
-        let (dir, branch) = (self.dir.path(), format!("refs/heads/{name}"));
-        let changed = git(
-            dir,
-            &["diff-tree", "--root", "-r", "-z", "--no-commit-id", "--name-only", "HEAD"],
-        )?;
-        let compare = ["diff", "--quiet", "FETCH_HEAD", "HEAD", "--"]
-            .into_iter()
-            .chain(changed.split_terminator('\0'));
-        if git_online(dir, &["fetch", "--quiet", "--depth=1", "origin", &branch])
-            .and_then(|()| git_online(dir, &Vec::from_iter(compare)))
-            .is_ok()
-        {
-            return Ok(false);
-        }
-        let options = options.into_iter().map(|it| format!("--push-option={it}"));
-        let args = Vec::from_iter(options.chain(["origin".into(), format!("+HEAD:{branch}")]));
-        self.remote
-            .ask(
-                dir,
-                &Vec::from_iter(
-                    ["push", "--quiet"].into_iter().chain(args.iter().map(String::as_str)),
-                ),
-            )
-            .map(|()| true)
     }
 }

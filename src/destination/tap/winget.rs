@@ -32,6 +32,11 @@ pub fn folder(identifier: &str) -> String {
     format!("manifests/{:.1}/{}", identifier.to_lowercase(), identifier.replace('.', "/"))
 }
 
+/// Those of its version, its installers and its language.
+pub fn file_names(identifier: &str) -> [String; 3] {
+    ["", ".installer", ".locale.en-US"].map(|ending| format!("{identifier}{ending}.yaml"))
+}
+
 /// Nothing for an empty value. What could pass for a number, a date or a switch is quoted.
 fn line(key: &str, value: &str) -> String {
     let plain =
@@ -110,21 +115,20 @@ pub fn files(
         list("Tags:", tags.iter().map(|tag| line("-", tag)).collect()),
         line("InstallationNotes:", &format!("{:.10000}", texts.caveats)),
     ];
-    let file = |(ending, kind, body): (&str, &str, String)| {
+    let text = |(kind, body): (&str, String)| {
         let head = format!(
-            "# Written by crossdock.\n# yaml-language-server: $schema=https://aka.ms/winget-manifest.{kind}.{SCHEMA}.schema.json\n\n"
+            "# Written by crossdock at each release of {}.\n\
+             # yaml-language-server: $schema=https://aka.ms/winget-manifest.{kind}.{SCHEMA}.schema.json\n\n",
+            manifest.project
         );
         let about = line("PackageIdentifier:", identifier)
             + &line("PackageVersion:", &manifest.version.to_string());
-        (
-            format!("{identifier}{ending}.yaml"),
-            format!("{head}{about}{body}ManifestType: {kind}\nManifestVersion: {SCHEMA}\n"),
-        )
+        format!("{head}{about}{body}ManifestType: {kind}\nManifestVersion: {SCHEMA}\n")
     };
     let all = [
-        ("", "version", line("DefaultLocale:", "en-US")),
-        (".installer", "installer", installer),
-        (".locale.en-US", "defaultLocale", locale.concat()),
+        ("version", line("DefaultLocale:", "en-US")),
+        ("installer", installer),
+        ("defaultLocale", locale.concat()),
     ];
-    Ok(all.map(file).into())
+    Ok(file_names(identifier).into_iter().zip(all.map(text)).collect())
 }

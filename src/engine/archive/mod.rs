@@ -18,7 +18,6 @@ pub use zip::{dos_time, write_plain_zip};
 use crate::engine::cache::{Blob, Cache, Key};
 use crate::engine::run::Budget;
 use crate::model::manifest::Format;
-use crate::support::digest::Digest;
 
 /// A file to put in an archive; without `blob`, a folder.
 #[derive(Clone)]
@@ -88,8 +87,7 @@ impl Packer<'_> {
 
     /// A member of these bytes.
     pub fn member(&self, path: &str, mode: u32, bytes: &[u8]) -> Result<Member> {
-        let write = |path: &_| Blob::write(path, |out| Ok(out.write_all(bytes)?));
-        let blob = self.cache.by_digest(Digest::of(bytes), write)?;
+        let blob = self.cache.of_bytes(bytes)?;
         Ok(Member { path: path.to_owned(), mode, owner: (0, 0), blob: Some(blob) })
     }
 

@@ -18,6 +18,8 @@ use crate::support::process::locked;
 /// An empty final block, which a stored deflate stream lacks so that more can follow it.
 pub const DEFLATE_END: [u8; 2] = [0x03, 0x00];
 pub(super) const PACKED: &str = ".deflate";
+/// Starts the name of a file that no later run needs.
+pub(super) const PASSING: &str = "passing-";
 
 impl Cache {
     pub(super) fn in_store(&self, name: impl ToString) -> PathBuf {
@@ -122,6 +124,12 @@ impl Cache {
     ) -> Result<Blob> {
         let (make, key) = (|path: &Path| Ok((fetch(path)?, ())), Key::new(self.places.clone()));
         Ok(self.stored_under(&format!("blob-{digest}"), &key, make)?.0)
+    }
+
+    /// A file of these bytes, which lasts until the run ends.
+    pub fn of_bytes(&self, bytes: &[u8]) -> Result<Blob> {
+        let write = |path: &Path| Ok((Blob::write(path, |out| Ok(out.write_all(bytes)?))?, ()));
+        Ok(self.stored(&format!("{PASSING}{}", Digest::of(bytes)), write)?.0)
     }
 
     fn stored_under<T: Serialize + DeserializeOwned>(

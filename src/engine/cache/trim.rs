@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::Cache;
-use super::store::PACKED;
+use super::store::{PACKED, PASSING};
 use crate::support::digest::Digest;
 use crate::support::process::locked;
 
@@ -64,7 +64,7 @@ impl Cache {
             let is_wanted = match content.parse::<Digest>() {
                 Ok(_) if !needed.contains(content) => false,
                 Ok(digest) => content != name || self.packed_form(digest).is_none(),
-                Err(_) => last_used().is_ok(),
+                Err(_) => !name.starts_with(PASSING) && last_used().is_ok(),
             };
             if !is_wanted {
                 remove(&name)?;

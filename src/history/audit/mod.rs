@@ -5,6 +5,7 @@ mod check;
 #[cfg(test)]
 mod fuzz;
 mod listed;
+mod losses;
 pub mod names;
 mod published;
 mod range;
@@ -23,14 +24,15 @@ pub use check::Depth;
 pub use listed::{ListedVersion, versions as listed_versions};
 pub use published::PublishedVersion;
 pub use range::Versions;
-pub use report::{AuditReport, DownloadState};
+pub use report::{AuditReport, DownloadState, Table};
 pub use source::AuditedStore;
 pub use subject::AuditedProject;
 
+use crate::model::current::Standing;
 use crate::model::target::Target;
 use crate::model::version::Version;
 use crate::support::text;
-use report::{Cell, Finding, Table, VersionRow};
+use report::{Cell, Finding, VersionRow};
 
 pub struct AuditQuery<'a> {
     /// None for those of release.yaml, or without one, all that any version has.
@@ -108,13 +110,21 @@ pub fn project(
             targets: targets.par_iter().map(cell).collect(),
         }
     };
-    let versions = readings.par_iter().map(row).collect();
+    let mut versions: Vec<VersionRow> = readings.par_iter().map(row).collect();
+    let manifests = readings.into_iter().zip(&versions).filter_map(|((_, published), row)| {
+        Some((published.ok()?.manifest?, Standing::of(row.yanked)))
+    });
+    let manifests = Vec::from_iter(manifests);
+    if let Some(retired) = &subject.retired {
+        losses::note(source.store, &manifests, retired, &mut versions);
+    }
     Ok(Table {
         project: subject.project.clone(),
         place: source.store.place(),
         archives,
         targets,
         versions,
+        manifests,
     })
 }
 

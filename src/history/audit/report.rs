@@ -7,6 +7,9 @@ use anyhow::Result;
 use minijinja::{AutoEscape, Environment};
 use serde::Serialize;
 
+use crate::destination::DestinationProblem;
+use crate::model::current::Standing;
+use crate::model::manifest::Manifest;
 use crate::model::target::Target;
 use crate::model::version::Version;
 use crate::support::http::{Cause, Fault};
@@ -60,6 +63,8 @@ impl fmt::Display for DownloadState {
 pub struct AuditReport {
     pub ok: bool,
     pub projects: Vec<Table>,
+    /// What is wrong with pointers, lists of packages, indexes, registries and taps.
+    pub problems: Vec<DestinationProblem>,
 }
 
 /// One project at one place.
@@ -72,6 +77,8 @@ pub struct Table {
     pub targets: Vec<Target>,
     /// Highest first.
     pub versions: Vec<VersionRow>,
+    #[serde(skip)]
+    pub manifests: Vec<(Manifest, Standing)>,
 }
 
 #[derive(Serialize)]
@@ -111,11 +118,10 @@ impl VersionRow {
 }
 
 impl AuditReport {
-    pub fn new(projects: Vec<Table>) -> Self {
-        Self {
-            ok: projects.iter().flat_map(|table| &table.versions).all(VersionRow::is_fine),
-            projects,
-        }
+    pub fn new(projects: Vec<Table>, problems: Vec<DestinationProblem>) -> Self {
+        let are_rows_fine =
+            projects.iter().flat_map(|table| &table.versions).all(VersionRow::is_fine);
+        Self { ok: are_rows_fine && problems.is_empty(), projects, problems }
     }
 
     /// How many versions fail, of how many.
@@ -139,7 +145,11 @@ impl AuditReport {
 
 impl fmt::Display for AuditReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&text::join(&self.projects, "\n"))
+        f.write_str(&text::join(&self.projects, "\n"))?;
+        if !self.problems.is_empty() {
+            writeln!(f)?;
+        }
+        self.problems.iter().try_for_each(|it| writeln!(f, "{}: {}", it.place, it.problem))
     }
 }
 

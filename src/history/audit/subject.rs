@@ -49,6 +49,8 @@ pub struct AuditedProject {
     checksums: Vec<String>,
     /// The repository's tags, with their versions.
     pub tags: Vec<(Version, String)>,
+    /// What a version may lack that the one before had. None without a release.yaml.
+    pub retired: Option<Vec<String>>,
 }
 
 impl AuditedProject {
@@ -59,6 +61,7 @@ impl AuditedProject {
     /// `file` is the absolute path of the release.yaml that `config` was read from.
     pub fn of(config: &Config, file: &Path) -> Result<Self> {
         let mut subject = Self::named(&config.project);
+        subject.retired = Some(config.retired());
         let since = config.targets.iter().map(|entry| entry.since.clone());
         subject.matrix = config.matrix().into_iter().zip(since).collect();
         if let Some(top) = git::top(file) {

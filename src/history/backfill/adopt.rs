@@ -98,10 +98,6 @@ fn one(
         }
     };
     outcome.targets = manifest.targets;
-    outcome.destinations.push(DestinationReport {
-        destination: store.place(),
-        actions,
-        instructions: Vec::new(),
-    });
+    outcome.destinations.push(DestinationReport::new(store.place(), actions));
     Ok(true)
 }

@@ -59,8 +59,16 @@ impl Gaps<'_> {
     }
 }
 
-/// The work, highest version first, and the versions that get none though they may need some.
-pub fn find<'a>(backfill: &'a Backfill) -> Result<(Vec<Gaps<'a>>, Vec<VersionOutcome>)> {
+pub struct Survey<'a> {
+    /// Highest version first.
+    pub works: Vec<Gaps<'a>>,
+    /// The versions that get no work, though they may need some.
+    pub outcomes: Vec<VersionOutcome>,
+    /// Every version that was asked for and could be read.
+    pub found: Vec<Version>,
+}
+
+pub fn find<'a>(backfill: &'a Backfill) -> Result<Survey<'a>> {
     let file_destinations =
         Vec::from_iter(backfill.destinations.iter().filter_map(|it| it.destination.files()));
     let (mut outcomes, mut found) = (Vec::new(), Vec::new());
@@ -154,6 +162,7 @@ pub fn find<'a>(backfill: &'a Backfill) -> Result<(Vec<Gaps<'a>>, Vec<VersionOut
     let places: Vec<String> = places.map(|store| store.place()).collect();
     audit::check_found(&found, backfill.versions, &backfill.subject.project, &places)?;
 
+    let found = works.keys().cloned().collect();
     let mut due = Vec::new();
     for (version, mut work) in works.into_iter().rev() {
         if !file_destinations.is_empty() && work.stops.is_empty() {
@@ -187,7 +196,7 @@ pub fn find<'a>(backfill: &'a Backfill) -> Result<(Vec<Gaps<'a>>, Vec<VersionOut
         }
         due.extend((work.needs_build() || !work.stops.is_empty()).then_some(work));
     }
-    Ok((due, outcomes))
+    Ok(Survey { works: due, outcomes, found })
 }
 
 /// The archives that were never published, and those that were and are gone.

@@ -5,12 +5,13 @@ mod build;
 mod checkout;
 mod gaps;
 mod ground;
+mod pointers;
 mod recipe;
 mod report;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub use report::BackfillReport;
 
@@ -23,7 +24,7 @@ use crate::release::Options;
 use crate::sign::Signer;
 use crate::support::{files, process};
 use build::{TagBuild, TagBuilder};
-use gaps::{DestinationGaps, Gaps};
+use gaps::{DestinationGaps, Gaps, Survey};
 use report::{BackfillState, VersionOutcome};
 
 pub struct Backfill<'a> {
@@ -51,13 +52,14 @@ pub struct Backfill<'a> {
 }
 
 pub fn run(backfill: &Backfill) -> Result<BackfillReport> {
-    let (works, mut versions) = backfill.transfers.install(|| {
+    let Survey { works, outcomes: mut versions, found } = backfill.transfers.install(|| {
         let stores = backfill.destinations.iter().filter_map(|it| it.destination.files());
         let mut written = stores.filter(|_| backfill.publish && !backfill.publishing.dry_run);
         written.try_for_each(|it| ground::settle(it, backfill.subject, backfill.versions))?;
         gaps::find(backfill)
     })?;
     let mut builder = TagBuilder::new(backfill)?;
+    let mut built = Vec::new();
     for mut work in works {
         process::check_interrupted()?;
         let targets =
@@ -67,12 +69,15 @@ pub fn run(backfill: &Backfill) -> Result<BackfillReport> {
             BackfillState::Planned,
             targets.cloned().collect(),
         );
-        if let Err(error) = fill(backfill, &mut builder, &mut work, &mut outcome) {
+        if let Err(error) = fill(backfill, &mut builder, &mut work, &mut outcome, &mut built) {
             outcome.fail(error);
         }
         versions.push(outcome);
     }
     versions.sort_by(|a, b| b.version.cmp(&a.version));
+    if backfill.publish && !backfill.publishing.dry_run {
+        backfill.transfers.install(|| pointers::follow(backfill, &found, &built, &mut versions));
+    }
     Ok(BackfillReport {
         project: backfill.subject.project.clone(),
         dry_run: backfill.publishing.dry_run,
@@ -80,11 +85,13 @@ pub fn run(backfill: &Backfill) -> Result<BackfillReport> {
     })
 }
 
+/// Adds the folder of what it builds to `folders`.
 fn fill(
     backfill: &Backfill,
     builder: &mut TagBuilder,
     work: &mut Gaps,
     outcome: &mut VersionOutcome,
+    folders: &mut Vec<PathBuf>,
 ) -> Result<()> {
     let version = work.published.listed.version.clone();
     // A frozen release is better heard of before a build than after it.
@@ -120,7 +127,13 @@ fn fill(
     }
     for chosen in backfill.destinations {
         after::command(backfill.publishing, chosen, &version)?;
+        if let Some(built) = &built {
+            let release =
+                backfill.publishing.release(&built.dir, &built.manifest, backfill.signers);
+            chosen.destination.expect(&release).with_context(|| chosen.destination.place())?;
+        }
     }
+    folders.extend(built.iter().map(|built| built.dir.clone()));
     let at = backfill.destinations.iter().map(|it| (&*it.destination, TurnFor::Adding));
     let is_due = |(destination, _): &(&dyn Destination, _)| {
         let is_stop = |it: &_| work.stops.iter().any(|stop| std::ptr::eq(it, stop.destination));
@@ -183,9 +196,5 @@ fn deliver(
         let release = backfill.publishing.release(&built.dir, &built.manifest, backfill.signers);
         chosen.destination.extend(&release, &files)?.into_iter().try_for_each(&mut make)?;
     }
-    Ok(place.map(|destination| DestinationReport {
-        destination,
-        actions,
-        instructions: Vec::new(),
-    }))
+    Ok(place.map(|place| DestinationReport::new(place, actions)))
 }

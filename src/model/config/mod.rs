@@ -39,7 +39,7 @@ pub use images::{BIN_DIR, ImageEntry, MediaTypes};
 pub use install::InstallersEntry;
 pub use load::find;
 pub use packages::{PackageEntry, ScriptMoment};
-pub use publish::PublishEntry;
+pub use publish::{NpmAccess, PublishEntry};
 pub use schema::schema;
 pub use smoke::{BinaryCheck, Script, SmokeEntry};
 pub use supply::{ExistingNotes, NotesEntry, SignEntry, SignTool};
@@ -155,6 +155,9 @@ pub struct Config {
     // Not in the configuration's digest: a new destination changes no byte of a release.
     #[serde(default, skip_serializing)]
     pub publish: Vec<At<PublishEntry>>,
+    /// The targets and names that the last version had, and that this one may lack.
+    #[serde(default, skip_serializing)]
+    pub retired: Vec<At<String>>,
     /// What `publish` signs, and how.
     #[serde(default, skip_serializing)]
     pub sign: Vec<At<Short<SignEntry>>>,
@@ -193,6 +196,10 @@ impl Config {
     /// The targets, in the order written.
     pub fn matrix(&self) -> Vec<Target> {
         self.targets.iter().map(|entry| entry.target.target.clone()).collect()
+    }
+
+    pub fn retired(&self) -> Vec<String> {
+        self.retired.iter().map(|line| line.trim().to_owned()).collect()
     }
 }
 

@@ -64,11 +64,25 @@ pub struct PublishEntry {
     pub dnf: Option<At<bool>>,
     /// The OpenPGP secret key that signs those: its file or its text. Default: the packages' `key`.
     pub key: Option<At<String>>,
+    /// The keys that signed those before `key` did: public keys, or secret ones, which sign too.
+    pub former_keys: Option<At<Vec<At<String>>>>,
+    /// Who may install an npm package with a scope. Default: it stays as it is, and a new one is restricted.
+    pub access: Option<At<NpmAccess>>,
     /// Whether a package index gets prereleases. Default: apt and dnf only in a channel, and pypi
     /// and npm only outside one.
     pub prereleases: Option<At<bool>>,
     /// A command to run once the version is live or yanked, such as a CDN's purge.
     pub after: Option<At<Argv>>,
+}
+
+/// Who may install an npm package.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum NpmAccess {
+    /// Everyone.
+    Public,
+    /// Those whom its owner lets.
+    Restricted,
 }
 
 /// Where in an apt repository the packages are listed.
@@ -98,7 +112,7 @@ impl PublishEntry {
         macro_rules! places {
             ($($key:ident)*) => { [$(self.$key.as_ref().map(|at| (stringify!($key), &at.place))),*] };
         }
-        places!(endpoint region profile token_env url headers cache_control rename tag_prefix title draft apt dnf key prereleases)
+        places!(endpoint region profile token_env url headers cache_control rename tag_prefix title draft apt dnf key former_keys access prereleases)
             .into_iter()
             .flatten()
     }

@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Algorithm, Binary, Format, Unknown};
 use crate::model::target::Target;
+use crate::model::version::{self, Version};
 use crate::support::digest::Digest;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -166,6 +168,31 @@ pub struct ImageTag {
     pub target: Option<Target>,
     #[serde(flatten)]
     pub unknown: Unknown,
+}
+
+impl ImageTag {
+    /// Fails if a registry's reader would take it for another version's tag, or for one of crossdock's
+    /// that follows other versions.
+    pub fn check(&self, version: &Version, variant: Option<&str>) -> Result<()> {
+        let name = &self.name;
+        let bare = variant.and_then(|it| name.strip_suffix(it)?.strip_suffix('-')).unwrap_or(name);
+        let numbers: Option<Vec<u64>> = bare.split('.').map(|part| part.parse().ok()).collect();
+        let is_taken = match (version::parse(&bare.replace('_', "+")), numbers.as_deref()) {
+            (Ok(other), _) => {
+                self.follows.is_some() || version::base(&other) != version::base(version)
+            }
+            (_, Some([major, minor])) if *major <= version.major => {
+                [*major, *minor] != [version.major, version.minor]
+            }
+            (_, Some([major])) => *major < version.major,
+            _ => bare.starts_with("yanked-"),
+        };
+        ensure!(
+            !is_taken,
+            "the tag `{name}` could pass for another version's; put a word before it, as in `build-{name}`"
+        );
+        Ok(())
+    }
 }
 
 impl Image {

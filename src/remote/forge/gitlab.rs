@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::assets::{Asset, Assets, Attached};
 use super::repo::file_route;
-use super::{Announcement, Forge, ForgeRelease, Repo, highest};
+use super::{Announcement, Forge, ForgeRelease, Repo, still_latest};
 use crate::model::version::Version;
 use crate::remote::layout::{self, StateFile};
 use crate::remote::{FileInfo, Folder, MOST_RACES};
@@ -184,12 +184,18 @@ impl Forge for GitLab {
         files.iter().try_for_each(|file| package.add_link(tag, file))
     }
 
-    fn point(&self) -> Result<bool> {
+    fn latest(&self) -> Result<Option<Version>> {
+        let newest = self.0.get::<Vec<GitLabReleaseJson>>("/releases?per_page=1")?;
+        Ok(newest.into_iter().flatten().find_map(|json| self.0.version(&json.tag_name)))
+    }
+
+    fn make_latest(&self, version: &Version) -> Result<bool> {
         for round in 0..MOST_RACES {
             let releases = self.releases()?;
-            let Some((best, Some(time))) = highest(&releases).map(|best| (best, best.released_at))
+            let Some((best, Some(time))) =
+                still_latest(&releases, version).map(|best| (best, best.released_at))
             else {
-                return Ok(false);
+                return Ok(round > 0);
             };
             let newer =
                 releases.iter().filter(|r| r.tag != best.tag && r.released_at >= Some(time));

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 use super::assets::Attached;
 use super::hub_assets::{AssetJson, HubAssets};
-use super::{Announcement, Brand, Forge, ForgeRelease, Repo, highest};
+use super::{Announcement, Brand, Forge, ForgeRelease, Repo, YANKED, still_latest};
+use crate::model::version::Version;
 use crate::remote::{Folder, MOST_RACES, lease};
 use crate::support::http::{encode_path, retry};
 use crate::support::process::locked;
@@ -245,6 +246,9 @@ impl Forge for Hub {
         } else {
             json!({"draft": false, "prerelease": unstable || !latest})
         };
+        if announcement.title.ends_with(YANKED) {
+            change["name"] = release.title_when(true).into();
+        }
         // Someone else's draft may name a branch, which has moved on.
         if let Some(commit) = announcement.commit.as_deref().filter(|_| !release.ours) {
             change["target_commitish"] = commit.into();
@@ -276,21 +280,24 @@ impl Forge for Hub {
         }
     }
 
-    fn point(&self) -> Result<bool> {
+    fn latest(&self) -> Result<Option<Version>> {
+        let latest = self.repo.get::<ReleaseJson>("/releases/latest")?;
+        Ok(latest.and_then(|json| self.repo.version(&json.tag_name)))
+    }
+
+    fn make_latest(&self, version: &Version) -> Result<bool> {
         // Each change is followed by another look, since a rival may have published meanwhile.
         for round in 0..MOST_RACES {
             let latest = self.repo.get::<ReleaseJson>("/releases/latest")?;
             let latest_id = latest.as_ref().map(|latest| latest.id);
             let releases = self.releases()?;
-            let Some(best) = highest(&releases).filter(|best| Some(best.id) != latest_id) else {
+            let best = still_latest(&releases, version);
+            let Some(best) = best.filter(|best| Some(best.id) != latest_id) else {
                 return Ok(round > 0);
             };
             if self.is_github() {
                 self.edit(best, json!({"prerelease": false, "make_latest": "true"}))?;
-                let now = self.releases()?;
-                if highest(&now).is_some_and(|now| now.id == best.id) {
-                    return Ok(true);
-                }
+                return Ok(true);
             } else if best.prerelease {
                 self.edit(best, json!({"prerelease": false}))?;
             } else if let Some(lower) = latest.and_then(|json| self.release(json)) {

@@ -15,6 +15,7 @@ pub use repo::Repo;
 
 use super::Folder;
 use super::layout::StateFile;
+use crate::model::current::{Holdings, PointerScope, Standing};
 use crate::model::version::Version;
 use crate::support::variables::variable;
 
@@ -109,10 +110,11 @@ impl ForgeRelease {
         self.title.ends_with(YANKED)
     }
 
-    /// One that another tool marked as a prerelease can't.
-    pub fn can_be_latest(&self) -> bool {
-        let stable = self.version.pre.is_empty() && (self.ours || !self.prerelease);
-        stable && !self.draft && !self.yanked()
+    /// Whether pointers may choose it, unless it is yanked. Another tool's may be marked as a
+    /// prerelease though its version is none.
+    fn is_candidate(&self) -> bool {
+        let is_demoted = self.prerelease && self.version.pre.is_empty() && !self.ours;
+        !self.draft && (!is_demoted || self.yanked())
     }
 
     fn title_when(&self, yanked: bool) -> String {
@@ -126,9 +128,15 @@ impl ForgeRelease {
     }
 }
 
-/// The release that `latest` should be.
-pub fn highest(releases: &[ForgeRelease]) -> Option<&ForgeRelease> {
-    releases.iter().filter(|release| release.can_be_latest()).max_by_key(|r| &r.version)
+pub fn holdings(releases: &[ForgeRelease]) -> Holdings {
+    let candidates = releases.iter().filter(|release| release.is_candidate());
+    candidates.map(|release| (release.version.clone(), Standing::of(release.yanked()))).collect()
+}
+
+/// The release that `latest` should be, provided that it is still of `version`.
+fn still_latest<'r>(releases: &'r [ForgeRelease], version: &Version) -> Option<&'r ForgeRelease> {
+    let is_current = holdings(releases).current(&PointerScope::Stable) == Some(version);
+    releases.iter().find(|release| is_current && !release.draft && release.version == *version)
 }
 
 /// What a new release says.
@@ -140,6 +148,13 @@ pub struct Announcement {
     pub title: String,
     pub body: String,
     pub prerelease: bool,
+}
+
+impl Announcement {
+    pub fn mark_as_yanked(&mut self) {
+        self.title += YANKED;
+        self.prerelease = true;
+    }
 }
 
 /// Every operation retries, and is safe to repeat.
@@ -184,8 +199,10 @@ pub trait Forge: Send + Sync {
     fn hold(&self, _draft: &ForgeRelease, _announcement: &Announcement) -> Result<()> {
         Ok(())
     }
-    /// Makes the highest stable release the forge's latest. False if it was.
-    fn point(&self) -> Result<bool>;
+    /// The version of the repository's latest release, unless that is another project's.
+    fn latest(&self) -> Result<Option<Version>>;
+    /// Makes that the version's, for as long as it is the current one. False if nothing changed.
+    fn make_latest(&self, version: &Version) -> Result<bool>;
     fn set_yanked(&self, release: &ForgeRelease, yanked: bool, in_channel: bool) -> Result<()>;
     /// Whether a release that the list still calls a draft is none by now.
     fn was_just_shown(&self, _release: &ForgeRelease) -> Result<bool> {

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::Repo;
-use crate::support::http::retry;
+use super::{Brand, Repo};
+use crate::support::http::{encode, retry};
 use crate::support::ui;
 
 pub struct PullRequest<'a> {
@@ -18,10 +18,13 @@ pub struct PullRequest<'a> {
 }
 
 impl Repo {
+    fn about(&self) -> Result<Value> {
+        self.get("")?
+            .with_context(|| format!("there is no {}, or the token can't see it", self.place()))
+    }
+
     fn branch_or_default(&self, branch: Option<&str>) -> Result<String> {
-        let repo: Value = self
-            .get("")?
-            .with_context(|| format!("there is no {}, or the token can't see it", self.place()))?;
+        let repo = self.about()?;
         Ok(branch.or(repo["default_branch"].as_str()).unwrap_or("main").to_owned())
     }
 
@@ -35,19 +38,42 @@ impl Repo {
         Ok(())
     }
 
+    /// Fails if the login could not open a pull request here, as far as that can be told.
+    pub fn check_proposer(&self) -> Result<()> {
+        let repo = self.about()?;
+        let is_fine_grained = self.login.iter().any(|(_, value)| value.contains("github_pat_"));
+        ensure!(
+            !is_fine_grained || repo["permissions"]["push"] != false,
+            "a fine-grained token can't open a pull request in {}, which is not its owner's; use a \
+             classic token with the scope public_repo",
+            self.place()
+        );
+        Ok(())
+    }
+
+    /// Whether the branch `head` of `from` has an open pull request here.
+    pub fn has_open_request(&self, from: &Repo, head: &str) -> Result<bool> {
+        let mut route = "/pulls?state=open".to_owned();
+        // Gitea has no such filter.
+        if self.brand == Brand::GitHub {
+            let owner = from.path.split('/').next().unwrap_or_default();
+            route += &format!("&head={}", encode(&format!("{owner}:{head}")));
+        }
+        let is_it = |request: &Value| {
+            let repo = request["head"]["repo"]["full_name"].as_str().unwrap_or_default();
+            request["head"]["ref"] == head && repo.eq_ignore_ascii_case(&from.path)
+        };
+        Ok(self.all::<Value>(&route)?.iter().any(is_it))
+    }
+
     /// Gives its page; none if one is open already.
     pub fn propose(
         &self,
         &PullRequest { from, head, base, title, draft }: &PullRequest,
     ) -> Result<Option<String>> {
-        ensure!(
-            self.has_login(),
-            "no token for {}; set the usual variable, or `token_env`",
-            self.place()
-        );
         let owner = from.path.split('/').next().filter(|_| from.path != self.path);
         let head = crate::support::text::join(owner.into_iter().chain([head]), ":");
-        let is_gitea = self.brand == super::Brand::Gitea;
+        let is_gitea = self.brand == Brand::Gitea;
         let new = json!({
             "head": head,
             "base": self.branch_or_default(base)?,

@@ -237,13 +237,15 @@ impl Push {
         Ok(())
     }
 
-    /// Moves the channel's tag, or else `1.4`, `1` and `latest`. Returns those that moved.
-    pub fn point(&self, dry_run: bool) -> Result<Vec<String>> {
-        let (variant, own) = (self.image.variant.as_deref(), &self.image.tags);
-        let tags = Tags { variant, own, ..Tags::new(&self.repository, self.channel.as_deref()) };
-        match dry_run {
-            true => tags.would_move(&self.version, self.index.digest),
-            false => tags.follow(&self.version),
-        }
+    /// Call before `show`, so that no other run takes the version for one that stands.
+    pub fn set_yanked(&self, is_yanked: bool) -> Result<()> {
+        let variant = self.image.variant.as_deref();
+        let tags = Tags { variant, ..Tags::new(&self.repository, self.channel.as_deref()) };
+        tags.set_yanked(&self.version, &self.index.selector(), is_yanked)
+    }
+
+    /// Whether the repository has the version's own tag.
+    pub fn is_shown(&self) -> Result<bool> {
+        Ok(self.repository.resolve(&self.names[0])?.is_some())
     }
 }

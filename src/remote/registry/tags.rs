@@ -4,17 +4,15 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::{Document, OciPlatform, Repository};
+use crate::model::current::{Holdings, PointerScope, Standing};
 use crate::model::manifest::ImageTag;
 use crate::model::target::{TABLE, Target};
 use crate::model::version::{self, Version};
-use crate::remote::MOST_RACES;
 use crate::remote::layout::without_build;
-use crate::support::digest::Digest;
 use crate::support::text::join;
-use crate::support::ui;
 
 /// Ends the copy of an index that a tag is moved to, so that deleting it deletes nothing else.
 const PADDING: &[u8] = b"\n\t \n";
@@ -28,9 +26,6 @@ pub struct Tags<'a> {
     /// The user's own, for the version that is asked about. A channel has none.
     pub own: &'a [ImageTag],
 }
-
-/// A pointer, the tag that it should follow if any is left, and the one platform that it names.
-type PointerTag = (String, Option<String>, Option<Target>);
 
 impl<'a> Tags<'a> {
     pub fn new(repository: &'a Repository, channel: Option<&'a str>) -> Self {
@@ -89,62 +84,50 @@ impl<'a> Tags<'a> {
         tags.iter().find(|tag| self.version_of(tag).is_some_and(is_it))
     }
 
-    /// The tags that may follow a version of the plain image, narrowest first.
-    fn pointers(&self, version: &Version) -> Vec<String> {
-        let Version { major, minor, .. } = version;
-        match self.channel {
-            Some(channel) => vec![channel.to_owned()],
+    /// The tags that may follow a version, narrowest first, each with the versions that it chooses from.
+    pub fn pointers(&self, version: &Version) -> Vec<(String, PointerScope)> {
+        let &Version { major, minor, .. } = version;
+        let ranges = match self.channel {
+            Some(channel) => vec![(channel.to_owned(), PointerScope::Channel)],
             None if !version.pre.is_empty() => Vec::new(),
-            None => vec![format!("{major}.{minor}"), major.to_string(), "latest".to_owned()],
-        }
+            None => vec![
+                (format!("{major}.{minor}"), PointerScope::Minor(major, minor)),
+                (major.to_string(), PointerScope::Major(major)),
+                ("latest".to_owned(), PointerScope::Stable),
+            ],
+        };
+        let name = |range: String| match self.variant {
+            Some(variant) if range == "latest" => variant.to_owned(),
+            variant => join([&*range].into_iter().chain(variant), "-"),
+        };
+        ranges.into_iter().map(|(range, scope)| (name(range), scope)).collect()
     }
 
-    /// The versions that a pointer may follow, highest first, each with its tag.
-    pub fn standing(&self, tags: &BTreeSet<String>) -> Result<Vec<(Version, String)>> {
-        let mut standing = Vec::new();
-        for (version, tag) in tags.iter().filter_map(|tag| Some((self.version_of(tag)?, tag))) {
+    /// All tags. Those of `fresh` are asked for by name, since a listing may lag behind the tags.
+    pub fn list(&self, fresh: &[Version]) -> Result<BTreeSet<String>> {
+        let mut tags = self.repository.tags()?;
+        for tag in fresh.iter().flat_map(|version| [self.name(version), self.yank_mark(version)]) {
+            if !tags.contains(&tag) && self.repository.resolve(&tag)?.is_some() {
+                tags.insert(tag);
+            }
+        }
+        Ok(tags)
+    }
+
+    pub fn holdings(&self, tags: &BTreeSet<String>) -> Result<Holdings> {
+        let mut holdings = Holdings::default();
+        for version in tags.iter().filter_map(|tag| self.version_of(tag)) {
             let mark = self.yank_mark(&version);
             let mark = if tags.contains(&mark) { self.repository.document(&mark)? } else { None };
             // A padded mark was taken back, in a registry that deletes nothing.
-            let yanked = mark.is_some_and(|mark| !mark.bytes.ends_with(PADDING));
-            if !yanked && !self.pointers(&version).is_empty() {
-                standing.push((version, tag.clone()));
-            }
+            let is_yanked = mark.is_some_and(|mark| !mark.bytes.ends_with(PADDING));
+            holdings.set(&version, Standing::of(is_yanked));
         }
-        if self.channel.is_some() {
-            return Ok(version::newest_first(standing, |(version, _)| version));
-        }
-        standing.sort_by(|(a, _), (b, _)| b.cmp_precedence(a));
-        Ok(standing)
-    }
-
-    /// What each pointer of `version`'s ranges should follow.
-    pub fn leaders(&self, tags: &BTreeSet<String>, version: &Version) -> Result<Vec<PointerTag>> {
-        let standing = self.standing(tags)?;
-        let mut all = Vec::<PointerTag>::new();
-        for range in self.pointers(version) {
-            let leader = standing.iter().find(|(other, _)| self.pointers(other).contains(&range));
-            let leader = leader.map(|(_, tag)| tag.clone());
-            let own = self.own(true).filter(|tag| tag.follows.as_ref() == Some(&range));
-            let pointer = match self.variant {
-                Some(variant) if range == "latest" => variant.to_owned(),
-                variant => join([&*range].into_iter().chain(variant), "-"),
-            };
-            all.push((pointer, leader.clone(), None));
-            all.extend(own.map(|tag| (tag.name.clone(), leader.clone(), tag.target.clone())));
-        }
-        // As a commit's id does, which a prerelease and its release may share.
-        let of_build =
-            self.own(true).filter(|tag| tag.follows == Some(version::image_tag(version)));
-        let leader = self.find(tags, version).cloned();
-        all.extend(of_build.map(|tag| (tag.name.clone(), leader.clone(), tag.target.clone())));
-        let mut seen = BTreeSet::new();
-        all.retain(|(pointer, ..)| seen.insert(pointer.clone()));
-        Ok(all)
+        Ok(holdings)
     }
 
     /// The image under a tag, or one platform of it if it has that.
-    fn followed(&self, leader: &str, target: &Option<Target>) -> Result<Option<Document>> {
+    pub fn followed(&self, leader: &str, target: &Option<Target>) -> Result<Option<Document>> {
         let index = self.existing(leader)?;
         let Some(target) = target else { return Ok(Some(index)) };
         let variant = target.arm_version().map(|version| format!("v{version}"));
@@ -162,7 +145,7 @@ impl<'a> Tags<'a> {
     }
 
     /// Points `tag` at `document` unless it does already. True if it moved.
-    fn set(&self, tag: &str, document: &Document) -> Result<bool> {
+    pub fn set(&self, tag: &str, document: &Document) -> Result<bool> {
         let moves = self.repository.resolve(tag)? != Some(document.digest);
         if moves {
             self.repository.put_document(Some(tag), document)?;
@@ -172,75 +155,20 @@ impl<'a> Tags<'a> {
 
     /// Removes one tag. Most registries delete only by digest, with all its tags, so the tag
     /// first moves to a copy of its own. False if it has to stay on that copy.
-    fn remove(&self, tag: &str) -> Result<bool> {
+    pub fn remove(&self, tag: &str) -> Result<bool> {
         let Some(document) = self.repository.document(tag)? else { return Ok(true) };
         let copy = Document::parse([document.bytes.trim_ascii_end(), PADDING].concat())?;
         self.set(tag, &copy)?;
         self.repository.delete_document(&copy)
     }
 
-    /// The pointers that would move once `version` is pushed as `digest`.
-    pub fn would_move(&self, version: &Version, digest: Digest) -> Result<Vec<String>> {
-        let (mut tags, mut moving) = (self.repository.tags()?, Vec::new());
-        tags.insert(self.name(version));
-        for (pointer, leader, target) in self.leaders(&tags, version)? {
-            let Some(leader) = leader else { continue };
-            let wanted = match self.repository.resolve(&leader)? {
-                Some(_) if target.is_some() => self.followed(&leader, &target)?.map(|it| it.digest),
-                wanted => wanted,
-            };
-            let wanted = wanted.unwrap_or(digest);
-            if self.repository.resolve(&pointer)? != Some(wanted) {
-                moving.push(pointer);
-            }
-        }
-        Ok(moving)
-    }
-
-    /// Makes each pointer of `version`'s ranges follow the highest version in its range, and
-    /// returns those that moved.
-    pub fn follow(&self, version: &Version) -> Result<Vec<String>> {
-        let (name, own) = (self.repository.name(), self.name(version));
-        let (mut done, mut moved) = (Vec::new(), Vec::new());
-        // Registries have no conditional writes. Whoever writes last looks again, and so mends a
-        // pointer that it moved back over another publisher's.
-        for _ in 0..MOST_RACES {
-            let mut tags = self.repository.tags()?;
-            // A listing may lag behind the tags themselves.
-            for tag in [own.clone(), self.yank_mark(version)] {
-                if !tags.contains(&tag) && self.repository.resolve(&tag)?.is_some() {
-                    tags.insert(tag);
-                }
-            }
-            let leaders = self.leaders(&tags, version)?;
-            if leaders == done {
-                return Ok(moved);
-            }
-            for (pointer, leader, target) in &leaders {
-                match leader.as_ref().map_or(Ok(None), |leader| self.followed(leader, target))? {
-                    Some(image) if self.set(pointer, &image)? => {
-                        moved.extend((!moved.contains(pointer)).then(|| pointer.clone()));
-                    }
-                    Some(_) => {}
-                    None if self.remove(pointer)? => {}
-                    None => ui::warn(format_args!(
-                        "{name}:{pointer} has no other version to follow, and the registry \
-                         deletes no tags; it gives the yanked image until you release another"
-                    )),
-                }
-            }
-            done = leaders;
-        }
-        bail!("the tags of {name} keep changing; rerun")
-    }
-
     /// Removes a version's tags, its own last. False if the registry deletes none.
-    pub fn delete(&self, version: &Version) -> Result<bool> {
+    pub fn delete(&self, tags: &BTreeSet<String>, version: &Version) -> Result<bool> {
         let own = self.name(version);
-        let is_platforms =
-            |tag: &String| tag.starts_with(&format!("{own}-")) && self.version_of(tag).is_none();
-        let platforms = self.repository.tags()?.into_iter().filter(is_platforms);
-        for tag in Vec::from_iter(platforms).iter().chain([&self.yank_mark(version), &own]) {
+        let start = format!("{own}-");
+        let longer = tags.range(start.clone()..).take_while(|tag| tag.starts_with(&start));
+        let platforms = longer.filter(|tag| self.version_of(tag).is_none());
+        for tag in platforms.chain([&self.yank_mark(version), &own]) {
             if !self.remove(tag)? {
                 return Ok(false);
             }
@@ -248,7 +176,8 @@ impl<'a> Tags<'a> {
         Ok(true)
     }
 
-    /// Marks the version under `tag` as one that no pointer may follow, or takes that back.
+    /// Marks the version under `tag`, which may be a digest, as one that no pointer may follow, or
+    /// takes that back.
     pub fn set_yanked(&self, version: &Version, tag: &str, yanked: bool) -> Result<()> {
         let mark = self.yank_mark(version);
         if yanked { self.set(&mark, &self.existing(tag)?) } else { self.remove(&mark) }.map(drop)

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -61,6 +62,13 @@ impl Fault {
 #[error("the server is down or busy (attempts: {0})")]
 struct GaveUp(u32);
 
+static IS_HURRIED: AtomicBool = AtomicBool::new(false);
+
+/// For a command that can do without what it reads: from now on, a first failure is the last.
+pub fn stop_retrying() {
+    IS_HURRIED.store(true, Ordering::Relaxed);
+}
+
 /// Repeats `attempt`, with back-off, while it fails as [`Cause::Down`].
 ///
 /// A server may have done the work before it failed, so `attempt` must be safe to repeat.
@@ -81,7 +89,7 @@ pub fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let fault = Fault::of(&error).filter(|fault| fault.cause == Cause::Down);
         let Some(fault) = fault.filter(|_| !error.is::<GaveUp>()) else { return Err(error) };
         let wait = back_off(failures).max(fault.wait.unwrap_or_default());
-        if failures >= retries || wait > LONGEST_WAIT {
+        if failures >= retries || IS_HURRIED.load(Ordering::Relaxed) || wait > LONGEST_WAIT {
             return Err(error.context(GaveUp(failures + 1)));
         }
         ui::say("Retrying", format_args!("in {:.1}s: {fault}", wait.as_secs_f32()));

@@ -18,7 +18,7 @@ use ureq::config::Config;
 use ureq::{Agent, Error, Proxy};
 
 pub use content::{Content, media_type};
-pub use fault::{Cause, Fault, jitter, retry};
+pub use fault::{Cause, Fault, jitter, retry, stop_retrying};
 pub use reply::{Download, Reply, element};
 pub use request::{HttpRequest, encode, encode_path};
 

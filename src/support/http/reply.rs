@@ -164,10 +164,10 @@ impl Reply {
 /// The gist of an error page. The rest of S3's XML repeats the request, with its session token.
 fn complaint(body: &str) -> String {
     let words = if body.trim_start().starts_with('<') {
-        crate::support::text::join(
-            ["Code", "Message"].iter().filter_map(|tag| element(body, tag)),
-            ": ",
-        )
+        // PyPI gives its reason as a page's title, and pypiserver below that.
+        let parts = ["Code", "Message", "title", "pre"].iter().filter_map(|tag| element(body, tag));
+        let escaped = crate::support::text::join(parts.map(str::trim), ": ");
+        quick_xml::escape::unescape(&escaped).map_or(escaped.clone(), Into::into)
     } else if let Ok(json) = serde_json::from_str::<serde_json::Value>(body) {
         let parts = ["message", "error", "errors"].iter().filter_map(|key| json.get(key));
         let parts = parts.filter(|part| !part.is_null());

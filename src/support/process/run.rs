@@ -39,26 +39,26 @@ pub fn run(
     forward(
         child.stdout.take().map(|pipe| Pipe::new(pipe, &exited)),
         sender.clone(),
-        Event::Stdout,
+        ChildEvent::Stdout,
     );
     forward(
         child.stderr.take().map(|pipe| Pipe::new(pipe, &exited)),
         sender.clone(),
-        Event::Stderr,
+        ChildEvent::Stderr,
     );
     std::thread::spawn(move || {
         let exit = child.wait();
         exited.get_or_init(Instant::now);
-        sender.send(Event::Exit(exit))
+        sender.send(ChildEvent::Exit(exit))
     });
 
     let mut deadline = Instant::now() + timeout.min(LONGEST_TIMEOUT);
     let (mut output, mut status) = (Printed::default(), None);
     while let Some(left) = deadline.checked_duration_since(Instant::now()) {
         match events.recv_timeout(left) {
-            Ok(Event::Stdout(line)) if take(&line) => {}
-            Ok(Event::Stdout(line) | Event::Stderr(line)) => output.push(line.as_bytes()),
-            Ok(Event::Exit(exit)) => {
+            Ok(ChildEvent::Stdout(line)) if take(&line) => {}
+            Ok(ChildEvent::Stdout(line) | ChildEvent::Stderr(line)) => output.push(line.as_bytes()),
+            Ok(ChildEvent::Exit(exit)) => {
                 status = Some(exit);
                 // Only on Unix does a `Pipe` end by itself.
                 deadline = Instant::now() + if cfg!(unix) { LONGEST_TIMEOUT } else { 5 * GRACE };
@@ -74,7 +74,7 @@ pub fn run(
     Ok(Finished { status: status.transpose()?, output: output.into_text() })
 }
 
-enum Event {
+enum ChildEvent {
     Stdout(String),
     Stderr(String),
     Exit(std::io::Result<ExitStatus>),
@@ -82,8 +82,8 @@ enum Event {
 
 fn forward(
     pipe: Option<impl Read + Send + 'static>,
-    sender: mpsc::SyncSender<Event>,
-    event: fn(String) -> Event,
+    sender: mpsc::SyncSender<ChildEvent>,
+    event: fn(String) -> ChildEvent,
 ) {
     let Some(pipe) = pipe else { return };
     std::thread::spawn(move || {

@@ -54,7 +54,7 @@ fn an_image_gains_a_platform_only_when_asked() {
 
     project.run(&["backfill", "--publish", "--images"]).ok();
     let grown = digest("1.0.0");
-    assert!(grown != first && digest("latest") == first && registry.is_whole("acme", "1.0.0"));
+    assert!(grown != first && digest("latest") == grown && registry.is_whole("acme", "1.0.0"));
     for arch in ["amd64", "arm64"] {
         let pulled = registry.crane(&["digest", &format!("--platform=linux/{arch}")], "acme:1.0.0");
         assert_eq!(pulled, registry.crane(&["digest"], &format!("acme:1.0.0-{arch}")));

@@ -127,7 +127,7 @@ fn a_thousand_versions_take_few_requests_at_once() {
     let audit = project.run(&["audit", "--json", "--jobs=4", "--from", &server.url]);
     let rows = rows(&audit.fails(1, &["1 of 1000 versions"]));
     assert_eq!(rows[499], "1.500.0 present missing present present present present");
-    assert!(counts[0].load(SeqCst) <= 8002 && counts[2].load(SeqCst) <= 4, "{counts:?}");
+    assert!(counts[0].load(SeqCst) <= 8003 && counts[2].load(SeqCst) <= 4, "{counts:?}");
 }
 
 #[test]

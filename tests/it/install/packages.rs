@@ -60,7 +60,8 @@ fn packages_leave_a_yanked_version() {
     assert_eq!(files(), old);
     shop.crossdock("publish").ok().says("stays yanked");
     assert_eq!(files(), old);
-    shop.crossdock("yank 1.0.0").ok().says("Homebrew still installs 1.0.0");
+    shop.crossdock("yank 1.0.0").ok().says("remove  Formula/acme.rb");
+    assert_eq!(git(&shop, "ls-tree -r HEAD"), "");
     shop.crossdock("yank 1.1.0 --undo").ok();
     assert_eq!(files(), new);
     shop.crossdock("yank 1.0.0 --undo").ok();

@@ -141,3 +141,20 @@ fn a_lock_of_schema_1_opens_however_git_saved_it() {
     project.write("release.lock", lock.replace("\"schema\": 1", "\"schema\": 2"));
     project.run(&["lock", "--check"]).fails(1, &["release.lock", "upgrade crossdock"]);
 }
+
+#[test]
+#[ignore = "needs gpg and dpkg"]
+fn a_security_archive_that_refuses_fails_the_lock() {
+    let mirror = Mirror::new();
+    let security = format!("security_url: {}/security", mirror.proxy.url);
+    mirror.project.write(
+        "release.yaml",
+        mirror.project.read("release.yaml").replace("security_url: none", &security),
+    );
+    mirror.proxy.set(|request, upstream| match request.path().starts_with("/security") {
+        true => crate::support::loopback::Response::new(403, ""),
+        false => upstream.pass(request),
+    });
+    mirror.run(&["lock"]).fails(1, &["cannot read the security updates", "403"]);
+    assert!(!mirror.project.path("release.lock").exists());
+}

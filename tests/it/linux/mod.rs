@@ -37,10 +37,10 @@ pub fn key(project: &Project, name: &str, algorithm: &str) {
 }
 
 /// A user's Debian 13, with apt and no other source of packages than those added.
-struct UserMachine(Machine);
+pub struct UserMachine(Machine);
 
 impl UserMachine {
-    fn with(packages: &str) -> Self {
+    pub fn with(packages: &str) -> Self {
         let machine = Self(Machine::new("/home/runner"));
         machine.0.install(packages);
         machine.sh("rm /etc/apt/sources.list; mkdir /etc/apt/sources.list.d; printf '#!/bin/sh\nexec \"$@\"\n' >/usr/bin/sudo; chmod +x /usr/bin/sudo");
@@ -48,7 +48,7 @@ impl UserMachine {
     }
 
     /// With a record that tells rpm of the files which Debian has put there.
-    fn with_dnf(project: &Project) -> Self {
+    pub fn with_dnf(project: &Project) -> Self {
         let machine = Self::with("dnf rpm");
         let spec = "Name: system\nVersion: 1\nRelease: 1\nSummary: -\nLicense: -\nBuildArch: noarch\n\
             Provides: /bin/sh, glibc = 2.41, libc.so.6()(64bit), libm.so.6()(64bit), libdl.so.2()(64bit), libpthread.so.0()(64bit)\n\
@@ -61,20 +61,20 @@ impl UserMachine {
         machine
     }
 
-    fn tries(&self, script: &str) -> (bool, String) {
+    pub fn tries(&self, script: &str) -> (bool, String) {
         let (passed, said) = self.0.run(script, &Variables::new());
         (passed, said[script.len() + 3..].to_owned())
     }
 
     #[track_caller]
-    fn sh(&self, script: &str) -> String {
+    pub fn sh(&self, script: &str) -> String {
         let (passed, said) = self.tries(script);
         assert!(passed, "{script}\n{said}");
         said
     }
 
     /// Runs the lines that `publish --json` gave for `manager`.
-    fn follow(&self, report: &serde_json::Value, manager: &str) {
+    pub fn follow(&self, report: &serde_json::Value, manager: &str) {
         let all = report["destinations"].as_array().unwrap().iter();
         let mut own =
             all.filter(|it| it["destination"].as_str().unwrap().ends_with(&format!("({manager})")));
@@ -87,14 +87,14 @@ impl UserMachine {
 
     /// The versions of acme that apt offers after an update, which must raise no complaint.
     #[track_caller]
-    fn apt_offers(&self) -> Vec<String> {
+    pub fn apt_offers(&self) -> Vec<String> {
         let said = self
             .sh("apt-get -qq --error-on=any update; apt-cache madison acme | cut -d'|' -f2 | sort");
         said.split_whitespace().map(String::from).collect()
     }
 
     #[track_caller]
-    fn dnf_offers(&self) -> Vec<String> {
+    pub fn dnf_offers(&self) -> Vec<String> {
         let said = self
             .sh("dnf -q --refresh repoquery --arch x86_64 --qf '%{version}' acme 2>log || cat log");
         said.split_whitespace().map(String::from).collect()

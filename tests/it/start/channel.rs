@@ -53,7 +53,7 @@ fn old_snapshots_go_from_a_folder_and_a_rerun_finishes_that() {
         _ => upstream.pass(request),
     });
     publisher.set_env(&[("CROSSDOCK_RETRIES", "0")]);
-    publisher.fails("c", "publish --channel nightly --keep 1", 1, "is not deleted");
+    publisher.fails("c", "publish --channel nightly --keep 1", 1, "are not deleted");
     assert!(!mentions(&b).contains("index.json"));
     proxy.heal();
     publisher.ok("c", "publish --channel nightly --keep 1");

@@ -8,6 +8,7 @@ pub mod daemon;
 pub mod gitea;
 pub mod github;
 pub mod gitlab;
+pub mod indexes;
 pub mod loopback;
 pub mod programs;
 pub mod project;

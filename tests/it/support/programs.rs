@@ -111,3 +111,19 @@ pub fn zig_home() -> PathBuf {
     let entries = fs::read_dir(cache).unwrap().map(|entry| entry.unwrap().path());
     entries.filter(|dir| dir.join("ziglang").is_dir()).max().unwrap()
 }
+
+const FAST_CLOCK: &str = "#define _GNU_SOURCE
+#include <time.h>
+#include <unistd.h>
+#include <sys/syscall.h>
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    int result = syscall(SYS_clock_gettime, clock, time);
+    if (clock == CLOCK_REALTIME) time->tv_sec += 4 * 24 * 60 * 60;
+    return result;
+}";
+
+/// Makes ../clock.so, which as `LD_PRELOAD` sets a program's clock four days ahead.
+pub fn fast_clock(project: &super::Project) -> std::path::PathBuf {
+    project.write("../clock.c", FAST_CLOCK).sh("cc -shared -fPIC -o ../clock.so ../clock.c");
+    project.path("../clock.so")
+}

@@ -59,6 +59,8 @@ pub fn spawn_into(slot: &Mutex<Option<Child>>, command: &mut Command) -> ChildSt
 fn in_dir(program: &str, dir: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(dir).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GOTOOLCHAIN", "local");
+    // Else `plan` would read the public servers that a test's release.yaml only names.
+    command.env("CROSSDOCK_OFFLINE", "1");
     for role in ["AUTHOR", "COMMITTER"] {
         command.env(format!("GIT_{role}_NAME"), "Acme");
         command.env(format!("GIT_{role}_EMAIL"), "release@example.com");

@@ -1,6 +1,6 @@
 //! Packages that their package managers would not install, or not together.
 
-use super::{BOTH, MAINTAINER, acme};
+use super::{BOTH, LINUX, MAINTAINER, acme, release_next};
 use crate::linux::key;
 use crate::support::{Project, run};
 
@@ -56,4 +56,14 @@ fn parts_that_were_signed_with_different_keys_are_not_merged() {
     }
     let mut merge = project.command(&["merge", "../part-one", "../part-two"]);
     run(merge.env("KEY", "../one.key")).fails(1, &["give every machine the same `key`"]);
+}
+
+#[test]
+fn the_work_folder_does_not_grow_with_each_version() {
+    let more = format!("packages: {{formats: [deb, rpm, apk, wheel, npm], {MAINTAINER}}}");
+    let project = Project::new("");
+    let files = |version| {
+        release_next(&project, &LINUX, version, &more).sh("find .crossdock -type f | wc -l")
+    };
+    assert_eq!(files("1.0.0"), files("1.1.0"));
 }

@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 use crate::destination::files::{DropClaim, Listing, check_build};
 use crate::destination::notes;
 use crate::model::config::{Config, ExistingNotes};
+use crate::model::current::{PointerScope, Standing};
 use crate::model::manifest::Manifest;
 use crate::model::template::render;
 use crate::model::version::Version;
@@ -30,7 +31,9 @@ pub struct ReleaseListing<'a> {
 }
 
 fn is_highest(releases: &[ForgeRelease], version: &Version) -> bool {
-    forge::highest(releases).is_none_or(|other| other.version <= *version)
+    let mut holdings = forge::holdings(releases);
+    holdings.set(version, Standing::Stands);
+    holdings.current(&PointerScope::Stable) == Some(version)
 }
 
 impl<'a> ReleaseListing<'a> {
@@ -126,6 +129,11 @@ impl Listing for ReleaseListing<'_> {
         self.release.as_ref().is_some_and(ForgeRelease::yanked)
     }
 
+    fn arrive_yanked(&mut self) {
+        self.announcement.mark_as_yanked();
+        self.is_highest = false;
+    }
+
     fn is_held(&self) -> bool {
         self.leaves_draft && self.is_hidden()
     }
@@ -213,10 +221,8 @@ impl Listing for ReleaseListing<'_> {
         }
     }
 
-    fn point(&self, _: &Manifest, dry_run: bool) -> Result<Vec<String>> {
-        let moved = self.moves_latest
-            && !self.is_held()
-            && ((!dry_run && self.forge.point()?) || (self.is_highest && self.is_hidden()));
-        Ok(Vec::from_iter(moved.then(|| forge::LATEST.to_owned())))
+    fn pointer_of_showing(&self) -> Option<&'static str> {
+        let moves = self.moves_latest && self.is_highest && self.is_hidden() && !self.is_held();
+        moves.then_some(forge::LATEST)
     }
 }

@@ -83,7 +83,7 @@ impl DestinationKind for ForgeKind {
     fn open<'a>(&self, settings: Settings<'a>) -> Result<Box<dyn Destination + 'a>> {
         let repo = self.repo(&settings, settings.token()?)?;
         ensure!(
-            repo.has_login(),
+            repo.has_login() || settings.only_reads,
             "no token for {}; set {}",
             settings.location()?,
             self.secrets("")[0]

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 
 use super::listing::ReleaseListing;
-use crate::destination::files::{Listing, ShownVersion, Store, Unfinished, note_yank};
-use crate::destination::{Change, Verb, already_seen};
+use crate::destination::files::{Deletion, Listing, ShownVersion, Store, Unfinished, note_yank};
+use crate::destination::follow::{Moves, PointerSet, follow};
+use crate::destination::{Action, Change, Event, Occasion, Verb, already_seen};
+use crate::model::current::{Aim, Holdings, Pointer, PointerScope};
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
 use crate::remote::Folder;
@@ -61,13 +63,28 @@ impl Store for Releases {
         let describe = |release: ForgeRelease| ShownVersion {
             folder: self.forge.folder(&release),
             yanked: release.yanked(),
-            can_be_latest: release.can_be_latest(),
             frozen: release.frozen,
             version: release.version,
             tag: Some(release.tag),
             names: release.files,
         };
         Ok(shown.map(describe).collect())
+    }
+
+    fn holdings(&self, _: &str) -> Result<Holdings> {
+        Ok(forge::holdings(&self.forge.releases()?))
+    }
+
+    fn remains(&self, _: &str) -> Result<BTreeSet<Version>> {
+        let drafts = self.forge.releases()?.into_iter().filter(|it| it.draft && it.ours);
+        Ok(drafts.map(|draft| draft.version).collect())
+    }
+
+    fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>> {
+        if !self.moves_latest {
+            return Ok(Vec::new());
+        }
+        follow(&mut LatestRelease { forge: &*self.forge, event: occasion.event }, occasion)
     }
 
     fn url(&self, tag: Option<&str>, version: &Version, name: &str) -> Option<String> {
@@ -106,11 +123,6 @@ impl Store for Releases {
         let Some(release) = releases.iter().filter(|r| !r.draft).find(is_meant).cloned() else {
             return Ok(Change::nothing(self.place()));
         };
-        let leads = release.version.pre.is_empty()
-            && forge::highest(&releases).is_none_or(|best| best.version <= release.version);
-        let has_next =
-            releases.iter().any(|other| other.can_be_latest() && other.tag != release.tag);
-        let would_move = release.yanked() == undo && leads && has_next;
         let project = project.to_owned();
         let apply = move || {
             self.forge.set_yanked(&release, !undo, self.in_channel)?;
@@ -120,27 +132,26 @@ impl Store for Releases {
                 false => note_yank(&self.forge.folder(&release), &project, &release.version, !undo),
             }
         };
-        let change = Change::new(self.place(), vec![Verb::of_yank(undo).on(version)], apply);
-        Ok(change.then_point(move |dry_run| {
-            let moved =
-                self.moves_latest && if dry_run { would_move } else { self.forge.point()? };
-            Ok(Vec::from_iter(moved.then(|| forge::LATEST.to_owned())))
-        }))
+        Ok(Change::new(self.place(), vec![Verb::of_yank(undo).on(version)], apply))
     }
 
-    fn delete(&self, project: &str, version: &Version, names: Vec<String>) -> Result<Change<'_>> {
-        let Some(release) = self.find(version)? else { return Ok(Change::nothing(self.place())) };
-        // On GitLab, a deletion that broke off leaves links without files.
-        let is_own = names.is_empty() || release.files.iter().all(|name| names.contains(name));
-        if !is_own || !release.projects().iter().any(|it| it == project) {
-            ui::warn(format_args!(
-                "the release {} stays: it is not crossdock's alone",
-                release.tag
-            ));
-            return Ok(Change::nothing(self.place()));
+    fn delete(&self, project: &str, deletions: Vec<Deletion>) -> Result<Change<'_>> {
+        let releases = self.forge.releases()?;
+        let mut doomed = Vec::new();
+        for Deletion { version, names } in deletions {
+            let Some(release) = releases.iter().find(|it| it.version == version) else { continue };
+            // On GitLab, a deletion that broke off leaves links without files.
+            let is_own = names.is_empty() || release.files.iter().all(|name| names.contains(name));
+            if is_own && release.projects().iter().any(|it| it == project) {
+                doomed.push(release.clone());
+            } else {
+                let tag = &release.tag;
+                ui::warn(format_args!("the release {tag} stays: it is not crossdock's alone"));
+            }
         }
-        let actions = vec![Verb::Remove.on(version)];
-        Ok(Change::new(self.place(), actions, move || self.forge.delete(&release)))
+        let actions = doomed.iter().map(|release| Verb::Remove.on(&release.version)).collect();
+        let delete = move || doomed.iter().try_for_each(|release| self.forge.delete(release));
+        Ok(Change::new(self.place(), actions, delete))
     }
 
     fn writable(&self, version: &Version) -> Result<Option<Folder>> {
@@ -164,5 +175,34 @@ impl Store for Releases {
             Change::new(self.place(), actions, move || self.forge.discard(&draft))
         };
         Ok(Some(Unfinished { folder, draft: draft.filter(|draft| draft.ours).map(discard) }))
+    }
+}
+
+/// A forge's one pointer.
+struct LatestRelease<'a> {
+    forge: &'a dyn Forge,
+    event: Event,
+}
+
+impl PointerSet for LatestRelease<'_> {
+    fn read(&mut self) -> Result<(Vec<Pointer>, Holdings)> {
+        let pointer = Pointer::new(forge::LATEST, PointerScope::Stable, None);
+        Ok((vec![pointer], forge::holdings(&self.forge.releases()?)))
+    }
+
+    /// With no version left, the yanked one's mark is all that a forge needs.
+    fn set(&mut self, aims: &[(Pointer, Aim)], moves: &mut Moves) -> Result<()> {
+        for (pointer, aim) in aims {
+            let Aim::At(version) = aim else { continue };
+            let is_moved = if moves.dry_run {
+                self.forge.latest()?.map_or(self.event == Event::Undo, |now| now != *version)
+            } else {
+                self.forge.make_latest(version)?
+            };
+            if is_moved {
+                moves.actions.push(Verb::Point.on(&pointer.name));
+            }
+        }
+        Ok(())
     }
 }

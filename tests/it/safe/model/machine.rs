@@ -30,13 +30,15 @@ pub struct Machine {
     /// Before the place, unless that is a folder, and the registry.
     pub place: Option<Proxy>,
     pub registry: Proxy,
+    /// Before other servers, each with the variable that gets its address.
+    pub others: Vec<(&'static str, Proxy)>,
     pub dir: tempfile::TempDir,
 }
 
 impl Machine {
     pub fn new(place: Option<&str>, registry: &str) -> Self {
         let (place, registry) = (place.map(Proxy::before), Proxy::before(registry));
-        Self { place, registry, dir: tempfile::tempdir().unwrap() }
+        Self { place, registry, others: Vec::new(), dir: tempfile::tempdir().unwrap() }
     }
 
     pub fn place_url(&self) -> &str {
@@ -56,6 +58,7 @@ impl Machine {
         command
             .env("HOME", self.dir.path())
             .env("CROSSDOCK_WORK_DIR", self.dir.path().join("work"));
+        command.envs(self.others.iter().map(|(name, proxy)| (name, &proxy.url)));
         command.env("CROSSDOCK_LEASE_SECONDS", "4");
         if matches!(mishap, Mishap::Fail(..)) {
             command.env("CROSSDOCK_RETRIES", "0");
@@ -85,8 +88,9 @@ impl Machine {
             let _ = victim.lock().unwrap().as_mut().unwrap().kill();
             Response(Vec::new())
         });
-        for (proxy, rule) in self.place.iter().chain([&self.registry]).map(|it| (it, rule.clone()))
-        {
+        let others = self.others.iter().map(|(_, proxy)| proxy);
+        for proxy in self.place.iter().chain([&self.registry]).chain(others) {
+            let rule = rule.clone();
             proxy.take_requests();
             proxy.set(move |request, upstream| rule(request, upstream));
         }

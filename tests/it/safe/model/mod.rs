@@ -2,6 +2,7 @@
 //! and some killed or failed at a request. `SAFE_SEED` picks others.
 
 mod machine;
+mod pointers;
 mod site;
 mod suite;
 mod user;

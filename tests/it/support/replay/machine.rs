@@ -48,6 +48,8 @@ impl Machine {
             ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
             ("HOME", "/home/runner"),
             ("CI", "true"),
+            // Else `plan` would read the public servers that a test's release.yaml only names.
+            ("CROSSDOCK_OFFLINE", "1"),
         ];
         let env = env.map(|(name, value)| (name.into(), value.into())).into();
         Self { dir, mounts: [own, shared].concat(), env, workspace: workspace.into() }

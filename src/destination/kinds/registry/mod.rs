@@ -1,18 +1,23 @@
 //! `registry:`, where each image of a release goes to a repository of its own.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+mod moving_tags;
+mod upload;
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
 
 use super::DestinationKind;
+use crate::destination::follow::follow;
 use crate::destination::{
-    Action, Change, Destination, EarlierRelease, Release, Settings, TurnFor, Upload, Verb,
-    already_seen,
+    Action, Change, Destination, EarlierRelease, Occasion, Release, Settings, TurnFor, Upload,
+    Verb, already_seen, files,
 };
 use crate::model::config::{ImageEntry, PublishEntry};
+use crate::model::current::{Holdings, PointerScope, Standing};
 use crate::model::manifest::{Artifact, Image, ImageTag, Manifest};
+use crate::model::succession::{Deliverable, DeliverableForm, Succession};
 use crate::model::target::Target;
 use crate::model::template::render;
 use crate::model::version::{Version, image_tag};
@@ -20,11 +25,12 @@ use crate::remote::registry::{Access, Push, Reference, Repository, Tags};
 use crate::remote::{Turn, layout};
 use crate::sign::{CosignKeys, Signer};
 use crate::support::digest::Digest;
-use crate::support::error::suggest;
-use crate::support::pattern::glob;
+use crate::support::http::{Cause, Fault};
 use crate::support::text::join;
 use crate::support::ui;
 use crate::support::yaml::At;
+use moving_tags::MovingTags;
+use upload::RegistryUpload;
 
 pub struct RegistryKind;
 
@@ -58,13 +64,21 @@ impl DestinationKind for RegistryKind {
     }
 }
 
-struct Registry<'a>(Settings<'a>);
+pub struct Registry<'a>(Settings<'a>);
 
 /// Where one image goes, and what decides its tags.
-struct ImagePlace {
+pub struct ImagePlace {
     repository: Repository,
+    /// The repository's name in release.yaml.
+    name: String,
     variant: Option<String>,
     own: Vec<ImageTag>,
+}
+
+impl ImagePlace {
+    fn is(&self, image: &Image) -> bool {
+        image.repository() == self.name && image.variant == self.variant
+    }
 }
 
 impl std::ops::Deref for ImagePlace {
@@ -92,10 +106,7 @@ impl Registry<'_> {
     }
 
     fn takes(&self, image: &str) -> Result<bool> {
-        let only = &self.0.entry.only;
-        let patterns =
-            only.iter().map(|only| only.blame(glob(only))).collect::<Result<Vec<_>>>()?;
-        Ok(only.is_empty() || patterns.iter().any(|pattern| pattern.is_match(image)))
+        Ok(files::takes(&self.0.entry.only)?(image))
     }
 
     /// The images of the release that it takes, each with its name.
@@ -118,8 +129,9 @@ impl Registry<'_> {
 
     /// A registry can't be asked for its repositories, and holds no manifest. So where no other
     /// destination has one of ours, release.yaml names the images.
-    fn find(&self, release: &EarlierRelease) -> Result<Vec<Tagged>> {
-        let (version, matrix) = (release.version, self.0.config.matrix());
+    fn places(&self, release: &EarlierRelease) -> Result<Vec<ImagePlace>> {
+        let version = release.version;
+        let matrix = self.0.config.matrix();
         let vars = self.0.vars.with_version(version);
         let todays = |image: &At<ImageEntry>| {
             let render =
@@ -139,7 +151,7 @@ impl Registry<'_> {
         let listed = |image: &Image| {
             (image.repository().to_owned(), image.variant.clone(), image.tags.clone())
         };
-        let images: Vec<_> = match release.manifest().filter(|manifest| !manifest.is_adopted()) {
+        let images: Vec<_> = match release.manifest()?.filter(|manifest| !manifest.is_adopted()) {
             Some(manifest) => manifest.images().map(listed).collect(),
             None => self.0.config.images.iter().map(todays).collect::<Result<_>>()?,
         };
@@ -148,12 +160,22 @@ impl Registry<'_> {
             if self.takes(&join([&name].into_iter().chain(&variant), "-"))? {
                 let repository =
                     Repository::new(self.reference(self.0.address, &name)?, Access::Push);
-                let place = ImagePlace { repository, variant, own };
-                let tag = self.tags(&place).find(&place.tags()?, version).cloned();
-                found.push((place, tag));
+                found.push(ImagePlace { repository, name, variant, own });
             }
         }
         Ok(found)
+    }
+
+    fn find(&self, release: &EarlierRelease) -> Result<Vec<Tagged>> {
+        let with_tag = |place: ImagePlace| {
+            let tag = self.tags(&place).find(&place.tags()?, release.version).cloned();
+            Ok((place, tag))
+        };
+        self.places(release)?.into_iter().map(with_tag).collect()
+    }
+
+    fn holdings_at(&self, place: &ImagePlace) -> Result<Holdings> {
+        self.tags(place).holdings(&place.tags()?)
     }
 
     fn tags<'r>(&'r self, place: &'r ImagePlace) -> Tags<'r> {
@@ -178,6 +200,10 @@ fn sign(keys: &CosignKeys, repository: &Repository, image: Digest) -> Result<()>
     Ok(())
 }
 
+fn goarch(target: &Target) -> &str {
+    target.row().map_or(target.arch(), |row| row.goarch)
+}
+
 fn tagged(repository: &Repository, tag: &str) -> String {
     format!("{}:{tag}", repository.name())
 }
@@ -194,40 +220,7 @@ impl Destination for Registry<'_> {
     }
 
     fn prepare<'a>(&'a self, release: &'a Release) -> Result<Option<Box<dyn Upload + 'a>>> {
-        let Settings { entry, channel, .. } = self.0;
-        if let Some(channel) = channel.filter(|name| !Tags::can_be_channel(name)) {
-            return Err(entry.error(format_args!(
-                "as a tag, `{channel}` could pass for a release's; name the channel otherwise"
-            )));
-        }
-        let names = Vec::from_iter(release.manifest.images().map(|image| &*image.name));
-        ensure!(
-            !names.is_empty(),
-            entry.error("there is no image to push; add `images:` and release")
-        );
-        for only in &entry.only {
-            let pattern = only.blame(glob(only))?;
-            ensure!(
-                names.iter().any(|name| pattern.is_match(name)),
-                only.error(format_args!("no image `{only}`; {}", suggest(only, &names)))
-            );
-        }
-        let mut images = Vec::new();
-        for (name, push) in self.pushes(release)? {
-            let missing = Vec::from_iter(push.missing_tags()?.into_iter().map(|(tag, _)| tag));
-            let is_due = |keys: &&CosignKeys| {
-                !missing.is_empty() || keys.check_image(&push.repository, push.digest()).is_err()
-            };
-            let signer = release.signing.signers.iter().find_map(Signer::for_images).filter(is_due);
-            let public = entry.url.as_ref().map(|url| self.reference(url, name)).transpose()?;
-            images.push(ImageUpload { push, public, missing, signer });
-        }
-        Ok(Some(Box::new(RegistryUpload {
-            registry: self,
-            manifest: release.manifest,
-            images,
-            turn: None,
-        })))
+        Ok(Some(Box::new(RegistryUpload::prepare(self, release)?)))
     }
 
     fn yank(&self, release: &EarlierRelease, undo: bool) -> Result<Option<Change<'_>>> {
@@ -243,23 +236,106 @@ impl Destination for Registry<'_> {
                 ui::warn(format_args!("{} does not have {version}", it.name()))
             });
         }
-        let shown =
-            Arc::new(Vec::from_iter(shown.into_iter().filter_map(|(it, tag)| Some((it, tag?)))));
+        let shown = Vec::from_iter(shown.into_iter().filter_map(|(it, tag)| Some((it, tag?))));
         let actions =
             shown.iter().map(|(it, tag)| Verb::of_yank(undo).on(tagged(it, tag))).collect();
-        let (marked, yanked) = (shown.clone(), version.clone());
         let mark = move || {
-            marked.iter().try_for_each(|(it, tag)| self.tags(it).set_yanked(&yanked, tag, !undo))
+            shown.iter().try_for_each(|(it, tag)| self.tags(it).set_yanked(&version, tag, !undo))
         };
-        Ok(Some(Change::new(place, actions, mark).then_point(move |dry_run| {
-            let mut moved = Vec::new();
-            if self.0.moves_pointers() && !dry_run {
-                for (it, _) in shown.iter() {
-                    moved.extend(self.tags(it).follow(&version)?.iter().map(|tag| tagged(it, tag)));
+        Ok(Some(Change::new(place, actions, mark)))
+    }
+
+    fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>> {
+        let mut actions = Vec::new();
+        if !self.0.moves_pointers() {
+            return Ok(actions);
+        }
+        let mut by_image = BTreeMap::<_, Vec<_>>::new();
+        for version in occasion.versions {
+            for place in self.places(&occasion.release(version))? {
+                let image = (place.name.clone(), place.variant.clone());
+                by_image.entry(image).or_default().push((version, place));
+            }
+        }
+        for images in by_image.into_values() {
+            actions.extend(follow(&mut MovingTags::new(self, occasion, images), occasion)?);
+        }
+        Ok(actions)
+    }
+
+    fn inspect(&self, versions: &[(&Manifest, Standing)]) -> Result<Vec<String>> {
+        let mut problems = Vec::new();
+        let mut known = BTreeMap::new();
+        for (manifest, standing) in versions.iter().filter(|(manifest, _)| !manifest.is_adopted()) {
+            let version = &manifest.version;
+            for place in self.places(&EarlierRelease::of(manifest))? {
+                let tags = self.tags(&place);
+                let holdings = match known.entry((place.name.clone(), place.variant.clone())) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(self.holdings_at(&place)?),
+                };
+                let name = tagged(&place, &tags.name(version));
+                match (holdings.standing(version), standing) {
+                    (None, Standing::Stands) if !holdings.began_after(version) => {
+                        problems.push(format!("it lacks {name}"));
+                    }
+                    (Some(Standing::Stands), Standing::Yanked) => {
+                        problems.push(format!("{name} is yanked, but not here"));
+                    }
+                    (Some(Standing::Yanked), Standing::Stands) => {
+                        problems.push(format!("{name} is yanked only here"));
+                    }
+                    (Some(Standing::Stands), Standing::Stands) => {
+                        let index = place.document(&tags.name(version))?;
+                        let entries = index.iter().flat_map(|index| &index.manifests);
+                        let held = BTreeSet::from_iter(entries.map(|entry| entry.digest));
+                        let images = manifest.images().filter(|image| place.is(image));
+                        for platform in images.flat_map(|image| &image.platforms) {
+                            if !held.contains(&platform.digest) {
+                                problems.push(format!(
+                                    "{name} lacks the image for {}",
+                                    platform.target
+                                ));
+                            }
+                        }
+                    }
+                    _ => {}
                 }
             }
-            Ok(moved)
-        })))
+        }
+        Ok(problems)
+    }
+
+    fn succession(&self, manifest: &Manifest) -> Result<Vec<Succession>> {
+        let mut all = Vec::new();
+        for place in self.places(&EarlierRelease::of(manifest))? {
+            let holdings = match self.holdings_at(&place) {
+                // Some say so of a repository that they lack. The login has been tried already.
+                Err(error) if Fault::is(&error, Cause::Refused) => continue,
+                holdings => holdings?,
+            };
+            let is_below = |present: &&Version| present.cmp_precedence(&manifest.version).is_lt();
+            let Some(present) = holdings.current(&PointerScope::Stable).filter(is_below) else {
+                continue;
+            };
+            let Some(image) = manifest.images().find(|image| place.is(image)) else { continue };
+            let tag = self.tags(&place).find(&place.tags()?, present).cloned();
+            let index = tag.map_or(Ok(None), |tag| place.document(&tag))?;
+            let deliverable = |goarch: &str| {
+                let target = format!("linux/{goarch}").parse().ok();
+                Deliverable::new(DeliverableForm::Image, &image.name, target.as_ref())
+            };
+            let entries = index.iter().flat_map(|index| &index.manifests);
+            // Other tools list their attestations as images of an unknown system.
+            let before = entries.flat_map(|entry| &entry.platform).filter(|it| it.os == "linux");
+            let after = image.platforms.iter().map(|platform| goarch(&platform.target));
+            all.push(Succession {
+                version: present.to_string(),
+                before: before.map(|platform| deliverable(&platform.architecture)).collect(),
+                after: after.map(deliverable).collect(),
+            });
+        }
+        Ok(all)
     }
 
     /// An untagged image needs no deleting: registries collect those themselves.
@@ -270,35 +346,41 @@ impl Destination for Registry<'_> {
         }
     }
 
-    fn versions(&self, release: &EarlierRelease) -> Result<BTreeSet<Version>> {
-        let mut versions = BTreeSet::new();
-        for (repository, _) in self.find(release)? {
-            versions.extend(
-                repository.tags()?.iter().filter_map(|it| self.tags(&repository).version_of(it)),
-            );
+    fn holdings(&self, release: &EarlierRelease) -> Result<Holdings> {
+        let mut all = Holdings::default();
+        for place in self.places(release)? {
+            let holdings = self.holdings_at(&place)?;
+            for version in holdings.versions() {
+                all.set(version, holdings.standing(version).unwrap_or(Standing::Stands));
+            }
         }
-        Ok(versions)
+        Ok(all)
     }
 
     /// The registry collects the images that no tag names.
-    fn delete(&self, release: &EarlierRelease) -> Result<Option<Change<'_>>> {
-        let (mut found, version) = (self.find(release)?, release.version.clone());
-        found.retain(|(_, tag)| tag.is_some());
-        let actions =
-            found.iter().flat_map(|(it, tag)| Some(Verb::Remove.on(tagged(it, tag.as_ref()?))));
-        let (place, actions) =
-            (place(found.iter().map(|(it, _)| &it.repository)), actions.collect());
-        Ok(Some(Change::perhaps(place, actions, move || {
-            for (repository, _) in &found {
-                if !self.tags(repository).delete(&version)? {
-                    ui::warn_once(format_args!(
-                        "{} deletes no tags; use its own rules to expire them",
-                        repository.name()
-                    ));
-                    return Ok(false);
+    fn delete(&self, release: &EarlierRelease, old: &[Version]) -> Result<Option<Change<'_>>> {
+        let mut found = Vec::new();
+        let mut actions = Vec::new();
+        for place in self.places(release)? {
+            let tags = place.tags()?;
+            let mut held = old.to_vec();
+            held.retain(|version| tags.contains(&self.tags(&place).name(version)));
+            let names = held.iter().map(|version| self.tags(&place).name(version));
+            actions.extend(names.map(|name| Verb::Remove.on(tagged(&place, &name))));
+            found.push((place, tags, held));
+        }
+        let place = place(found.iter().map(|(place, ..)| &place.repository));
+        Ok(Some(Change::reporting(place, actions, move |actions| {
+            for (place, tags, held) in &found {
+                for version in held {
+                    if !self.tags(place).delete(tags, version)? {
+                        let what =
+                            format!("delete old snapshots, as {} deletes no tags", place.name());
+                        return Ok(vec![Action::cannot(what, "use its own rules to expire them")]);
+                    }
                 }
             }
-            Ok(true)
+            Ok(actions)
         })))
     }
 
@@ -309,16 +391,15 @@ impl Destination for Registry<'_> {
                 continue;
             };
             let is_lacking = |target: &&Target| {
-                let goarch = target.row().map_or(target.arch(), |row| row.goarch);
                 let mut platforms = index.manifests.iter().flat_map(|entry| &entry.platform);
-                target.os() == "linux" && platforms.all(|platform| platform.architecture != goarch)
+                target.os() == "linux"
+                    && platforms.all(|platform| platform.architecture != goarch(target))
             };
             lacking.extend(targets.iter().filter(is_lacking).cloned());
         }
         Ok(lacking)
     }
 
-    /// No tag that moves is moved.
     fn extend(&self, built: &Release, _: &[Artifact]) -> Result<Option<Change<'_>>> {
         let (mut joins, mut actions) = (Vec::new(), Vec::new());
         for (_, push) in self.pushes(built)? {
@@ -337,80 +418,5 @@ impl Destination for Registry<'_> {
             })
         };
         Ok((!actions.is_empty()).then(|| Change::new(place, actions, apply)))
-    }
-}
-
-struct RegistryUpload<'a> {
-    registry: &'a Registry<'a>,
-    manifest: &'a Manifest,
-    images: Vec<ImageUpload<'a>>,
-    turn: Option<Turn>,
-}
-
-struct ImageUpload<'a> {
-    push: Push,
-    public: Option<Reference>,
-    /// The fixed tags that the repository lacked.
-    missing: Vec<String>,
-    /// Set where its signature is still to be made.
-    signer: Option<&'a CosignKeys>,
-}
-
-impl RegistryUpload<'_> {
-    fn unfinished(&self) -> impl ParallelIterator<Item = &Push> {
-        self.images.par_iter().filter(|image| !image.missing.is_empty()).map(|image| &image.push)
-    }
-}
-
-impl Upload for RegistryUpload<'_> {
-    fn place(&self) -> String {
-        place(self.images.iter().map(|image| &image.push.repository))
-    }
-
-    fn actions(&self) -> Vec<Action> {
-        let mut actions = Vec::new();
-        for ImageUpload { push, missing, signer, .. } in &self.images {
-            actions.push(
-                if missing.is_empty() { Verb::Keep } else { Verb::Upload }.on(push.pinned_name()),
-            );
-            actions.extend(
-                signer.map(|_| {
-                    Verb::Upload.on(format_args!("the signature of {}", push.pinned_name()))
-                }),
-            );
-            actions.extend(missing.iter().map(|tag| Verb::Show.on(tagged(&push.repository, tag))));
-        }
-        actions
-    }
-
-    /// This cancels the upload that it opens, so there is nothing to take back.
-    fn claim(&mut self) -> Result<()> {
-        let Manifest { project, version, .. } = self.manifest;
-        self.turn = self.registry.turn(project, version, TurnFor::Adding)?;
-        self.unfinished().try_for_each(|push| push.repository.check_push())
-    }
-
-    fn upload(&self) -> Result<()> {
-        self.unfinished().try_for_each(Push::upload)?;
-        for ImageUpload { push, signer, .. } in &self.images {
-            signer.iter().try_for_each(|keys| sign(keys, &push.repository, push.digest()))?;
-        }
-        self.images.par_iter().try_for_each(|image| {
-            image.public.iter().try_for_each(|public| image.push.confirm_public(public.clone()))
-        })
-    }
-
-    fn show(&mut self) -> Result<()> {
-        self.unfinished().try_for_each(Push::show)
-    }
-
-    fn point(&self, dry_run: bool) -> Result<Vec<String>> {
-        let mut moved = Vec::new();
-        if self.registry.0.moves_pointers() {
-            for ImageUpload { push, .. } in &self.images {
-                moved.extend(push.point(dry_run)?.iter().map(|tag| tagged(&push.repository, tag)));
-            }
-        }
-        Ok(moved)
     }
 }

@@ -1,0 +1,96 @@
+//! A repository as apt or dnf finds it, with no key but the one that it serves.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::PackageRepository;
+use super::format::key_file;
+use super::keys::RepositoryKeys;
+use super::site::{Site, ledger_names};
+use crate::model::current::Standing;
+use crate::model::manifest::Manifest;
+use crate::remote::layout;
+use crate::support::http::{Cause, Fault};
+
+/// What is wrong with the lists, and with the places that these versions have in them.
+pub fn problems(
+    repository: &PackageRepository,
+    versions: &[(&Manifest, Standing)],
+) -> Result<Vec<String>> {
+    let holder = repository.holder()?;
+    let folder = match &holder.public {
+        Some(public) => public,
+        None => repository.folder()?,
+    };
+    let format = &*repository.format;
+    // Some servers refuse a name that they don't have.
+    let read = |name: &str| match folder.read(name) {
+        Err(error) if Fault::is(&error, Cause::Refused) => Ok(None),
+        read => read,
+    };
+    let with_packages =
+        versions.iter().find(|(manifest, _)| !repository.hrefs(manifest).is_empty());
+    let Some((Manifest { project, .. }, _)) = with_packages else { return Ok(Vec::new()) };
+    let [ledger, second_ledger] = ledger_names(format);
+    if read(&ledger)?.is_none() && read(&second_ledger)?.is_none() {
+        return Ok(Vec::new());
+    }
+    let key_name = key_file(&repository.name);
+    let Some(keys) = read(&key_name)?.and_then(|file| RepositoryKeys::of_user(&file).ok()) else {
+        // Without its entry of release.yaml, the repository may be another project's.
+        let is_ours = repository.settings.is_some();
+        return Ok(Vec::from_iter(is_ours.then(|| format!("{key_name} is missing or damaged"))));
+    };
+    let name = &repository.name;
+    let site = Site { format, folder, name, url: None, keys, trusts_unsigned: false };
+    let state = match site.read() {
+        Err(error) if Fault::of(&error).is_none() => return Ok(vec![format!("{error:#}")]),
+        state => state?,
+    };
+    let mut problems = state.damage.clone();
+    if state.ledger.is_ahead() {
+        problems.push("its lists are dated after this machine's clock; publish again".into());
+    }
+    if let Some(name) = format.client_file(name)
+        && repository.settings.is_some()
+        && read(&name)?.is_none()
+    {
+        problems.push(format!("{name} is missing"));
+    }
+
+    // The versions before the first that it lists may be older than the repository.
+    let listed = state.by_identity();
+    let manifests = versions.iter().map(|(manifest, _)| manifest);
+    let packages = manifests.flat_map(|manifest| manifest.packages(format.package_type()));
+    let names = BTreeSet::from_iter(packages.map(|(_, package)| &*package.name));
+    let mut own = state.list.listed();
+    own.retain(|it| it.identity.split(' ').next().is_some_and(|name| names.contains(name)));
+    let holdings = holder.store.holdings(project)?;
+    let first =
+        holdings.versions().find(|it| own.iter().any(|own| layout::holds_version(&own.href, it)));
+    let hrefs = BTreeSet::from_iter(own.iter().map(|it| &it.href));
+    for (manifest, standing) in versions {
+        if *standing == Standing::Yanked {
+            let still_listed =
+                repository.hrefs(manifest).into_iter().filter(|it| hrefs.contains(it));
+            problems.extend(still_listed.map(|href| format!("it still lists the yanked {href}")));
+            continue;
+        }
+        let is_expected = match first {
+            Some(first) => *first <= manifest.version,
+            None => repository.settings.is_some(),
+        };
+        for offer in repository.offers(manifest)? {
+            match listed.get(&*offer.identity) {
+                Some(there) if there.sha256.is_some_and(|it| offer.others.contains(&it)) => {}
+                Some(_) => problems.push(format!("it lists {} with other bytes", offer.identity)),
+                None if is_expected || state.ledger.withdrawn.contains(&offer.file.sha256) => {
+                    problems.push(format!("it does not list {}", offer.href));
+                }
+                None => {}
+            }
+        }
+    }
+    Ok(problems)
+}

@@ -1,0 +1,215 @@
+//! A version's place in the lists, as a pointer: it is listed while it stands.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::PackageRepository;
+use super::format::Offer;
+use super::site::{Site, SiteState};
+use crate::destination::files::transfer;
+use crate::destination::follow::{Moves, PointerSet};
+use crate::destination::{Action, Event, Occasion, Verb};
+use crate::model::current::{Aim, Holdings, Pointer, PointerScope};
+use crate::model::manifest::Manifest;
+use crate::remote::{NeverChanges, Turn};
+use crate::support::digest::Digest;
+
+/// Those of the versions that an occasion is about.
+pub struct Listings<'a> {
+    repository: &'a PackageRepository<'a>,
+    site: &'a Site<'a>,
+    occasion: &'a Occasion<'a>,
+    /// One for each pointer, in their order.
+    manifests: Vec<Manifest>,
+    /// What `read` found.
+    holdings: Holdings,
+}
+
+/// How the lists differ from the aims.
+#[derive(Default)]
+struct ListEdit {
+    added: Vec<Offer>,
+    removed: BTreeSet<String>,
+    /// The packages for which the ledger is to vouch while they are not listed.
+    withdrawn: BTreeSet<Digest>,
+    /// The packages that should be listed, but that nothing vouches for.
+    unvouched: Vec<String>,
+}
+
+impl<'a> Listings<'a> {
+    pub fn new(
+        repository: &'a PackageRepository<'a>,
+        site: &'a Site<'a>,
+        occasion: &'a Occasion<'a>,
+        manifests: Vec<Manifest>,
+    ) -> Self {
+        Self { repository, site, occasion, manifests, holdings: Holdings::default() }
+    }
+
+    fn edit(&self, state: &SiteState, aims: &[(Pointer, Aim)]) -> Result<ListEdit> {
+        let mut edit = ListEdit::default();
+        let mut standing = Vec::new();
+        let mut yanked = BTreeSet::new();
+        for (manifest, (_, aim)) in self.manifests.iter().zip(aims) {
+            if matches!(aim, Aim::At(_)) {
+                standing.extend(self.repository.offers(manifest)?);
+                continue;
+            }
+            yanked.extend(self.repository.hrefs(manifest));
+            // An undo on another machine must be able to list what was built here.
+            let offers = self.repository.offers(manifest)?.into_iter();
+            let built = offers.filter(|offer| self.occasion.built_file(&offer.file).is_some());
+            edit.withdrawn.extend(built.map(|offer| offer.file.sha256));
+        }
+        if state.has_given_up {
+            let others = self.holdings.ranked(&PointerScope::Channel).into_iter();
+            for version in others.filter(|version| !self.occasion.is_about(version)) {
+                if let Some(manifest) = self.repository.published(self.occasion.project, version)? {
+                    standing.extend(self.repository.offers(&manifest)?);
+                }
+            }
+        }
+        let listed = state.by_identity();
+        for offer in standing {
+            match listed.get(&*offer.identity) {
+                Some(there) if there.sha256.is_some_and(|it| offer.others.contains(&it)) => {}
+                Some(there) => bail!(NeverChanges(format!(
+                    "it has {} already, as {} with other bytes; release a new version",
+                    offer.identity, there.href
+                ))),
+                None if self.is_vouched_for(state, &offer) => edit.added.push(offer),
+                None => edit.unvouched.push(offer.href),
+            }
+        }
+        for package in state.list.listed().into_iter().filter(|it| yanked.contains(&it.href)) {
+            edit.removed.insert(package.href.clone());
+            edit.withdrawn.extend(package.sha256);
+        }
+        edit.withdrawn.retain(|digest| !state.ledger.withdrawn.contains(digest));
+        Ok(edit)
+    }
+
+    /// Whoever can write to the folder can write a manifest, so that alone is no reason to sign.
+    fn is_vouched_for(&self, state: &SiteState, offer: &Offer) -> bool {
+        self.site.trusts_unsigned
+            || state.ledger.withdrawn.contains(&offer.file.sha256)
+            || self.occasion.built_file(&offer.file).is_some()
+    }
+
+    /// Whether clients are to refuse an unsigned package. Only a publish of the version that they get
+    /// switches that on, and nothing switches it off.
+    fn checks_packages(&self) -> Result<bool> {
+        let so_far = self.site.checks_packages()?;
+        let keys = self.site.keys.trusted.fingerprints();
+        let scope = if self.repository.takes_prereleases {
+            PointerScope::Channel
+        } else {
+            PointerScope::Stable
+        };
+        let current = self.holdings.current(&scope);
+        let is_new = matches!(self.occasion.event, Event::Publish(_));
+        let leader = match (current, so_far) {
+            (Some(version), _) if is_new && self.occasion.is_about(version) => {
+                self.manifests.first().cloned()
+            }
+            (Some(version), None) if self.site.format.client_file(self.site.name).is_some() => {
+                self.repository.published(self.occasion.project, version)?
+            }
+            _ => None,
+        };
+        let Some(leader) = leader else { return Ok(so_far.unwrap_or(false)) };
+        let is_signed = |offer: &Offer| {
+            let signer = offer.file.package.as_ref().and_then(|it| it.signed_by.as_ref());
+            signer.is_some_and(|signer| keys.contains(signer))
+        };
+        let unsigned = self.repository.offers(&leader)?.into_iter().find(|it| !is_signed(it));
+        if let (Some(offer), Some(true)) = (&unsigned, so_far) {
+            bail!(
+                "users' machines check each package's signature, and would refuse {}; sign it with \
+                 the repository's `key` or one of its `former_keys`",
+                offer.href
+            );
+        }
+        Ok(unsigned.is_none())
+    }
+
+    fn add(&self, state: &mut SiteState, offer: &Offer) -> Result<()> {
+        let Offer { file, href, .. } = offer;
+        let scratch = tempfile::tempdir()?;
+        let path = match self.occasion.built_file(file) {
+            Some(path) => path,
+            None => {
+                let path = scratch.path().join("package");
+                ensure!(self.site.folder.save(href, file.size, &path)?, "{href} is missing");
+                let (digest, _) = Digest::of_file(&path)?;
+                ensure!(digest == file.sha256, "{href} is not the file that was published");
+                path
+            }
+        };
+        state.list.add(offer, &path).with_context(|| format!("cannot read {href}"))
+    }
+
+    fn action(&self) -> Action {
+        match (self.occasion.event, self.occasion.versions) {
+            (Event::Yank, [version]) => Verb::Yank.on(version),
+            (Event::Undo, [version]) => Verb::Restore.on(version),
+            _ => Verb::Show.on(self.site.format.entry_point()),
+        }
+    }
+}
+
+impl PointerSet for Listings<'_> {
+    fn read(&mut self) -> Result<(Vec<Pointer>, Holdings)> {
+        self.holdings = self.repository.holder()?.store.holdings(self.occasion.project)?;
+        self.occasion.foresee(&mut self.holdings);
+        let pointer = |Manifest { version, .. }: &Manifest| {
+            Pointer::new(version.to_string(), PointerScope::only(version), None)
+        };
+        Ok((self.manifests.iter().map(pointer).collect(), self.holdings.clone()))
+    }
+
+    fn set(&mut self, aims: &[(Pointer, Aim)], moves: &mut Moves) -> Result<()> {
+        let mut state = self.site.read()?;
+        let ListEdit { added, removed, withdrawn, unvouched } = self.edit(&state, aims)?;
+        // A backfill looks at versions from before the repository too.
+        if self.occasion.event != Event::Backfill {
+            moves.actions.extend(unvouched.iter().map(|href| {
+                Action::cannot(
+                    format_args!("list {href}, for which no signed list ever vouched"),
+                    "publish its dist/, or check the file and run again with --trust-unsigned",
+                )
+            }));
+        }
+        let is_changed = !added.is_empty() || !removed.is_empty();
+        let mut settings = Vec::new();
+        let mut is_due = is_changed;
+        if is_changed || state.ledger.has_begun() || !state.list.listed().is_empty() {
+            settings = self.site.stale_settings(&state.ledger, self.checks_packages()?)?;
+            is_due |= self.site.is_stale(&state)?;
+        }
+        if !is_due && settings.is_empty() && withdrawn.is_empty() {
+            return Ok(());
+        }
+        moves.actions.push(self.action());
+        if moves.dry_run {
+            return Ok(());
+        }
+        state.ledger.withdrawn.extend(withdrawn);
+        if !is_due {
+            settings.iter().try_for_each(|file| transfer::replace(self.site.folder, file))?;
+            return self.site.store(&mut state.ledger);
+        }
+        state.list.remove(&removed);
+        added.iter().try_for_each(|offer| self.add(&mut state, offer))?;
+        self.site.write(state, settings)
+    }
+
+    fn needs_turn(&self) -> bool {
+        true
+    }
+
+    fn take_turn(&self) -> Result<Option<Turn>> {
+        self.site.take_turn().map(Some)
+    }
+}

@@ -1,0 +1,114 @@
+//! Comparing a release with the version that is `latest` at each destination.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, bail};
+
+use super::audit::{self, AuditQuery, AuditedProject, AuditedStore, Depth};
+use crate::destination::Chosen;
+use crate::destination::files::{FileDestination, takes};
+use crate::model::config::Config;
+use crate::model::current::PointerScope;
+use crate::model::manifest::Manifest;
+use crate::model::succession::{Deliverable, DeliverableForm, Loss, Succession, deliverables};
+use crate::model::version::Version;
+use crate::support::text;
+use crate::support::yaml::quote;
+
+/// Fails if the version would become `latest` somewhere without something that the present one has.
+pub fn refuse_losses(config: &Config, chosen: &[Chosen], manifest: &Manifest) -> Result<()> {
+    let version = &manifest.version;
+    if !version.pre.is_empty() {
+        return Ok(());
+    }
+    let has_files = chosen.iter().any(|each| each.destination.files().is_some());
+    let mut successions = Vec::new();
+    for Chosen { destination, .. } in chosen {
+        let found = match destination.files() {
+            Some(files) => {
+                at(files, config, Some(version), deliverables(manifest)).map(Vec::from_iter)
+            }
+            // The manifests there tell all that these could.
+            None if has_files => continue,
+            None => destination.succession(manifest),
+        };
+        successions
+            .extend(found.with_context(|| format!("cannot publish to {}", destination.place()))?);
+    }
+    match describe(config, &successions) {
+        Some(losses) => bail!(
+            "nothing was published, since {version} would become the latest version and {losses}"
+        ),
+        None => Ok(()),
+    }
+}
+
+/// What is lost, and how to allow it. None if nothing is.
+pub fn describe(config: &Config, successions: &[Succession]) -> Option<String> {
+    let retired = config.retired();
+    let mut losses = BTreeMap::<Loss, &str>::new();
+    for succession in successions {
+        losses.extend(
+            succession.losses(&retired).into_iter().map(|loss| (loss, &*succession.version)),
+        );
+    }
+    let lines = losses.iter().map(|(loss, version)| format!("  {loss}, which {version} has"));
+    let allowing =
+        retired.iter().chain(losses.keys().map(|loss| &loss.line)).map(|line| quote(line));
+    (!losses.is_empty()).then(|| {
+        format!(
+            "lacks:\n{}\nput each back, or if its users are to do without, say so in release.yaml:\n  retired: [{}]",
+            text::join(lines, "\n"),
+            text::join(allowing, ", ")
+        )
+    })
+}
+
+/// None unless `version` would take the place of one there. Without a version, any would.
+pub fn at(
+    destination: &FileDestination,
+    config: &Config,
+    version: Option<&Version>,
+    mut after: BTreeSet<Deliverable>,
+) -> Result<Option<Succession>> {
+    let store = &*destination.store;
+    let project = &config.project.value;
+    let holdings = store.holdings(project)?;
+    // The pointer may name a version of another tool's, which no index has.
+    let pointed = store.latest(project)?.filter(|it| holdings.standing(it).is_none());
+    let Some(present) = holdings.current(&PointerScope::Stable).cloned().max(pointed) else {
+        return Ok(None);
+    };
+    let is_no_successor =
+        |it: &Version| holdings.standing(it).is_some() || it.cmp_precedence(&present).is_le();
+    if version.is_some_and(is_no_successor) {
+        return Ok(None);
+    }
+    let mut before = match store.published(project, &present)? {
+        Some(published) => deliverables(&published.manifest),
+        None => of_another_tool(destination, project, &present)?,
+    };
+    if !destination.only.is_empty() {
+        let takes = takes(&destination.only)?;
+        after.retain(|it| takes(&it.group()));
+        before.retain(|it| it.form != DeliverableForm::Image);
+    }
+    Ok(Some(Succession { version: present.to_string(), before, after }))
+}
+
+/// The targets that the names of its archives tell of.
+fn of_another_tool(
+    destination: &FileDestination,
+    project: &str,
+    version: &Version,
+) -> Result<BTreeSet<Deliverable>> {
+    let source = AuditedStore::new(&*destination.store, None, false);
+    let query =
+        AuditQuery { targets: &[], versions: &[version.to_string().parse()?], depth: Depth::Quick };
+    let mut all = BTreeSet::new();
+    for (_, published) in audit::read(&source, &AuditedProject::named(project), &query)? {
+        let targets = published?.files.into_iter().map(|file| file.target);
+        all.extend(targets.map(|target| Deliverable::new(DeliverableForm::Any, "", Some(&target))));
+    }
+    Ok(all)
+}

@@ -1,0 +1,7 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<repomd xmlns="http://linux.duke.edu/metadata/repo" xmlns:rpm="http://linux.duke.edu/metadata/rpm">
+<revision>1798913443</revision>
+<data type="primary"><checksum type="sha256">892ea13bb46d88d974e87835dbf51da099d3d635bc56cf14adb231f24b7551ac</checksum><open-checksum type="sha256">efd16e19436b6da1866ce17608b98b2bec4a98fa4ce76eb1b7542c8bc8ab2f06</open-checksum><location href="repodata/892ea13bb46d88d974e87835dbf51da099d3d635bc56cf14adb231f24b7551ac-primary.xml.gz"/><timestamp>1798913443</timestamp><size>658</size><open-size>1912</open-size></data>
+<data type="filelists"><checksum type="sha256">d95a89ed79bddbf640ce22a06572b12a0243ff4910b64bad1afec18b97cb9464</checksum><open-checksum type="sha256">2d23125485911c34afeb0f6d4e158cec0cc0d1109f303f912d9c6dc50ced9a07</open-checksum><location href="repodata/d95a89ed79bddbf640ce22a06572b12a0243ff4910b64bad1afec18b97cb9464-filelists.xml.gz"/><timestamp>1798913443</timestamp><size>311</size><open-size>543</open-size></data>
+<data type="other"><checksum type="sha256">3fcf9d738af7b1dfa6e9a342d24af299491635245d5a04ee02616ba0bfffa2f2</checksum><open-checksum type="sha256">d8873881cb938e56951d36d07087535f5053af0db3391445bc491cd1171fcc81</open-checksum><location href="repodata/3fcf9d738af7b1dfa6e9a342d24af299491635245d5a04ee02616ba0bfffa2f2-other.xml.gz"/><timestamp>1798913443</timestamp><size>295</size><open-size>487</open-size></data>
+</repomd>

@@ -1,0 +1,7 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<repomd xmlns="http://linux.duke.edu/metadata/repo" xmlns:rpm="http://linux.duke.edu/metadata/rpm">
+<revision>1798913444</revision>
+<data type="primary"><checksum type="sha256">0a12326bdbf652983c9d0961a5a30de52c13c6cbaff3a263d04731efe33c0a09</checksum><open-checksum type="sha256">d8d3f20a7c0eab17ae6b4807c3d68a27dc1efa9725aae308edf7b7545319bd4e</open-checksum><location href="repodata/0a12326bdbf652983c9d0961a5a30de52c13c6cbaff3a263d04731efe33c0a09-primary.xml.gz"/><timestamp>1798913444</timestamp><size>584</size><open-size>1040</open-size></data>
+<data type="filelists"><checksum type="sha256">4cc32ee5b194fe2cbb1d75762bc8489dcab3d25d751987e7af317066d987bce5</checksum><open-checksum type="sha256">f504abafc99cefc8d48c742d7099ba1c854c6e92de629170689ecdd2d7a106ee</open-checksum><location href="repodata/4cc32ee5b194fe2cbb1d75762bc8489dcab3d25d751987e7af317066d987bce5-filelists.xml.gz"/><timestamp>1798913444</timestamp><size>257</size><open-size>358</open-size></data>
+<data type="other"><checksum type="sha256">bf1e211d079c8d0eec306a5fa869ca0259fd41411576525237bb8131370780f6</checksum><open-checksum type="sha256">8237e38760d1920dcf6424600f7d1f08aa3174147b11ccee3b963012fb152e85</open-checksum><location href="repodata/bf1e211d079c8d0eec306a5fa869ca0259fd41411576525237bb8131370780f6-other.xml.gz"/><timestamp>1798913444</timestamp><size>243</size><open-size>328</open-size></data>
+</repomd>

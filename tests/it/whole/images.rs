@@ -1,0 +1,69 @@
+//! The tags that users give their images.
+
+use super::{LINUX, acme, configure, crossdock, release_next};
+use crate::support::Project;
+use crate::support::registry::{Kind, Registry};
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_hotfix_never_puts_its_tags_on_another_versions_image() {
+    for files in ["", "{dir: ../site}, "] {
+        let registry = Registry::start(Kind::Open);
+        let project = Project::new("");
+        let to = format!("publish: [{files}{{registry: '{}'}}]", registry.url());
+        for (version, tags) in [("2.0.0", "stable"), ("1.0.1", "lts, stable")] {
+            crossdock(
+                release_next(
+                    &project,
+                    &LINUX,
+                    version,
+                    &format!("images: {{tags: [{tags}]}}\n{to}"),
+                ),
+                "publish",
+            )
+            .ok();
+        }
+        let digest = |tag| registry.digest("acme", tag).unwrap();
+        assert_eq!(
+            [digest("lts"), digest("stable"), digest("latest")],
+            ["1.0.1", "2.0.0", "2.0.0"].map(digest)
+        );
+    }
+}
+
+#[test]
+fn a_tag_that_could_pass_for_a_version_is_refused() {
+    for tag in ["2026.11.20", "{{ major }}.{{ minor }}.7"] {
+        acme(&format!("images: {{tags: ['{tag}']}}")).run(&["plan"]).fails(2, &["version"]);
+    }
+}
+
+#[test]
+#[ignore = "needs docker-registry and crane"]
+fn a_yanked_version_arrives_yanked_and_an_audit_sees_the_tags() {
+    let registry = Registry::start(Kind::Open);
+    let project = Project::new("");
+    let before = "images: {}\npublish:\n- {dir: ../site}";
+    let all =
+        format!("{before}\n- {{dir: ../new, name: new}}\n- {{registry: '{}'}}", registry.url());
+    crossdock(release_next(&project, &LINUX, "1.0.0", &all), "publish").ok();
+    crossdock(release_next(&project, &LINUX, "1.1.0", before), "publish").ok();
+    crossdock(&project, "yank 1.1.0").ok();
+    configure(&project, &LINUX, &all);
+    for to in ["new", "registry"] {
+        crossdock(&project, &format!("publish --to {to}")).ok();
+    }
+    assert_eq!(project.read("../new/acme-latest-version"), "1.0.0");
+    assert_eq!(registry.digest("acme", "latest"), registry.digest("acme", "1.0.0"));
+    crossdock(&project, "audit").ok();
+
+    let mut crane = registry.client("crane");
+    crate::support::daemon::printed(crane.args([
+        "tag",
+        &format!("{}/acme:1.1.0", registry.host),
+        "latest",
+    ]));
+    let said = crossdock(&project, "audit").fails(1, &["not led to them"]).stdout;
+    assert!(said.contains("acme:latest does not give the current version"), "{said}");
+    crossdock(&project, "verify --from ../site").fails(1, &["acme:latest"]);
+}

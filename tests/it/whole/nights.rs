@@ -1,0 +1,70 @@
+//! What `--keep` deletes.
+
+use super::{LINUX, acme, beta, crossdock};
+use crate::support::loopback::Response;
+use crate::support::proxy::Proxy;
+use crate::support::{Project, program, run, web};
+
+fn night(project: &Project) -> String {
+    project.commit("A night").release(&[]);
+    project.manifest()["version"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_file_that_another_project_shares_stays() {
+    let site = tempfile::tempdir().unwrap();
+    let more = format!(
+        "archives: {{name: shared, binaries: acme}}\npublish: {{dir: '{}'}}",
+        site.path().display()
+    );
+    let first = acme(&more);
+    let old = night(&first);
+    crossdock(&first, "publish --channel nightly").ok();
+    let second = beta(&more);
+    second
+        .write_executable("vendor/linux-amd64/acme", program(LINUX[0], "1.0.0"))
+        .release(&["--version", &old]);
+    crossdock(&second, "publish --channel nightly").ok();
+    night(&first);
+    crossdock(&first, "publish --channel nightly --keep 1").ok();
+    let channel = site.path().join("channels/nightly");
+    assert!(!channel.join(format!("acme-{old}-manifest.json")).exists());
+    crossdock(&second, &format!("verify --from {} --version {old}", channel.display())).ok();
+}
+
+#[test]
+fn a_night_that_broke_off_goes_and_the_requests_grow_as_the_snapshots_do() {
+    let site = tempfile::tempdir().unwrap();
+    let server = web::serve(site.path(), 404);
+    let proxy = Proxy::before(&server.url);
+    let project = acme(&format!("publish: {{http: '{}', token_env: TOKEN}}", proxy.url));
+    let publish = |keep: &str| {
+        run(project
+            .command(&["publish", "--channel", "nightly", "--keep", keep])
+            .env("TOKEN", web::TOKEN))
+    };
+    let broken = night(&project);
+    proxy.set(|request, upstream| {
+        match request.method == "PUT" && request.path().ends_with("manifest.json") {
+            true => Response::new(400, "not tonight"),
+            false => upstream.pass(request),
+        }
+    });
+    publish("9").fails(1, &["not tonight"]);
+    proxy.heal();
+    let mentions = || {
+        project
+            .sh(&format!("cd {}; ls -R; cat channels/*/*.txt", site.path().display()))
+            .contains(&broken)
+    };
+    assert!(mentions());
+    for _ in 0..8 {
+        night(&project);
+        publish("9").ok();
+    }
+    assert!(!mentions());
+    proxy.take_requests();
+    publish("1").ok();
+    // Each write of it costs as much as there are snapshots.
+    assert_eq!(proxy.take_writes().iter().filter(|it| it.ends_with("acme-index.json")).count(), 1);
+}

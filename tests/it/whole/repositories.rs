@@ -1,0 +1,186 @@
+//! apt and dnf repositories that projects share, that change their key, and that lose files. The
+//! seeded test has the rest.
+
+use super::{BOTH, LINUX, MAINTAINER, beta, configure, crossdock, release_next};
+use crate::linux::{UserMachine, key};
+use crate::support::loopback::Server;
+use crate::support::{Project, tree, web};
+
+struct Shop {
+    project: Project,
+    server: Server,
+}
+
+impl Shop {
+    /// Its keys are ../old.key and ../new.key.
+    fn new() -> Self {
+        let project = Project::new("");
+        ["old", "new"].iter().for_each(|name| key(&project, name, "ed25519"));
+        Self { server: web::serve(&project.path("../site"), 404), project }
+    }
+
+    /// `package_key` is the packages' key, if they have one, and `entry` ends the destination's entry.
+    fn settings(&self, package_key: Option<&str>, entry: &str) -> String {
+        let top = self.project.path("..");
+        let key = package_key.map_or(String::new(), |name| format!("key: ../{name}.key"));
+        let text = format!(
+            "packages: {{formats: [deb, rpm], {MAINTAINER}, {key}}}\npublish: {{dir: ../site, dnf: true, {entry}}}"
+        );
+        text.replace("../", &format!("{}/", top.display()))
+            .replace("URL", &format!("url: '{}'", self.server.url))
+    }
+
+    #[track_caller]
+    fn publish(&self, version: &str, settings: &str) -> serde_json::Value {
+        crossdock(release_next(&self.project, &LINUX, version, settings), "publish --json")
+            .ok()
+            .json()
+    }
+
+    fn user(&self, report: &serde_json::Value) -> UserMachine {
+        let machine = UserMachine::with_dnf(&self.project);
+        ["apt", "dnf"].iter().for_each(|manager| machine.follow(report, manager));
+        machine
+    }
+}
+
+#[test]
+#[ignore = "needs gpg, rpmbuild and the runner's files"]
+fn a_new_key_keeps_every_projects_users_and_old_rpms() {
+    let shop = Shop::new();
+    let user = shop.user(&shop.publish("1.0.0", &shop.settings(Some("old"), "URL, apt: true")));
+    crossdock(&beta(&shop.settings(Some("old"), "apt: true")), "publish").ok();
+    let mirrors =
+        shop.project.read("../site/repodata/mirrorlist") + &shop.project.read("../site/beta.repo");
+    assert!(mirrors.starts_with(&shop.server.url) && !mirrors.contains("file:"), "{mirrors}");
+
+    release_next(&shop.project, &LINUX, "1.1.0", &shop.settings(Some("new"), "URL, apt: true"));
+    crossdock(&shop.project, "publish").fails(1, &["former_keys"]);
+    configure(
+        &shop.project,
+        &LINUX,
+        &shop.settings(Some("new"), "URL, apt: true, former_keys: [../old.key]"),
+    );
+    crossdock(&shop.project, "publish").ok();
+    assert_eq!([user.apt_offers(), user.dnf_offers()], [["1.0.0", "1.1.0"]; 2]);
+    assert_eq!(user.sh("dnf -q upgrade acme >log 2>&1; acme"), "acme 1.1.0\n");
+
+    // Once the secret half is gone, users need the new key, whichever project they came by.
+    let report = shop
+        .publish("1.2.0", &shop.settings(Some("new"), "URL, apt: true, former_keys: [../old.pub]"));
+    assert!(!user.tries("apt-get -qq --error-on=any update").0);
+    user.sh(&format!("curl -fsS -o /etc/apt/keyrings/acme.asc {}/beta-key.asc", shop.server.url));
+    assert_eq!(user.apt_offers(), ["1.0.0", "1.1.0", "1.2.0"]);
+    assert_eq!(
+        shop.user(&report).sh("dnf -q downgrade acme-1.0.0 >log 2>&1; acme"),
+        "acme 1.0.0\n"
+    );
+    crossdock(&shop.project, "audit").ok();
+}
+
+#[test]
+#[ignore = "needs gpg"]
+fn no_backfill_or_unsigned_package_switches_the_check_of_signatures_off() {
+    let shop = Shop::new();
+    let checks = || shop.project.read("../site/acme.repo").contains("\ngpgcheck=1\n");
+    let unsigned = shop.settings(None, "URL, key: ../old.key");
+    shop.project.vendor(&BOTH, &["acme"], "1.0.0");
+    shop.publish("1.0.0", &unsigned);
+    assert!(!checks());
+    let signed = shop.settings(Some("old"), "URL");
+    shop.publish("1.1.0", &signed);
+    crossdock(configure(&shop.project, &BOTH, &signed), "backfill --publish --version 1.0.0").ok();
+    assert!(
+        checks() && shop.project.sh("zcat ../site/repodata/*primary.xml.gz").contains("aarch64")
+    );
+    shop.publish("1.0.1", &unsigned);
+    assert!(checks());
+    crossdock(release_next(&shop.project, &LINUX, "1.2.0", &unsigned), "publish")
+        .fails(1, &["would refuse"]);
+    assert!(checks() && !shop.project.path("../site/acme-1.2.0-manifest.json").exists());
+}
+
+#[test]
+#[ignore = "needs gpg, rpmbuild and the runner's files"]
+fn lists_that_are_lost_for_good_are_made_anew_only_when_asked() {
+    let shop = Shop::new();
+    let settings = shop.settings(Some("old"), "URL, apt: true");
+    let user = shop.user(&shop.publish("1.0.0", &settings));
+    shop.project.sh("rm -r ../site/dists ../site/repodata");
+    // This needs no release.yaml.
+    shop.project.sh("cd ..; ! $CROSSDOCK verify --from site 2>log; grep -q '(apt): .*Packages is missing' log; grep -q '(dnf)' log");
+    release_next(&shop.project, &LINUX, "1.1.0", &settings);
+    crossdock(&shop.project, "publish").fails(1, &["is missing", "--trust-unsigned"]);
+    crossdock(&shop.project, "publish --trust-unsigned").ok();
+    assert_eq!([user.apt_offers(), user.dnf_offers()], [["1.0.0", "1.1.0"]; 2]);
+    crossdock(&shop.project, "verify --from ../site").ok();
+}
+
+#[test]
+#[ignore = "needs gpg and cc"]
+fn one_components_lists_outlive_the_others_changes() {
+    let shop = Shop::new();
+    let other = beta(&shop.settings(Some("old"), "URL, apt: {component: extra}"));
+    crossdock(&other, "publish").ok();
+    let lists = || tree(&shop.project.path("../site/dists/stable/extra"));
+    let before = lists();
+    let settings = shop.settings(Some("old"), "URL, apt: true");
+    shop.publish("1.0.0", &settings);
+    shop.publish("1.1.0", &settings);
+    release_next(&shop.project, &LINUX, "1.2.0", &settings);
+    let clock = crate::support::programs::fast_clock(&shop.project);
+    crate::support::run(shop.project.command(&["publish"]).env("LD_PRELOAD", clock)).ok();
+    assert_eq!(lists(), before);
+    assert_eq!(
+        shop.project.sh("ls ../site/dists/stable/main/binary-amd64/by-hash/SHA256 | wc -l"),
+        "2\n"
+    );
+}
+
+/// The peak memory of a publish, in kB.
+fn peak_of_publish(project: &Project) -> usize {
+    let script = "import resource, subprocess, sys\n\
+        subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)\n\
+        print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";
+    project
+        .write("../peak.py", script)
+        .sh("python3 ../peak.py $CROSSDOCK publish --trust-unsigned")
+        .trim()
+        .parse()
+        .unwrap()
+}
+
+#[test]
+#[ignore = "needs gpg and Python"]
+fn slow_a_hundred_thousand_packages_take_little_memory() {
+    let shop = Shop::new();
+    let settings = shop.settings(Some("old"), "URL, apt: true");
+    shop.publish("1.0.0", &settings);
+    let multiply = r#"
+import glob, gzip, hashlib, os, re
+os.chdir("../site")
+digest = lambda data: hashlib.sha256(data).hexdigest()
+def many(text, own):
+    return "".join(text.replace("acme", f"other{n}").replace(own, digest(b"%d" % n)) for n in range(100000))
+index = "main/binary-amd64/Packages"
+one = open("dists/stable/" + index).read()
+text = (one + many(one.replace("Description:", "Long: " + "word " * 120 + "\nDescription:"), re.search("SHA256: (.*)", one)[1])).encode()
+open("dists/stable/" + index, "wb").write(text)
+open("dists/stable/Release", "w").write(f"Suite: stable\nSHA256:\n {digest(text)} {len(text)} {index}\n")
+os.remove("dists/stable/InRelease")
+entries = ""
+for kind in ["primary", "filelists", "other"]:
+    xml = gzip.open(glob.glob(f"repodata/*-{kind}.xml.gz")[0], "rt").read()
+    one = re.search("<package .*</package>\n", xml, re.S)[0]
+    packed = gzip.compress(xml.replace(one, one + many(one, re.search("[0-9a-f]{64}", one)[0])).encode(), 1)
+    open(f"repodata/{kind}.gz", "wb").write(packed)
+    entries += f'<data type="{kind}"><checksum type="sha256">{digest(packed)}</checksum><location href="repodata/{kind}.gz"/></data>'
+open("repodata/repomd.xml", "w").write(f"<repomd>{entries}</repomd>")
+"#;
+    shop.project.write("../multiply.py", multiply).sh("python3 ../multiply.py");
+    let peak = peak_of_publish(release_next(&shop.project, &LINUX, "1.1.0", &settings));
+    println!("{peak} kB");
+    assert!(peak < 300_000, "{peak} kB");
+    let count = "cd ../site; grep -c ^Package: dists/stable/main/binary-amd64/Packages; zcat $(grep -o 'repodata/[^\"]*primary.xml.gz' repodata/repomd.xml) | grep -c '^<package '";
+    assert_eq!(shop.project.sh(count), "100002\n100002\n");
+}

@@ -1,0 +1,76 @@
+//! A release is compared with the one before.
+
+use super::{BOTH, LINUX, MAINTAINER, configure, crossdock, release_next};
+use crate::support::registry::{Kind, Registry};
+use crate::support::{Project, run, tree};
+
+const SITE: &str = "publish: {dir: ../site}";
+
+#[test]
+fn what_the_latest_version_has_may_go_only_under_retired() {
+    let project = Project::new("");
+    let all = format!("{SITE}\nimages: {{}}\npackages: {{formats: deb, {MAINTAINER}}}");
+    crossdock(release_next(&project, &BOTH, "1.0.0", &all), "publish").ok();
+    let site = tree(&project.path("../site"));
+
+    release_next(&project, &LINUX, "1.1.0", SITE);
+    let line = "retired: [acme.deb, images/acme, linux/arm64]";
+    let named =
+        ["the target linux/arm64, which 1.0.0 has", "the package acme.deb", "the image acme", line];
+    crossdock(&project, "publish").fails(1, &named);
+    crossdock(&project, "publish --dry-run").fails(1, &named);
+    assert_eq!(tree(&project.path("../site")), site);
+    let plan = || run(project.command(&["plan"]).env_remove("CROSSDOCK_OFFLINE")).ok().stderr;
+    assert!(plan().contains(line), "{}", plan());
+    project.commit("A pull request");
+    assert!(plan().contains(line), "{}", plan());
+
+    configure(&project, &LINUX, &format!("{SITE}\n{line}"));
+    assert!(!plan().contains("retired"));
+    crossdock(&project, "publish").ok();
+    crossdock(&project, "audit").ok();
+    configure(&project, &LINUX, SITE);
+    for asked in ["audit", "audit --version 1.1.0"] {
+        let said = crossdock(&project, asked).fails(1, &["1 of "]).stdout;
+        assert!(said.contains("1.1.0: it lacks the target linux/arm64, which 1.0.0 has"), "{said}");
+    }
+}
+
+#[test]
+fn a_version_that_does_not_become_the_latest_is_not_compared() {
+    let project = Project::new("");
+    crossdock(release_next(&project, &BOTH, "2.0.0", SITE), "publish").ok();
+    for version in ["1.0.1", "3.0.0-rc.1"] {
+        crossdock(release_next(&project, &LINUX, version, SITE), "publish").ok();
+    }
+    let with_arm = format!("{SITE}\nretired: [linux/386]");
+    crossdock(release_next(&project, &LINUX, "3.0.0", &with_arm), "publish")
+        .fails(1, &["retired: [linux/386, linux/arm64]"]);
+    crossdock(&project, "publish --channel beta").ok();
+    crossdock(&project, "yank 2.0.0").ok();
+    crossdock(&project, "publish").ok();
+}
+
+#[test]
+fn another_tools_latest_version_is_compared_by_its_targets() {
+    let project = Project::new("");
+    project.write("../site/acme-latest-version", "0.9.0");
+    for name in ["Linux_x86_64", "Linux_arm64"] {
+        project.write(&format!("../site/acme_0.9.0_{name}.tar.gz"), "theirs");
+    }
+    crossdock(release_next(&project, &LINUX, "1.0.0", SITE), "publish")
+        .fails(1, &["linux/arm64, which 0.9.0 has"]);
+    crossdock(release_next(&project, &BOTH, "1.0.1", SITE), "publish").ok();
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_registry_alone_tells_its_platforms() {
+    let registry = Registry::start(Kind::Open);
+    let project = Project::new("");
+    let more = format!("images: {{}}\npublish: {{registry: '{}'}}", registry.url());
+    crossdock(release_next(&project, &BOTH, "1.0.0", &more), "publish").ok();
+    crossdock(release_next(&project, &LINUX, "1.1.0", &more), "publish")
+        .fails(1, &["retired: [linux/arm64]"]);
+    assert_eq!(registry.digest("acme", "1.1.0"), None);
+}

@@ -1,0 +1,140 @@
+//! Taps that go back, that several projects share, and that take pull requests.
+
+use serde_json::{Value, json};
+
+use super::{LINUX, beta, crossdock, release_next};
+use crate::support::gitea::Gitea;
+use crate::support::loopback::{Response, Server};
+use crate::support::proxy::Proxy;
+use crate::support::{Project, run, web};
+
+const WITH_WINDOWS: [&str; 2] = ["linux/amd64", "windows/amd64"];
+
+/// A project with the empty repository ../tap, and the line for its destination.
+fn with_tap() -> (Project, Server, String) {
+    let project = Project::new("");
+    project.sh("git init -q --bare ../tap");
+    let server = web::serve(&project.path("../site"), 404);
+    let site =
+        format!("publish: {{dir: '{}', url: '{}'}}", project.path("../site").display(), server.url);
+    (project, server, site)
+}
+
+fn in_tap(project: &Project, path: &str) -> String {
+    project.sh(&format!("git -C ../tap show HEAD:{path} 2>/dev/null || true"))
+}
+
+#[test]
+fn each_goes_back_from_a_version_that_added_windows_or_renamed_its_archive() {
+    let (project, _server, site) = with_tap();
+    crossdock(
+        release_next(
+            &project,
+            &LINUX,
+            "1.0.0",
+            &format!("{site}\nhomebrew: {{repository: ../tap}}"),
+        ),
+        "publish",
+    )
+    .ok();
+    let renamed = format!(
+        "{site}\nretired: [acme]\narchives: {{name: acme-cli}}\nscoop: {{repository: ../tap}}\n\
+         homebrew: {{repository: ../tap, name: acme, archive: acme-cli}}"
+    );
+    crossdock(release_next(&project, &WITH_WINDOWS, "1.1.0", &renamed), "publish").ok();
+    let [formula, manifest] = ["Formula/acme.rb", "bucket/acme-cli.json"];
+    let new = [formula, manifest].map(|path| in_tap(&project, path));
+    crossdock(&project, "yank 1.1.0").ok();
+    assert!(in_tap(&project, formula).contains("/acme-v1.0.0-linux-amd64.tar.gz"));
+    assert_eq!(in_tap(&project, manifest), "");
+    crossdock(&project, "audit --version 1.1.0").ok();
+    crossdock(&project, "yank 1.1.0 --undo").ok();
+    assert_eq!([formula, manifest].map(|path| in_tap(&project, path)), new);
+    assert!(new.iter().all(|text| text.contains("acme-cli-v1.1.0")));
+}
+
+#[test]
+fn the_first_yank_brings_back_what_another_tool_wrote_and_no_setting_of_the_machine_counts() {
+    let (project, _server, site) = with_tap();
+    let theirs = "class Acme < Formula\n  version \"0.9.0\"\nend\n";
+    project
+        .write("../theirs", theirs)
+        .write_executable("../hooks/pre-commit", "#!/bin/sh\necho secret >leak; git add leak\n");
+    project.sh("cd ..; git clone -q tap own 2>log; cd own; mkdir Formula; cp ../theirs Formula/acme.rb; git add .; git commit -qm Theirs; git push -q origin HEAD");
+    release_next(
+        &project,
+        &LINUX,
+        "1.0.0",
+        &format!("{site}\nhomebrew: {{repository: 'file://{}'}}", project.path("../tap").display()),
+    );
+    project.sh("git config -f ../settings core.hooksPath $PWD/../hooks; GIT_CONFIG_GLOBAL=$PWD/../settings $CROSSDOCK publish");
+    assert_eq!(project.sh("git -C ../tap ls-tree -r --name-only HEAD"), "Formula/acme.rb\n");
+
+    project.sh("git -C ../tap update-ref refs/old HEAD; git -C ../tap update-ref HEAD HEAD^");
+    crossdock(&project, "verify --from ../site")
+        .fails(1, &["Formula/acme.rb does not give the current version"]);
+    project.sh("git -C ../tap update-ref HEAD refs/old");
+    crossdock(&project, "yank 1.0.0").ok();
+    assert_eq!(in_tap(&project, "Formula/acme.rb"), theirs);
+}
+
+#[test]
+fn another_projects_package_of_the_same_name_is_refused() {
+    for template in ["", ", template: own.rb"] {
+        let (project, _server, site) = with_tap();
+        let own = "version \"{{ version }}\"\nsha256 \"{{ downloads[0].sha256 }}\"\n";
+        let tap = format!("homebrew: {{repository: '{}'", project.path("../tap").display());
+        let more = format!("{site}\narchives: {{name: cli}}\n{tap}");
+        crossdock(
+            release_next(
+                project.write("own.rb", own),
+                &LINUX,
+                "1.0.0",
+                &format!("{more}{template}}}"),
+            ),
+            "publish",
+        )
+        .ok();
+        let formula = in_tap(&project, "Formula/cli.rb");
+        crossdock(&beta(&format!("{more}}}")), "publish")
+            .fails(2, &["the package of the project \"acme\""]);
+        assert_eq!(in_tap(&project, "Formula/cli.rb"), formula);
+        assert!(!project.path("../site/beta-index.json").exists());
+    }
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_yank_closes_the_pull_request_and_a_login_that_would_fail_is_found_first() {
+    let gitea = Gitea::start();
+    gitea.create("tap");
+    let proxy = Proxy::before(&gitea.url);
+    let (project, _server, site) = with_tap();
+    let url = proxy.url.replace("//", "//acme:{{ env.TOKEN }}@");
+    let more = format!(
+        "{site}\nhomebrew: {{repository: '{url}/acme/tap.git', pull_request: {{forge: gitea, token_env: ASKING}}}}"
+    );
+    let with = |words: &[&str], token: &str, asking: &str| {
+        run(project.command(words).env("TOKEN", token).env("ASKING", asking))
+    };
+    release_next(&project, &LINUX, "1.0.0", &more);
+    with(&["publish"], "wrong", &gitea.token).fails(1, &["git failed"]);
+    // As GitHub describes a repository that a fine-grained token's owner does not own.
+    proxy.set(|request, upstream| match request.path() {
+        "/api/v1/repos/acme/tap" => Response::json(200, &json!({"permissions": {"push": false}})),
+        _ => upstream.pass(request),
+    });
+    with(&["publish"], &gitea.token, "github_pat_11AAA").fails(1, &["classic token"]);
+    assert!(!project.path("../site").join("acme-index.json").exists());
+
+    proxy.heal();
+    with(&["publish"], &gitea.token, &gitea.token).ok();
+    let open = || {
+        gitea.api("GET", "/repos/acme/tap/pulls?state=open", &Value::Null).as_array().unwrap().len()
+    };
+    assert_eq!(open(), 1);
+    let said = with(&["yank", "1.0.0"], &gitea.token, &gitea.token).ok().stdout;
+    assert!(said.contains("remove  crossdock/homebrew/acme-1.0.0, and its pull request"), "{said}");
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(100));
+    assert!((0..300).inspect(|_| pause()).any(|_| open() == 0));
+}
