@@ -229,6 +229,7 @@ param(
             elseif (-not $path.StartsWith($above) -or -not $place.Contains('/')) { $place = $share + $place }
             if ($place -cmatch '^bin/(README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|docs?/|man/|completions/)') { $place = $share + $place.Substring(4) }
             if ($isFlat) { $place = $place -replace '^bin/' }
+            if ($isPlugin) { $place = $path }
             $layout[$place] = Join-Path $folder $path
             if ($programs -contains $path) { $null = $commands.Add($place) }
         }
@@ -254,6 +255,15 @@ param(
             })
     }
 
+    # Whether this version's file must be in place even where the user has another of that name.
+    function Test-MustBeOurs($place, $share) {
+        if ($isPlugin -or $commands -contains $place -or $place -match '^lib(exec)?/|\.(exe|dll|cmd|bat|ps1)$') { return $true }
+        if ($place -match '^etc/|\.(conf|cfg|ini|json|toml|ya?ml)$') { return $false }
+        $isBesidePrograms = if ($isFlat) { $place -notmatch '^share/' } else { $place -match '^bin/' }
+        # Without a receipt, another installer put it there.
+        $isBesidePrograms -or -not [IO.File]::Exists("$root/$share/.installed")
+    }
+
     function Get-Spare($place) {
         $spare = $place
         for ($number = 1; (Test-Users $spare) -or [IO.Directory]::Exists("$root/$spare"); $number++) { $spare = "$place.$number" }
@@ -269,7 +279,7 @@ param(
             $new = Get-Digest $layout[$place]
             $digests += "$new $place"
             if (-not (Test-Users $place) -or (Get-Digest "$root/$place") -eq $new) { continue }
-            if ($commands -contains $place) {
+            if (Test-MustBeOurs $place $share) {
                 $spare = Get-Spare "$place.saved"
                 $layout[$spare] = "$work/saved$($layout.Count)"
                 [IO.File]::Copy("$root/$place", $layout[$spare])
@@ -383,11 +393,22 @@ param(
         }
         $files = Join-Path $work 'files'
         Expand-Download $artifact $download $files
+        # Pulumi keeps each version of a plugin in a folder of its own. One on PATH would take the place of all.
+        $isPlugin = -not $InstallRoot -and $name -cmatch '^pulumi-(resource|language|analyzer|converter|tool)-'
+        if ($isPlugin) {
+            $plugins = Join-Path $(if ($env:PULUMI_HOME) { Get-FullPath $env:PULUMI_HOME } else { Join-Path $HOME '.pulumi' }) 'plugins'
+            Assert-Word 'version' $release.version
+            $root = $bin = Join-Path $plugins "$($name.Substring('pulumi-'.Length))-v$($release.version)"
+            # While this file is there, Pulumi takes the folder for unfinished.
+            $null = [IO.Directory]::CreateDirectory($plugins)
+            [IO.File]::WriteAllText("$root.partial", '')
+        }
         $commands, $notes = (New-Object Collections.ArrayList), (New-Object Collections.ArrayList)
         Install-Files (Get-Layout $artifact $files) "share/$name"
+        if ($isPlugin) { [IO.File]::Delete("$root.partial") }
         Say "Installed $name $($release.version) in $bin"
         foreach ($note in $notes) { Warn $note }
-        Add-ToPath $bin
+        if (-not $isPlugin) { Add-ToPath $bin }
     } catch {
         # Under `iex`, exit would close the user's window.
         if (-not $scriptFile) { throw }
@@ -397,7 +418,8 @@ param(
         if ($work) {
             # An old program that is still running can't be deleted, and stays behind.
             Remove-Item -LiteralPath $work -Recurse -Force -ErrorAction SilentlyContinue
-            if (-not [IO.Directory]::GetFileSystemEntries($root)) { [IO.Directory]::Delete($root) }
+            $above = [IO.Path]::GetDirectoryName($work)
+            if (-not [IO.Directory]::GetFileSystemEntries($above)) { [IO.Directory]::Delete($above) }
         }
     }
 } $MyInvocation.MyCommand.Path

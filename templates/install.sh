@@ -109,7 +109,7 @@ parse_arguments() {
     esac
     base=${base#file://}
     base=${base%/}${channel:+/channels/$channel}
-    bin=bin
+    bin=bin has_own_root=${root:+1}
     if [ -z "$root" ]; then
         root=$(usual_folder)
         case $root in
@@ -452,6 +452,21 @@ unpack() {
     done <../programs
 }
 
+# Pulumi keeps each version of a plugin in a folder of its own. One on PATH would take the place of all.
+choose_plugin_folder() {
+    is_plugin=''
+    case $has_own_root:$name in
+    :pulumi-resource-* | :pulumi-language-* | :pulumi-analyzer-* | :pulumi-converter-* | :pulumi-tool-*) ;;
+    *) return 0 ;;
+    esac
+    [ -n "${PULUMI_HOME:-${HOME:-}}" ] || die "HOME is not set; set it, or PULUMI_HOME" 2
+    root=${PULUMI_HOME:-$HOME/.pulumi}/plugins/${name#pulumi-}-v$version
+    case $root in /* | ?:*) ;; *) root=$started_in/$root ;; esac
+    is_plugin=1 bin=. bin_folder=$root
+    # While this file is there, Pulumi takes the folder for unfinished.
+    { mkdir -p "${root%/*}" && : >"$root.partial" && mkdir -p "$root"; } || die "cannot write in ${root%/*}"
+}
+
 # Lays the files out in $work/new as they will lie in the root, and lists them in $work/list.
 arrange() {
     first=${programs%%"$TAB"*}
@@ -492,6 +507,7 @@ arrange() {
             place=share/$name/${place#bin/} ;;
         bin/*) place=$bin/${place#bin/} ;;
         esac
+        [ -z "$is_plugin" ] || place=./$path
         if [ "$path" = "$first" ] || grep -qFx -e "$path" ../programs; then printf '%s\n' "$place" >&3; fi
         mkdir -p "../new/${place%/*}"
         [ -e "../new/$place" ] || [ -L "../new/$place" ] || printf '%s\n' "$place"
@@ -516,6 +532,17 @@ is_users() {
     done
 }
 
+# Whether this version's file $1 must be in place even where the user has another of that name.
+must_be_ours() {
+    ! grep -qFx -e "$1" "$work/commands" || return 0
+    case $is_plugin:$1 in
+    1:* | :lib/* | :libexec/*) return 0 ;;
+    :etc/* | *.conf | *.cfg | *.ini | *.json | *.toml | *.yaml | *.yml) [ -x "$work/new/$1" ] ;;
+    # Without a receipt, another installer put it there.
+    *) [ "${1#"$bin"/}" != "$1" ] || [ -x "$work/new/$1" ] || [ ! -f "./$receipt" ] ;;
+    esac
+}
+
 # Sets spare to $1, with a number if the user has a file of that name.
 choose_spare() {
     spare=$1 number=0
@@ -534,7 +561,7 @@ protect() {
         new=$(digest "$work/new/$path")
         printf '%s %s\n' "$new" "$path" >&3
         if is_users "$path" && [ "$(digest "./$path")" != "$new" ]; then
-            if grep -qFx -e "$path" "$work/commands"; then
+            if must_be_ours "$path"; then
                 choose_spare "$path.saved"
                 cp -pP "./$path" "$work/new/$spare"
                 printf '%s\n' "$spare"
@@ -593,7 +620,7 @@ finish() {
     fi
     cd /
     rm -rf "$work"
-    rmdir "$root" 2>/dev/null || :
+    rmdir "${work%/*}" 2>/dev/null || :
 }
 
 add_to_path() {
@@ -632,6 +659,7 @@ add_to_path() {
 
 main() {
     need awk
+    started_in=$PWD
     parse_arguments "$@"
     detect
     # What is installed outside the home folder is for everyone.
@@ -649,13 +677,15 @@ main() {
     check_yanked
     download
     unpack
+    choose_plugin_folder
     arrange
     protect
     swap
+    [ -z "$is_plugin" ] || rm "$root.partial"
     say "Installed $name $version in $bin_folder"
     while IFS= read -r note; do warn "$note"; done <"$work/notes"
     umask "$mask"
-    add_to_path
+    [ -n "$is_plugin" ] || add_to_path
 }
 
 { main "$@"; }

@@ -91,3 +91,70 @@ fn installers_outlive_the_yank_of_the_only_version_that_has_them() {
     let installed = fs::read(home.path().join(".acme/bin/acme")).unwrap();
     assert!(installed == crate::support::program("linux/amd64", "1.0.0"));
 }
+
+fn replaces_another_installers_files(install: Install) {
+    let archive = "{name: acme, binaries: [acme], bin_dir: bin, files: [bin, lib, etc]}";
+    let shop = Shop::new("linux/amd64", &format!("archives: [{archive}]"));
+    let fill = |version: &str| {
+        format!(
+            "mkdir -p bin lib etc; for f in bin/helper lib/run.js etc/acme.conf; do echo {version} > $f; done"
+        )
+    };
+    let home = tempfile::tempdir().unwrap();
+    sh(home.path(), &format!("mkdir .acme; cd .acme; {}", fill("theirs")));
+    for version in ["1.0.0", "1.1.0"] {
+        sh(&shop.path(""), &fill(version));
+        shop.publish(version);
+        install(&shop, home.path(), version).ok();
+        assert_eq!(
+            sh(&home.path().join(".acme"), "LC_ALL=C; grep . bin/h* lib/* etc/*"),
+            format!(
+                "bin/helper:{version}\nbin/helper.saved:theirs\nlib/run.js:{version}\nlib/run.js.saved:theirs\n\
+                 etc/acme.conf:theirs\netc/acme.conf.new:{version}\n"
+            )
+        );
+    }
+}
+
+#[test]
+fn install_sh_replaces_another_installers_files() {
+    replaces_another_installers_files(with_sh);
+}
+
+#[test]
+#[ignore = "needs pwsh"]
+fn install_ps1_replaces_another_installers_files() {
+    replaces_another_installers_files(with_powershell);
+}
+
+fn puts_a_plugin_where_pulumi_looks(install: Install) {
+    let archive = "{name: pulumi-resource-aws-native, binaries: [acme], layout: pulumi-plugin, files: [README.md]}";
+    let shop = Shop::new("linux/amd64", &format!("archives: [{archive}]"));
+    sh(&shop.path(""), "echo About > README.md");
+    let home = tempfile::tempdir().unwrap();
+    for version in ["1.0.0", "1.1.0", "1.0.0"] {
+        if !shop.site(&format!("acme-{version}-manifest.json")).exists() {
+            shop.publish(version);
+        }
+        assert_eq!(install(&shop, home.path(), version).ok().stderr, "");
+    }
+    assert_eq!(
+        sh(
+            home.path(),
+            "LC_ALL=C; test ! -e .acme; cd .pulumi/plugins; ls -A; */acme; ls -d *1.1.0/[Ra]*"
+        ),
+        "resource-aws-native-v1.0.0\nresource-aws-native-v1.1.0\nacme 1.0.0\n\
+         resource-aws-native-v1.1.0/README.md\nresource-aws-native-v1.1.0/acme\n"
+    );
+}
+
+#[test]
+fn install_sh_puts_a_plugin_where_pulumi_looks() {
+    puts_a_plugin_where_pulumi_looks(with_sh);
+}
+
+#[test]
+#[ignore = "needs pwsh"]
+fn install_ps1_puts_a_plugin_where_pulumi_looks() {
+    puts_a_plugin_where_pulumi_looks(with_powershell);
+}
