@@ -15,8 +15,7 @@ use crate::model::version::Version;
 use crate::support::ui;
 use crate::support::yaml::At;
 
-/// How often to start over when someone else pushes first.
-const MOST_PUSHES: usize = 4;
+const MOST_FAILURES: usize = 4;
 const REMOVAL: &str = "remove-";
 
 pub struct TapDelivery<'a> {
@@ -24,7 +23,7 @@ pub struct TapDelivery<'a> {
     pub package: TapPackage<'a>,
     remote: TapRepository,
     proposal: Option<Proposal>,
-    pushes: usize,
+    failures: usize,
 }
 
 /// What a commit or a pull request does to the package.
@@ -58,7 +57,7 @@ impl<'a> TapDelivery<'a> {
             anyhow::ensure!(is_whole, written.error("write an `author` as `Name <address>`"));
         }
         let proposal = entry.pull_request.as_ref().map(|it| Proposal::new(it, &remote));
-        Ok(Self { tap, package, proposal: proposal.transpose()?.flatten(), remote, pushes: 0 })
+        Ok(Self { tap, package, proposal: proposal.transpose()?.flatten(), remote, failures: 0 })
     }
 
     /// The branch that users get.
@@ -125,10 +124,14 @@ impl<'a> TapDelivery<'a> {
                 moves.actions.push(if is_removal { Verb::Remove } else { Verb::Commit }.on(path));
             }
         }
-        for branch in outdated.iter().map(|step| self.branch(step)) {
+        for step in outdated {
+            let branch = self.branch(step);
             // A forge closes the pull request of a branch that is deleted.
             if !moves.dry_run {
-                self.remote.delete_branch(checkout, &branch)?;
+                let deleted = self.remote.delete_branch(checkout, &branch);
+                if !self.allow_for_others(deleted.map(|()| true), moves)? {
+                    continue;
+                }
             }
             moves.actions.push(Verb::Remove.on(format_args!("{branch}, and its pull request")));
         }
@@ -186,21 +189,26 @@ impl<'a> TapDelivery<'a> {
             live => live?,
         }
         let title = self.commit(checkout, change)?;
-        if let Some(proposal) = &self.proposal {
-            let branch = self.branch(&change.step);
-            let is_opened = proposal.open(&self.remote, checkout, &branch, &title)?;
-            // Another run may have opened one too, and then the lower is to be closed.
-            moves.is_overtaken = is_opened;
-            return Ok(is_opened);
-        }
-        self.pushes += 1;
-        match self.remote.push(checkout) {
-            Err(_) if self.pushes < MOST_PUSHES => {
-                moves.is_overtaken = true;
-                Ok(false)
+        let pushed = match &self.proposal {
+            Some(proposal) => {
+                proposal.open(&self.remote, checkout, &self.branch(&change.step), &title)
             }
-            pushed => pushed.map(|()| true),
+            None => self.remote.push(checkout).map(|()| true),
+        };
+        let is_pushed = self.allow_for_others(pushed, moves)?;
+        // Another run may have opened a pull request too, and then one of them is to be closed.
+        moves.is_overtaken |= is_pushed && self.proposal.is_some();
+        Ok(is_pushed)
+    }
+
+    /// A push may fail because another run came first, so the first few failures only start over.
+    fn allow_for_others(&mut self, pushed: Result<bool>, moves: &mut Moves) -> Result<bool> {
+        if pushed.is_ok() || self.failures + 1 == MOST_FAILURES {
+            return pushed;
         }
+        self.failures += 1;
+        moves.is_overtaken = true;
+        Ok(false)
     }
 }
 

@@ -328,7 +328,9 @@ fn channel(market: &Market, number: usize) {
     let index = text_at(&format!("{url}/acme-index.json"));
     let kept = among(&index);
     assert!(kept.len() <= 2 && kept.contains(&&nights[number]), "{index}");
-    let files = Vec::from_iter(tree(&market.folder.join("channels/nightly")).into_keys());
+    let mut files = Vec::from_iter(tree(&market.folder.join("channels/nightly")).into_keys());
+    // A run that dies as it takes its turn has not yet noted its version anywhere.
+    files.retain(|name| !name.contains(".crossdock-turn-"));
     assert_eq!(among(&files.join(" ")), kept, "{files:?}");
     if market.kinds.repositories {
         let packages = text_at(&format!("{url}/dists/stable/main/binary-amd64/Packages"));
