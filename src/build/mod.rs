@@ -8,6 +8,7 @@ pub mod command;
 mod environment;
 pub mod go;
 pub mod inspect;
+mod own_output;
 pub mod prebuilt;
 pub mod program_docs;
 pub mod shim;

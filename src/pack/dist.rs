@@ -12,7 +12,7 @@ use std::sync::{Mutex, OnceLock};
 use anyhow::{Context, Result, anyhow};
 
 use crate::engine::cache::Blob;
-use crate::model::manifest::{self, Artifact, Manifest};
+use crate::model::manifest::{self, Artifact, JOURNAL, Manifest};
 use crate::support::digest::Digest;
 use crate::support::error::usage;
 use crate::support::files::{self, TEMP_PREFIX, is_inside, shown, slashed};
@@ -20,7 +20,6 @@ use crate::support::process::locked;
 use crate::support::text::backslashed;
 use crate::support::ui;
 
-const JOURNAL: &str = ".crossdock-unfinished";
 /// The manifest that the folder had, while other parts are merged into it.
 pub const OWN_PART: &str = ".crossdock-part";
 

@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result};
 use super::CargoRun;
 use super::reported::Reported;
 use crate::build::batch::Compiled;
+use crate::build::own_output;
 use crate::build::steady::Attempt;
 use crate::build::toolchain::{cpu, zig};
 use crate::build::versions::VersionHints;
@@ -53,6 +54,7 @@ impl CargoRun<'_> {
                 }
             }
             let (mut inputs, incomplete) = self.inputs(id);
+            own_output::refuse(bin, &inputs, &context.cache.places)?;
             built.versions = self.versions(id, &inputs);
             inputs.extend(self.folder.units.declared());
             let inputs = observer.read(&inputs)?;

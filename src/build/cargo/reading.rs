@@ -81,6 +81,9 @@ impl<'a> Reading<'a> {
         }
         jobs.iter().for_each(|job| _ = self.add_job(job));
         if self.is_own {
+            for file in info.files.iter().filter(|file| file.ends_with(".rs")) {
+                self.add_variables(variables::in_macro_calls(&call.dir.join(file)));
+            }
             let least_seen = jobs.iter().max_by_key(|job| job.unseen.is_some());
             self.inputs.extend(Input::beyond_sight(least_seen.copied()));
         }

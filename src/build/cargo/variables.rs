@@ -47,6 +47,18 @@ pub fn in_source(path: &Path, is_own: bool) -> BTreeSet<String> {
     names
 }
 
+/// The variables that a file hands to a macro such as `dotenv!`, which rustc does not hear of.
+pub fn in_macro_calls(path: &Path) -> BTreeSet<String> {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    let name_at = |at: usize| {
+        let called = text[..at].rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
+        let name = text[at..].split('"').nth(1)?;
+        let is_others = called.contains("env") && !["env", "option_env"].contains(&called);
+        (is_others && words(name).next() == Some(name) && counts(name)).then(|| name.to_owned())
+    };
+    text.match_indices("!(\"").filter_map(|(at, _)| name_at(at)).collect()
+}
+
 /// The values that build scripts' lines in `text` give an instruction, such as `rerun-if-changed`.
 pub fn instructions<'t>(text: &'t str, wanted: &'t str) -> impl Iterator<Item = &'t str> {
     text.lines().filter_map(move |line| {

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::key::{CommandKey, declared_inputs};
 use crate::build::steady;
-use crate::engine::cache::{Input, JobReads, Key, Observer, Outside, Record};
+use crate::engine::cache::{Input, Inputs, JobReads, Key, Observer, Outside, Record};
 use crate::engine::run::Context;
 use crate::plan::UserCommand;
 use crate::support::files::shown;
@@ -127,6 +127,11 @@ impl<'a> Commands<'a> {
         }
         self.reads.take();
         step()
+    }
+
+    /// What they were seen to read.
+    pub fn inputs_so_far(&self) -> Inputs {
+        self.reads.borrow().inputs.clone()
     }
 
     /// Runs them; they must leave a file at `path`.

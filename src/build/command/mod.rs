@@ -9,9 +9,12 @@ use anyhow::{Context as _, Result};
 
 pub use cached::Commands;
 
+use super::own_output;
 use super::{Built, Programs};
+use crate::engine::cache::Input;
 use crate::engine::cache::Outside;
 use crate::engine::run::Context;
+use crate::model::manifest::JOURNAL;
 use crate::plan::{CommandBuild, Hooked};
 use crate::support::files;
 
@@ -25,6 +28,12 @@ pub fn build(context: &Context, build: &CommandBuild) -> Result<Programs> {
     let built: Built = commands.cached(context.cache.key(), |key| {
         clear_for(&build.output)?;
         commands.run_on(&build.output)?;
+        let places = &context.cache.places;
+        let inputs = commands.inputs_so_far();
+        // One that copies or searches the whole checkout reads this too, which makes the release dirty.
+        if !inputs.contains(&Input::Path(places.name(&places.out.join(JOURNAL)))) {
+            own_output::refuse(&build.name, &inputs, places)?;
+        }
         let mut built = Built::new(context.cache.take(&build.output)?, "command");
         // With -trimpath, Go leaves these out of the program's own record.
         built

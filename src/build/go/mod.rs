@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::batch::{Batch, Compiled};
+use super::own_output;
 use super::shim::ShimFolder;
 use super::versions::VersionHints;
 use super::{Built, Programs, symbols};
@@ -56,6 +57,7 @@ pub fn run(
             let path = job.file(&linked.programs, name);
             let twin = job.file(&linked.twins, name);
             without_cgo::check(name, &path, &listing.closure(&build.packages[name]), &cgo_users)?;
+            own_output::refuse(name, &inputs, &cache.places)?;
             job.check_stamps(name, &linked.programs, &listing)?;
             job.check_commit(name, &path)?;
             let mut symbols = None;

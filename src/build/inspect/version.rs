@@ -114,11 +114,26 @@ fn check_described_version(built: &Built, expect: &Expect) -> Result<()> {
             && matches!(tag, [.., b'0'..=b'9', b'-'])
             && after[..7].iter().all(u8::is_ascii_hexdigit)
     };
-    let file = fs_err::File::open(&built.blob.path)?;
+    if built.versions.numbers.is_some() {
+        return Ok(());
+    }
+    let holds = |text: &str, accept: &dyn Fn(&[u8], &[u8]) -> bool| {
+        anyhow::Ok(count(fs_err::File::open(&built.blob.path)?, text, 1, accept)? > 0)
+    };
+    let is_candidate =
+        |before: &[u8], after: &[u8]| stands_alone(before, after) && goes_on_as_prerelease(after);
+    let mut is_earlier =
+        holds("-g", &is_described)? || holds(&expect.version.to_string(), &is_candidate)?;
+    // With `--abbrev=0`, git gives the tag alone.
+    for (variable, other) in &built.versions.compiled_in {
+        if !variable.starts_with("CARGO_") && *other < expect.version {
+            is_earlier |= holds(&format!("v{other}"), &stands_alone)?;
+        }
+    }
     ensure!(
-        built.versions.numbers.is_some() || count(file, "-g", 1, is_described)? == 0,
-        "it holds what `git describe` says of an earlier tag, and not the release's {}; annotate this \
-         version's tag, pass `--tags`, or {IF_MEANT}",
+        !is_earlier,
+        "it holds an earlier tag's version, and not the release's {}; if it asks `git describe`, \
+         annotate this version's tag or pass `--tags`; otherwise give it {{{{ version }}}}, or {IF_MEANT}",
         expect.version
     );
     Ok(())
@@ -215,9 +230,17 @@ fn holds_own(built: &Built, expect: &Expect, places: &Places) -> Result<bool> {
     let is_own = |before: &[u8], after: &[u8]| {
         let is_there =
             |(head, tail): &(Vec<u8>, Vec<u8>)| before.ends_with(head) && after.starts_with(tail);
-        stands_alone(before, after) && !surroundings.iter().any(is_there)
+        stands_alone(before, after)
+            && !goes_on_as_prerelease(after)
+            && !surroundings.iter().any(is_there)
     };
     Ok(count(fs_err::File::open(&built.blob.path)?, &version, 1, is_own)? > 0)
+}
+
+/// As 1.2.0 does in 1.2.0-rc.1.
+fn goes_on_as_prerelease(after: &[u8]) -> bool {
+    let words = ["-alpha", "-beta", "-dev", "-nightly", "-pre", "-rc", "-snapshot"];
+    words.iter().any(|word| after[..word.len()].eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// The runs of digits and dots in a program that could hold a version. With these, a release of

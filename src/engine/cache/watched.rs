@@ -89,8 +89,16 @@ impl JobReads {
         let mut used_old_caches = BTreeSet::new();
         for (path, uses) in &paths {
             let cache = if checkout.is_listed(path) { None } else { places.cache_around(path) };
-            if cache.is_some_and(|dir| !uses.is_read || dir.ends_with("__pycache__")) {
-                continue;
+            if let Some(dir) = cache {
+                // Projects keep files of their own in dist/ and target/. A job asks for those by name,
+                // and neither walks into the folder nor works in it.
+                let is_walked = paths.get(dir).is_some_and(|top| top.is_listed);
+                let is_workplace = *dir != places.out && tended.contains(dir);
+                let is_asked_for = path != dir && !is_walked && !is_workplace && !uses.is_written;
+                let is_telling = uses.is_listed || uses.found.is_none() || *dir == places.out;
+                if dir.ends_with("__pycache__") || !(uses.is_read || (is_asked_for && is_telling)) {
+                    continue;
+                }
             }
             // A command that runs Cargo may use what this release has put in Cargo's folder. What was
             // there before may come from anything, and one such file stands for them all.

@@ -30,6 +30,8 @@ use crate::support::files::{is_inside, shown};
 use crate::support::{limit, secrets};
 
 pub const FILE_NAME: &str = "manifest.json";
+/// Stands in its place while a release is under way, with a line for each file that is crossdock's.
+pub const JOURNAL: &str = ".crossdock-unfinished";
 pub const SCHEMA: u32 = 1;
 
 /// The fields that this version doesn't know.

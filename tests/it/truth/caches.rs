@@ -304,3 +304,38 @@ fn what_was_compiled_before_a_stop_is_not_taken_for_fresh() {
     );
     assert_eq!(said, "new");
 }
+
+#[test]
+fn the_projects_own_files_in_dist_and_target_count() {
+    let project = package("fn main() { print!(\"{}\", env!(\"FOUND\")) }", "");
+    let script = r#"fn main() {
+        let pages = std::fs::read_dir("dist/web").unwrap().count();
+        let note = std::fs::read_to_string("target/web/note").unwrap_or_default();
+        println!("cargo:rustc-env=FOUND={pages}{note}");
+    }"#;
+    let settings = project.read("release.yaml") + "supplied: [dist/web, target/web]\n";
+    project.write("build.rs", script).write("release.yaml", settings).commit("Read pages");
+    project.write("target/CACHEDIR.TAG", "");
+    for (file, expected) in [("dist/web/a", "1"), ("dist/web/b", "2"), ("target/web/note", "2x")] {
+        project.write(file, "x").release(&[]);
+        assert_eq!(project.sh("dist/acme"), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_program_that_embeds_the_release_itself_is_refused() {
+    let main = |pattern: &str| {
+        format!(
+            "import \"embed\"\n//go:embed {pattern}\nvar web embed.FS\nfunc main() {{ web.Open(\"\") }}"
+        )
+    };
+    for pattern in ["dist", "dist/*"] {
+        let project = super::module("name: acme", &main(pattern));
+        project
+            .write("dist/web/page", "")
+            .run(&["release"])
+            .fails(1, &["where crossdock writes the release"]);
+    }
+    super::module("name: acme", &main("dist/web")).write("dist/web/page", "").release(&[]);
+}

@@ -293,8 +293,10 @@ fn what_git_says_of_an_earlier_tag_is_refused() {
         .write("new", "")
         .tag("v1.7.0")
         .run(&["release"])
-        .fails(1, &["`git describe` says of an earlier tag"]);
-    project.sh("git tag -fam New v1.7.0");
+        .fails(1, &["holds an earlier tag's version"]);
+    project.sh("git tag -am Candidate v1.7.0-rc.1");
+    project.run(&["release"]).fails(1, &["holds an earlier tag's version"]);
+    project.sh("git tag -d v1.7.0-rc.1; git tag -fam New v1.7.0");
     project.release(&[]);
     assert_eq!(project.sh("dist/acme"), "v1.7.0\n");
 }

@@ -64,3 +64,26 @@ fn a_cached_command_gets_what_it_names() {
     let said = project.sh("FAIL=1 RUN_ID=1 $CROSSDOCK release 2>&1 || true");
     assert!(said.contains("pass any other in `env`"), "{said}");
 }
+
+#[test]
+fn one_that_is_handed_to_a_macro_reaches_it() {
+    let project = package("fn main() { print!(\"{}\", settings::dotenv!(\"API_URL\")) }", "");
+    let source = r#"#[proc_macro] pub fn dotenv(name: proc_macro::TokenStream) -> proc_macro::TokenStream {
+        let value = std::env::var(name.to_string().trim_matches('"')).unwrap_or_default();
+        format!("{value:?}").parse().unwrap()
+    }"#;
+    project
+        .write(
+            "Cargo.toml",
+            project.read("Cargo.toml") + "[dependencies]\nsettings = {path = 'settings'}\n",
+        )
+        .write(
+            "settings/Cargo.toml",
+            "[package]\nname = 'settings'\nedition = '2021'\n[lib]\nproc-macro = true\n",
+        )
+        .write("settings/src/lib.rs", source)
+        .sh("cargo generate-lockfile -q");
+    for url in ["one", "two"] {
+        assert_eq!(project.sh(&format!("API_URL={url} $CROSSDOCK release >&2; dist/acme")), url);
+    }
+}

@@ -173,10 +173,10 @@ fn what_a_hook_left_is_clean_only_for_the_release_that_it_was_made_for() {
     };
     let again = |project: &Project| (release(project, "sleep 0.02").0, is_clean(project));
 
-    let project = with_hook("[ -e build/out ] || echo $CROSSDOCK_VERSION > build/out");
-    assert_eq!([again(&project), again(&project)], [0; 2].map(|_| ("1.0.1-rc.1".into(), true)));
+    let project = with_hook("[ -e build/out ] || echo $CROSSDOCK_VERSION | tr . _ > build/out");
+    assert_eq!([again(&project), again(&project)], [0; 2].map(|_| ("1_0_1-rc_1".into(), true)));
     project.sh("git tag v1.0.1");
-    assert_eq!(again(&project), ("1.0.1-rc.1".into(), false));
+    assert_eq!(again(&project), ("1_0_1-rc_1".into(), false));
 
     let project = with_hook("[ -e build/out ] || cat data/text *.local > build/out");
     assert_eq!(again(project.write("key.local", "private")), ("private".into(), false));
