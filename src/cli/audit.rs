@@ -126,6 +126,9 @@ fn releases(
     let unmet = text::join(unmet, "\nerror: ");
     ensure!(!tables.is_empty(), "{unmet}");
 
+    if args.from.is_empty() {
+        problems.extend(audit::disagreements(&tables));
+    }
     let mut report = AuditReport::new(tables, problems);
     report.ok &= unmet.is_empty();
     if let Some(path) = &args.html {

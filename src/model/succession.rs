@@ -64,7 +64,9 @@ impl Deliverable {
     fn is_replaced_by(&self, new: &Self) -> bool {
         let is_same_group = self.form == new.form && self.name == new.name;
         let (Some(old_target), Some(new_target)) = (&self.target, &new.target) else {
-            return is_same_group;
+            // npm's main package is for no target, and holds no program.
+            let is_launcher = self.form == DeliverableForm::Package(PackageType::Npm);
+            return is_same_group && (self.target.is_none() || !is_launcher);
         };
         let runs = old_target.with_flavour(None).best_among([new_target]).is_some();
         match self.form {

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use pgp::composed::{
     CleartextSignedMessage, Deserializable, DetachedSignature, SignedPublicKey, SignedSecretKey,
+    SignedSecretSubKey,
 };
 use pgp::crypto::hash::HashAlgorithm;
 use pgp::packet::{Signature, SignatureConfig, SignatureType, Subpacket, SubpacketData};
@@ -142,6 +143,11 @@ pub(super) fn secret_bytes(written: &str, dir: &Path) -> Result<Vec<u8>> {
     }
 }
 
+fn may_sign(subkey: &SignedSecretSubKey) -> bool {
+    subkey.signatures.iter().any(|it| it.key_flags().sign())
+        && stands(&subkey.key, &Vec::from_iter(&subkey.signatures))
+}
+
 pub struct OpenPgpKey {
     key: SignedSecretKey,
     /// The subkey that signs, unless the primary key does.
@@ -175,10 +181,7 @@ impl OpenPgpKey {
             "apt and rpm read only version 4 keys; make one with gpg"
         );
         ensure!(primary_stands(&key.to_public_key()), "the key has expired or was revoked");
-        let subkey = key.secret_subkeys.iter().rposition(|it| {
-            it.signatures.iter().any(|it| it.key_flags().sign())
-                && stands(&it.key, &Vec::from_iter(&it.signatures))
-        });
+        let subkey = key.secret_subkeys.iter().rposition(may_sign);
         let passphrase = std::env::var(PASSPHRASE_VARIABLE).unwrap_or_default().into();
         Ok(Self { key, subkey, passphrase })
     }
@@ -203,8 +206,31 @@ impl OpenPgpKey {
     }
 
     /// The same bytes and time give the same signature.
-    fn sign(&self, kind: SignatureType, mut bytes: impl Read, time: i64) -> Result<Signature> {
-        let key = self.signer();
+    fn sign(&self, kind: SignatureType, bytes: impl Read, time: i64) -> Result<Signature> {
+        self.sign_with(self.signer(), kind, bytes, time)
+    }
+
+    /// Its other parts that may sign. A copy that users got earlier may have only one of those.
+    fn earlier_signers(&self) -> Vec<&dyn SigningKey> {
+        let Some(own) = self.subkey else { return Vec::new() };
+        let mut all = Vec::<&dyn SigningKey>::new();
+        for subkey in self.key.secret_subkeys[..own].iter().filter(|it| may_sign(it)) {
+            all.push(&subkey.key);
+        }
+        let mut on_names = self.key.details.users.iter().flat_map(|user| &user.signatures);
+        if on_names.any(|it| it.key_flags().sign()) {
+            all.push(&self.key.primary_key);
+        }
+        all
+    }
+
+    fn sign_with(
+        &self,
+        key: &dyn SigningKey,
+        kind: SignatureType,
+        mut bytes: impl Read,
+        time: i64,
+    ) -> Result<Signature> {
         // A signature from before its key was made would count for nothing.
         let time = Timestamp::from_secs(u32::try_from(time)?.max(key.created_at().as_secs()));
         let mut config = SignatureConfig::v4(kind, key.algorithm(), key.hash_alg());
@@ -234,8 +260,13 @@ impl OpenPgpKey {
 /// The text with a signature by each key. No line of it may end in a space.
 pub fn clear_sign(keys: &[OpenPgpKey], text: &str, time: i64) -> Result<String> {
     let text = text.trim_end();
-    let sign = |key: &OpenPgpKey| key.sign(SignatureType::Text, text.as_bytes(), time);
-    let signatures = keys.iter().map(sign).collect::<Result<_>>()?;
+    let mut signatures = Vec::new();
+    for key in keys {
+        signatures.push(key.sign(SignatureType::Text, text.as_bytes(), time)?);
+        // The secret half of one of these may be kept elsewhere.
+        let sign = |part| key.sign_with(part, SignatureType::Text, text.as_bytes(), time).ok();
+        signatures.extend(key.earlier_signers().into_iter().filter_map(sign));
+    }
     let message = CleartextSignedMessage::new_many(text, |_| Ok(signatures))?;
     Ok(message.to_armored_string(Default::default())?)
 }

@@ -155,6 +155,8 @@ impl Store for Flat {
             Index::remove(&self.folder, &project, &versions, || {
                 deletions.iter().try_for_each(|Deletion { version, names }| {
                     let _turn = turn_at(version)?;
+                    // A night may have died as it wrote its claim.
+                    self.folder.sweep(&StateFile::Pending.name(&project, version))?;
                     names.iter().try_for_each(|name| self.folder.remove(name))
                 })
             })

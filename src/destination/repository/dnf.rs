@@ -56,6 +56,18 @@ fn state_folder(repomd: &str) -> String {
     format!("repodata/{:.16}/", Digest::of(repomd).to_string())
 }
 
+/// Those of a .repo file, each from its `[name]` on.
+fn sections(text: &str) -> impl Iterator<Item = &str> {
+    let brackets = text.match_indices('[').map(|(at, _)| at);
+    let starts = Vec::from_iter(brackets.filter(|at| *at == 0 || text[..*at].ends_with('\n')));
+    (0..starts.len())
+        .map(move |n| &text[starts[n]..starts.get(n + 1).copied().unwrap_or(text.len())])
+}
+
+fn is_section_of(name: &str, section: &str) -> bool {
+    section.starts_with(&format!("[{name}]"))
+}
+
 fn lists_in(repomd: &str) -> Result<Vec<XmlRecord>> {
     records(repomd, "data", &OF_LIST).context("cannot read repomd.xml")
 }
@@ -162,18 +174,21 @@ impl IndexFormat for Dnf {
         &self,
         RepositoryAddress { name, url }: &RepositoryAddress,
         checks_packages: bool,
+        old: &str,
     ) -> String {
         // dnf would take a `$` for the start of a variable.
         let url = url.replace('$', "%24");
         format!(
-            "[{name}]\nname={name}\nmirrorlist={url}/{MIRRORS}\nenabled=1\nmetadata_expire=6h\nrepo_gpgcheck=1\ngpgcheck={}\ngpgkey={url}/{}\n",
+            "[{name}]\nname={name}\nmirrorlist={url}/{MIRRORS}\nenabled=1\nmetadata_expire=6h\nrepo_gpgcheck=1\ngpgcheck={}\ngpgkey={url}/{}\n{}",
             u8::from(checks_packages),
-            key_file(name)
+            key_file(name),
+            String::from_iter(sections(old).filter(|it| !is_section_of(name, it)))
         )
     }
 
-    fn checks_packages(&self, client_text: &str) -> bool {
-        client_text.lines().any(|line| line == "gpgcheck=1")
+    fn checks_packages(&self, name: &str, client_text: &str) -> bool {
+        let own = sections(client_text).filter(|section| is_section_of(name, section));
+        own.flat_map(str::lines).any(|line| line.replace(' ', "") == "gpgcheck=1")
     }
 
     fn instructions(

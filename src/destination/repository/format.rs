@@ -30,12 +30,17 @@ pub trait IndexFormat: Send + Sync {
     fn client_file(&self, _name: &str) -> Option<String> {
         None
     }
-    /// That file's text. `checks_packages` says whether clients are to refuse an unsigned package.
-    fn client_text(&self, _address: &RepositoryAddress, _checks_packages: bool) -> String {
+    /// That file's text, with what else its `old` one held. `checks_packages` says whether clients are to refuse an unsigned package.
+    fn client_text(
+        &self,
+        _address: &RepositoryAddress,
+        _checks_packages: bool,
+        _old: &str,
+    ) -> String {
         String::new()
     }
     /// Whether such a text has clients refuse an unsigned package.
-    fn checks_packages(&self, _client_text: &str) -> bool {
+    fn checks_packages(&self, _name: &str, _client_text: &str) -> bool {
         false
     }
     fn instructions(&self, address: &RepositoryAddress, packages: &str) -> Vec<String>;
@@ -68,6 +73,12 @@ pub struct Offer {
 /// What a list has at most one package for.
 pub fn identity(name: &str, version: &str, architecture: &str) -> String {
     format!("{name} {} for {architecture}", version.strip_prefix("0:").unwrap_or(version))
+}
+
+/// Those of an [`identity`].
+pub fn name_and_epoch(identity: &str) -> (&str, u64) {
+    let (name, rest) = identity.split_once(' ').unwrap_or((identity, ""));
+    (name, rest.split_once(':').and_then(|(epoch, _)| epoch.parse().ok()).unwrap_or(0))
 }
 
 /// How one project's users know the repository.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::PackageRepository;
-use super::format::key_file;
+use super::format::{key_file, name_and_epoch};
 use super::keys::RepositoryKeys;
 use super::site::{Site, ledger_names};
 use crate::model::current::Standing;
@@ -33,17 +33,33 @@ pub fn problems(
         versions.iter().find(|(manifest, _)| !repository.hrefs(manifest).is_empty());
     let Some((Manifest { project, .. }, _)) = with_packages else { return Ok(Vec::new()) };
     let [ledger, second_ledger] = ledger_names(format);
-    if read(&ledger)?.is_none() && read(&second_ledger)?.is_none() {
-        return Ok(Vec::new());
-    }
     let key_name = key_file(&repository.name);
+    if read(&ledger)?.is_none() && read(&second_ledger)?.is_none() {
+        // Without the key's file, the first publish to it is still to come.
+        let entry_point = format.entry_point();
+        let is_lost = repository.settings.is_some()
+            && read(&key_name)?.is_some()
+            && read(&entry_point)?.is_none();
+        return Ok(Vec::from_iter(
+            is_lost.then(|| format!("{entry_point} is missing, and so are its ledgers")),
+        ));
+    }
     let Some(keys) = read(&key_name)?.and_then(|file| RepositoryKeys::of_user(&file).ok()) else {
         // Without its entry of release.yaml, the repository may be another project's.
         let is_ours = repository.settings.is_some();
         return Ok(Vec::from_iter(is_ours.then(|| format!("{key_name} is missing or damaged"))));
     };
     let name = &repository.name;
-    let site = Site { format, folder, name, url: None, keys, trusts_unsigned: false };
+    let site = Site {
+        format,
+        folder,
+        name,
+        url: None,
+        keeps_address: true,
+        keys,
+        trusts_unsigned: false,
+        siblings: &[],
+    };
     let state = match site.read() {
         Err(error) if Fault::of(&error).is_none() => return Ok(vec![format!("{error:#}")]),
         state => state?,
@@ -51,6 +67,12 @@ pub fn problems(
     let mut problems = state.damage.clone();
     if state.ledger.is_ahead() {
         problems.push("its lists are dated after this machine's clock; publish again".into());
+    }
+    let url = holder.public.as_ref().and_then(|public| public.url(""));
+    if let (Some(url), Some(old), Some(_)) = (url, &state.ledger.address, format.client_file(name))
+        && url.trim_end_matches('/') != old
+    {
+        problems.push(format!("it leads users to {old}; publish the latest version again"));
     }
     if let Some(name) = format.client_file(name)
         && repository.settings.is_some()
@@ -65,7 +87,7 @@ pub fn problems(
     let packages = manifests.flat_map(|manifest| manifest.packages(format.package_type()));
     let names = BTreeSet::from_iter(packages.map(|(_, package)| &*package.name));
     let mut own = state.list.listed();
-    own.retain(|it| it.identity.split(' ').next().is_some_and(|name| names.contains(name)));
+    own.retain(|it| names.contains(name_and_epoch(&it.identity).0));
     let holdings = holder.store.holdings(project)?;
     let first =
         holdings.versions().find(|it| own.iter().any(|own| layout::holds_version(&own.href, it)));

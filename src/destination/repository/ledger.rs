@@ -81,6 +81,11 @@ impl Ledger {
         Ok((ledger, lost))
     }
 
+    /// The fingerprint of the `key` that signed the lists last.
+    pub fn signer(&self) -> Option<&String> {
+        self.signers.first()
+    }
+
     /// Whether crossdock has ever begun to write lists here.
     pub fn has_begun(&self) -> bool {
         self.time > 0

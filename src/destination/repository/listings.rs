@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::PackageRepository;
-use super::format::Offer;
+use super::format::{Offer, name_and_epoch};
 use super::site::{Site, SiteState};
 use crate::destination::files::transfer;
 use crate::destination::follow::{Moves, PointerSet};
 use crate::destination::{Action, Event, Occasion, Verb};
 use crate::model::current::{Aim, Holdings, Pointer, PointerScope};
 use crate::model::manifest::Manifest;
-use crate::remote::{NeverChanges, Turn};
+use crate::remote::{NeverChanges, Turn, layout};
 use crate::support::digest::Digest;
 
 /// Those of the versions that an occasion is about.
@@ -71,7 +71,13 @@ impl<'a> Listings<'a> {
             }
         }
         let listed = state.by_identity();
+        let current = self.holdings.current(&PointerScope::Stable);
+        let is_current =
+            |offer: &Offer| current.is_some_and(|it| layout::holds_version(&offer.href, it));
         for offer in standing {
+            if is_current(&offer) && !listed.contains_key(&*offer.identity) {
+                check_epoch(&offer, listed.keys().copied())?;
+            }
             match listed.get(&*offer.identity) {
                 Some(there) if there.sha256.is_some_and(|it| offer.others.contains(&it)) => {}
                 Some(there) => bail!(NeverChanges(format!(
@@ -79,6 +85,8 @@ impl<'a> Listings<'a> {
                     offer.identity, there.href
                 ))),
                 None if self.is_vouched_for(state, &offer) => edit.added.push(offer),
+                // A backfill looks at versions from before the repository too.
+                None if self.occasion.event == Event::Backfill && !is_current(&offer) => {}
                 None => edit.unvouched.push(offer.href),
             }
         }
@@ -159,6 +167,21 @@ impl<'a> Listings<'a> {
     }
 }
 
+/// A package manager prefers any version with a higher epoch, so an epoch can never be taken back.
+fn check_epoch<'i>(offer: &Offer, listed: impl Iterator<Item = &'i str>) -> Result<()> {
+    let (name, own) = name_and_epoch(&offer.identity);
+    let epochs =
+        listed.map(name_and_epoch).filter(|(other, _)| *other == name).map(|(_, epoch)| epoch);
+    let highest = epochs.max().unwrap_or(0);
+    ensure!(
+        own >= highest,
+        "it has {name} with the epoch {highest}, which users would get in place of {}; give the \
+         package `epoch: {highest}` again",
+        offer.href
+    );
+    Ok(())
+}
+
 impl PointerSet for Listings<'_> {
     fn read(&mut self) -> Result<(Vec<Pointer>, Holdings)> {
         self.holdings = self.repository.holder()?.store.holdings(self.occasion.project)?;
@@ -172,15 +195,12 @@ impl PointerSet for Listings<'_> {
     fn set(&mut self, aims: &[(Pointer, Aim)], moves: &mut Moves) -> Result<()> {
         let mut state = self.site.read()?;
         let ListEdit { added, removed, withdrawn, unvouched } = self.edit(&state, aims)?;
-        // A backfill looks at versions from before the repository too.
-        if self.occasion.event != Event::Backfill {
-            moves.actions.extend(unvouched.iter().map(|href| {
-                Action::cannot(
-                    format_args!("list {href}, for which no signed list ever vouched"),
-                    "publish its dist/, or check the file and run again with --trust-unsigned",
-                )
-            }));
-        }
+        moves.actions.extend(unvouched.iter().map(|href| {
+            Action::cannot(
+                format_args!("list {href}, for which no signed list ever vouched"),
+                "publish its dist/, or check the file and run again with --trust-unsigned",
+            )
+        }));
         let is_changed = !added.is_empty() || !removed.is_empty();
         let mut settings = Vec::new();
         let mut is_due = is_changed;

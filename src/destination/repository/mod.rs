@@ -24,7 +24,7 @@ use super::settings::Settings;
 use super::{
     Action, Change, Destination, EarlierRelease, Event, Occasion, Release, Tier, Upload, Verb,
 };
-use crate::model::current::{Holdings, Standing};
+use crate::model::current::{Holdings, PointerScope, Standing};
 use crate::model::manifest::{Artifact, Manifest};
 use crate::model::version::Version;
 use crate::remote::{Folder, layout};
@@ -33,7 +33,7 @@ use crate::support::{text, ui};
 use format::{IndexFormat, Offer};
 use keys::RepositoryKeys;
 use listings::Listings;
-use site::Site;
+use site::{Site, ledger_names};
 
 const USUAL_SUITE: &str = "stable";
 const USUAL_COMPONENT: &str = "main";
@@ -70,9 +70,13 @@ pub fn of_entry<'a>(
             return Err(place.error("this signs a repository; add `apt: true` or `dnf: true`"));
         }
     }
+    let siblings = usual_formats()?;
+    let siblings =
+        Vec::from_iter(siblings.iter().chain(&formats).flat_map(|it| ledger_names(&**it)));
     let mut all = Vec::<Box<dyn Destination + 'a>>::new();
     for format in formats {
         all.push(Box::new(PackageRepository {
+            siblings: siblings.clone(),
             holder: open()?,
             format,
             name: users_name(&settings.config.project, settings.channel),
@@ -93,8 +97,7 @@ pub fn usual<'a>(
     channel: Option<&str>,
     open: impl Fn() -> Result<Box<dyn Destination + 'a>>,
 ) -> Result<Vec<Box<dyn Destination + 'a>>> {
-    let formats: [Box<dyn IndexFormat>; 2] =
-        [Box::new(apt::Apt::new(USUAL_SUITE, USUAL_COMPONENT)?), Box::new(dnf::Dnf)];
+    let formats = usual_formats()?;
     let mut all = Vec::<Box<dyn Destination + 'a>>::new();
     for format in formats {
         all.push(Box::new(PackageRepository {
@@ -103,10 +106,15 @@ pub fn usual<'a>(
             name: users_name(project, channel),
             takes_prereleases: false,
             settings: None,
+            siblings: Vec::new(),
             trusts_unsigned: false,
         }));
     }
     Ok(all)
+}
+
+fn usual_formats() -> Result<[Box<dyn IndexFormat>; 2]> {
+    Ok([Box::new(apt::Apt::new(USUAL_SUITE, USUAL_COMPONENT)?), Box::new(dnf::Dnf)])
 }
 
 fn users_name(project: &str, channel: Option<&str>) -> String {
@@ -121,6 +129,8 @@ struct PackageRepository<'a> {
     takes_prereleases: bool,
     settings: Option<Settings<'a>>,
     trusts_unsigned: bool,
+    /// As in [`Site`].
+    siblings: Vec<String>,
 }
 
 impl PackageRepository<'_> {
@@ -145,7 +155,19 @@ impl PackageRepository<'_> {
             url: url.map(|url| url.trim_end_matches('/').to_owned()),
             keys: RepositoryKeys::load(self.settings()?, self.format.package_type())?,
             trusts_unsigned: self.trusts_unsigned,
+            keeps_address: false,
+            siblings: &self.siblings,
         })
+    }
+
+    fn site_for(&self, occasion: &Occasion) -> Result<Site<'_>> {
+        let mut site = self.site()?;
+        if let (Event::Publish(_), [version]) = (occasion.event, occasion.versions) {
+            let holdings = self.holder()?.store.holdings(occasion.project)?;
+            site.keeps_address =
+                holdings.current(&PointerScope::Stable).is_some_and(|it| it > version);
+        }
+        Ok(site)
     }
 
     /// The version's packages here, by the name, version and processor that each is listed under.
@@ -207,7 +229,7 @@ impl Destination for PackageRepository<'_> {
     fn prepare<'a>(&'a self, release: &'a Release) -> Result<Option<Box<dyn Upload + 'a>>> {
         let manifest = release.manifest;
         let place = self.place();
-        let site = self.site()?;
+        let site = self.site_for(&release.occasion(&[]))?;
         let entry = self.settings()?.entry;
         ensure!(
             !self.packages(manifest)?.is_empty(),
@@ -259,7 +281,7 @@ impl Destination for PackageRepository<'_> {
         if manifests.is_empty() {
             return Ok(Vec::new());
         }
-        follow(&mut Listings::new(self, &self.site()?, occasion, manifests), occasion)
+        follow(&mut Listings::new(self, &self.site_for(occasion)?, occasion, manifests), occasion)
     }
 
     fn inspect(&self, versions: &[(&Manifest, Standing)]) -> Result<Vec<String>> {

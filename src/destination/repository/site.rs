@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::format::{
     IndexFormat, ListReading, ListWriting, NewLists, OnOffer, PackageList, RepositoryAddress,
@@ -27,8 +27,12 @@ pub struct Site<'a> {
     pub name: &'a str,
     /// The `url` of release.yaml, without a final `/`.
     pub url: Option<String>,
+    /// This release.yaml may be an old branch's, so its `url` does not replace a later one.
+    pub keeps_address: bool,
     pub keys: RepositoryKeys,
     pub trusts_unsigned: bool,
+    /// The ledgers of the other repositories that the folder is likely to have.
+    pub siblings: &'a [String],
 }
 
 /// A repository at one moment.
@@ -77,8 +81,15 @@ impl<'a> Site<'a> {
     }
 
     /// Several projects share it, so only one that has a `url` changes it.
+    fn asked_address(&self, ledger: &Ledger) -> Option<String> {
+        match (&self.url, &ledger.address) {
+            (Some(own), Some(_)) if !self.keeps_address => Some(own.clone()),
+            (own, stored) => stored.clone().or(own.clone()),
+        }
+    }
+
     pub fn address(&self, ledger: &Ledger) -> Result<RepositoryAddress> {
-        let url = self.url.clone().or(ledger.address.clone()).or_else(|| self.folder.url(""));
+        let url = self.asked_address(ledger).or_else(|| self.folder.url(""));
         let url = url.context("a repository in a bucket needs the `url` that users reach it at")?;
         Ok(RepositoryAddress {
             name: self.name.to_owned(),
@@ -93,6 +104,17 @@ impl<'a> Site<'a> {
 
     fn read_once(&self) -> Result<SiteState<'a>> {
         let (ledger, lost_copies) = Ledger::load(&self.ledger_home())?;
+        // A former key signs the lists too, so an old release.yaml could take the new one away again.
+        if let Some(signer) = ledger.signer()
+            && self.keys.can_sign()
+            && !self.trusts_unsigned
+        {
+            ensure!(
+                self.keys.trusted.fingerprints().contains(signer),
+                "its key has changed to {signer}, which this release.yaml lacks; take `key` and \
+                 `former_keys` from the one that changed it"
+            );
+        }
         let scratch = ListFolder::new()?;
         let mut reading = ListReading {
             folder: self.folder,
@@ -130,9 +152,27 @@ impl<'a> Site<'a> {
         if let [first, _] = lost_ledgers {
             names.push(first.clone());
             names.extend(self.format.client_file(self.name));
+            if !self.has_other_repository()? {
+                names.push(key_file(self.name));
+            }
         }
         for name in names {
             if self.folder.stat(&name)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether the folder has one of the other format, or of another suite, as far as can be told.
+    fn has_other_repository(&self) -> Result<bool> {
+        let own = ledger_names(self.format);
+        let mut names = self.siblings.to_vec();
+        names.extend(
+            self.folder.list("crossdock-ledger-")?.into_iter().flatten().map(|file| file.name),
+        );
+        for name in names.iter().filter(|name| !own.contains(name)) {
+            if self.folder.stat(name)?.is_some() {
                 return Ok(true);
             }
         }
@@ -151,7 +191,7 @@ impl<'a> Site<'a> {
     pub fn checks_packages(&self) -> Result<Option<bool>> {
         let Some(name) = self.format.client_file(self.name) else { return Ok(None) };
         let text = self.folder.read(&name)?;
-        Ok(text.map(|text| self.format.checks_packages(&String::from_utf8_lossy(&text))))
+        Ok(text.map(|text| self.format.checks_packages(self.name, &String::from_utf8_lossy(&text))))
     }
 
     /// Of the files that clients are set up from, those that are not as they should be.
@@ -164,10 +204,10 @@ impl<'a> Site<'a> {
         let keys = self.keys.trusted.public_text()?;
         let mut files = vec![changing(&own, keys.clone())];
         if let Some(name) = self.format.client_file(self.name) {
-            files.push(changing(
-                &name,
-                self.format.client_text(&self.address(ledger)?, checks_packages),
-            ));
+            let old =
+                String::from_utf8_lossy(&self.folder.read(&name)?.unwrap_or_default()).into_owned();
+            let text = self.format.client_text(&self.address(ledger)?, checks_packages, &old);
+            files.push(changing(&name, text));
         }
         // The other projects' users read the same lists, and so need a new key too.
         for name in ledger.key_files.iter().filter(|name| **name != own) {
@@ -202,7 +242,7 @@ impl<'a> Site<'a> {
         in_use.extend(lists.clone().cloned());
         ledger.vouched.push(Digest::of(&entry));
         ledger.key_files.insert(key_file(self.name));
-        ledger.address = self.url.clone().or(ledger.address);
+        ledger.address = self.asked_address(&ledger);
         ledger.begin(&home, lists, &old_entry, now)?;
         for file in settings.iter().chain(&self.unlike(files)?) {
             transfer::replace(self.folder, file)?;

@@ -171,7 +171,7 @@ impl<'a> TapDelivery<'a> {
         self.remote.check_push(checkout, branch.as_deref())?;
         let Some((proposal, branch)) = self.proposal.as_ref().zip(branch) else { return Ok(true) };
         proposal.check()?;
-        Ok(!self.remote.has_change(checkout, &branch)? || !proposal.is_open(&branch)?)
+        Ok(!proposal.is_made(&self.remote, checkout, &branch)?)
     }
 
     /// False if the repository stays as it was.

@@ -190,12 +190,12 @@ impl<'a> TapPackage<'a> {
 }
 
 impl TapDraft {
-    /// Whether a committed text has each archive that this one pins, whatever else it says.
+    /// Whether a committed text has the address and digest of each archive, whatever else it says.
     pub fn has_archives_in(&self, committed: &str) -> bool {
         let own = String::from_iter(self.files.iter().map(|(_, text)| text.to_lowercase()));
         let committed = committed.to_lowercase();
-        let digests = self.downloads.iter().map(|download| &download.sha256);
-        digests.filter(|digest| own.contains(*digest)).all(|digest| committed.contains(digest))
+        let parts = self.downloads.iter().flat_map(|it| [it.sha256.clone(), it.url.to_lowercase()]);
+        parts.filter(|part| own.contains(part)).all(|part| committed.contains(&part))
     }
 
     /// Fails unless a user without a login finds every archive that it names.

@@ -134,7 +134,10 @@ impl TapPointer<'_> {
         let is_about = self.occasion.is_about(version);
         let is_published = is_about && matches!(self.occasion.event, Event::Publish(_));
         let is_extended = is_about && self.occasion.event == Event::Backfill;
-        if committed.is_none() && found.pending.contains(&step) && !is_published && !is_extended {
+        // A pull request that is open stays as it is, unless a yank depends on its merging.
+        let may_renew =
+            is_published || is_extended || (found.is_yanked && self.occasion.event == Event::Yank);
+        if committed.is_none() && found.pending.contains(&step) && !may_renew {
             return Ok(None);
         }
         let draft = self.draft(version)?;

@@ -92,6 +92,17 @@ impl Proposal {
         }
     }
 
+    /// Whether an open pull request makes the checkout's change. A branch that is left of a merged or
+    /// closed one would not merge again, whatever it holds.
+    pub fn is_made(
+        &self,
+        remote: &TapRepository,
+        checkout: &TapCheckout,
+        head: &str,
+    ) -> Result<bool> {
+        Ok(remote.has_change(checkout, head)? && self.is_open(head)?)
+    }
+
     /// False if the branch and its pull request were there already.
     pub fn open(
         &self,
@@ -100,23 +111,30 @@ impl Proposal {
         head: &str,
         title: &str,
     ) -> Result<bool> {
+        if self.is_made(remote, checkout, head)? {
+            return Ok(false);
+        }
         let base = remote.branch.as_deref();
         if self.to.brand == Brand::GitLab {
             // It takes these with the push, and aims a fork's at the parent.
-            let mut options = vec!["create".to_owned(), format!("title={title}")];
+            let mut options = vec![
+                "create".to_owned(),
+                "remove_source_branch".to_owned(),
+                format!("title={title}"),
+            ];
             options.extend(base.map(|base| format!("target={base}")));
             if self.draft {
                 options.push("draft".into());
             }
             let options = Vec::from_iter(options.iter().map(|it| format!("merge_request.{it}")));
-            return remote.push_branch(checkout, head, &options);
+            return remote.push_branch(checkout, head, &options).map(|()| true);
         }
         self.check()?;
-        let is_pushed = remote.push_branch(checkout, head, &[])?;
+        remote.push_branch(checkout, head, &[])?;
         let request = PullRequest { from: &self.from, head, base, title, draft: self.draft };
         let page = self.to.propose(&request);
         let page = page.with_context(|| format!("{head} is pushed, but has no pull request"))?;
         page.iter().for_each(|page| ui::say("Opened", page));
-        Ok(is_pushed || page.is_some())
+        Ok(true)
     }
 }

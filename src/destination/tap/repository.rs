@@ -103,35 +103,37 @@ impl TapRepository {
             .map(drop)
     }
 
-    /// Whether a branch has the files of the checkout's last commit already.
+    /// Whether a branch makes the change of the checkout's last commit, from the same files.
     pub fn has_change(&self, checkout: &TapCheckout, branch: &str) -> Result<bool> {
         let dir = checkout.top();
         let changed = git(
             dir,
             &["diff-tree", "--root", "-r", "-z", "--no-commit-id", "--name-only", "HEAD"],
         )?;
-        let mut compare = vec!["diff", "--quiet", "FETCH_HEAD", "HEAD", "--"];
-        compare.extend(changed.split_terminator('\0'));
+        let are_alike = |theirs: &str, ours: &str| {
+            let mut compare = vec!["diff", "--quiet", theirs, ours, "--"];
+            compare.extend(changed.split_terminator('\0'));
+            git_online(dir, &compare).is_ok()
+        };
         let branch = format!("refs/heads/{branch}");
-        let fetch = ["fetch", "--quiet", "--depth=1", self.name_in(checkout), &branch];
-        Ok(git_online(dir, &fetch).is_ok() && git_online(dir, &compare).is_ok())
+        let fetch = ["fetch", "--quiet", "--depth=2", self.name_in(checkout), &branch];
+        Ok(git_online(dir, &fetch).is_ok()
+            && are_alike("FETCH_HEAD", "HEAD")
+            && are_alike("FETCH_HEAD^", "HEAD^"))
     }
 
-    /// Pushes to a branch of crossdock's own. False if that has this change already.
+    /// Pushes to a branch of crossdock's own, whatever that held.
     pub fn push_branch(
         &self,
         checkout: &TapCheckout,
         branch: &str,
         options: &[String],
-    ) -> Result<bool> {
-        if self.has_change(checkout, branch)? {
-            return Ok(false);
-        }
+    ) -> Result<()> {
         let to = format!("+HEAD:refs/heads/{branch}");
         let mut args = vec!["push", "--quiet"];
         args.extend(options.iter().flat_map(|option| ["--push-option", option]));
         args.extend([self.name_in(checkout), &to]);
-        self.ask(checkout.top(), &args).map(|_| true)
+        self.ask(checkout.top(), &args).map(drop)
     }
 
     pub fn delete_branch(&self, checkout: &TapCheckout, branch: &str) -> Result<()> {

@@ -6,6 +6,7 @@ mod check;
 mod fuzz;
 mod listed;
 mod losses;
+mod mirrors;
 pub mod names;
 mod published;
 mod range;
@@ -22,6 +23,7 @@ use rayon::prelude::*;
 
 pub use check::Depth;
 pub use listed::{ListedVersion, versions as listed_versions};
+pub use mirrors::disagreements;
 pub use published::PublishedVersion;
 pub use range::Versions;
 pub use report::{AuditReport, DownloadState, Table};

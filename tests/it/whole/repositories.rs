@@ -65,6 +65,10 @@ fn a_new_key_keeps_every_projects_users_and_old_rpms() {
     assert_eq!([user.apt_offers(), user.dnf_offers()], [["1.0.0", "1.1.0"]; 2]);
     assert_eq!(user.sh("dnf -q upgrade acme >log 2>&1; acme"), "acme 1.1.0\n");
 
+    // As from a branch that was made before the change.
+    release_next(&shop.project, &LINUX, "1.0.1", &shop.settings(Some("old"), "URL, apt: true"));
+    crossdock(&shop.project, "publish").fails(1, &["its key has changed"]);
+
     // Once the secret half is gone, users need the new key, whichever project they came by.
     let report = shop
         .publish("1.2.0", &shop.settings(Some("new"), "URL, apt: true, former_keys: [../old.pub]"));
@@ -135,6 +139,52 @@ fn one_components_lists_outlive_the_others_changes() {
         shop.project.sh("ls ../site/dists/stable/main/binary-amd64/by-hash/SHA256 | wc -l"),
         "2\n"
     );
+}
+
+#[test]
+#[ignore = "needs gpg, rpmbuild and the runner's files"]
+fn a_new_subkey_keeps_apts_users() {
+    let shop = Shop::new();
+    let settings = shop.settings(Some("old"), "URL, apt: true");
+    let user = shop.user(&shop.publish("1.0.0", &settings));
+    shop.project.sh(
+        "cd ..; export GNUPGHOME=$PWD/old
+         gpg -q --batch --passphrase '' --quick-add-key $(gpg -k | grep -Eo '[0-9A-F]{40}') ed25519 sign never
+         gpg -a --export-secret-keys >old.key; gpgconf --kill all",
+    );
+    shop.publish("1.1.0", &settings);
+    assert_eq!(user.apt_offers(), ["1.0.0", "1.1.0"]);
+}
+
+#[test]
+#[ignore = "needs gpg"]
+fn an_old_address_a_dropped_epoch_and_a_total_loss_are_noticed() {
+    let shop = Shop::new();
+    let moved = web::serve(&shop.project.path("../site"), 404);
+    let theirs = "[acme-source]\nbaseurl=https://example.com\n";
+    let old = shop.settings(Some("old"), "URL").replace("formats:", "epoch: 1, formats:");
+    let new = old.replace(&shop.server.url, &moved.url);
+    shop.publish("1.0.0", &old);
+    shop.project.write("../site/acme.repo", shop.project.read("../site/acme.repo") + theirs);
+    assert!(
+        crossdock(configure(&shop.project, &LINUX, &new), "audit")
+            .fails(1, &[])
+            .stdout
+            .contains("it leads users to")
+    );
+    shop.publish("2.0.0", &new);
+    shop.publish("1.0.1", &old);
+    let settings = shop.project.read("../site/acme.repo");
+    assert!(settings.contains(&moved.url) && settings.ends_with(theirs), "{settings}");
+    release_next(&shop.project, &LINUX, "2.1.0", &new.replace("epoch: 1, ", ""));
+    crossdock(&shop.project, "publish").fails(1, &["`epoch: 1` again"]);
+
+    shop.project.sh("cd ../site; rm -r repodata crossdock-ledger-* acme.repo");
+    assert!(
+        crossdock(&shop.project, "audit").fails(1, &[]).stdout.contains("and so are its ledgers")
+    );
+    crossdock(release_next(&shop.project, &LINUX, "2.2.0", &new), "publish")
+        .fails(1, &["--trust-unsigned"]);
 }
 
 /// The peak memory of a publish, in kB.

@@ -74,3 +74,35 @@ fn a_registry_alone_tells_its_platforms() {
         .fails(1, &["retired: [linux/arm64]"]);
     assert_eq!(registry.digest("acme", "1.1.0"), None);
 }
+
+#[test]
+fn an_npm_package_may_not_lose_a_platform_either() {
+    let project = Project::new("");
+    crossdock(
+        release_next(&project, &BOTH, "1.0.0", &format!("{SITE}\npackages: {{formats: npm}}")),
+        "publish",
+    )
+    .ok();
+    release_next(
+        &project,
+        &BOTH,
+        "1.1.0",
+        &format!("{SITE}\npackages: {{formats: npm, targets: amd64}}"),
+    );
+    crossdock(&project, "publish").fails(1, &["retired: [acme.npm linux/arm64]"]);
+}
+
+#[test]
+fn an_audit_sees_a_mirror_that_is_behind() {
+    let project = Project::new("");
+    let both = "publish: [{dir: ../site}, {dir: ../mirror, name: mirror}]";
+    crossdock(release_next(&project, &LINUX, "1.0.0", both), "publish").ok();
+    crossdock(release_next(&project, &LINUX, "1.1.0", both), "publish --to dir").ok();
+    assert!(crossdock(&project, "audit").fails(1, &[]).stdout.contains("mirror: it lacks 1.1.0"));
+    crossdock(&project, "publish").ok();
+    crossdock(&project, "audit").ok();
+    crossdock(&project, "yank 1.1.0 --to dir").ok();
+    assert!(
+        crossdock(&project, "audit").fails(1, &[]).stdout.contains("mirror: 1.1.0 is yanked at")
+    );
+}

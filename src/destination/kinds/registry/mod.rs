@@ -291,7 +291,10 @@ impl Destination for Registry<'_> {
                         let held = BTreeSet::from_iter(entries.map(|entry| entry.digest));
                         let images = manifest.images().filter(|image| place.is(image));
                         for platform in images.flat_map(|image| &image.platforms) {
-                            if !held.contains(&platform.digest) {
+                            let by_digest = format!("sha256:{}", platform.digest);
+                            if !held.contains(&platform.digest)
+                                || place.resolve(&by_digest)?.is_none()
+                            {
                                 problems.push(format!(
                                     "{name} lacks the image for {}",
                                     platform.target

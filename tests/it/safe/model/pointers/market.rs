@@ -335,20 +335,41 @@ impl<'a> Market<'a> {
     /// Leaves the clone `proposals` as it would be with all open pull requests merged, and gives those.
     pub fn try_merging(&self) -> Vec<String> {
         let heads = self.open_requests();
-        let picks =
-            String::from_iter(heads.iter().map(|it| format!("; git cherry-pick origin/{it} >&2")));
+        let picks = String::from_iter(
+            heads
+                .iter()
+                .map(|it| format!("; git merge --squash origin/{it} >&2; git commit -qm Merged")),
+        );
         sh(self.dir.path(), &format!("cd proposals; git reset -q --hard origin/main{picks}"));
         heads
     }
 
-    /// As the repository's owner. Of two for one cask, which a run that broke off leaves, none is merged.
-    pub fn merge_pull_requests(&self) {
-        if self.open_requests().iter().filter(|head| head.contains("/cask/")).count() < 2 {
-            let deletions =
-                String::from_iter(self.try_merging().iter().map(|head| format!(" :{head}")));
-            println!("{}: merging{deletions}", self.name);
-            sh(self.dir.path(), &format!("cd proposals; git push -q origin HEAD:main{deletions}"));
-            self.open_requests();
+    /// As the repository's owner, who may leave the branches. Of two for one cask, which a run that broke
+    /// off leaves, none is merged.
+    pub fn merge_pull_requests(&self, leaves_branches: bool) {
+        if self.open_requests().iter().filter(|head| head.contains("/cask/")).count() > 1 {
+            return;
         }
+        let heads = self.try_merging();
+        println!("{}: merging {heads:?}", self.name);
+        let mut deletions = String::from_iter(heads.iter().map(|head| format!(" :{head}")));
+        if leaves_branches {
+            deletions.clear();
+            let route = format!("/repos/acme/{}/pulls", self.name);
+            for request in self
+                .gitea()
+                .api("GET", &format!("{route}?state=open"), &Value::Null)
+                .as_array()
+                .unwrap()
+            {
+                self.gitea().api(
+                    "PATCH",
+                    &format!("{route}/{}", request["number"]),
+                    &serde_json::json!({"state": "closed"}),
+                );
+            }
+        }
+        sh(self.dir.path(), &format!("cd proposals; git push -q origin HEAD:main{deletions}"));
+        self.open_requests();
     }
 }

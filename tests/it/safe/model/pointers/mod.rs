@@ -161,7 +161,7 @@ impl Life<'_> {
                 self.tally.changes_of_key += 1;
                 return;
             }
-            0..3 if kinds.taps => return self.market.merge_pull_requests(),
+            0..3 if kinds.taps => return self.market.merge_pull_requests(self.random.bool()),
             3..6 if kinds.repositories || kinds.images => self.night(),
             6 | 7 => {
                 let Some(first) = self.draw(&[]) else { return };
