@@ -26,7 +26,7 @@ pub fn abandon(options: &PublishOptions, dist: &Path, version: &Version) -> Resu
         _ => TurnFor::Tidying,
     };
     let at = chosen.iter().map(|each| &*each.destination).zip(changes.iter().map(purpose));
-    let turns = turns(project, version, at.filter(|_| !options.dry_run))?;
+    let turns = if options.dry_run { Vec::new() } else { turns(project, version, at)? };
     if !turns.is_empty() {
         // Only what is found within the turns may be deleted.
         let is_held = Vec::from_iter(changes.iter().map(|it| purpose(it) == TurnFor::Abandon));

@@ -43,7 +43,7 @@ impl<'a> Surroundings<'a> {
     ) -> Result<Vec<DestinationProblem>> {
         let Some((Manifest { project, .. }, _)) = versions.first() else { return Ok(Vec::new()) };
         let place = store.place();
-        let channel = channel_of(&place).filter(|_| from.is_some());
+        let channel = if from.is_some() { channel_of(&place) } else { None };
         if let Some(config) = self.config.filter(|config| !config.publish.is_empty()) {
             let options = PublishOptions {
                 channel,

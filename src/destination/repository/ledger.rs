@@ -46,6 +46,8 @@ pub struct Ledger {
     signers: Vec<String>,
     /// The files from which each project's users get the keys.
     pub key_files: BTreeSet<String>,
+    /// The ledgers of the folder's other repositories, so that a lost one can't pass for a new one.
+    pub neighbours: BTreeSet<String>,
 }
 
 /// Where a ledger is kept.
@@ -66,9 +68,7 @@ impl Ledger {
         let mut found = None;
         let mut lost = Vec::new();
         for name in &home.names {
-            let text = home.folder.read(name)?.and_then(|file| home.keys.trusted.open(&file).ok());
-            let copy = text.and_then(|text| serde_json::from_str::<Self>(&text).ok());
-            match copy.filter(|copy| copy.name == home.names[0]) {
+            match Self::read_copy(home, name)?.filter(|copy| copy.name == home.names[0]) {
                 Some(copy) => found = found.or(Some(copy)),
                 None => lost.push(name.clone()),
             }
@@ -79,6 +79,12 @@ impl Ledger {
             ledger.address = ledger.url.clone().filter(|url| !url.starts_with("file:"));
         }
         Ok((ledger, lost))
+    }
+
+    /// The ledger in the file `name`. None if it is missing or not signed by the keys.
+    pub fn read_copy(home: &LedgerHome, name: &str) -> Result<Option<Self>> {
+        let text = home.folder.read(name)?.and_then(|file| home.keys.trusted.open(&file).ok());
+        Ok(text.and_then(|text| serde_json::from_str(&text).ok()))
     }
 
     /// The fingerprint of the `key` that signed the lists last.

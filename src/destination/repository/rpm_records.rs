@@ -9,19 +9,21 @@ use super::xml::escape;
 /// An rpm's element in the primary list, the list of files and the other one, as createrepo_c writes them.
 pub fn describe(Offer { href, file, .. }: &Offer, rpm: &PackageMetadata) -> Result<[String; 3]> {
     let text = |value: Result<&str, rpm::Error>| escape(value.unwrap_or_default()).into_owned();
-    let (name, arch, digest) = (text(rpm.get_name()), text(rpm.get_arch()), file.sha256);
-    let (epoch, time) = (rpm.get_epoch().unwrap_or(0), rpm.get_build_time()?);
+    let name = text(rpm.get_name());
+    let arch = text(rpm.get_arch());
+    let digest = file.sha256;
+    let epoch = rpm.get_epoch().unwrap_or(0);
+    let time = rpm.get_build_time()?;
     let version = format!(
         "<version epoch=\"{epoch}\" ver=\"{}\" rel=\"{}\"/>",
         text(rpm.get_version()),
         text(rpm.get_release())
     );
-    let (mut all_files, mut usual_files) = (String::new(), String::new());
+    let mut all_files = String::new();
+    let mut usual_files = String::new();
     for entry in rpm.get_file_entries()? {
-        let (path, is_folder) = (
-            format!("{}{}", entry.dirname(), entry.basename()),
-            entry.file_type() == FileType::Dir,
-        );
+        let path = format!("{}{}", entry.dirname(), entry.basename());
+        let is_folder = entry.file_type() == FileType::Dir;
         let element = format!(
             "<file{}>{}</file>",
             if is_folder { " type=\"dir\"" } else { "" },

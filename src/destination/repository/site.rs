@@ -152,8 +152,15 @@ impl<'a> Site<'a> {
         if let [first, _] = lost_ledgers {
             names.push(first.clone());
             names.extend(self.format.client_file(self.name));
-            if !self.has_other_repository()? {
+            let others = self.other_ledgers()?;
+            if others.is_empty() {
                 names.push(key_file(self.name));
+            }
+            for other in &others {
+                let ledger = Ledger::read_copy(&self.ledger_home(), other)?.unwrap_or_default();
+                if ledger.neighbours.contains(first) {
+                    return Ok(true);
+                }
             }
         }
         for name in names {
@@ -164,19 +171,20 @@ impl<'a> Site<'a> {
         Ok(false)
     }
 
-    /// Whether the folder has one of the other format, or of another suite, as far as can be told.
-    fn has_other_repository(&self) -> Result<bool> {
+    /// The folder's ledgers of the other format or of another suite, as far as can be told.
+    fn other_ledgers(&self) -> Result<BTreeSet<String>> {
         let own = ledger_names(self.format);
-        let mut names = self.siblings.to_vec();
+        let mut names = BTreeSet::from_iter(self.siblings.iter().cloned());
         names.extend(
             self.folder.list("crossdock-ledger-")?.into_iter().flatten().map(|file| file.name),
         );
-        for name in names.iter().filter(|name| !own.contains(name)) {
-            if self.folder.stat(name)?.is_some() {
-                return Ok(true);
+        let mut found = BTreeSet::new();
+        for name in names {
+            if !own.contains(&name) && self.folder.stat(&name)?.is_some() {
+                found.insert(name);
             }
         }
-        Ok(false)
+        Ok(found)
     }
 
     /// Whether the lists must be written again, though they are to name the same packages.
@@ -242,6 +250,7 @@ impl<'a> Site<'a> {
         in_use.extend(lists.clone().cloned());
         ledger.vouched.push(Digest::of(&entry));
         ledger.key_files.insert(key_file(self.name));
+        ledger.neighbours.extend(self.other_ledgers()?);
         ledger.address = self.asked_address(&ledger);
         ledger.begin(&home, lists, &old_entry, now)?;
         for file in settings.iter().chain(&self.unlike(files)?) {

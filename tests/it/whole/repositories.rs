@@ -187,6 +187,21 @@ fn an_old_address_a_dropped_epoch_and_a_total_loss_are_noticed() {
         .fails(1, &["--trust-unsigned"]);
 }
 
+#[test]
+#[ignore = "needs gpg"]
+fn a_lost_repository_beside_another_does_not_pass_for_a_new_one() {
+    let shop = Shop::new();
+    shop.publish("1.0.0", &shop.settings(Some("old"), "URL"));
+    let both = shop.settings(Some("old"), "apt: true, URL");
+    shop.publish("1.1.0", &both);
+    shop.project.sh("cd ../site; rm -r dists crossdock-ledger-dists-*");
+    crossdock(release_next(&shop.project, &LINUX, "1.2.0", &both), "publish")
+        .fails(1, &["--trust-unsigned"]);
+    crossdock(&shop.project, "publish --trust-unsigned").ok();
+    let list = shop.project.read("../site/dists/stable/main/binary-amd64/Packages");
+    assert!(list.contains("Version: 1.1.0") && list.contains("Version: 1.2.0"), "{list}");
+}
+
 /// The peak memory of a publish, in kB.
 fn peak_of_publish(project: &Project) -> usize {
     let script = "import resource, subprocess, sys\n\
