@@ -9,9 +9,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::Planned;
+use crate::build::command::other_caches;
 use crate::engine::cache::{Cache, Checkout, Input, Inputs, JobReads, Observer, Outside};
 use crate::engine::cache::{made_since, now, written_at, written_since};
-use crate::facts::Facts;
+use crate::facts::{Facts, commit};
+use crate::support::digest::Digest;
 use crate::support::process::Invocation;
 use crate::support::ui;
 use crate::support::watch::{FileAccess, FileWatch, Sight, WatchedJob};
@@ -41,6 +43,7 @@ impl BeforeHooks {
         let mut jobs = Vec::new();
         for hook in &planned.plan.before {
             ui::say("Running", hook.words());
+            let hook = &with_c_marked(hook, &planned.facts)?;
             let began = now();
             std::thread::sleep(TICK);
             jobs.push(run_one(hook, watch).context("a `before` hook failed")?);
@@ -141,6 +144,16 @@ impl BeforeHooks {
             None => format!("{name} is not committed"),
         }
     }
+}
+
+fn with_c_marked(hook: &Invocation, facts: &Facts) -> Result<Invocation> {
+    let mut hook = hook.clone();
+    if facts.git.is_some() {
+        let files = commit::listed(&facts.top, &[&facts.out, &facts.work])?;
+        let digest_of = |file: &Path| Digest::of_file(file).ok().map(|(digest, _)| digest);
+        other_caches::mark_c_for_go(&mut hook, files.iter(), digest_of)?;
+    }
+    Ok(hook)
 }
 
 fn run_one(hook: &Invocation, watch: Option<&FileWatch>) -> Result<Option<WatchedJob>> {

@@ -84,6 +84,16 @@ impl<'a> Reading<'a> {
             for file in info.files.iter().filter(|file| file.ends_with(".rs")) {
                 self.add_variables(variables::in_macro_calls(&call.dir.join(file)));
             }
+            // A macro may be handed a name in any form, also in a file that it reads or runs.
+            if !self.setup.varying.is_empty() {
+                let read = self.inputs.iter().filter_map(|input| match input {
+                    Input::Path(name) => Some(places.path(name)),
+                    _ => None,
+                });
+                let named =
+                    read.flat_map(|file| variables::among_words(&file, &self.setup.varying));
+                self.add_variables(named.collect());
+            }
             let least_seen = jobs.iter().max_by_key(|job| job.unseen.is_some());
             self.inputs.extend(Input::beyond_sight(least_seen.copied()));
         }

@@ -59,6 +59,13 @@ pub fn in_macro_calls(path: &Path) -> BTreeSet<String> {
     text.match_indices("!(\"").filter_map(|(at, _)| name_at(at)).collect()
 }
 
+/// Those of `names` that are a word of the file, outside its comments.
+pub fn among_words(path: &Path, names: &BTreeSet<String>) -> BTreeSet<String> {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with("//"));
+    lines.flat_map(words).filter(|word| names.contains(*word)).map(String::from).collect()
+}
+
 /// The values that build scripts' lines in `text` give an instruction, such as `rerun-if-changed`.
 pub fn instructions<'t>(text: &'t str, wanted: &'t str) -> impl Iterator<Item = &'t str> {
     text.lines().filter_map(move |line| {

@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::key::{CommandKey, declared_inputs};
+use super::other_caches;
 use crate::build::steady;
 use crate::engine::cache::{Input, Inputs, JobReads, Key, Observer, Outside, Record};
 use crate::engine::run::Context;
@@ -18,7 +19,7 @@ use crate::support::watch::Sight;
 /// The commands of one step, each with the variables that it gets.
 pub struct Commands<'a> {
     context: &'a Context<'a>,
-    planned: &'a [UserCommand],
+    planned: Vec<UserCommand>,
     calls: Vec<Invocation>,
     key: CommandKey,
     outside: Outside,
@@ -31,19 +32,27 @@ pub struct Commands<'a> {
 impl<'a> Commands<'a> {
     pub fn new(
         context: &'a Context<'a>,
-        planned: &'a [UserCommand],
+        planned: &[UserCommand],
         outside: Outside,
     ) -> Result<Self> {
+        let mut planned = planned.to_vec();
+        if outside == Outside::Projects {
+            let files = context.checkout.listed().unwrap_or_default();
+            let digest_of = |file: &Path| context.cache.blob(file).ok().map(|blob| blob.digest);
+            for command in &mut planned {
+                other_caches::mark_c_for_go(&mut command.call, files.iter(), digest_of)?;
+            }
+        }
         let mut commands = Self {
             context,
-            planned,
+            planned: planned.clone(),
             outside,
             calls: Vec::new(),
             key: CommandKey::default(),
             reads: RefCell::default(),
             is_hindered: Cell::new(false),
         };
-        for command in planned {
+        for command in &planned {
             let call = if commands.is_cached() {
                 commands.key.add(context, command)?
             } else {
@@ -72,7 +81,7 @@ impl<'a> Commands<'a> {
         let variables =
             self.calls[0].path().map(|path| ("PATH".into(), path.to_string_lossy().into()));
         let variables = BTreeMap::from_iter(variables);
-        let key = self.key.extend(key, self.planned)?;
+        let key = self.key.extend(key, &self.planned)?;
         let observer = &mut Observer::new(checkout, &variables);
         context.cached_with(key, observer, |key, observer| {
             let earlier = self.earlier_run(&key, observer)?;
@@ -80,7 +89,7 @@ impl<'a> Commands<'a> {
                 let mut record = self.watch(|| make(key.clone()))?;
                 let JobReads { mut inputs, written, .. } = self.reads.take();
                 inputs.extend(record.inputs.drain(..).map(|(input, _)| input));
-                inputs.extend(declared_inputs(context, self.planned)?);
+                inputs.extend(declared_inputs(context, &self.planned)?);
                 attempt.saw_writing(&written);
                 let mut observer = Observer::new(checkout, &variables);
                 record.inputs = observer.read(&inputs)?;
@@ -175,6 +184,7 @@ impl<'a> Commands<'a> {
             let new = JobReads::of(job, checkout, self.outside, call.path().as_deref());
             reads.inputs.extend(new.inputs);
             reads.written.extend(new.written);
+            reads.inputs.extend(other_caches::old_cargo_folder(call, job, checkout));
         }
         reads.inputs.extend(Input::beyond_sight(jobs.first()));
         said

@@ -2,6 +2,7 @@
 
 mod cached;
 mod key;
+pub mod other_caches;
 
 use std::path::Path;
 

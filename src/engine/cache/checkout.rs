@@ -203,7 +203,7 @@ impl<'a> Checkout<'a> {
     }
 
     /// What git doesn't ignore, sorted.
-    pub(super) fn listed(&self) -> Result<Arc<Vec<PathBuf>>> {
+    pub fn listed(&self) -> Result<Arc<Vec<PathBuf>>> {
         let (mut listed, top) = (locked(&self.listed), &self.facts.top);
         if let Some(listed) = &*listed {
             return Ok(listed.clone());

@@ -65,10 +65,10 @@ fn a_cached_command_gets_what_it_names() {
     assert!(said.contains("pass any other in `env`"), "{said}");
 }
 
-#[test]
-fn one_that_is_handed_to_a_macro_reaches_it() {
-    let project = package("fn main() { print!(\"{}\", settings::dotenv!(\"API_URL\")) }", "");
-    let source = r#"#[proc_macro] pub fn dotenv(name: proc_macro::TokenStream) -> proc_macro::TokenStream {
+/// Its program prints `call`, of a macro that gives the value of the variable which it is handed.
+fn with_macro(name: &str, call: &str) -> Project {
+    let project = package(&format!("fn main() {{ print!(\"{{}}\", settings::{call}) }}"), "");
+    let source = r#"#[proc_macro] pub fn NAME(name: proc_macro::TokenStream) -> proc_macro::TokenStream {
         let value = std::env::var(name.to_string().trim_matches('"')).unwrap_or_default();
         format!("{value:?}").parse().unwrap()
     }"#;
@@ -81,8 +81,28 @@ fn one_that_is_handed_to_a_macro_reaches_it() {
             "settings/Cargo.toml",
             "[package]\nname = 'settings'\nedition = '2021'\n[lib]\nproc-macro = true\n",
         )
-        .write("settings/src/lib.rs", source)
+        .write("settings/src/lib.rs", source.replace("NAME", name))
         .sh("cargo generate-lockfile -q");
+    project
+}
+
+#[test]
+fn a_macro_that_is_handed_the_commits_variable_runs_again_at_the_next() {
+    for call in ["setting!(\"APP_COMMIT\")", "setting!(APP_COMMIT)"] {
+        let project = with_macro("setting", call);
+        let settings = project.read("release.yaml") + "\nenv: {APP_COMMIT: '{{ commit }}'}";
+        project.write("release.yaml", settings);
+        for note in ["one", "two"] {
+            project.write("NOTES", note).commit(note);
+            let said = project.sh("$CROSSDOCK release >&2; dist/acme");
+            assert_eq!(said, project.sh("git rev-parse HEAD").trim(), "{call}");
+        }
+    }
+}
+
+#[test]
+fn one_that_is_handed_to_a_macro_reaches_it() {
+    let project = with_macro("dotenv", "dotenv!(\"API_URL\")");
     for url in ["one", "two"] {
         assert_eq!(project.sh(&format!("API_URL={url} $CROSSDOCK release >&2; dist/acme")), url);
     }
