@@ -7,10 +7,11 @@ use anyhow::{Result, bail, ensure};
 use super::files::{FileDestination, Signing};
 use super::kinds::{kind_of, open_from};
 use super::settings::Settings;
-use super::{Destination, Release, repository, tap, users_entry};
+use super::{Destination, DownloadAddress, Release, repository, tap, users_entry};
 use crate::model::config::{Argv, Config, PublishEntry};
 use crate::model::manifest::Manifest;
 use crate::model::template::Vars;
+use crate::model::version::Version;
 use crate::sign::Signer;
 use crate::support::error::{suggest, usage};
 use crate::support::ui;
@@ -146,7 +147,10 @@ impl<'a> PublishOptions<'a> {
 
     fn settings(&self, entry: &'a At<PublishEntry>) -> Result<Settings<'a>> {
         let settings = Settings::new(self.config, entry, kind_of(entry)?.1, self.vars());
+        // Only a forge's address differs between versions.
+        let address = DownloadAddress::new(self.config, &Version::new(0, 0, 0), None);
         Ok(Settings {
+            base_url: address.ok().and_then(|address| address.base_url),
             channel: self.channel,
             dist: self.dist,
             only_reads: self.only_reads,

@@ -23,6 +23,8 @@ pub struct Settings<'a> {
     pub dist: Option<&'a Path>,
     /// As in `PublishOptions`.
     pub only_reads: bool,
+    /// Where release.yaml has the installers download from.
+    pub base_url: Option<String>,
 }
 
 impl<'a> Settings<'a> {
@@ -32,7 +34,16 @@ impl<'a> Settings<'a> {
         address: &'a At<String>,
         vars: Vars,
     ) -> Self {
-        Self { config, entry, address, vars, channel: None, dist: None, only_reads: false }
+        Self {
+            config,
+            entry,
+            address,
+            vars,
+            channel: None,
+            dist: None,
+            only_reads: false,
+            base_url: None,
+        }
     }
 
     pub fn moves_pointers(&self) -> bool {

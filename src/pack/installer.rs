@@ -94,6 +94,7 @@ pub fn add(planner: &mut Planner) -> Result<()> {
             let text = own.as_ref().unwrap_or(&config.project).blame(text)?;
             let output = Output {
                 role: Role::Pointer,
+                installs: settings.each.then(|| archive.clone()),
                 ..Output::new(format!("{stem}.{ending}"), Kind::INSTALLER, None)
             };
             let whose = if settings.each { format!(" of {archive}") } else { String::new() };

@@ -23,6 +23,9 @@ pub struct Output {
     pub summed: bool,
     /// The archive that it belongs to or describes.
     pub of: Option<String>,
+    /// For an installer of one archive among several, that archive's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub installs: Option<String>,
     /// The paths inside it; an image's platforms.
     pub contents: Vec<String>,
     /// All but its programs and signature.
@@ -41,6 +44,7 @@ impl Output {
             role: Role::Fixed,
             summed: false,
             of: None,
+            installs: None,
             contents: Vec::new(),
             package: None,
         }
@@ -48,8 +52,16 @@ impl Output {
 
     /// Its entry in the manifest, once it is written.
     pub fn artifact(&self, digest: Digest, size: u64) -> Artifact {
-        let Self { name, kind, target, role, summed, of, package, .. } = self.clone();
-        Artifact { target, role, summed, of, package, ..Artifact::new(name, kind, (digest, size)) }
+        let Self { name, kind, target, role, summed, of, installs, package, .. } = self.clone();
+        Artifact {
+            target,
+            role,
+            summed,
+            of,
+            installs,
+            package,
+            ..Artifact::new(name, kind, (digest, size))
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use crate::remote::layout;
 use crate::support::error::suggest;
 use crate::support::http::Content;
 use crate::support::pattern::glob;
+use crate::support::ui;
 use crate::support::yaml::At;
 
 pub struct Contents {
@@ -27,15 +28,22 @@ impl Contents {
     pub fn choose(release: &Release, destination: &FileDestination) -> Result<Self> {
         let left_out = left_out(release.manifest, &destination.only)?;
         let mut manifest = release.manifest.clone();
-        let is_left_out =
-            |file: &Artifact| file.archive_file().is_some_and(|of| left_out.contains(of));
+        let is_left_out = |file: &Artifact| {
+            left_out.contains(&*file.name) || file.of.iter().any(|of| left_out.contains(&**of))
+        };
         let gone: Vec<Artifact> =
             manifest.artifacts.extract_if(.., |file| is_left_out(file)).collect();
-        // The installers are of no use without the archive that they look for.
-        let main = release.manifest.main_archive(release.config.installers.archive.as_deref());
-        if main.is_some_and(|main| manifest.archives().all(|(_, archive)| archive.name != main)) {
-            manifest.artifacts.retain(|artifact| artifact.kind != Kind::INSTALLER);
+        for file in gone.iter().filter(|file| is_chosen_by_name(file)) {
+            let place = destination.store.place();
+            ui::say("Leaving", format_args!("{} out of {place}, whose `only` lacks it", file.name));
         }
+        // An installer is of no use without the archive that it looks for.
+        let main = release.manifest.main_archive(release.config.installers.archive.as_deref());
+        let taken = BTreeSet::from_iter(manifest.archives().map(|(_, it)| it.name.clone()));
+        manifest.artifacts.retain(|file| {
+            let needed = file.installs.as_deref().or(main);
+            file.kind != Kind::INSTALLER || needed.is_none_or(|name| taken.contains(name))
+        });
         let mut files = Vec::new();
         for artifact in layout::files(&manifest) {
             let mut artifact = artifact.clone();
@@ -100,25 +108,47 @@ impl Contents {
     }
 }
 
-/// The file names of the archives and packages that `only` passes over.
+/// Whether it is the source archive, or one of `files` that is about no other file. Either may hold
+/// what a destination with `only` is not meant to get.
+fn is_chosen_by_name(file: &Artifact) -> bool {
+    file.kind == Kind::SOURCE || (file.kind == Kind::FILE && file.of.is_none())
+}
+
+/// What `only` may call a file. Nothing for one that goes along with others.
+fn names_for_only(file: &Artifact) -> Vec<String> {
+    match file.bundle() {
+        Some(bundle) => vec![bundle.group],
+        None if !is_chosen_by_name(file) => Vec::new(),
+        None if file.kind == Kind::SOURCE => vec!["source".to_owned()],
+        None => vec!["files".to_owned(), format!("files/{}", file.name)],
+    }
+}
+
+/// The file names of the archives, packages and other files that `only` passes over.
 pub fn left_out<'a>(manifest: &'a Manifest, only: &[At<String>]) -> Result<BTreeSet<&'a str>> {
-    let archives = || manifest.bundles().filter(|_| !only.is_empty());
-    let mut names: BTreeSet<&str> = archives().map(|(file, _)| file.name.as_str()).collect();
+    if only.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let mut choices = Vec::new();
+    for file in &manifest.artifacts {
+        choices.extend(names_for_only(file).into_iter().map(|name| (name, file.name.as_str())));
+    }
+    let mut left_out = BTreeSet::from_iter(choices.iter().map(|(_, file)| *file));
     for pattern in only {
         let glob = pattern.blame(glob(pattern))?;
-        let mut taken = archives().filter(|(_, archive)| glob.is_match(&archive.group)).peekable();
+        let mut taken = choices.iter().filter(|(name, _)| glob.is_match(name)).peekable();
         if taken.peek().is_none() {
-            let choices: BTreeSet<_> = archives().map(|(_, archive)| archive.group).collect();
+            let names = BTreeSet::from_iter(choices.iter().map(|(name, _)| name));
             bail!(pattern.error(format_args!(
                 "no archive or package `{pattern}`; {}",
-                suggest(pattern, choices)
+                suggest(pattern, names)
             )));
         }
-        for (file, _) in taken {
-            names.remove(file.name.as_str());
+        for (_, file) in taken {
+            left_out.remove(file);
         }
     }
-    Ok(names)
+    Ok(left_out)
 }
 
 /// Whether a destination with this `only` takes an archive, an image, or a package such as `acme.deb`.

@@ -30,6 +30,8 @@ pub struct Pointers {
     pub in_channel: bool,
     /// Their other names here.
     names: BTreeMap<String, At<String>>,
+    /// As in `Settings`.
+    base_url: Option<String>,
 }
 
 /// Those of one project, on one occasion.
@@ -56,6 +58,7 @@ impl Pointers {
             names.insert(new.blame(settings.vars.render(old))?, At { value: name, ..new.clone() });
         }
         Ok(Self {
+            base_url: settings.base_url.clone(),
             folder,
             moves: settings.moves_pointers(),
             in_channel: settings.channel.is_some(),
@@ -65,11 +68,16 @@ impl Pointers {
 
     /// Pointers that nothing moves.
     pub fn fixed(folder: Folder) -> Self {
-        Self { folder, moves: false, in_channel: false, names: BTreeMap::new() }
+        Self { folder, moves: false, in_channel: false, names: BTreeMap::new(), base_url: None }
     }
 
     fn name(&self, usual: &str) -> String {
         self.names.get(usual).map_or(usual, |name| name).to_owned()
+    }
+
+    fn has_base_url(&self, installer: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(installer);
+        self.base_url.as_ref().is_some_and(|url| text.contains(url))
     }
 
     /// Fails if `rename` names no pointer of the release, or takes the name of one of `files`.
@@ -238,14 +246,23 @@ impl FolderPointers<'_> {
         for artifact in layout::pointers(manifest) {
             let name = self.pointers.name(&artifact.name);
             let seen = folder.see(&name)?;
-            if seen.bytes.map(Digest::of) == Some(artifact.sha256) {
+            if seen.bytes.as_ref().map(Digest::of) == Some(artifact.sha256) {
+                continue;
+            }
+            let copy = layout::versioned(manifest, artifact);
+            // One from before the site moved would ask the old address.
+            let is_own_publish = matches!(self.occasion.event, Event::Publish(_))
+                && self.occasion.is_about(&manifest.version);
+            if !is_own_publish
+                && seen.bytes.is_some_and(|present| self.pointers.has_base_url(&present))
+                && folder.read(&copy)?.is_some_and(|older| !self.pointers.has_base_url(&older))
+            {
                 continue;
             }
             if moves.dry_run {
                 moves.actions.push(Verb::Point.on(name));
                 continue;
             }
-            let copy = layout::versioned(manifest, artifact);
             let content = folder.read(&copy)?.map(Content::bytes);
             let content = content.filter(|content| content.sha256 == artifact.sha256);
             let content = content.with_context(|| format!("{copy} is missing or damaged"))?;

@@ -157,6 +157,10 @@ impl IndexFormat for Apt {
         self.path("InRelease")
     }
 
+    fn list_name(&self) -> String {
+        self.path(&self.component)
+    }
+
     fn read_entry(&self, reading: &mut ListReading) -> Result<Option<String>> {
         let folder = reading.folder;
         let keys = &reading.keys.trusted;

@@ -18,6 +18,10 @@ pub trait IndexFormat: Send + Sync {
     fn package_type(&self) -> PackageType;
     /// The signed file that names all the lists.
     fn entry_point(&self) -> String;
+    /// What tells its list from the others that the entry point names.
+    fn list_name(&self) -> String {
+        self.entry_point()
+    }
     /// Its text. None if it is missing or cut short. Fails if it can't be trusted.
     fn read_entry(&self, reading: &mut ListReading) -> Result<Option<String>>;
     /// The lists that an entry point's text names. An empty text is a new repository's.

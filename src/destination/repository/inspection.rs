@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::PackageRepository;
-use super::format::{key_file, name_and_epoch};
+use super::format::{IndexFormat, key_file, name_and_epoch};
 use super::keys::RepositoryKeys;
+use super::other_suites;
 use super::site::{Site, ledger_names};
 use crate::model::current::Standing;
 use crate::model::manifest::Manifest;
@@ -112,6 +113,32 @@ pub fn problems(
                 }
                 None => {}
             }
+        }
+    }
+    problems.extend(yanked_in_other_suites(repository, site, versions)?);
+    Ok(problems)
+}
+
+fn yanked_in_other_suites(
+    repository: &PackageRepository,
+    site: Site,
+    versions: &[(&Manifest, Standing)],
+) -> Result<Vec<String>> {
+    let yanked = versions.iter().filter(|(_, standing)| *standing == Standing::Yanked);
+    let hrefs = BTreeSet::from_iter(yanked.flat_map(|(manifest, _)| repository.hrefs(manifest)));
+    if hrefs.is_empty() {
+        return Ok(Vec::new());
+    }
+    // The public address of a folder can't list it.
+    let site = Site { folder: repository.folder()?, ..site };
+    let others = other_suites::find(&site)?;
+    let mut site = site;
+    let mut problems = Vec::new();
+    for apt in &others {
+        site.format = apt;
+        let state = site.read()?;
+        for package in state.list.listed().into_iter().filter(|it| hrefs.contains(&it.href)) {
+            problems.push(format!("{} still lists the yanked {}", apt.list_name(), package.href));
         }
     }
     Ok(problems)

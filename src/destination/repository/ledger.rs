@@ -38,6 +38,8 @@ pub struct Ledger {
     /// The packages that the key vouches for and the lists lack: a yank took them out, or a backfill
     /// is adding them. They may be listed without a copy on this machine.
     pub withdrawn: BTreeSet<Digest>,
+    /// The packages that a yank took out of each list, by the list's name.
+    pub taken_out: BTreeMap<String, BTreeSet<String>>,
     /// The last few entry points, whose detached signatures may lag behind them.
     pub vouched: Vec<Digest>,
     /// The text of the entry point after the last finished change, from which a lost one is mended.

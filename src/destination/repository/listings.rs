@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::PackageRepository;
 use super::format::{Offer, name_and_epoch};
+use super::other_suites;
 use super::site::{Site, SiteState};
 use crate::destination::files::transfer;
 use crate::destination::follow::{Moves, PointerSet};
@@ -24,6 +25,9 @@ pub struct Listings<'a> {
     manifests: Vec<Manifest>,
     /// What `read` found.
     holdings: Holdings,
+    /// False for a suite or component that release.yaml does not name. That one only loses a yanked
+    /// version, and gets back what it lost.
+    is_named: bool,
 }
 
 /// How the lists differ from the aims.
@@ -44,7 +48,41 @@ impl<'a> Listings<'a> {
         occasion: &'a Occasion<'a>,
         manifests: Vec<Manifest>,
     ) -> Self {
-        Self { repository, site, occasion, manifests, holdings: Holdings::default() }
+        Self {
+            repository,
+            site,
+            occasion,
+            manifests,
+            holdings: Holdings::default(),
+            is_named: true,
+        }
+    }
+
+    pub fn in_other_suite(self) -> Self {
+        Self { is_named: false, ..self }
+    }
+
+    fn edit_of_other_suite(&self, state: &SiteState, aims: &[(Pointer, Aim)]) -> Result<ListEdit> {
+        let mut edit = ListEdit::default();
+        let taken_out = state.ledger.taken_out.get(&self.site.format.list_name());
+        let listed = state.by_identity();
+        for (manifest, (_, aim)) in self.manifests.iter().zip(aims) {
+            if matches!(aim, Aim::At(_)) {
+                let is_due = |offer: &Offer| {
+                    taken_out.is_some_and(|hrefs| hrefs.contains(&offer.href))
+                        && !listed.contains_key(&*offer.identity)
+                        && self.is_vouched_for(state, offer)
+                };
+                edit.added.extend(self.repository.all_offers(manifest)?.into_iter().filter(is_due));
+                continue;
+            }
+            let hrefs = self.repository.hrefs(manifest);
+            for package in listed.values().filter(|it| hrefs.contains(&it.href)) {
+                edit.removed.insert(package.href.clone());
+                edit.withdrawn.extend(package.sha256);
+            }
+        }
+        Ok(edit)
     }
 
     fn edit(&self, state: &SiteState, aims: &[(Pointer, Aim)]) -> Result<ListEdit> {
@@ -69,6 +107,14 @@ impl<'a> Listings<'a> {
                     standing.extend(self.repository.offers(&manifest)?);
                 }
             }
+        }
+        // What a yank took out of another suite goes back there, and not here.
+        if self.occasion.event == Event::Undo {
+            let elsewhere = other_suites::taken_out(self.site)?;
+            let here = state.ledger.taken_out.get(&self.site.format.list_name());
+            standing.retain(|offer| {
+                !elsewhere.contains(&offer.href) || here.is_some_and(|it| it.contains(&offer.href))
+            });
         }
         let listed = state.by_identity();
         let current = self.holdings.current(&PointerScope::Stable);
@@ -194,7 +240,11 @@ impl PointerSet for Listings<'_> {
 
     fn set(&mut self, aims: &[(Pointer, Aim)], moves: &mut Moves) -> Result<()> {
         let mut state = self.site.read()?;
-        let ListEdit { added, removed, withdrawn, unvouched } = self.edit(&state, aims)?;
+        let ListEdit { added, removed, withdrawn, unvouched } = if self.is_named {
+            self.edit(&state, aims)?
+        } else {
+            self.edit_of_other_suite(&state, aims)?
+        };
         moves.actions.extend(unvouched.iter().map(|href| {
             Action::cannot(
                 format_args!("list {href}, for which no signed list ever vouched"),
@@ -202,6 +252,9 @@ impl PointerSet for Listings<'_> {
             )
         }));
         let is_changed = !added.is_empty() || !removed.is_empty();
+        if !is_changed && !self.is_named {
+            return Ok(());
+        }
         let mut settings = Vec::new();
         let mut is_due = is_changed;
         if is_changed || state.ledger.has_begun() || !state.list.listed().is_empty() {
@@ -221,6 +274,9 @@ impl PointerSet for Listings<'_> {
             return self.site.store(&mut state.ledger);
         }
         state.list.remove(&removed);
+        let taken_out = state.ledger.taken_out.entry(self.site.format.list_name()).or_default();
+        taken_out.extend(removed);
+        taken_out.retain(|href| added.iter().all(|offer| offer.href != *href));
         added.iter().try_for_each(|offer| self.add(&mut state, offer))?;
         self.site.write(state, settings)
     }

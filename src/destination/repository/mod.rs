@@ -9,6 +9,7 @@ mod inspection;
 mod keys;
 mod ledger;
 mod listings;
+mod other_suites;
 mod rpm_records;
 mod site;
 mod spool;
@@ -192,6 +193,10 @@ impl PackageRepository<'_> {
         if !manifest.version.pre.is_empty() && !self.takes_prereleases {
             return Ok(Vec::new());
         }
+        self.all_offers(manifest)
+    }
+
+    fn all_offers(&self, manifest: &Manifest) -> Result<Vec<Offer>> {
         let offer = |(identity, files): (String, Vec<&Artifact>)| Offer {
             identity,
             href: href(files[0], &manifest.version),
@@ -281,7 +286,18 @@ impl Destination for PackageRepository<'_> {
         if manifests.is_empty() {
             return Ok(Vec::new());
         }
-        follow(&mut Listings::new(self, &self.site_for(occasion)?, occasion, manifests), occasion)
+        let site = self.site_for(occasion)?;
+        let mut listings = Listings::new(self, &site, occasion, manifests.clone());
+        let mut actions = follow(&mut listings, occasion)?;
+        if matches!(occasion.event, Event::Yank | Event::Undo) {
+            for apt in other_suites::find(&site)? {
+                let site = Site { format: &apt, keeps_address: true, ..self.site()? };
+                let listings = Listings::new(self, &site, occasion, manifests.clone());
+                actions.extend(follow(&mut listings.in_other_suite(), occasion)?);
+            }
+            actions.dedup();
+        }
+        Ok(actions)
     }
 
     fn inspect(&self, versions: &[(&Manifest, Standing)]) -> Result<Vec<String>> {

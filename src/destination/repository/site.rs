@@ -64,7 +64,7 @@ impl SiteState<'_> {
 }
 
 impl<'a> Site<'a> {
-    fn ledger_home(&self) -> LedgerHome<'_> {
+    pub fn ledger_home(&self) -> LedgerHome<'_> {
         LedgerHome { folder: self.folder, names: ledger_names(self.format), keys: &self.keys }
     }
 
@@ -172,7 +172,7 @@ impl<'a> Site<'a> {
     }
 
     /// The folder's ledgers of the other format or of another suite, as far as can be told.
-    fn other_ledgers(&self) -> Result<BTreeSet<String>> {
+    pub fn other_ledgers(&self) -> Result<BTreeSet<String>> {
         let own = ledger_names(self.format);
         let mut names = BTreeSet::from_iter(self.siblings.iter().cloned());
         names.extend(

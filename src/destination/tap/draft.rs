@@ -83,11 +83,35 @@ impl<'a> TapPackage<'a> {
         tag.fold(vars, |vars, tag| vars.with("tag", tag))
     }
 
-    /// False where `name` gives another series a package of its own, as in `acme@{{ major }}`.
+    /// False where `name` keeps the package to another series, as `acme@{{ major }}` and `acme@1` do.
     pub fn is_for(&self, version: &Version) -> bool {
         let Some(name) = &self.entry.name else { return true };
-        render(name, &self.vars(version)).ok()
-            == render(name, &self.vars(&self.manifest.version)).ok()
+        let own = &self.manifest.version;
+        let is_versioned = self.name.contains('@') || self.names_series_of(own);
+        if is_versioned && !self.series().is_empty() {
+            return self.names_series_of(version);
+        }
+        render(name, &self.vars(version)).ok() == render(name, &self.vars(own)).ok()
+    }
+
+    /// The number that ends its name, as in Homebrew's `acme@1.4` and Scoop's `acme14`.
+    fn series(&self) -> &str {
+        let is_plain_name = [&self.archive, &self.config.project.value]
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(&self.name));
+        let stem = self.name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        if is_plain_name { "" } else { &self.name[stem.len()..] }
+    }
+
+    fn names_series_of(&self, version: &Version) -> bool {
+        let Version { major, minor, patch, .. } = version;
+        let spellings = [
+            format!("{major}"),
+            format!("{major}.{minor}"),
+            format!("{major}{minor}"),
+            format!("{major}.{minor}.{patch}"),
+        ];
+        spellings.iter().any(|spelling| spelling == self.series())
     }
 
     /// The name of its one file, or for winget the folder of its version's.

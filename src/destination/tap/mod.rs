@@ -14,7 +14,7 @@ mod texts;
 mod winget;
 mod winget_version;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::follow::follow;
 use super::{Action, Destination, Event, Occasion, Release, Tier, Upload};
@@ -97,7 +97,15 @@ impl Destination for Tap<'_> {
         {
             return Ok(None);
         }
-        self.package(manifest)?.own_draft()?;
+        let package = self.package(manifest)?;
+        ensure!(
+            package.is_for(&manifest.version),
+            self.entry.error(format_args!(
+                "`{}` is the name of another series than {}'s; change `name`",
+                package.name, manifest.version
+            ))
+        );
+        package.own_draft()?;
         let rehearsal = Occasion { dry_run: true, ..release.occasion(&[]) };
         let due = self
             .follow(&rehearsal)

@@ -142,11 +142,27 @@ impl TapPointer<'_> {
         }
         let draft = self.draft(version)?;
         let text = draft.as_ref().map(|draft| &draft.files[0].1).or(found.earlier.get(version));
-        let Some(text) = text.cloned() else { return Ok(None) };
+        let Some(mut text) = text.cloned() else { return Ok(None) };
+        // Today's release.yaml may be another version's, with other dependencies.
+        if let Some(draft) = &draft
+            && committed.is_none()
+            && matches!(self.occasion.event, Event::Yank | Event::Undo)
+        {
+            let manager = self.delivery.package.manager;
+            let is_its_own = |old: &String| {
+                manager.version_in(old).is_some_and(|it| is_same(&it, version))
+                    && draft.has_archives_in(old)
+            };
+            let earlier = found.checkout.earlier_texts(&found.path)?;
+            text = earlier.into_iter().find(is_its_own).unwrap_or(text);
+        }
         if let Some((old, _)) = committed {
             // Only its own publish brings a file in line with today's release.yaml.
             let lacks_archives = draft.as_ref().is_some_and(|draft| !draft.has_archives_in(old));
-            let is_outdated = if is_published { *old != text } else { is_about && lacks_archives };
+            // A backfill passes over it while a pull request is to replace it, which may now be closed.
+            let may_extend = is_about || !found.pending.is_empty();
+            let is_outdated =
+                if is_published { *old != text } else { may_extend && lacks_archives };
             if !is_outdated {
                 return Ok(None);
             }

@@ -25,6 +25,9 @@ pub struct Artifact {
     /// The archive that it belongs to or describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub of: Option<String>,
+    /// For an installer of one archive among several, that archive's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installs: Option<String>,
     pub size: u64,
     pub sha256: Digest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -257,6 +260,7 @@ impl Artifact {
             role: Role::Fixed,
             summed: false,
             of: None,
+            installs: None,
             size,
             sha256,
             sha512: None,

@@ -31,6 +31,13 @@ impl Map {
         }
     }
 
+    /// Does nothing unless the key has a list.
+    pub fn add_to_list(&mut self, key: &str, value: impl Into<Doc>) {
+        if let Some((_, Doc::List(list))) = self.0.iter_mut().find(|(own, _)| own == key) {
+            list.push(value.into());
+        }
+    }
+
     pub fn with(mut self, key: &str, value: impl Into<Doc>) -> Self {
         self.set(key, value);
         self

@@ -212,3 +212,32 @@ fn wheels_keep_their_order_and_an_index_says_why_it_refuses() {
     with(&project, "verify --from ../site --version 2.0.0-dev.1", &[])
         .fails(1, &["still offers the yanked"]);
 }
+
+#[test]
+#[ignore = "needs Verdaccio"]
+fn an_owners_deprecation_is_no_yank() {
+    let npm = Npm::start();
+    let login = format!("Bearer {}", npm.token);
+    let deprecate = |version: &str| {
+        let mut packument = npm.packument();
+        packument["versions"][version]["deprecated"] = json!("Its support has ended.");
+        let headers = [("authorization", &*login), ("content-type", "application/json")];
+        let url = format!("{}/acme", npm.registry.url);
+        call("PUT", &url, &headers, packument.to_string().as_bytes());
+        assert!(npm.packument()["versions"][version]["deprecated"].is_string());
+    };
+    let with_folder = "name: npm}, {dir: ../site";
+    for version in ["1.0.0", "2.0.0"] {
+        npm.release("acme", version, with_folder).run("publish").ok();
+        deprecate(version);
+    }
+    npm.run("publish").ok();
+    assert_eq!(npm.latest(), "2.0.0");
+    npm.run("yank 2.0.0").ok();
+    assert_eq!(npm.latest(), "1.0.0");
+    npm.release("acme", "3.0.0", with_folder).run("publish").ok();
+    npm.run("yank 3.0.0").ok();
+    assert_eq!(npm.latest(), "1.0.0");
+    npm.run("yank 2.0.0 --undo").ok();
+    assert_eq!(npm.latest(), "2.0.0");
+}

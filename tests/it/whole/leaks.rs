@@ -91,3 +91,30 @@ homebrew: [{{name: acme, attach: true, homepage: '{page}'}}, {{name: plain, atta
     assert!(!texts.contains("hunter2") && !texts.contains("inside.example.com"));
     assert!(texts.matches("https://acme.dev/cli").count() >= 6, "{texts}");
 }
+
+#[test]
+fn only_holds_back_the_source_and_the_files_that_it_does_not_name() {
+    let settings = |only: &str| {
+        format!(
+            "source: true\ninstallers: {{each: true}}\npublish: {{dir: ../site, only: {only}}}\n\
+             archives: [{{name: free, binaries: acme}}, {{name: pro, binaries: pro}}]\n\
+             files: [{{name: 'pro-{{{{ version }}}}-{{{{ arch }}}}.msi', binaries: pro,\n\
+               command: [cp, '{{{{ folder }}}}/pro', '{{{{ output }}}}']}}]"
+        )
+    };
+    for (only, expected) in [
+        ("free", ""),
+        ("[free, source]", "acme-v1.0.0-source.tar.gz\n"),
+        ("[free, files]", "pro-1.0.0-amd64.msi\n"),
+        ("[free, 'files/*.msi']", "pro-1.0.0-amd64.msi\n"),
+    ] {
+        let project =
+            Project::prebuilt(&["linux/amd64"], &["acme", "pro"], "1.0.0", &settings(only));
+        project.release(&[]);
+        super::crossdock(&project, "publish").ok();
+        assert_eq!(project.sh("ls ../site | grep -E 'pro|source' || true"), expected, "{only}");
+        assert!(project.path("../site/free-install.sh").exists());
+        project.sh("cd ../site; sha256sum -c acme-1.0.0-checksums.txt");
+        super::crossdock(&project, "verify --from ../site").ok();
+    }
+}

@@ -202,6 +202,34 @@ fn a_lost_repository_beside_another_does_not_pass_for_a_new_one() {
     assert!(list.contains("Version: 1.1.0") && list.contains("Version: 1.2.0"), "{list}");
 }
 
+#[test]
+#[ignore = "needs gpg"]
+fn a_yank_and_its_undo_reach_the_suite_that_has_the_version() {
+    for (theirs, folder) in [("lts", "lts/main"), ("{component: old}", "stable/old")] {
+        let shop = Shop::new();
+        let main = shop.settings(Some("old"), "apt: true, URL");
+        let branch = main.replace("apt: true", &format!("apt: {theirs}"));
+        let has_hotfix = |folder: &str| {
+            let list = shop.project.read(&format!("../site/dists/{folder}/binary-amd64/Packages"));
+            list.contains("Version: 1.0.1")
+        };
+        shop.publish("1.0.0", &branch);
+        shop.publish("2.0.0", &main);
+        shop.publish("1.0.1", &branch);
+        shop.project.sh("cp -r ../site/dists ../before");
+        configure(&shop.project, &LINUX, &main);
+        crossdock(&shop.project, "yank 1.0.1").ok();
+        assert!(!has_hotfix(folder), "{theirs}");
+        crossdock(&shop.project, "yank 1.0.1 --undo").ok();
+        assert!(has_hotfix(folder) && !has_hotfix("stable/main"), "{theirs}");
+
+        crossdock(&shop.project, "yank 1.0.1").ok();
+        shop.project.sh("rm -r ../site/dists; mv ../before ../site/dists");
+        let said = crossdock(&shop.project, "audit").fails(1, &[]).stdout;
+        assert!(said.contains(&format!("dists/{folder} still lists the yanked")), "{said}");
+    }
+}
+
 /// The peak memory of a publish, in kB.
 fn peak_of_publish(project: &Project) -> usize {
     let script = "import resource, subprocess, sys\n\

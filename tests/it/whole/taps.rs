@@ -138,3 +138,51 @@ fn a_yank_closes_the_pull_request_and_a_login_that_would_fail_is_found_first() {
     let pause = || std::thread::sleep(std::time::Duration::from_millis(100));
     assert!((0..300).inspect(|_| pause()).any(|_| open() == 0));
 }
+
+#[test]
+fn a_package_that_is_named_after_a_series_keeps_to_it() {
+    let (project, _server, site) = with_tap();
+    let tap = project.path("../tap").display().to_string();
+    let named = |formula: &str, manifest: &str| {
+        format!(
+            "{site}\nhomebrew: {{repository: '{tap}', name: '{formula}'}}\n\
+             scoop: {{repository: '{tap}', name: {manifest}}}"
+        )
+    };
+    for version in ["1.0.0", "2.0.0"] {
+        let settings = named("acme", "acme");
+        crossdock(release_next(&project, &WITH_WINDOWS, version, &settings), "publish").ok();
+    }
+    let old_line = named("acme@1", "acme1");
+    crossdock(release_next(&project, &WITH_WINDOWS, "1.0.1", &old_line), "publish").ok();
+    for file in ["Formula/acme@1.rb", "bucket/acme1.json"] {
+        let text = in_tap(&project, file);
+        assert!(text.contains("1.0.1") && !text.contains("2.0.0"), "{text}");
+    }
+    crossdock(release_next(&project, &WITH_WINDOWS, "2.0.1", &old_line), "publish")
+        .fails(2, &["`acme@1` is the name of another series"]);
+}
+
+#[test]
+fn a_yank_brings_back_the_versions_own_settings_but_not_a_dead_address() {
+    let (project, server, site) = with_tap();
+    let tap = project.path("../tap").display().to_string();
+    let settings = |description: &str| {
+        format!("{site}\nhomebrew: {{repository: '{tap}', description: {description}}}")
+    };
+    crossdock(release_next(&project, &WITH_WINDOWS, "1.0.0", &settings("First")), "publish").ok();
+    let first = in_tap(&project, "Formula/acme.rb");
+    crossdock(release_next(&project, &WITH_WINDOWS, "2.0.0", &settings("Second")), "publish").ok();
+    crossdock(&project, "yank 2.0.0").ok();
+    assert_eq!(in_tap(&project, "Formula/acme.rb"), first);
+
+    let moved = web::serve(&project.path("../site"), 404);
+    let settings = settings("Third").replace(&server.url, &moved.url);
+    crossdock(release_next(&project, &WITH_WINDOWS, "3.0.0", &settings), "publish").ok();
+    crossdock(&project, "yank 3.0.0").ok();
+    for text in [in_tap(&project, "Formula/acme.rb"), project.read("../site/acme-install.sh")] {
+        assert!(text.contains(&moved.url) && !text.contains(&server.url), "{text}");
+    }
+    crossdock(&project, "audit").ok();
+    crossdock(&project, "verify --from ../site").ok();
+}

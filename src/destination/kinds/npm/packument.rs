@@ -67,10 +67,17 @@ impl Packument {
         joined.chain(own).map(String::from).collect()
     }
 
-    /// No tag follows a deprecated version, whoever deprecated it.
+    /// A deprecation in its owner's own words may be a yank or a mere note. Here it is taken for a
+    /// yank unless a moving tag names the version.
     pub fn holdings(&self, channel: Option<&str>) -> Holdings {
         let with_standing = |version: Version| {
-            let standing = Standing::of(self.deprecation(&version).is_some());
+            let is_named = || {
+                let tag = channel.unwrap_or("latest");
+                self.tag(tag).as_ref() == Some(&version)
+            };
+            let is_yanked =
+                self.deprecation(&version).is_some_and(|it| it == YANKED || !is_named());
+            let standing = Standing::of(is_yanked);
             (version, standing)
         };
         self.versions().filter(|version| self.is_in(channel, version)).map(with_standing).collect()

@@ -91,11 +91,39 @@ pub struct NpmTags<'a> {
     pub occasion: &'a Occasion<'a>,
 }
 
+impl NpmTags<'_> {
+    /// For a version that its owner has deprecated, the command or the files say whether it is yanked.
+    fn holdings(&self, packument: &Packument) -> Result<Holdings> {
+        let Self { line, occasion, .. } = *self;
+        let mut holdings = packument.holdings(line.channel);
+        let is_unclear = |version: &&Version| {
+            packument.deprecation(version).is_some_and(|reason| reason != packument::YANKED)
+        };
+        let unclear = Vec::from_iter(holdings.versions().filter(is_unclear).cloned());
+        if unclear.is_empty() {
+            return Ok(holdings);
+        }
+        let files = occasion.holders.first().map(|it| it.store.holdings(occasion.project));
+        let files = files.transpose()?.unwrap_or_default();
+        for version in &unclear {
+            let standing = match occasion.event {
+                Event::Yank if occasion.is_about(version) => Some(Standing::Yanked),
+                Event::Undo if occasion.is_about(version) => Some(Standing::Stands),
+                _ => files.standing(version),
+            };
+            if let Some(standing) = standing {
+                holdings.set(version, standing);
+            }
+        }
+        Ok(holdings)
+    }
+}
+
 impl PointerSet for NpmTags<'_> {
     fn read(&mut self) -> Result<(Vec<Pointer>, Holdings)> {
         let Self { line, occasion, .. } = *self;
         let packument = self.client.packument(line.package)?;
-        let mut holdings = packument.holdings(line.channel);
+        let mut holdings = self.holdings(&packument)?;
         occasion.foresee(&mut holdings);
         // A yank or a backfill does not say that a version which was held back is now wanted.
         let is_asked =

@@ -126,6 +126,18 @@ pub fn convert(file: &Path, dir: &Path) -> Result<Draft> {
     let has_images = !images.is_empty();
     let (packages, package_ids) = nfpms::convert(&context, &root, &programs);
     let published = Vec::from_iter(archives.iter().cloned().chain(package_ids));
+    let source = extras::source(&context, &root.get("source"));
+    let files = extras::files(&context, &root);
+    let mut destinations = destinations::convert(&context, &root, &published);
+    // GoReleaser's `ids` hold back neither of these.
+    for destination in &mut destinations {
+        if source.is_some() {
+            destination.add_to_list("only", "source");
+        }
+        if !files.is_empty() {
+            destination.add_to_list("only", "files");
+        }
+    }
     let config = Map::default()
         .with("project", &*context.project)
         .maybe("tag_prefix", scope.plain(&root.get("monorepo").get("tag_prefix")))
@@ -140,16 +152,13 @@ pub fn convert(file: &Path, dir: &Path) -> Result<Draft> {
         .with("hooks", hooks::convert(&context, &root, &programs, &matrix))
         .with("archives", archives.iter().map(|archive| archive.entry.clone()).collect::<Vec<_>>())
         .with("packages", packages)
-        .maybe("source", extras::source(&context, &root.get("source")))
-        .with(
-            "files",
-            [extras::files(&context, &root), extras::sboms(&context, &root, &programs)].concat(),
-        )
+        .maybe("source", source)
+        .with("files", [files, extras::sboms(&context, &root, &programs)].concat())
         .with("checksums", supply::checksums(scope, &root.get("checksum")))
         .with("images", images)
         .with("sign", signs::convert(scope, &root, has_images))
         .with("notes", supply::notes(scope, &root))
-        .with("publish", [destinations::convert(&context, &root, &published), registries].concat())
+        .with("publish", [destinations, registries].concat())
         .with("homebrew", taps(TapSection::Brews, root.either("brews", "brew")))
         .with("casks", taps(TapSection::Casks, root.get("homebrew_casks")))
         .with("scoop", taps(TapSection::Scoops, root.either("scoops", "scoop")))
