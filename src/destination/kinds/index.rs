@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
 
+use crate::destination::files::FileDestination;
 use crate::destination::files::{left_out, takes};
 use crate::destination::{
     Action, Change, Destination, EarlierRelease, Event, Occasion, Release, Settings, Tier, Upload,
@@ -16,10 +17,12 @@ use crate::model::current::{Holdings, Standing};
 use crate::model::manifest::{Artifact, Manifest, Package, PackageType};
 use crate::model::succession::Succession;
 use crate::model::version::Version;
-use crate::remote::NeverChanges;
+use crate::remote::{Folder, NeverChanges, Patience, Turn};
 use crate::support::digest::Digest;
 use crate::support::http::{self, Content};
 use crate::support::ui;
+
+const TURN: &str = "indexes";
 
 pub struct IndexedFile<'a> {
     pub file: &'a Artifact,
@@ -59,6 +62,8 @@ pub enum IndexedVersion {
 
 pub trait PackageIndex: Send + Sync {
     const FORMAT: PackageType;
+    /// A yank writes a package's whole record back, and so could undo another run's change.
+    const NEEDS_TURNS: bool = false;
     fn url(&self) -> &str;
     fn presence(&self, file: &IndexedFile) -> Result<Presence>;
     fn version(&self, package: &str, version: &Version) -> Result<IndexedVersion>;
@@ -156,7 +161,24 @@ impl<I: PackageIndex> IndexDestination<'_, I> {
         }
     }
 
-    fn send(&self, file: &IndexedFile) -> Result<()> {
+    /// The folder in which runs take turns at the index, which can hold no marks itself.
+    fn meeting_place(holders: &[&FileDestination]) -> Option<Folder> {
+        holders.iter().find_map(|holder| holder.store.shared_folder()).cloned()
+    }
+
+    /// A job that only uploads packages may have no right to write to that folder.
+    fn take_turn(&self, folder: Option<&Folder>) -> Result<Option<Turn>> {
+        if !I::NEEDS_TURNS {
+            return Ok(None);
+        }
+        match folder.map(|folder| Turn::take(folder, TURN, Patience::Wait)) {
+            Some(Ok(turn)) => Ok(Some(turn)),
+            _ => Turn::on_this_machine(&self.place(), TURN, Patience::Wait).map(Some),
+        }
+    }
+
+    fn send(&self, file: &IndexedFile, folder: Option<&Folder>) -> Result<()> {
+        let _turn = self.take_turn(folder)?;
         let Artifact { name, size, .. } = file.file;
         // An attempt whose answer was lost may have got there, or another run's.
         if let Err(error) = self.index.upload(file)
@@ -186,7 +208,7 @@ impl<I: PackageIndex> IndexDestination<'_, I> {
                 let scratch = tempfile::tempdir()?;
                 file.path = Some(fetch(occasion, &manifest, file.file, scratch.path())?);
                 self.index.check(&[&file])?;
-                self.send(&file)?;
+                self.send(&file, Self::meeting_place(occasion.holders).as_ref())?;
             }
             actions.push(Verb::Upload.on(&file.file.name));
         }
@@ -250,8 +272,12 @@ impl<I: PackageIndex> Destination for IndexDestination<'_, I> {
             return Ok(None);
         }
         let look = || {
-            let mut upload =
-                IndexUpload { destination: self, kept: Vec::new(), missing: Vec::new() };
+            let mut upload = IndexUpload {
+                destination: self,
+                meeting_place: Self::meeting_place(release.holders),
+                kept: Vec::new(),
+                missing: Vec::new(),
+            };
             for file in files {
                 if self.is_there(&file)? { &mut upload.kept } else { &mut upload.missing }
                     .push(file);
@@ -296,7 +322,11 @@ impl<I: PackageIndex> Destination for IndexDestination<'_, I> {
             let each = held.iter().map(|name| self.index.yank(name, &version, undo, dry_run));
             anyhow::Ok(each.collect::<Result<Vec<_>>>()?.concat())
         };
-        Ok(Some(Change::reporting(self.place(), yank(true)?, move |_| yank(false))))
+        let folder = Self::meeting_place(release.holders);
+        Ok(Some(Change::reporting(self.place(), yank(true)?, move |_| {
+            let _turn = self.take_turn(folder.as_ref())?;
+            yank(false)
+        })))
     }
 
     fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>> {
@@ -308,7 +338,14 @@ impl<I: PackageIndex> Destination for IndexDestination<'_, I> {
             }
             names.extend(self.package_names(&occasion.release(version))?);
         }
+        let folder = Self::meeting_place(occasion.holders);
         for name in names {
+            let due = self.index.follow(&name, &Occasion { dry_run: true, ..*occasion })?;
+            if occasion.dry_run || due.is_empty() {
+                actions.extend(due);
+                continue;
+            }
+            let _turn = self.take_turn(folder.as_ref())?;
             actions.extend(self.index.follow(&name, occasion)?);
         }
         Ok(actions)
@@ -365,6 +402,7 @@ impl<I: PackageIndex> Destination for IndexDestination<'_, I> {
 
 struct IndexUpload<'a, I> {
     destination: &'a IndexDestination<'a, I>,
+    meeting_place: Option<Folder>,
     kept: Vec<IndexedFile<'a>>,
     missing: Vec<IndexedFile<'a>>,
 }
@@ -387,7 +425,9 @@ impl<I: PackageIndex> Upload for IndexUpload<'_, I> {
         let (for_platforms, others): (Vec<_>, Vec<_>) =
             self.missing.iter().partition(|it| it.file.target.is_some());
         for files in [for_platforms, others] {
-            files.iter().try_for_each(|file| self.destination.send(file))?;
+            files
+                .iter()
+                .try_for_each(|file| self.destination.send(file, self.meeting_place.as_ref()))?;
             self.destination.index.await_files(&files)?;
         }
         Ok(())

@@ -166,6 +166,7 @@ impl NpmRegistry {
 
 impl PackageIndex for NpmRegistry {
     const FORMAT: PackageType = PackageType::Npm;
+    const NEEDS_TURNS: bool = true;
 
     fn url(&self) -> &str {
         &self.client.url
