@@ -18,6 +18,8 @@ use crate::support::digest::Digest;
 
 /// Every project and format in a folder takes this one turn.
 const TURN: &str = "repositories";
+/// Where a server can't list, this file has the name of each repository's ledger.
+const LEDGERS: &str = "crossdock-ledgers.txt";
 
 /// A repository, as one project reaches it.
 pub struct Site<'a> {
@@ -178,6 +180,7 @@ impl<'a> Site<'a> {
         names.extend(
             self.folder.list("crossdock-ledger-")?.into_iter().flatten().map(|file| file.name),
         );
+        names.extend(self.noted_ledgers()?);
         let mut found = BTreeSet::new();
         for name in names {
             if !own.contains(&name) && self.folder.stat(&name)?.is_some() {
@@ -185,6 +188,27 @@ impl<'a> Site<'a> {
             }
         }
         Ok(found)
+    }
+
+    /// Those in `LEDGERS`.
+    fn noted_ledgers(&self) -> Result<BTreeSet<String>> {
+        if self.folder.can_list() {
+            return Ok(BTreeSet::new());
+        }
+        let text =
+            String::from_utf8_lossy(&self.folder.read(LEDGERS)?.unwrap_or_default()).into_owned();
+        let is_ledger = |name: &&str| name.starts_with("crossdock-ledger-") && !name.contains('/');
+        Ok(text.lines().filter(is_ledger).map(String::from).collect())
+    }
+
+    fn note_ledger(&self) -> Result<()> {
+        let [_, own] = ledger_names(self.format);
+        let mut names = self.noted_ledgers()?;
+        if self.folder.can_list() || !names.insert(own) {
+            return Ok(());
+        }
+        let text = String::from_iter(names.into_iter().map(|name| name + "\n"));
+        transfer::replace(self.folder, &changing(LEDGERS, text))
     }
 
     /// Whether the lists must be written again, though they are to name the same packages.
@@ -252,6 +276,7 @@ impl<'a> Site<'a> {
         ledger.key_files.insert(key_file(self.name));
         ledger.neighbours.extend(self.other_ledgers()?);
         ledger.address = self.asked_address(&ledger);
+        self.note_ledger()?;
         ledger.begin(&home, lists, &old_entry, now)?;
         for file in settings.iter().chain(&self.unlike(files)?) {
             transfer::replace(self.folder, file)?;

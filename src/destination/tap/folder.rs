@@ -39,3 +39,19 @@ pub fn locate(manager: Manager, top: &Path, wanted: Option<&str>, file: &str) ->
         None => crate::support::text::join(parts(folder).chain([file]), "/"),
     })
 }
+
+/// The paths of the files in the manager's folders that have the same ending as `like`.
+pub fn packages(manager: Manager, top: &Path, like: &str) -> Result<Vec<String>> {
+    let usual = manager.folders().iter().map(|folder| WalkDir::new(top.join(folder)).max_depth(2));
+    let mut paths = Vec::new();
+    for walk in usual.chain([WalkDir::new(top).max_depth(1)]) {
+        for entry in walk.sort_by_file_name().into_iter().flatten() {
+            if entry.file_type().is_file()
+                && entry.path().extension() == Path::new(like).extension()
+            {
+                paths.push(slashed(entry.path().strip_prefix(top)?));
+            }
+        }
+    }
+    Ok(paths)
+}

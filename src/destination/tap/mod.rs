@@ -6,6 +6,7 @@ mod draft;
 mod folder;
 mod homebrew;
 mod manager;
+mod other_names;
 mod owner;
 mod pointer;
 mod proposal;
@@ -136,7 +137,11 @@ impl Destination for Tap<'_> {
             let delivery = TapDelivery::new(self, self.package(&manifest)?)?;
             if self.manager != Manager::Winget {
                 // The highest of the versions says what the package is called.
-                return follow(&mut TapPointer { delivery, occasion, found: None }, occasion);
+                actions = follow(&mut TapPointer { delivery, occasion, found: None }, occasion)?;
+                if matches!(occasion.event, Event::Yank | Event::Undo | Event::Inspection) {
+                    actions.extend(other_names::follow_all(self, &manifest, occasion)?);
+                }
+                return Ok(actions);
             }
             actions.extend(follow(
                 &mut WingetVersion { delivery, occasion, checkout: None },

@@ -8,6 +8,12 @@ use crate::model::version::Version;
 /// What crossdock's templates put before the project's name.
 const MARK: &str = "Written by crossdock at each release of ";
 
+/// The project that a text from one of crossdock's templates names.
+pub fn marked_in(text: &str) -> Option<&str> {
+    let word = text.split_once(MARK)?.1.split_whitespace().next()?;
+    Some(word.trim_end_matches([';', '.']))
+}
+
 /// The project that wrote `text`, which is at `version`, if that is not `project`.
 pub fn other_than(
     project: &str,
@@ -15,8 +21,7 @@ pub fn other_than(
     version: Option<&Version>,
     holders: &[&FileDestination],
 ) -> Result<Option<String>> {
-    let marked = text.split_once(MARK).and_then(|(_, rest)| rest.split_whitespace().next());
-    if let Some(owner) = marked.map(|word| word.trim_end_matches([';', '.'])) {
+    if let Some(owner) = marked_in(text) {
         return Ok((owner != project).then(|| owner.to_owned()));
     }
     // A template of the user's has no mark, but its digests tell where projects share a folder.

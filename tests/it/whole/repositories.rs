@@ -4,7 +4,7 @@
 use super::{BOTH, LINUX, MAINTAINER, beta, configure, crossdock, release_next};
 use crate::linux::{UserMachine, key};
 use crate::support::loopback::Server;
-use crate::support::{Project, tree, web};
+use crate::support::{Project, run, tree, web};
 
 struct Shop {
     project: Project,
@@ -228,6 +228,27 @@ fn a_yank_and_its_undo_reach_the_suite_that_has_the_version() {
         let said = crossdock(&shop.project, "audit").fails(1, &[]).stdout;
         assert!(said.contains(&format!("dists/{folder} still lists the yanked")), "{said}");
     }
+}
+
+#[test]
+#[ignore = "needs gpg"]
+fn a_yank_finds_another_suite_where_the_server_cannot_list() {
+    let shop = Shop::new();
+    let at_server = |suite: &str| {
+        let place = format!("http: '{}', token_env: TOKEN", shop.server.url);
+        let folder = format!("dir: {}/site", shop.project.path("..").display());
+        shop.settings(Some("old"), &format!("apt: {suite}, URL")).replace(&folder, &place)
+    };
+    let with_token =
+        |words: &[&str]| run(shop.project.command(words).env("TOKEN", web::TOKEN)).ok();
+    shop.project.sh("mkdir ../site");
+    for (version, suite) in [("1.0.0", "lts"), ("1.0.1", "lts"), ("2.0.0", "current")] {
+        release_next(&shop.project, &LINUX, version, &at_server(suite));
+        with_token(&["publish"]);
+    }
+    with_token(&["yank", "1.0.1"]);
+    let list = shop.project.read("../site/dists/lts/main/binary-amd64/Packages");
+    assert!(list.contains("Version: 1.0.0") && !list.contains("Version: 1.0.1"), "{list}");
 }
 
 /// The peak memory of a publish, in kB.

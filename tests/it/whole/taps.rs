@@ -159,6 +159,24 @@ fn a_package_that_is_named_after_a_series_keeps_to_it() {
         let text = in_tap(&project, file);
         assert!(text.contains("1.0.1") && !text.contains("2.0.0"), "{text}");
     }
+    crossdock(release_next(&project, &WITH_WINDOWS, "1.0.2", &old_line), "publish").ok();
+    super::configure(&project, &WITH_WINDOWS, &named("acme", "acme"));
+    project.sh("cp -r ../tap ../before");
+    for (words, expected) in
+        [("yank 1.0.2", "1.0.1"), ("yank 1.0.2 --undo", "1.0.2"), ("yank 1.0.2", "1.0.1")]
+    {
+        crossdock(&project, words).ok();
+        for file in ["Formula/acme@1.rb", "bucket/acme1.json"] {
+            assert!(in_tap(&project, file).contains(expected), "{words}: {file}");
+        }
+        assert!(in_tap(&project, "Formula/acme.rb").contains("2.0.0"));
+    }
+    crossdock(&project, "audit").ok();
+    crossdock(&project, "yank 1.0.1").ok();
+    assert_eq!(in_tap(&project, "Formula/acme@1.rb"), "");
+    project.sh("rm -rf ../tap; mv ../before ../tap");
+    assert!(crossdock(&project, "audit").fails(1, &[]).stdout.contains("Formula/acme@1.rb"));
+
     crossdock(release_next(&project, &WITH_WINDOWS, "2.0.1", &old_line), "publish")
         .fails(2, &["`acme@1` is the name of another series"]);
 }
