@@ -151,7 +151,7 @@ fn with_c_marked(hook: &Invocation, facts: &Facts) -> Result<Invocation> {
     if facts.git.is_some() {
         let files = commit::listed(&facts.top, &[&facts.out, &facts.work])?;
         let digest_of = |file: &Path| Digest::of_file(file).ok().map(|(digest, _)| digest);
-        other_caches::mark_c_for_go(&mut hook, files.iter(), digest_of)?;
+        other_caches::mark_c_for_go(&mut hook, facts, &Vec::from_iter(files), digest_of)?;
     }
     Ok(hook)
 }

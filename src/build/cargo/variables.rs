@@ -77,7 +77,7 @@ pub fn instructions<'t>(text: &'t str, wanted: &'t str) -> impl Iterator<Item = 
 /// Those that the scripts whose lines are in `text` declare.
 pub fn declared_in(text: &str) -> impl Iterator<Item = String> {
     let names = instructions(text, "rerun-if-env-changed");
-    names.filter(|name| counts(name) && *name != "PATH").map(String::from)
+    names.filter(|name| !name.is_empty() && !is_cargos(name) && *name != "PATH").map(String::from)
 }
 
 fn counts(name: &str) -> bool {

@@ -40,7 +40,12 @@ impl<'a> Commands<'a> {
             let files = context.checkout.listed().unwrap_or_default();
             let digest_of = |file: &Path| context.cache.blob(file).ok().map(|blob| blob.digest);
             for command in &mut planned {
-                other_caches::mark_c_for_go(&mut command.call, files.iter(), digest_of)?;
+                other_caches::mark_c_for_go(
+                    &mut command.call,
+                    context.checkout.facts,
+                    &files,
+                    digest_of,
+                )?;
             }
         }
         let mut commands = Self {

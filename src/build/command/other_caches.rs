@@ -6,33 +6,36 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::engine::cache::{Checkout, Input};
+use crate::facts::Facts;
+use crate::plan::Identity;
 use crate::support::digest::Digest;
 use crate::support::files::normalize;
 use crate::support::process::Invocation;
 use crate::support::watch::{FileAccess, WatchedJob};
 
-const C_ENDINGS: [&str; 15] =
-    ["c", "cc", "cpp", "cxx", "m", "s", "S", "h", "hh", "hpp", "hxx", "inc", "inl", "def", "a"];
+const C_ENDINGS: &str = "c cc cpp cxx m s S h hh hpp hxx ipp tcc inc inl def a";
 
 /// Go's cache misses a change to C outside a package's own folder, but not one to cgo's flags. So in
-/// a checkout with Go and C, those get a digest of the C. `files` are the checkout's.
-pub fn mark_c_for_go<'p>(
+/// a checkout with Go, those get a digest of the commit and the version, which stand for whatever is
+/// committed or generated. With uncommitted changes, the C among `files` counts too.
+pub fn mark_c_for_go(
     call: &mut Invocation,
-    files: impl Iterator<Item = &'p PathBuf> + Clone,
+    facts: &Facts,
+    files: &[PathBuf],
     digest_of: impl Fn(&Path) -> Option<Digest>,
 ) -> Result<()> {
     const NAME: &str = "CGO_CPPFLAGS";
-    if !files.clone().any(|file| file.ends_with("go.mod")) {
+    if !files.iter().any(|file| file.ends_with("go.mod")) {
         return Ok(());
     }
     let is_c = |file: &&PathBuf| {
-        file.extension().is_some_and(|ending| C_ENDINGS.iter().any(|known| ending == *known))
+        file.extension().is_some_and(|ending| C_ENDINGS.split(' ').any(|known| ending == known))
     };
-    let digests = Vec::from_iter(files.filter(is_c).map(|file| digest_of(file)));
-    if digests.is_empty() {
-        return Ok(());
-    }
-    let mark = Digest::of_value(&digests)?.to_string();
+    let has_changes = facts.git.as_ref().is_some_and(|git| git.change.is_some());
+    let c_digests =
+        has_changes.then(|| Vec::from_iter(files.iter().filter(is_c).map(|file| digest_of(file))));
+    let release = Identity::VARIABLES.map(|name| call.env.get(name));
+    let mark = Digest::of_value(&(release, c_digests))?.to_string();
     let flags = format!("{} -DCROSSDOCK_{mark:.32}", variable(call, NAME).unwrap_or_default());
     call.env.insert(NAME.into(), flags.trim().into());
     Ok(())

@@ -397,21 +397,21 @@ fn a_failure_keeps_its_target_beside_an_empty_submodule() {
 
 #[test]
 fn go_in_a_command_or_hook_sees_a_change_to_c_in_another_folder() {
-    let run = "CGO_ENABLED=1 go run .";
-    let hook = format!("hooks: {{before: [[sh, -c, 'mkdir -p build; {run} > build/out']]}}");
+    let run = "mkdir -p build; cp csrc/n.txt build/n.h; CGO_ENABLED=1 go run .";
+    let hook = format!("hooks: {{before: [[sh, -c, '{run} > build/out']]}}");
     for (script, entry, more) in
         [(run, "", ""), (run, "inputs: [base]", ""), ("cat build/out", "", &hook)]
     {
         let project = made_by(script, entry, more);
         // Go's cache outlives the test, so each program is unlike any other.
         let source = format!(
-            "package main\n// #include \"csrc/n.h\"\nimport \"C\"\nimport \"fmt\"\n\
+            "package main\n// #include \"build/n.h\"\nimport \"C\"\nimport \"fmt\"\n\
              const _ = {:?}\nfunc main() {{ fmt.Println(C.N) }}\n",
             project.path("")
         );
         project.write("go.mod", "module acme\ngo 1.22\n").write("main.go", source);
         for (number, tag) in [("1", "v1.0.1"), ("2", "v1.0.2")] {
-            project.write("csrc/n.h", format!("#define N {number}\n")).tag(tag);
+            project.write("csrc/n.txt", format!("#define N {number}\n")).tag(tag);
             assert_eq!(release(&project, "").0, number, "{script} {entry}");
         }
     }
