@@ -251,6 +251,18 @@ impl<'a> PublishOptions<'a> {
             .collect())
     }
 
+    /// Those that the entry's folder may have by another branch's release.yaml. They can only be inspected.
+    pub fn unnamed_repositories_of(&self, entry: &'a At<PublishEntry>) -> Result<Vec<Chosen<'a>>> {
+        let open = || self.open(entry).map(|chosen| chosen.destination);
+        if open()?.files().and_then(|files| files.store.shared_folder()).is_none() {
+            return Ok(Vec::new());
+        }
+        let named = self.repositories_of(entry)?;
+        let mut all = repository::usual(&self.config.project, self.channel, open)?;
+        all.retain(|usual| named.iter().all(|own| own.destination.place() != usual.place()));
+        Ok(all.into_iter().map(Chosen::plain).collect())
+    }
+
     /// The taps and buckets, which follow every release and no channel.
     pub fn taps(&self) -> impl Iterator<Item = Chosen<'a>> {
         let taps = tap::all(self.config, !self.to.is_empty()).filter(|_| self.channel.is_none());

@@ -9,7 +9,7 @@ use crate::destination::Chosen;
 use crate::destination::files::{FileDestination, takes};
 use crate::model::config::Config;
 use crate::model::current::PointerScope;
-use crate::model::manifest::Manifest;
+use crate::model::manifest::{Kind, Manifest};
 use crate::model::succession::{Deliverable, DeliverableForm, Loss, Succession, deliverables};
 use crate::model::version::Version;
 use crate::support::text;
@@ -26,6 +26,7 @@ pub fn refuse_losses(config: &Config, chosen: &[Chosen], manifest: &Manifest) ->
     for Chosen { destination, .. } in chosen {
         let found = match destination.files() {
             Some(files) => {
+                refuse_other_main_archive(files, config, manifest)?;
                 at(files, config, Some(version), deliverables(manifest)).map(Vec::from_iter)
             }
             // The manifests there tell all that these could.
@@ -41,6 +42,42 @@ pub fn refuse_losses(config: &Config, chosen: &[Chosen], manifest: &Manifest) ->
         ),
         None => Ok(()),
     }
+}
+
+/// Installers and taps choose an archive by its name unless release.yaml does, so a new one could
+/// take the place of the one that their users have.
+fn refuse_other_main_archive(
+    destination: &FileDestination,
+    config: &Config,
+    manifest: &Manifest,
+) -> Result<()> {
+    let has_installer =
+        manifest.artifacts.iter().any(|it| it.kind == Kind::INSTALLER && it.installs.is_none());
+    let taps = [&config.homebrew, &config.casks, &config.scoop, &config.winget];
+    let has_tap = taps.into_iter().flatten().any(|entry| entry.archive.is_none());
+    let names = BTreeSet::from_iter(manifest.archives().map(|(_, archive)| &*archive.name));
+    let is_guessed = config.installers.archive.is_none() && (has_installer || has_tap);
+    if !is_guessed || names.len() < 2 || !destination.only.is_empty() {
+        return Ok(());
+    }
+    let holdings = destination.store.holdings(&manifest.project)?;
+    let Some(present) = holdings.current(&PointerScope::Stable) else { return Ok(()) };
+    if holdings.standing(&manifest.version).is_some() || *present > manifest.version {
+        return Ok(());
+    }
+    let published = destination.store.published(&manifest.project, present)?;
+    let before = published.as_ref().and_then(|it| it.manifest.main_archive(None));
+    if let Some((before, after)) = before.zip(manifest.main_archive(None))
+        && before != after
+        && names.contains(before)
+    {
+        bail!(
+            "nothing was published, since installers and taps would give `{after}` to those who got \
+             `{before}` with {present}; name the one that they are to get, as in \
+             `installers: {{archive: {before}}}`"
+        );
+    }
+    Ok(())
 }
 
 /// What is lost, and how to allow it. None if nothing is.

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::report::PublishReport;
 use super::{after, local_manifest};
 use crate::destination::{Change, Chosen, Event, Occasion, PublishOptions, Tier, TurnFor};
+use crate::model::current::Standing;
 use crate::model::version::Version;
 use crate::support::{text, ui};
 
@@ -70,7 +71,26 @@ pub fn yank(
                 .push(marking.and_then(|marking| make(options, marking, &occasion, &mut report)));
         }
     }
+    if !undo && !options.dry_run {
+        results.push(refuse_unnamed_lists(options, &occasion));
+    }
     ui::all(results).map(|_| report)
+}
+
+/// An older branch's release.yaml may not know of a folder's repository, and so can't sign its lists.
+fn refuse_unnamed_lists(options: &PublishOptions, occasion: &Occasion) -> Result<()> {
+    let Some(manifest) = occasion.release(&occasion.versions[0]).manifest()? else { return Ok(()) };
+    for (entry, _) in options.entries()?.into_iter().filter(|(_, takes_files)| *takes_files) {
+        for Chosen { destination, .. } in options.unnamed_repositories_of(entry)? {
+            if let Some(problem) = destination.inspect(&[(&manifest, Standing::Yanked)])?.first() {
+                bail!(
+                    "{}: {problem}; run this yank again with a release.yaml that has that repository",
+                    destination.place()
+                );
+            }
+        }
+    }
+    Ok(())
 }
 
 fn not_done(place: &str) -> String {

@@ -57,6 +57,7 @@ impl<'a> Surroundings<'a> {
                     continue;
                 };
                 let mut others = options.repositories_of(entry)?;
+                others.extend(options.unnamed_repositories_of(entry)?);
                 if holder.only.is_empty() && !std::mem::replace(&mut self.has_seen_followers, true)
                 {
                     others.extend(options.open_followers()?);

@@ -9,6 +9,7 @@ use super::store::Store;
 use super::transfer::PublishedFile;
 use crate::destination::Release;
 use crate::model::manifest::{self, Artifact, Kind, Manifest};
+use crate::model::version::Version;
 use crate::remote::layout;
 use crate::support::error::suggest;
 use crate::support::http::Content;
@@ -108,19 +109,24 @@ impl Contents {
     }
 }
 
-/// Whether it is the source archive, or one of `files` that is about no other file. Either may hold
-/// what a destination with `only` is not meant to get.
+/// Whether it is the source archive, an image's file, or one of `files` that is about no other. Each may
+/// hold what a destination with `only` is not meant to get.
 fn is_chosen_by_name(file: &Artifact) -> bool {
-    file.kind == Kind::SOURCE || (file.kind == Kind::FILE && file.of.is_none())
+    [Kind::SOURCE, Kind::IMAGE_TARBALL].contains(&file.kind)
+        || ([Kind::FILE, Kind::SBOM].contains(&file.kind) && file.of.is_none())
 }
 
 /// What `only` may call a file. Nothing for one that goes along with others.
-fn names_for_only(file: &Artifact) -> Vec<String> {
+fn names_for_only(file: &Artifact, version: &Version) -> Vec<String> {
     match file.bundle() {
         Some(bundle) => vec![bundle.group],
         None if !is_chosen_by_name(file) => Vec::new(),
         None if file.kind == Kind::SOURCE => vec!["source".to_owned()],
-        None => vec!["files".to_owned(), format!("files/{}", file.name)],
+        None if file.kind == Kind::FILE => vec!["files".to_owned(), format!("files/{}", file.name)],
+        None => {
+            let image = file.name.split(&format!("-v{version}-")).next().unwrap_or_default();
+            vec!["images".to_owned(), format!("images/{image}")]
+        }
     }
 }
 
@@ -131,7 +137,11 @@ pub fn left_out<'a>(manifest: &'a Manifest, only: &[At<String>]) -> Result<BTree
     }
     let mut choices = Vec::new();
     for file in &manifest.artifacts {
-        choices.extend(names_for_only(file).into_iter().map(|name| (name, file.name.as_str())));
+        choices.extend(
+            names_for_only(file, &manifest.version)
+                .into_iter()
+                .map(|name| (name, file.name.as_str())),
+        );
     }
     let mut left_out = BTreeSet::from_iter(choices.iter().map(|(_, file)| *file));
     for pattern in only {

@@ -210,6 +210,9 @@ impl PointerSet for FolderPointers<'_> {
                     moves.is_overtaken = !self.write_latest(&latest.name, best)?;
                 }
             }
+            if !moves.is_overtaken {
+                self.set_former_names(moves)?;
+            }
         }
         Ok(())
     }
@@ -277,6 +280,35 @@ impl FolderPointers<'_> {
             if !folder.put(&name, &content, &seen.when, Life::Changing)? {
                 moves.is_overtaken = true;
                 return Ok(());
+            }
+        }
+        Ok(())
+    }
+
+    /// A pointer that is there from before its `rename` has users, so it stays a copy of the renamed one.
+    fn set_former_names(&self, moves: &mut Moves) -> Result<()> {
+        let Pointers { folder, names, .. } = self.pointers;
+        let is_free = |usual: &&String| names.values().all(|new| new.value != **usual);
+        for usual in names.keys().filter(is_free) {
+            let seen = folder.see(usual)?;
+            if seen.bytes.is_none() {
+                continue;
+            }
+            let wanted = folder.read(&self.pointers.name(usual))?;
+            // Installers outlive `latest`.
+            let is_latest = *usual == layout::latest(self.occasion.project);
+            if seen.bytes == wanted || (wanted.is_none() && !is_latest) {
+                continue;
+            }
+            moves.actions.push(Verb::Point.on(usual));
+            match wanted {
+                _ if moves.dry_run => {}
+                Some(bytes) => {
+                    let content = Content::bytes(bytes);
+                    moves.is_overtaken |=
+                        !folder.put(usual, &content, &seen.when, Life::Changing)?;
+                }
+                None => folder.remove(usual)?,
             }
         }
         Ok(())

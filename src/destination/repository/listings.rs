@@ -120,9 +120,14 @@ impl<'a> Listings<'a> {
         let current = self.holdings.current(&PointerScope::Stable);
         let is_current =
             |offer: &Offer| current.is_some_and(|it| layout::holds_version(&offer.href, it));
+        let is_hotfix = matches!(self.occasion.event, Event::Publish(_))
+            && self.occasion.versions.iter().all(|own| current.is_some_and(|it| it > own));
         for offer in standing {
             if is_current(&offer) && !listed.contains_key(&*offer.identity) {
                 check_epoch(&offer, listed.keys().copied())?;
+            }
+            if is_hotfix && !listed.contains_key(&*offer.identity) {
+                check_hotfixs_epoch(&offer, listed.keys().copied())?;
             }
             match listed.get(&*offer.identity) {
                 Some(there) if there.sha256.is_some_and(|it| offer.others.contains(&it)) => {}
@@ -216,9 +221,7 @@ impl<'a> Listings<'a> {
 /// A package manager prefers any version with a higher epoch, so an epoch can never be taken back.
 fn check_epoch<'i>(offer: &Offer, listed: impl Iterator<Item = &'i str>) -> Result<()> {
     let (name, own) = name_and_epoch(&offer.identity);
-    let epochs =
-        listed.map(name_and_epoch).filter(|(other, _)| *other == name).map(|(_, epoch)| epoch);
-    let highest = epochs.max().unwrap_or(0);
+    let highest = highest_epoch(name, listed).unwrap_or(0);
     ensure!(
         own >= highest,
         "it has {name} with the epoch {highest}, which users would get in place of {}; give the \
@@ -226,6 +229,23 @@ fn check_epoch<'i>(offer: &Offer, listed: impl Iterator<Item = &'i str>) -> Resu
         offer.href
     );
     Ok(())
+}
+
+/// For the same reason, a version below the latest can't have a higher one.
+fn check_hotfixs_epoch<'i>(offer: &Offer, listed: impl Iterator<Item = &'i str>) -> Result<()> {
+    let (name, own) = name_and_epoch(&offer.identity);
+    let Some(highest) = highest_epoch(name, listed) else { return Ok(()) };
+    ensure!(
+        own <= highest,
+        "users would get {} in place of the latest version, by its epoch {own}; release a latest \
+         version with that `epoch` first",
+        offer.href
+    );
+    Ok(())
+}
+
+fn highest_epoch<'i>(name: &str, listed: impl Iterator<Item = &'i str>) -> Option<u64> {
+    listed.map(name_and_epoch).filter(|(other, _)| *other == name).map(|(_, epoch)| epoch).max()
 }
 
 impl PointerSet for Listings<'_> {

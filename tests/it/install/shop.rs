@@ -44,6 +44,7 @@ impl Shop {
             ("targets:", format!("[{}]", self.targets)),
             ("binaries:", format!("[{}]", binaries.join(", "))),
             ("archives:", "[{binaries: [acme, acme-language-*], files: [README.md]}, {each: acme-resource-*}]".to_owned()),
+            ("retired:", "[acme-resource-*]".to_owned()),
             ("publish:", format!("[{{dir: ../site, url: '{}'}}]", self.url())),
         ];
         let kept =

@@ -96,7 +96,7 @@ homebrew: [{{name: acme, attach: true, homepage: '{page}'}}, {{name: plain, atta
 fn only_holds_back_the_source_and_the_files_that_it_does_not_name() {
     let settings = |only: &str| {
         format!(
-            "source: true\ninstallers: {{each: true}}\npublish: {{dir: ../site, only: {only}}}\n\
+            "source: true\nimages: {{name: pro, binaries: pro, tarball: true}}\ninstallers: {{each: true}}\npublish: {{dir: ../site, only: {only}}}\n\
              archives: [{{name: free, binaries: acme}}, {{name: pro, binaries: pro}}]\n\
              files: [{{name: 'pro-{{{{ version }}}}-{{{{ arch }}}}.msi', binaries: pro,\n\
                command: [cp, '{{{{ folder }}}}/pro', '{{{{ output }}}}']}}]"
@@ -105,6 +105,7 @@ fn only_holds_back_the_source_and_the_files_that_it_does_not_name() {
     for (only, expected) in [
         ("free", ""),
         ("[free, source]", "acme-v1.0.0-source.tar.gz\n"),
+        ("[free, images/pro]", "pro-v1.0.0-linux-amd64.image.tar\n"),
         ("[free, files]", "pro-1.0.0-amd64.msi\n"),
         ("[free, 'files/*.msi']", "pro-1.0.0-amd64.msi\n"),
     ] {

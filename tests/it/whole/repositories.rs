@@ -251,6 +251,21 @@ fn a_yank_finds_another_suite_where_the_server_cannot_list() {
     assert!(list.contains("Version: 1.0.0") && !list.contains("Version: 1.0.1"), "{list}");
 }
 
+#[test]
+#[ignore = "needs gpg"]
+fn an_older_branch_can_neither_outrank_the_latest_nor_yank_past_a_repository() {
+    let shop = Shop::new();
+    let main = shop.settings(Some("old"), "apt: true, URL");
+    shop.publish("2.0.0", &main);
+    release_next(&shop.project, &LINUX, "1.0.1", &main.replace("formats:", "epoch: 1, formats:"));
+    crossdock(&shop.project, "publish").fails(1, &["by its epoch 1"]);
+
+    configure(&shop.project, &LINUX, &shop.settings(Some("old"), "URL"));
+    crossdock(&shop.project, "yank 2.0.0").fails(1, &["(apt): it still lists the yanked"]);
+    assert!(crossdock(&shop.project, "audit").fails(1, &[]).stdout.contains("still lists"));
+    crossdock(configure(&shop.project, &LINUX, &main), "yank 2.0.0").ok();
+}
+
 /// The peak memory of a publish, in kB.
 fn peak_of_publish(project: &Project) -> usize {
     let script = "import resource, subprocess, sys\n\

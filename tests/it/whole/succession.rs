@@ -106,3 +106,28 @@ fn an_audit_sees_a_mirror_that_is_behind() {
         crossdock(&project, "audit").fails(1, &[]).stdout.contains("mirror: 1.1.0 is yanked at")
     );
 }
+
+#[test]
+fn a_new_archive_does_not_become_the_installers_unasked() {
+    let project = Project::new("");
+    let with = |archives: &str| format!("{SITE}\narchives: [{archives}]");
+    crossdock(release_next(&project, &LINUX, "1.0.0", &with("{name: acmectl}")), "publish").ok();
+    let both = with("{name: acmectl}, {name: acmed}");
+    crossdock(release_next(&project, &LINUX, "1.1.0", &both), "publish")
+        .fails(1, &["`installers: {archive: acmectl}`"]);
+    let named = format!("{both}\ninstallers: {{archive: acmectl}}");
+    crossdock(release_next(&project, &LINUX, "1.1.1", &named), "publish").ok();
+}
+
+#[test]
+fn pointers_from_before_a_rename_move_along() {
+    let project = Project::new("");
+    crossdock(release_next(&project, &LINUX, "1.0.0", SITE), "publish").ok();
+    let renamed =
+        "publish: {dir: ../site, rename: {acme-install.sh: install.sh, acme-latest-version: now}}";
+    crossdock(release_next(&project, &LINUX, "2.0.0", renamed), "publish").ok();
+    assert_eq!(project.read("../site/acme-latest-version"), "2.0.0");
+    assert_eq!(project.read("../site/acme-install.sh"), project.read("../site/install.sh"));
+    crossdock(&project, "yank 2.0.0").ok();
+    assert_eq!(project.read("../site/acme-latest-version"), "1.0.0");
+}
