@@ -76,7 +76,7 @@ impl IsolatedCommit {
             self.run(&["check-attr", "--cached", "-z", "--stdin", "export-ignore"], &list)?;
         // Each answer is a path, the attribute's name and its value.
         let fields = Vec::from_iter(answer.split('\0'));
-        let marked = fields.chunks_exact(3).filter(|answer| answer[2] == "set");
+        let marked = fields.as_chunks::<3>().0.iter().filter(|answer| answer[2] == "set");
         let marked = BTreeSet::from_iter(marked.map(|answer| answer[0]));
         let is_ignored = |path: &&String| with_folders(path).any(|part| marked.contains(part));
         Ok(paths.iter().filter(is_ignored).cloned().collect())
