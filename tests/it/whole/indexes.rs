@@ -1,7 +1,7 @@
 //! npm's tags and access, and what the two indexes refuse. What only npmjs.com and PyPI do is put
 //! before a real Verdaccio and pypiserver by a proxy, from their docs.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -126,14 +126,10 @@ fn a_wrong_token_is_found_first_and_a_scan_is_waited_for() {
     assert!(!project.path("../site/acme-index.json").exists());
 
     // It hides the platform's package for so many reads, and meanwhile refuses it again.
-    let hidden = Arc::new(AtomicUsize::new(usize::MAX));
+    let hidden = Arc::new(AtomicIsize::new(isize::MAX));
     let left = hidden.clone();
     npm.registry.set(move |request, upstream| match (&*request.method, request.path()) {
-        ("GET", "/acme-linux-x64")
-            if left.fetch_update(SeqCst, SeqCst, |it| it.checked_sub(1)).is_ok() =>
-        {
-            Response::new(404, "")
-        }
+        ("GET", "/acme-linux-x64") if left.fetch_sub(1, SeqCst) > 0 => Response::new(404, ""),
         _ => upstream.pass(request),
     });
     let impatient = [("NPM_TOKEN", &*npm.token), ("CROSSDOCK_NPM_WAIT_SECONDS", "1")];
