@@ -12,7 +12,6 @@ use crate::model::program_docs::{DocLayout, DocTexts, ProgramDoc};
 use crate::plan::{DocCall, Generate};
 use crate::support::files::{self, slashed};
 use crate::support::limit::DOCUMENT;
-use crate::support::variables::environment;
 
 /// Those of `program` that lie anywhere below `dir`.
 pub fn find(dir: &Path, program: &str) -> Result<DocTexts> {
@@ -54,13 +53,7 @@ pub fn generate(
             let mut call = call.clone();
             call.argv.splice(..0, launcher.clone());
             // The result is published, and must not depend on this machine or its user.
-            call.withheld = environment()
-                .map(|it| it.0)
-                .filter(|it| !it.eq_ignore_ascii_case("SystemRoot"))
-                .collect();
-            for name in ["HOME", "USERPROFILE"] {
-                call.env.entry(name.into()).or_insert(home.display().to_string());
-            }
+            call.isolate(&home);
             // A program may call itself by the path that it was started with.
             let plain = |text: String| {
                 text.replace(&job.path.display().to_string(), &job.program).replace("\r\n", "\n")

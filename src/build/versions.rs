@@ -4,6 +4,7 @@
 //! embeds. These hints help inspection to tell them apart.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -31,15 +32,17 @@ pub struct VersionHints {
     /// The versions that rustc took from variables for the project's own code, with those variables.
     pub compiled_in: BTreeSet<(String, Version)>,
     /// The one in a line of its source such as `var version = "0.9.0"`.
-    #[serde(default)]
     pub declared: Option<Version>,
+    /// All of its own source is known, and none has the word. So it is not run with `--version`.
+    pub never_names_a_version: bool,
 }
 
 impl VersionHints {
     pub fn of_files(inputs: &Inputs, places: &Places) -> Self {
         let could_be_any = inputs.contains(&Input::Commit) || inputs.contains(&Input::Everything);
         let numbers = if could_be_any { None } else { Some(BTreeSet::new()) };
-        let mut hints = Self { numbers, ..Self::default() };
+        let never_names_a_version = !could_be_any;
+        let mut hints = Self { numbers, never_names_a_version, ..Self::default() };
         for input in inputs {
             let Input::Path(name) = input else { continue };
             let path = places.path(name);
@@ -54,6 +57,17 @@ impl VersionHints {
                 hints.documents.insert(name.clone());
             } else if size <= LARGEST && !could_be_any {
                 let text = std::fs::read_to_string(&path).unwrap_or_default();
+                if name.to_lowercase().contains("version")
+                    || text.to_lowercase().contains("version")
+                {
+                    hints.never_names_a_version = false;
+                }
+                if is_version_file(&path) {
+                    hints.add_setting(
+                        format!("the file {name}"),
+                        text.trim_start_matches('\u{feff}'),
+                    );
+                }
                 let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
                 for line in code {
                     hints.add_text(line);
@@ -81,7 +95,7 @@ impl VersionHints {
         );
     }
 
-    /// `setting` names a variable or a flag, for a message.
+    /// `setting` names a variable, a flag or a file, for a message.
     pub fn add_setting(&mut self, setting: String, value: &str) {
         if is_in_json(&serde_json::Value::from(value).to_string()) && !is_plain_version(value) {
             return;
@@ -108,6 +122,11 @@ impl VersionHints {
             }
         }
     }
+}
+
+/// Such as VERSION and version.txt, but not go-version, which is a tool's.
+fn is_version_file(path: &Path) -> bool {
+    path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("version"))
 }
 
 fn declared_in(line: &str) -> Option<Version> {

@@ -11,6 +11,8 @@ use super::{
     render_flags,
 };
 use crate::model::config::{BinaryEntry, Toolchain};
+use crate::model::smoke_check;
+use crate::model::target::Target;
 use crate::model::target::cpu::go_level;
 use crate::model::template::Vars;
 use crate::model::version::Version;
@@ -129,6 +131,10 @@ impl<'a> Planner<'a> {
             .try_for_each(|library| library.blame(glob(library)).map(drop))?;
         let mut stamps = self.stamps(order)?;
         stamps.retain(|_, text| text.contains(&identity.version.to_string()));
+        let may_hold_another_version = identity.snapshot
+            || order.entry.own_version == Some(true)
+            || matches!(order.recipe, Recipe::Prebuilt);
+        let version_args = if may_hold_another_version { None } else { self.version_args(order)? };
         Ok(Expect {
             macos: self.macos_floors(order),
             name: order.file_stem()?,
@@ -138,14 +144,33 @@ impl<'a> Planner<'a> {
             version: identity.version.clone(),
             stamps,
             asks_git: order.is_go() && asks_git(&render_flags(&order.entry.flags, &order.vars)?),
-            may_hold_another_version: identity.snapshot
-                || order.entry.own_version == Some(true)
-                || matches!(order.recipe, Recipe::Prebuilt),
+            may_hold_another_version,
+            version_args,
             must_hold_version: cargo_version
                 .as_ref()
                 .is_some_and(|own| self.must_hold_version(order, own)),
             cargo_version,
         })
+    }
+
+    /// How `smoke` asks the program for its version, if that is what it asks and this machine can.
+    fn version_args(&self, order: &Order) -> Result<Option<Vec<String>>> {
+        let target = &order.platform.serves;
+        let host = Target::host();
+        let is_native =
+            order.platform.target.os() == host.os() && order.platform.target.arch() == host.arch();
+        if !is_native {
+            return Ok(None);
+        }
+        let check = smoke_check::entry(&self.scope.config.smoke, &order.file_stem()?, target);
+        if check.is_some_and(|check| check.skip || check.expect.is_some() || check.status != 0) {
+            return Ok(None);
+        }
+        let Some(args) = check.and_then(|check| check.args.as_ref()) else {
+            return Ok(Some(vec!["--version".into()]));
+        };
+        // Arguments that name the folders of a smoke test can't be filled in here.
+        Ok(args.iter().map(|arg| order.vars.render(arg).ok()).collect())
     }
 
     /// Whether a Cargo program of the version `own` must get the release's in some other way.

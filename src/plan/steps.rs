@@ -228,6 +228,8 @@ pub struct Expect {
     pub cargo_version: Option<Version>,
     /// Its Cargo version is another, so it must hold the release's.
     pub must_hold_version: bool,
+    /// The arguments with which it must print the release's version. None if it is not to be run.
+    pub version_args: Option<Vec<String>>,
 }
 
 /// A file inside an archive or image.

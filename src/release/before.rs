@@ -61,7 +61,7 @@ impl BeforeHooks {
         !self.ran.is_empty()
     }
 
-    /// Tells the checkout of the ignored files that they opened. A hook may read what hooks made at
+    /// Tells the checkout of the ignored files that they came upon. A hook may read what hooks made at
     /// any commit, as `npm install` does; a step that takes such a file is judged by itself.
     pub fn note_ignored_reads(&self, checkout: &Checkout) -> Result<()> {
         if !self.any() {
@@ -96,6 +96,10 @@ impl BeforeHooks {
                     && (!is_added_to || was_created_since(path, self.began))
             };
             made.extend(reads.written.iter().filter(|it| is_new(it)).map(|it| places.name(it)));
+            for path in foreign_names(&reads, checkout, &made) {
+                inputs.insert(Input::Presence(places.name(&path)));
+                foreign_reads.insert(path);
+            }
         }
         made.retain(|name| places.path(name).is_file());
         if made != known {
@@ -144,6 +148,43 @@ impl BeforeHooks {
             None => format!("{name} is not committed"),
         }
     }
+}
+
+/// The ignored files and folders that a hook found in a list or asked about, and that no hook made.
+/// Their names can reach the release only through a file that the hook writes.
+fn foreign_names(reads: &JobReads, checkout: &Checkout, made: &BTreeSet<String>) -> Vec<PathBuf> {
+    if reads.written.is_empty() {
+        return Vec::new();
+    }
+    let places = &checkout.cache.places;
+    let mut noticed = Vec::new();
+    for input in &reads.inputs {
+        match input {
+            Input::Presence(name) => noticed.push(places.path(name)),
+            Input::Entries(name) => {
+                let entries = std::fs::read_dir(places.path(name)).into_iter().flatten();
+                noticed.extend(entries.flatten().map(|entry| entry.path()));
+            }
+            _ => {}
+        }
+    }
+    let is_made = |path: &Path| {
+        let name = places.name(path);
+        let below = format!("{name}/");
+        let first_below = made.range(below.clone()..).next();
+        made.contains(&name) || first_below.is_some_and(|file| file.starts_with(&below))
+    };
+    // A hook may make a folder for a later step to fill.
+    let is_empty_folder =
+        |path: &Path| std::fs::read_dir(path).is_ok_and(|mut all| all.next().is_none());
+    noticed.retain(|path| {
+        path.exists()
+            && checkout.is_ignored(path)
+            && !places.is_no_source(path)
+            && !is_made(path)
+            && !is_empty_folder(path)
+    });
+    noticed
 }
 
 fn with_c_marked(hook: &Invocation, facts: &Facts) -> Result<Invocation> {

@@ -15,7 +15,7 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use crate::engine::cache::{Cache, Places};
@@ -26,6 +26,7 @@ use crate::model::manifest::Manifest;
 use crate::pack::FORMATS;
 use crate::pack::dist;
 use crate::plan::{self, Outcome, Plan, Request};
+use crate::support::files::shown;
 use crate::support::ui;
 use before::BeforeHooks;
 pub use execute::StepFailures;
@@ -135,6 +136,12 @@ fn traced(
     let cache = Cache::open(Places::new(top, work, out))?;
     let watch = cache.places.watch(cache.dir.join("scratch").join("hooks"), Vec::new());
     let hooks = BeforeHooks::run(&planned, Some(&watch))?;
+    ensure!(
+        cache.is_still_there(),
+        "a `before` hook has removed the work folder {}, which this release is using; have the hook \
+         leave it, as `git clean -xfd -e .crossdock` does",
+        shown(&cache.dir)
+    );
     let request = Request { hooks_ran: true, ..request.clone() };
     if !planned.plan.before.is_empty() {
         // They may have made files, and changed what the compilers will say.

@@ -19,7 +19,6 @@ use crate::model::target::Target;
 use crate::support::digest::Digest;
 use crate::support::error::suggest;
 use crate::support::process::{self, Invocation, locked};
-use crate::support::variables::environment;
 use crate::support::{files, ui};
 
 /// A shorter text may be in any program by chance.
@@ -172,10 +171,7 @@ impl GoRun<'_> {
             [format!("-overlay={}", overlay.display()), format!("-o={}", program.display())];
         go(&["build", &flags[0], &flags[1]]).run()?;
 
-        let mut trial = Invocation::new(&dir, [program.display().to_string(), "--version".into()]);
-        trial.withheld = environment().map(|(name, _)| name).collect();
-        trial.withheld.retain(|name| !["PATH", "SYSTEMROOT"].contains(&&*name.to_uppercase()));
-        trial.env = ["HOME", "USERPROFILE"].map(|it| (it.into(), dir.display().to_string())).into();
+        let trial = Invocation::isolated(&dir, [program.display().to_string(), "--version".into()]);
         let printed = process::run(trial.command()?, TRIAL_TIMEOUT, &mut |_| false)?.output;
         let value = printed.lines().rev().find_map(|line| Some(line.split_once(SAYS)?.1));
         Ok(value.map(String::from))

@@ -9,6 +9,7 @@ pub mod go;
 mod locked;
 mod macho;
 mod others;
+mod printed;
 mod rules;
 mod version;
 
@@ -90,11 +91,16 @@ pub fn run(
     let binary = context.cached(key(numerals.as_deref())?, |_| {
         let _slot = context.budget.slot()?;
         cache.unpack(&built.blob)?;
-        let binary =
-            check(built, (expect, sysroot), &cache.places).with_context(|| match is_stored {
-                true => format!("{} is refused", expect.name),
-                false => format!("{} is refused", shown(&built.blob.path)),
-            })?;
+        let refused = || match is_stored {
+            true => format!("{} is refused", expect.name),
+            false => format!("{} is refused", shown(&built.blob.path)),
+        };
+        let binary = check(built, (expect, sysroot), &cache.places).with_context(refused)?;
+        let prints_version = printed::check(context, built, expect).with_context(refused)?;
+        // Its numerals may lack that version, which the compiler can split into instructions.
+        if prints_version {
+            return Record::new(key(None)?, &binary);
+        }
         let is_worth_it = is_stored
             && expect.stamps.is_empty()
             && !expect.must_hold_version

@@ -13,7 +13,7 @@ use crate::model::version::{Version, base};
 use crate::plan::Expect;
 use crate::support::ui;
 
-const IF_MEANT: &str = "set `own_version: true` if this is meant";
+pub const IF_MEANT: &str = "set `own_version: true` if this is meant";
 /// How many bytes on each side of a match are looked at.
 const MARGIN: usize = 16;
 /// What precedes the versions of compilers and C libraries.
@@ -55,7 +55,8 @@ pub fn check(built: &Built, read: &ReadBinary, expect: &Expect, places: &Places)
     let is_known = is_confirmed || read.module_version.as_ref().is_some_and(is_own);
     for (setting, other) in &hints.given {
         // Beside its own version, a program may be given that of a protocol or a tool.
-        let counts = !is_known || setting.eq_ignore_ascii_case("-X main.version");
+        let counts =
+            !(is_known || is_compiled_in) || setting.eq_ignore_ascii_case("-X main.version");
         // A stamp such as `{{ version }}-{{ short_commit }}` reads as another version.
         let is_stamp = expect.stamps.values().any(|text| text.contains(&other.to_string()));
         if counts && !is_stamp && !is_own(other) && *other != base(version) {
@@ -235,6 +236,16 @@ fn holds_own(built: &Built, expect: &Expect, places: &Places) -> Result<bool> {
             && !surroundings.iter().any(is_there)
     };
     Ok(count(fs_err::File::open(&built.blob.path)?, &version, 1, is_own)? > 0)
+}
+
+/// Whether `text` has this version, with or without its build part, and not as the start of another.
+pub fn holds_whole(text: &str, version: &Version) -> bool {
+    let version = Version { build: Default::default(), ..version.clone() };
+    let is_whole = |before: &[u8], after: &[u8]| {
+        let is_longer = before[MARGIN - 1].is_ascii_digit() || after[0].is_ascii_digit();
+        !is_longer && !goes_on_as_prerelease(after)
+    };
+    count(text.as_bytes(), &version.to_string(), 1, is_whole).is_ok_and(|found| found > 0)
 }
 
 /// As 1.2.0 does in 1.2.0-rc.1.

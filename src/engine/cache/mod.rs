@@ -39,6 +39,7 @@ use crate::support::files::{self, shown};
 use stamps::Stamps;
 
 const DEFAULT_LIMIT_MB: u64 = 4096;
+const LOCK: &str = "crossdock.lock";
 const STAMPS: &str = "stamps";
 
 pub struct Cache {
@@ -57,12 +58,17 @@ pub struct Cache {
 }
 
 impl Cache {
+    /// False if something has removed the work folder since it was opened.
+    pub fn is_still_there(&self) -> bool {
+        self.dir.join(LOCK).exists()
+    }
+
     /// Opens the work folder for this process alone.
     pub fn open(places: Places) -> Result<Self> {
         let (dir, places) = (places.work.clone(), Arc::new(places));
         fs_err::create_dir_all(&dir)
             .context("cannot make the work folder; set CROSSDOCK_WORK_DIR to another")?;
-        let (ignore, lock) = (dir.join(".gitignore"), dir.join("crossdock.lock"));
+        let (ignore, lock) = (dir.join(".gitignore"), dir.join(LOCK));
         // A cache that was restored in part may lack the lock.
         let names = ["records", "store"].into_iter().flat_map(|it| trim::names_in(&dir.join(it)));
         let mut digests =

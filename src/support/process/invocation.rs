@@ -13,6 +13,7 @@ use super::{DEFAULT_TIMEOUT, Finished, run};
 use crate::support::files::shown;
 use crate::support::secrets::shell_word;
 use crate::support::text::join;
+use crate::support::variables::environment;
 
 /// Of an answer that is read whole, such as `go list`'s.
 const LONGEST_ANSWER: usize = 256 << 20;
@@ -35,6 +36,24 @@ impl Invocation {
         let argv = argv.into_iter().map(Into::into).collect();
         let (env, withheld) = Default::default();
         Self { argv, dir: dir.to_owned(), env, withheld, timeout: DEFAULT_TIMEOUT }
+    }
+
+    /// A call that learns nothing of this machine or its user. It gets none of crossdock's
+    /// variables, and `home` is both its working folder and its home.
+    pub fn isolated<S: Into<String>>(home: &Path, argv: impl IntoIterator<Item = S>) -> Self {
+        let mut call = Self::new(home, argv);
+        call.isolate(home);
+        call
+    }
+
+    /// Withholds crossdock's variables, and gives the call a home unless its own `env` has one.
+    pub fn isolate(&mut self, home: &Path) {
+        self.withheld = environment().map(|(name, _)| name).collect();
+        // Windows' own libraries need it.
+        self.withheld.retain(|name| !name.eq_ignore_ascii_case("SystemRoot"));
+        for name in ["HOME", "USERPROFILE"] {
+            self.env.entry(name.into()).or_insert(home.display().to_string());
+        }
     }
 
     /// The PATH that the command gets.

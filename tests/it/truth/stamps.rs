@@ -248,7 +248,7 @@ fn one_in_an_embedded_changelog_confirms_nothing() {
     rust.write("changes.md", changelog).write("package.json", r#"{"version": "1.2.0"}"#);
     rust.run(&["release", "--version", "1.2.0"]).fails(1, &["its Cargo version is 1.1.0"]);
 
-    for (version, is_confirmed) in [("dev", false), ("1.2.0", true)] {
+    for (version, is_confirmed) in [("none", false), ("1.2.0", true)] {
         let go = module(
             "",
             &format!(
@@ -267,7 +267,9 @@ fn one_in_an_embedded_changelog_confirms_nothing() {
 #[ignore = "needs Go"]
 fn a_version_in_the_source_is_named_and_a_longer_stamp_passes() {
     let main = "var version = \"0.9.0\"\nfunc main() { println(version) }";
-    let said = module("name: acme", main).tag("v1.0.0").run(&["release"]).ok().stderr;
+    let foreign = module("name: acme", main);
+    foreign.sh("sed -i s/amd64/arm64/ release.yaml");
+    let said = foreign.tag("v1.0.0").run(&["release"]).ok().stderr;
     assert!(said.contains("declares the version 0.9.0"), "{said}");
     let project = module("name: acme, stamp: {main.version: '{{ version }}-enterprise'}", main);
     assert!(!project.tag("v1.0.0").run(&["release"]).ok().stderr.contains("warning"));

@@ -191,6 +191,32 @@ fn what_a_hook_left_is_clean_only_for_the_release_that_it_was_made_for() {
 }
 
 #[test]
+fn a_name_that_a_hook_passes_on_counts_and_one_that_it_only_sees_does_not() {
+    for (hook, is_passed_on) in [
+        ("echo *.local > build/out", true),
+        ("if [ -e key.local ]; then echo keyed; else echo plain; fi > build/out", true),
+        ("echo data/* build/* > /dev/null; echo plain > build/out", false),
+    ] {
+        let project = made_by("cat build/out", "", "hooks: {before: [sh look.sh, sh hook.sh]}");
+        project.write("look.sh", "ls -R").write("hook.sh", format!("mkdir -p build; {hook}"));
+        project.tag("v1.0.1");
+        for _ in 0..2 {
+            release(&project, "sleep 0.02");
+            assert!(is_clean(&project), "{hook}");
+        }
+        release(project.write("key.local", ""), "sleep 0.02");
+        assert_eq!(is_clean(&project), !is_passed_on, "{hook}");
+    }
+}
+
+#[test]
+fn a_hook_that_removes_the_work_folder_is_named() {
+    let project = made_by("", "", "hooks: {before: [git clean -xfd]}");
+    project.run(&["release"]).fails(1, &["has removed the work folder", "-e .crossdock"]);
+    made_by("", "", "hooks: {before: [git clean -xfd -e .crossdock]}").release(&[]);
+}
+
+#[test]
 fn another_projects_files_are_source_and_a_tools_are_not() {
     for (script, is_source) in [
         ("cat ../lib/text", true),

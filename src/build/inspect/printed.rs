@@ -1,0 +1,140 @@
+//! Asks a program for its version, where it runs on this machine.
+//!
+//! A program's bytes show which versions it holds, but not which of them it prints. It may prefer
+//! Go's `(devel)` to its stamp, or a file that it embeds to Cargo's version.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::version::{IF_MEANT, holds_whole};
+use crate::build::Built;
+use crate::engine::run::Context;
+use crate::model::version::{self, Version};
+use crate::plan::Expect;
+use crate::support::files;
+use crate::support::process::{self, Invocation};
+
+/// A program that takes longer has probably started its real work.
+const TIMEOUT: Duration = Duration::from_secs(5);
+/// What programs print when no version was put into them.
+const PLACEHOLDERS: [&str; 6] = ["(devel)", "dev", "devel", "development", "unknown", "unset"];
+
+/// What a program said when it was asked for its version.
+#[derive(Debug, PartialEq)]
+enum Answer<'a> {
+    /// The release's version.
+    Right,
+    /// This line, which has another version or a placeholder.
+    Wrong(&'a str),
+    /// No version at all, as from a program that doesn't know the flag.
+    NoVersion,
+}
+
+/// Returns whether the program printed the release's version, and refuses one that printed another.
+pub fn check(context: &Context, built: &Built, expect: &Expect) -> Result<bool> {
+    let args = match &expect.version_args {
+        Some(args) if !built.versions.never_names_a_version => args,
+        _ => return Ok(false),
+    };
+    let dir = context.scratch();
+    let home = dir.join("home");
+    let program = dir.join(format!("{}{}", expect.name, expect.platform.target.exe()));
+    files::reset_dir(&home)?;
+    context.cache.copy_out(&built.blob, &program)?;
+    files::set_mode(&program, 0o755)?;
+    let printed = output_of(&program, args, &home);
+    process::check_interrupted()?;
+    files::reset_dir(&dir)?;
+    match judge(&printed.unwrap_or_default(), &expect.version) {
+        Answer::Right => Ok(true),
+        Answer::NoVersion => Ok(false),
+        Answer::Wrong(line) => bail!(
+            "`{} {}` prints \"{line:.200}\", and the release is {}; have it print the version that \
+             `stamp` or CROSSDOCK_VERSION gives it, or {IF_MEANT}",
+            expect.name,
+            args.join(" "),
+            expect.version
+        ),
+    }
+}
+
+/// None if the program fails, or can't start here, as when it needs one of Debian's libraries.
+fn output_of(program: &Path, args: &[String], home: &Path) -> Option<String> {
+    let mut call = Invocation::isolated(home, [program.display().to_string()]);
+    call.argv.extend_from_slice(args);
+    let finished = process::run(call.command().ok()?, TIMEOUT, &mut |_| false).ok()?;
+    finished.status?.success().then_some(finished.output)
+}
+
+fn judge<'a>(printed: &'a str, release: &Version) -> Answer<'a> {
+    if holds_whole(printed, release) {
+        return Answer::Right;
+    }
+    // A help text may have any example in it.
+    if printed.to_lowercase().contains("usage") {
+        return Answer::NoVersion;
+    }
+    let mut lines = printed.lines().map(str::trim).filter(|line| !line.is_empty());
+    let wrong = match lines.clone().next() {
+        Some(first) if has_placeholder(first) => Some(first),
+        _ => lines.find(|line| words(line).any(is_version)),
+    };
+    wrong.map_or(Answer::NoVersion, Answer::Wrong)
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split([' ', '\t', '"', '\'', ',', ':', '=', '/']).filter(|word| !word.is_empty())
+}
+
+fn is_version(word: &str) -> bool {
+    version::parse(word.trim_matches(['(', ')', '[', ']', '.'])).is_ok()
+}
+
+/// As in `acme dev` and `acme version dev, built today`, but not in a sentence that has such a word.
+fn has_placeholder(line: &str) -> bool {
+    let words = Vec::from_iter(words(line));
+    let after_label = words.iter().position(|word| word.eq_ignore_ascii_case("version"));
+    let candidates = match after_label {
+        Some(label) => &words[label + 1..words.len().min(label + 2)],
+        None if words.len() <= 2 || words[2].starts_with('(') => &words[..words.len().min(2)],
+        None => &[],
+    };
+    candidates.iter().any(|word| PLACEHOLDERS.contains(&word.to_lowercase().as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_version_or_a_placeholder_is_held_against_a_program() {
+        let release = version::parse("1.2.0+abc").unwrap();
+        for printed in ["1.2.0", "acme v1.2.0-enterprise (go 1.26.8)", "lib 3.1.4\nacme/1.2.0"] {
+            assert_eq!(judge(printed, &release), Answer::Right, "{printed}");
+        }
+        for printed in [
+            "acme 0.0.0",
+            "acme 1.2.0-rc.1",
+            "acme 11.2.0",
+            "acme 1.2.01 (1.3.0)",
+            r#"{"version":"v1.1.0"}"#,
+            "(devel)",
+            "acme dev (none)",
+            "Acme CLI version: dev, built today",
+        ] {
+            assert_eq!(judge(printed, &release), Answer::Wrong(printed));
+        }
+        for printed in [
+            "",
+            "hello",
+            "listening on 127.0.0.1:80",
+            "starting the dev server",
+            "built by go1.26.8",
+            "Usage: acme install 1.0.0",
+        ] {
+            assert_eq!(judge(printed, &release), Answer::NoVersion, "{printed}");
+        }
+    }
+}
