@@ -2,7 +2,7 @@
 //!
 //! This is stored data. Fields that this build doesn't know are kept when it rewrites the file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,10 @@ pub struct Index {
     /// What `latest` named when it was taken over from another tool, for a yank to go back to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_latest: Option<Version>,
+    /// The names that pointers have had beside `rename`, each with its usual name. A release.yaml that
+    /// lacks the `rename`, as on an older branch, moves those files all the same.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub renamed: BTreeMap<String, String>,
     #[serde(flatten)]
     unknown: Unknown,
 }
@@ -71,10 +75,14 @@ impl Index {
 
     /// From the manifests.
     pub fn rebuild(folder: &Folder, project: &str) -> Result<Self> {
-        let (versions, earlier_latest, unknown) = Default::default();
-        let project = project.to_owned();
-        let mut index = Self { schema: SCHEMA, project, versions, earlier_latest, unknown };
-        let project = &index.project.clone();
+        let mut index = Self {
+            schema: SCHEMA,
+            project: project.to_owned(),
+            versions: Vec::new(),
+            earlier_latest: None,
+            renamed: BTreeMap::new(),
+            unknown: Unknown::new(),
+        };
         let files = folder.list(&format!("{project}-"))?;
         let listed = |record: StateFile| {
             let version = |file: &FileInfo| record.version(project, &file.name);

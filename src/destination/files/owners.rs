@@ -37,6 +37,11 @@ pub fn reserve(folder: &Folder, project: &str, name: &At<String>) -> Result<()> 
     check(folder, project, name)
 }
 
+/// Whether the project has reserved the name.
+pub fn is_of(folder: &Folder, project: &str, name: &str) -> Result<bool> {
+    Ok(noted(folder, name)?.is_some_and(|owner| owner == project))
+}
+
 fn noted(folder: &Folder, name: &str) -> Result<Option<String>> {
     let bytes = folder.read(&layout::owner(name))?.filter(|bytes| bytes.ends_with(b"\n"));
     Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()))

@@ -43,6 +43,8 @@ pub struct FolderPointers<'a> {
     held: Option<Version>,
     when: When,
     indexed: Holdings,
+    /// As in [`Index`].
+    renamed: BTreeMap<String, String>,
 }
 
 impl Pointers {
@@ -130,6 +132,7 @@ impl Pointers {
             held: None,
             when: When::Absent,
             indexed: Holdings::default(),
+            renamed: BTreeMap::new(),
         })
     }
 
@@ -166,6 +169,7 @@ impl PointerSet for FolderPointers<'_> {
         (self.held, self.when) = pointers.held(project)?;
         let index = Index::current(&pointers.folder, project)?;
         self.indexed = index.holdings();
+        self.renamed = index.renamed.clone();
         let mut holdings = self.indexed.clone();
         self.occasion.foresee(&mut holdings);
         let mut now = self.held.clone();
@@ -184,8 +188,11 @@ impl PointerSet for FolderPointers<'_> {
         Ok((vec![Pointer::new(name, PointerScope::of_latest(pointers.in_channel), now)], holdings))
     }
 
-    /// The installers go first. Those that the version lacks stay: they too install what `latest` names.
+    /// `latest` goes last. Installers that the version lacks stay: they too install what `latest` names.
     fn set(&mut self, aims: &[(Pointer, Aim)], moves: &mut Moves) -> Result<()> {
+        if !moves.dry_run {
+            self.note_names()?;
+        }
         for (latest, aim) in aims {
             let best = match aim {
                 Aim::At(version) => Some(version),
@@ -204,14 +211,14 @@ impl PointerSet for FolderPointers<'_> {
             if let Some(manifest) = best.map(|best| self.manifest(best)).transpose()?.flatten() {
                 self.set_installers(&manifest, moves)?;
             }
+            if !moves.is_overtaken {
+                self.set_former_names(best, moves)?;
+            }
             if self.held.as_ref() != best && !moves.is_overtaken {
                 moves.actions.push(Verb::Point.on(&latest.name));
                 if !moves.dry_run {
                     moves.is_overtaken = !self.write_latest(&latest.name, best)?;
                 }
-            }
-            if !moves.is_overtaken {
-                self.set_former_names(moves)?;
             }
         }
         Ok(())
@@ -285,30 +292,69 @@ impl FolderPointers<'_> {
         Ok(())
     }
 
-    /// A pointer that is there from before its `rename` has users, so it stays a copy of the renamed one.
-    fn set_former_names(&self, moves: &mut Moves) -> Result<()> {
+    fn note_names(&self) -> Result<()> {
+        let names = self.pointers.names.iter();
+        let names =
+            BTreeMap::from_iter(names.map(|(usual, new)| (new.value.clone(), usual.clone())));
+        if names.iter().all(|(new, usual)| self.renamed.get(new) == Some(usual)) {
+            return Ok(());
+        }
+        let note = |index: &mut Index| index.renamed.extend(names.clone());
+        Index::update(&self.pointers.folder, self.occasion.project, note)
+    }
+
+    /// The names that pointers have had and no longer have, each with its usual name.
+    fn former_names(&self) -> Result<BTreeMap<&String, &String>> {
         let Pointers { folder, names, .. } = self.pointers;
-        let is_free = |usual: &&String| names.values().all(|new| new.value != **usual);
-        for usual in names.keys().filter(is_free) {
-            let seen = folder.see(usual)?;
-            if seen.bytes.is_none() {
+        let mut former = BTreeMap::from_iter(names.keys().map(|usual| (usual, usual)));
+        for (name, usual) in &self.renamed {
+            let is_former = self.pointers.name(usual) != *name;
+            if is_former && owners::is_of(folder, self.occasion.project, name)? {
+                former.insert(name, usual);
+            }
+        }
+        former.retain(|name, _| names.values().all(|new| new.value != **name));
+        Ok(former)
+    }
+
+    /// A pointer that is there under a former name has users, so it stays a copy of the present one.
+    fn set_former_names(&self, best: Option<&Version>, moves: &mut Moves) -> Result<()> {
+        let folder = &self.pointers.folder;
+        for (name, usual) in self.former_names()? {
+            let seen = folder.see(name)?;
+            let is_latest = *usual == layout::latest(self.occasion.project);
+            // A yank of the last version removes `latest`, and the next version brings it back.
+            let is_awaited = is_latest && self.held.is_none() && self.renamed.contains_key(name);
+            if seen.bytes.is_none() && !is_awaited {
                 continue;
             }
-            let wanted = folder.read(&self.pointers.name(usual))?;
+            let wanted = match is_latest {
+                true => best.map(|version| version.to_string().into_bytes()),
+                false => folder.read(&self.pointers.name(usual))?,
+            };
             // Installers outlive `latest`.
-            let is_latest = *usual == layout::latest(self.occasion.project);
             if seen.bytes == wanted || (wanted.is_none() && !is_latest) {
                 continue;
             }
-            moves.actions.push(Verb::Point.on(usual));
+            let held = seen.bytes.as_ref().and_then(|bytes| read_pointer(bytes, name, folder).ok());
+            let is_other_tools = |held: &Version| self.indexed.standing(held).is_none();
+            if held.is_some_and(|held| is_other_tools(&held) && Some(&held) > best) {
+                continue;
+            }
+            moves.actions.push(Verb::Point.on(name));
             match wanted {
                 _ if moves.dry_run => {}
                 Some(bytes) => {
                     let content = Content::bytes(bytes);
                     moves.is_overtaken |=
-                        !folder.put(usual, &content, &seen.when, Life::Changing)?;
+                        !folder.put(name, &content, &seen.when, Life::Changing)?;
                 }
-                None => folder.remove(usual)?,
+                None => {
+                    let note =
+                        |index: &mut Index| _ = index.renamed.insert(name.clone(), usual.clone());
+                    Index::update(folder, self.occasion.project, note)?;
+                    folder.remove(name)?;
+                }
             }
         }
         Ok(())

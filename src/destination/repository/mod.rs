@@ -17,7 +17,7 @@ mod xml;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::files::{FileDestination, takes};
 use super::follow::follow;
@@ -236,13 +236,18 @@ impl Destination for PackageRepository<'_> {
         let place = self.place();
         let site = self.site_for(&release.occasion(&[]))?;
         let entry = self.settings()?.entry;
-        ensure!(
-            !self.packages(manifest)?.is_empty(),
-            entry.error(format_args!(
-                "there is no {} for this repository; add `packages:` and release",
-                self.format.package_type()
-            ))
-        );
+        if self.packages(manifest)?.is_empty() {
+            let format = self.format.package_type();
+            let step = match manifest.packages(format).next() {
+                Some((_, package)) => {
+                    format!("add `{}` to its `only`", format.group(&package.name))
+                }
+                None => "add `packages:` and release".to_owned(),
+            };
+            return Err(
+                entry.error(format_args!("there is no {format} for this repository; {step}"))
+            );
+        }
         let offers = self.offers(manifest)?;
         if offers.is_empty() {
             ui::say(

@@ -10,7 +10,7 @@ use super::{Env, FileEntry, Selectors};
 use crate::model::manifest::ImageTag;
 use crate::model::target::Target;
 use crate::model::template::{Vars, render};
-use crate::model::version::{Version, image_tag};
+use crate::model::version::{Version, base, image_tag};
 use crate::support::yaml::{At, Short};
 
 /// Where an image has its programs, from its root.
@@ -99,18 +99,25 @@ impl ImageEntry {
                 |target: &Target| !on(&vars, target).is_ok_and(|tag| tag.trim().is_empty());
             let first =
                 targets.iter().copied().find(|it| has_it(it)).cloned().unwrap_or_else(Target::host);
-            let of = |major, minor, patch| vars.with_version(&Version::new(major, minor, patch));
+            let of = |major, minor, patch| {
+                let pre = version.pre.clone();
+                vars.with_version(&Version { pre, ..Version::new(major, minor, patch) })
+            };
+            let of_final = vars.with_version(&base(version));
             let usual = on(&of(major, minor, patch), &first)?;
             let differs = |vars: Vars| on(&vars, &first).is_ok_and(|tag| tag != usual);
             let build = ["commit", "short_commit", "date"]
                 .iter()
                 .fold(of(major, minor, patch), |it, name| it.with(name, "0"));
+            let stage = if differs(of_final.clone()) { ImageTag::OF_PRERELEASES } else { "" };
             let follows = match () {
                 _ if differs(of(major, minor, patch ^ 1)) => None,
                 _ if differs(build.with_value("timestamp", 1)) => Some(image_tag(version)),
-                _ if differs(of(major, minor ^ 1, patch)) => Some(format!("{major}.{minor}")),
-                _ if differs(of(major ^ 1, minor, patch)) => Some(major.to_string()),
-                _ => Some("latest".to_owned()),
+                _ if differs(of(major, minor ^ 1, patch)) => {
+                    Some(format!("{major}.{minor}{stage}"))
+                }
+                _ if differs(of(major ^ 1, minor, patch)) => Some(format!("{major}{stage}")),
+                _ => Some(format!("latest{stage}")),
             };
             let is_for_each = on(&vars, &first)? != on(&vars, &"none/none".parse()?)?;
             for target in if is_for_each { targets } else { &targets[..targets.len().min(1)] } {
@@ -127,7 +134,7 @@ impl ImageEntry {
                 // Such a tag never changes, and the final version will need it.
                 let is_finals = follows.is_none()
                     && !version.pre.is_empty()
-                    && name == on(&of(major, minor, patch), target)?.trim();
+                    && name == on(&of_final, target)?.trim();
                 if !name.is_empty() && !is_finals && tags.iter().all(|other| other.name != name) {
                     let (follows, target) =
                         (follows.clone(), is_for_each.then(|| (*target).clone()));

@@ -174,6 +174,9 @@ pub struct ImageTag {
 }
 
 impl ImageTag {
+    /// Ends `follows` where the tag moves among the prereleases of that range, as `beta` does.
+    pub const OF_PRERELEASES: &str = "-pre";
+
     /// Fails if a registry's reader would take it for another version's tag, or for one of crossdock's
     /// that follows other versions.
     pub fn check(&self, version: &Version, variant: Option<&str>) -> Result<()> {

@@ -32,6 +32,27 @@ fn a_hotfix_never_puts_its_tags_on_another_versions_image() {
 }
 
 #[test]
+#[ignore = "needs docker-registry and crane"]
+fn a_tag_of_prereleases_follows_the_highest_of_them() {
+    for files in ["", "{dir: ../site}, "] {
+        let registry = Registry::start(Kind::Open);
+        let project = Project::new("");
+        let settings = format!(
+            "images: {{tags: ['{{% if prerelease %}}beta{{% else %}}stable{{% endif %}}']}}\n\
+             publish: [{files}{{registry: '{}'}}]",
+            registry.url()
+        );
+        for version in ["1.0.0", "2.0.0-rc.1", "2.0.0-rc.2", "1.0.1-rc.1"] {
+            crossdock(release_next(&project, &LINUX, version, &settings), "publish").ok();
+        }
+        let digest = |tag| registry.digest("acme", tag).unwrap();
+        assert_eq!(["beta", "stable"].map(digest), ["2.0.0-rc.2", "1.0.0"].map(digest));
+        crossdock(&project, "yank 2.0.0-rc.2").ok();
+        assert_eq!(digest("beta"), digest("2.0.0-rc.1"));
+    }
+}
+
+#[test]
 fn a_tag_that_could_pass_for_a_version_is_refused() {
     for tag in ["2026.11.20", "{{ major }}.{{ minor }}.7"] {
         acme(&format!("images: {{tags: ['{tag}']}}")).run(&["plan"]).fails(2, &["version"]);

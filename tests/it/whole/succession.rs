@@ -130,4 +130,33 @@ fn pointers_from_before_a_rename_move_along() {
     assert_eq!(project.read("../site/acme-install.sh"), project.read("../site/install.sh"));
     crossdock(&project, "yank 2.0.0").ok();
     assert_eq!(project.read("../site/acme-latest-version"), "1.0.0");
+    crossdock(&project, "yank 1.0.0").ok();
+    crossdock(&project, "yank 2.0.0 --undo").ok();
+    assert_eq!(project.read("../site/acme-latest-version"), "2.0.0");
+}
+
+#[test]
+fn renamed_pointers_move_from_a_branch_that_lacks_the_rename() {
+    let project = Project::new("");
+    let renamed =
+        "publish: {dir: ../site, rename: {acme-install.sh: install.sh, acme-latest-version: now}}";
+    for version in ["1.0.0", "2.0.0"] {
+        crossdock(release_next(&project, &LINUX, version, renamed), "publish").ok();
+    }
+    crossdock(release_next(&project, &LINUX, "1.0.1", SITE), "publish").ok();
+    assert_eq!(project.read("../site/now"), "2.0.0");
+    crossdock(&project, "yank 2.0.0").ok();
+    assert_eq!(project.read("../site/now"), "1.0.1");
+    assert_eq!(project.read("../site/install.sh"), project.read("../site/acme-1.0.1-install.sh"));
+
+    for version in ["1.0.0", "1.0.1"] {
+        crossdock(&project, &format!("yank {version}")).ok();
+    }
+    assert_eq!(project.sh("ls ../site | grep -cx now || true"), "0\n");
+    crossdock(&project, "yank 2.0.0 --undo").ok();
+    assert_eq!(project.read("../site/now"), "2.0.0");
+
+    project.sh("rm ../site/now*");
+    crossdock(release_next(&project, &LINUX, "3.0.0", SITE), "publish").ok();
+    assert_eq!(project.sh("ls ../site | grep -cx now || true"), "0\n");
 }

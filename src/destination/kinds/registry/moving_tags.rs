@@ -10,7 +10,7 @@ use crate::destination::{Action, Event, Occasion, Verb};
 use crate::model::current::{Aim, Holdings, Pointer, PointerScope};
 use crate::model::manifest::ImageTag;
 use crate::model::target::Target;
-use crate::model::version::{Version, image_tag};
+use crate::model::version::{Version, base, image_tag};
 use crate::remote::registry::{Document, Tags};
 
 /// Those of one image that the occasion's versions affect.
@@ -52,21 +52,28 @@ impl<'a> MovingTags<'a> {
         version: &Version,
         holdings: &Holdings,
     ) -> Result<Option<PointerScope>> {
-        let range = match tag.follows.as_deref() {
-            // It holds a commit's id or a date, which a prerelease and its release may share.
-            Some(build) if build == image_tag(version) => {
-                let scope = PointerScope::only(version);
-                let stands = holdings.current(&scope).is_some();
-                let is_new = matches!(self.occasion.event, Event::Publish(_));
-                return Ok((stands && is_new).then_some(scope));
-            }
-            _ if !version.pre.is_empty() => return Ok(None),
-            Some("latest") => PointerScope::Stable,
-            Some(range) if range.contains('.') => PointerScope::Minor(version.major, version.minor),
+        let follows = tag.follows.as_deref().unwrap_or_default();
+        // It holds a commit's id or a date, which a prerelease and its release may share.
+        if follows == image_tag(version) {
+            let scope = PointerScope::only(version);
+            let stands = holdings.current(&scope).is_some();
+            let is_new = matches!(self.occasion.event, Event::Publish(_));
+            return Ok((stands && is_new).then_some(scope));
+        }
+        let (series, stage) = match follows.strip_suffix(ImageTag::OF_PRERELEASES) {
+            Some(series) => (series, PointerScope::Prerelease),
+            None => (follows, PointerScope::Stable),
+        };
+        if !stage.holds(version) {
+            return Ok(None);
+        }
+        let series = match series {
+            "latest" => PointerScope::Stable,
+            _ if series.contains('.') => PointerScope::Minor(version.major, version.minor),
             _ => PointerScope::Major(version.major),
         };
         let mut askers = BTreeSet::new();
-        for other in holdings.ranked(&range) {
+        for other in holdings.ranked(&stage).into_iter().filter(|it| series.holds(&base(it))) {
             if other.cmp_precedence(version).is_eq() || self.has_asked(other, tag, version)? {
                 askers.insert(other.clone());
                 break;
