@@ -200,7 +200,7 @@ fn one_project_of_a_monorepo_is_released_alone_under_its_own_tag() {
             "[sh, -c, 'echo {name} >> ../log; cp ../vendor/$CROSSDOCK_TARGET/acme \"$CROSSDOCK_OUTPUT\"']"
         );
         let file = format!(
-            "extends: ../release.yaml\nproject: {name}\ntag_prefix: {name}/\nbinaries: {{name: {name}, command: {build}}}\n"
+            "extends: ../release.yaml\nproject: {name}\ntag_prefix: {name}/\nbinaries: {{name: {name}, command: {build}, own_version: true}}\n"
         );
         project.write(&format!("{name}/release.yaml"), file);
     }

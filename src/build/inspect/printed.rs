@@ -23,7 +23,7 @@ const PLACEHOLDERS: [&str; 6] = ["(devel)", "dev", "devel", "development", "unkn
 
 /// What a program said when it was asked for its version.
 #[derive(Debug, PartialEq)]
-enum Answer<'a> {
+enum VersionAnswer<'a> {
     /// The release's version.
     Right,
     /// This line, which has another version or a placeholder.
@@ -48,9 +48,9 @@ pub fn check(context: &Context, built: &Built, expect: &Expect) -> Result<bool> 
     process::check_interrupted()?;
     files::reset_dir(&dir)?;
     match judge(&printed.unwrap_or_default(), &expect.version) {
-        Answer::Right => Ok(true),
-        Answer::NoVersion => Ok(false),
-        Answer::Wrong(line) => bail!(
+        VersionAnswer::Right => Ok(true),
+        VersionAnswer::NoVersion => Ok(false),
+        VersionAnswer::Wrong(line) => bail!(
             "`{} {}` prints \"{line:.200}\", and the release is {}; have it print the version that \
              `stamp` or CROSSDOCK_VERSION gives it, or {IF_MEANT}",
             expect.name,
@@ -68,20 +68,20 @@ fn output_of(program: &Path, args: &[String], home: &Path) -> Option<String> {
     finished.status?.success().then_some(finished.output)
 }
 
-fn judge<'a>(printed: &'a str, release: &Version) -> Answer<'a> {
+fn judge<'a>(printed: &'a str, release: &Version) -> VersionAnswer<'a> {
     if holds_whole(printed, release) {
-        return Answer::Right;
+        return VersionAnswer::Right;
     }
     // A help text may have any example in it.
     if printed.to_lowercase().contains("usage") {
-        return Answer::NoVersion;
+        return VersionAnswer::NoVersion;
     }
     let mut lines = printed.lines().map(str::trim).filter(|line| !line.is_empty());
     let wrong = match lines.clone().next() {
         Some(first) if has_placeholder(first) => Some(first),
         _ => lines.find(|line| words(line).any(is_version)),
     };
-    wrong.map_or(Answer::NoVersion, Answer::Wrong)
+    wrong.map_or(VersionAnswer::NoVersion, VersionAnswer::Wrong)
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
@@ -112,7 +112,7 @@ mod tests {
     fn only_a_version_or_a_placeholder_is_held_against_a_program() {
         let release = version::parse("1.2.0+abc").unwrap();
         for printed in ["1.2.0", "acme v1.2.0-enterprise (go 1.26.8)", "lib 3.1.4\nacme/1.2.0"] {
-            assert_eq!(judge(printed, &release), Answer::Right, "{printed}");
+            assert_eq!(judge(printed, &release), VersionAnswer::Right, "{printed}");
         }
         for printed in [
             "acme 0.0.0",
@@ -124,7 +124,7 @@ mod tests {
             "acme dev (none)",
             "Acme CLI version: dev, built today",
         ] {
-            assert_eq!(judge(printed, &release), Answer::Wrong(printed));
+            assert_eq!(judge(printed, &release), VersionAnswer::Wrong(printed));
         }
         for printed in [
             "",
@@ -134,7 +134,7 @@ mod tests {
             "built by go1.26.8",
             "Usage: acme install 1.0.0",
         ] {
-            assert_eq!(judge(printed, &release), Answer::NoVersion, "{printed}");
+            assert_eq!(judge(printed, &release), VersionAnswer::NoVersion, "{printed}");
         }
     }
 }

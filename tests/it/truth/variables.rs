@@ -32,7 +32,8 @@ fn a_secret_leaves_nothing_to_try_guesses_against() {
     // Two machines with the same secrets have nothing in common that another secret would change.
     let digests = |machine: &str, secret: &str| {
         project.sh(&format!(
-            "rm -rf .crossdock; XDG_DATA_HOME=$PWD/../{machine} UNLOCK={secret} API_TOKEN={secret} OTHER_TOKEN={secret} $CROSSDOCK release >&2
+            "export CARGO_CACHE_RUSTC_INFO=0 # Cargo writes that file in a random order.
+             rm -rf .crossdock; XDG_DATA_HOME=$PWD/../{machine} UNLOCK={secret} API_TOKEN={secret} OTHER_TOKEN={secret} $CROSSDOCK release >&2
              if grep -rl {secret} .crossdock; then exit 1; fi
              cat .crossdock/records/* .crossdock/cargo/*/seal | grep -oE '[0-9a-f]{{64}}' | sort -u > ../{machine}-{secret}"
         ))
