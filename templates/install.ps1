@@ -43,6 +43,8 @@ param(
     $folders = {{ folders | powershell }}
     $latestFile = {{ latest_file | powershell }}
     $ownVersion = {{ version | powershell }}
+    # `publish` fills this in for the copy in a channel.
+    $ownChannel = ''
     $onWindows = [Environment]::OSVersion.Platform -eq 'Win32NT'
 
     function Say($text) { if (-not $Silent) { Write-Host $text } }
@@ -243,6 +245,8 @@ param(
             ForEach-Object { [IO.File]::ReadAllLines("$_/$list") }
     }
 
+    function Test-Link($path) { [IO.File]::GetAttributes($path) -band [IO.FileAttributes]::ReparsePoint }
+
     # Whether a file in the root was edited since an installer put it there, or none did.
     function Test-Users($place) {
         if (-not [IO.File]::Exists("$root/$place") -or $known -contains "$(Get-Digest "$root/$place") $place") { return $false }
@@ -278,7 +282,9 @@ param(
         foreach ($place in @($layout.Keys)) {
             $new = Get-Digest $layout[$place]
             $digests += "$new $place"
-            if (-not (Test-Users $place) -or (Get-Digest "$root/$place") -eq $new) { continue }
+            # A link of the user's, as to a folder of their settings, reads like the file that it replaced.
+            $isUsersLink = [IO.File]::Exists("$root/$place") -and (Test-Link "$root/$place") -and -not (Test-Link $layout[$place])
+            if (-not $isUsersLink -and (-not (Test-Users $place) -or (Get-Digest "$root/$place") -eq $new)) { continue }
             if (Test-MustBeOurs $place $share) {
                 $spare = Get-Spare "$place.saved"
                 $layout[$spare] = "$work/saved$($layout.Count)"
@@ -305,13 +311,28 @@ param(
         }
     }
 
+    function Remove-EmptyFolders($path) {
+        if ([IO.Directory]::Exists($path) -and -not (Test-Link $path) -and -not [IO.Directory]::GetFiles($path, '*', 'AllDirectories')) {
+            [IO.Directory]::Delete($path, $true)
+        }
+    }
+
     # Renames each file into place, and on any failure puts the old ones back. Windows lets a
     # running program be renamed, though not overwritten.
     function Install-Files($layout, $share) {
         $before = Protect-Files $layout $share
         $moves = New-Object Collections.Stack
         try {
+            # The previous version may have a file where this one has a folder, or the reverse.
+            foreach ($place in $before) {
+                $clashes = $layout.Keys | Where-Object { $_.StartsWith("$place/") -or $place.StartsWith("$_/") }
+                if ($clashes -and [IO.File]::Exists("$root/$place")) {
+                    Move-File "$root/$place" "$work/aside/$place"
+                    $moves.Push(@("$work/aside/$place", "$root/$place"))
+                }
+            }
             foreach ($place in $layout.Keys) {
+                Remove-EmptyFolders "$root/$place"
                 if ([IO.Directory]::Exists("$root/$place")) { Fail "$root/$place is a folder; move it away and run this again" }
                 if ([IO.File]::Exists("$root/$place")) {
                     Move-File "$root/$place" "$work/old/$place"
@@ -322,7 +343,10 @@ param(
             }
             $moves.Clear()
         } finally {
-            foreach ($move in $moves) { [IO.File]::Move($move[0], $move[1]) }
+            foreach ($move in $moves) {
+                Remove-EmptyFolders $move[1]
+                Move-File $move[0] $move[1]
+            }
         }
         # What the previous version installed, and nothing installed here still has.
         $kept = Get-Lists '.installed'
@@ -364,6 +388,7 @@ param(
         Assert-Word "plugin's name" $Plugin.Replace(' ', '_')
         $base = if ($BaseUrl) { $BaseUrl } elseif ($defaultUrl) { $defaultUrl } elseif ($scriptFile) { [IO.Path]::GetDirectoryName($scriptFile) }
         if (-not $base) { Fail 'say where the releases are, with -BaseUrl' 2 }
+        if (-not $Channel -and $base -eq $defaultUrl -and -not $base.Contains('{version}')) { $Channel = $ownChannel }
         if ($base -like 'file://*') { $base = ([Uri]$base).LocalPath }
         if ($base -notmatch '://') { $base = Get-FullPath $base }
         $base = $base.TrimEnd('/', '\')

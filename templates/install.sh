@@ -9,6 +9,8 @@ ARCHIVE={{ archive | sh }}
 BASE_URL={{ base_url | sh }}
 LATEST_FILE={{ latest_file | sh }}
 OWN_VERSION={{ version | sh }}
+# `publish` fills this in for the copy in a channel.
+OWN_CHANNEL=''
 # A line for each folder that the programs may go to: VARIABLE/PATH, or a full path.
 FOLDERS={{ folders | sh }}
 TAB=$(printf '\t')
@@ -100,6 +102,10 @@ parse_arguments() {
     check_word version "$wanted"
     check_word channel "$channel"
     check_word "plugin's name" "$(printf %s "$plugin" | tr ' ' _)"
+    case $base in
+    '' | *'{version}'*) ;;
+    "$BASE_URL") channel=${channel:-$OWN_CHANNEL} ;;
+    esac
     if [ -z "$base" ]; then
         [ -f "$0" ] || die "say where the releases are, with --base-url" 2
         base=$(dirname -- "$0")
@@ -588,9 +594,28 @@ protect() {
     done >"$work/obsolete" 4>>"$work/notes"
 }
 
+remove_empty_folders() {
+    [ ! -d "$1" ] || [ -L "$1" ] || find "$1" -depth -type d -exec rmdir {} ';' 2>/dev/null || :
+}
+
+# Moves aside the previous version's files that stand where this one has a folder, and those in a
+# folder that has become a file.
+clear_the_way() {
+    awk 'NR == FNR { new[$0]; next }
+    { for (path in new) if (index(path, $0 "/") == 1 || index($0, path "/") == 1) { print; next } }' \
+        "$work/list" "$work/obsolete" | while IFS= read -r path; do
+        exists "$root/$path" || continue
+        mkdir -p "$work/aside/${path%/*}"
+        printf '%s\n' "$path" >>"$work/cleared"
+        mv -f "$root/$path" "$work/aside/$path"
+    done
+}
+
 # Renames each file into place. Until the last one is, `finish` can put the old ones back.
 swap() {
+    clear_the_way
     while IFS= read -r path; do
+        remove_empty_folders "$root/$path"
         [ ! -d "$root/$path" ] || die "$root/$path is a folder; move it away and run this again"
         mkdir -p "$root/${path%/*}" "$work/old/${path%/*}"
         if [ -e "$root/$path" ] || [ -L "$root/$path" ]; then
@@ -599,10 +624,12 @@ swap() {
         printf '%s\n' "$path" >>"$work/swapped"
         mv -f "$work/new/$path" "$root/$path"
     done <"$work/list"
-    rm "$work/swapped"
+    rm -f "$work/swapped" "$work/cleared"
     # What the previous version installed, and nothing installed here still has.
     while IFS= read -r path; do
-        grep -qFx -e "$path" share/*/.installed || rm -f "$root/$path"
+        if exists "$root/$path" && [ ! -d "$root/$path" ]; then
+            grep -qFx -e "$path" share/*/.installed || rm -f "$root/$path"
+        fi
     done <"$work/obsolete"
 }
 
@@ -617,6 +644,12 @@ finish() {
                 rm -f "$root/$path" || :
             fi
         done <"$work/swapped"
+    fi
+    if [ -f "$work/cleared" ]; then
+        while IFS= read -r path; do
+            remove_empty_folders "$root/$path"
+            { mkdir -p "$root/${path%/*}" && mv -f "$work/aside/$path" "$root/$path"; } || :
+        done <"$work/cleared"
     fi
     cd /
     rm -rf "$work"

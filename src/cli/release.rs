@@ -46,7 +46,7 @@ pub fn run(common: &Common, args: Args) -> Result<()> {
     if let Some(file) = report {
         JobReport::of_build(released.as_ref().map(|it| &it.manifest), keep_going).write(&file)?;
     }
-    let Released { manifest, steps } = released?;
+    let Released { manifest, steps, .. } = released?;
     if common.json {
         let mut json = serde_json::to_value(&manifest)?;
         json["steps"] = serde_json::to_value(&steps)?;

@@ -62,7 +62,8 @@ pub fn listed(top: &Path, ours: &[&Path]) -> Result<BTreeSet<PathBuf>> {
 }
 
 /// None before the first commit. New files in `ours`, or of any release, don't make the tree dirty.
-pub fn read(top: &Path, ours: &[&Path]) -> Result<Option<Git>> {
+/// Nor does any change to the `lent` files.
+pub fn read(top: &Path, ours: &[&Path], lent: &[PathBuf]) -> Result<Option<Git>> {
     let log =
         ["log", "-1", "--ignore-missing", "--no-show-signature", "--format=%H %ct", "HEAD", "--"];
     let head = git(top, &log).with_context(|| {
@@ -76,7 +77,8 @@ pub fn read(top: &Path, ours: &[&Path]) -> Result<Option<Git>> {
     // Not `ours` as a whole, since `--out` may be a folder of tracked files.
     let mut releases = ReleasedFiles { top, ours, known: HashMap::new() };
     let is_change = |entry: &&str| {
-        !entry.strip_prefix("?? ").is_some_and(|name| releases.hold(&top.join(name)))
+        let is_lent = entry.get(3..).is_some_and(|name| lent.contains(&top.join(name)));
+        !is_lent && !entry.strip_prefix("?? ").is_some_and(|name| releases.hold(&top.join(name)))
     };
     let status =
         ["status", "--porcelain", "-z", "--untracked-files=all", "--ignore-submodules=none"];

@@ -68,7 +68,9 @@ impl Facts {
         let work = work_dir(top.unwrap_or(&root))?;
         // Each of these starts a program or two; side by side they take as long as the slowest.
         let (git, programs) = std::thread::scope(|scope| {
-            let git = scope.spawn(|| top.map(|top| commit::read(top, &[out, &work])).transpose());
+            let git = scope.spawn(|| {
+                top.map(|top| commit::read(top, &[out, &work], &config.lent)).transpose()
+            });
             let programs = FoundPrograms::find(config, &root);
             (git.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), programs)
         });

@@ -4,6 +4,7 @@ pub mod checksums;
 pub mod config;
 pub mod current;
 pub mod debian;
+pub mod installer;
 pub mod manifest;
 pub mod more_digests;
 pub mod program_docs;

@@ -4,15 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use super::Planned;
 use crate::build::command::other_caches;
 use crate::engine::cache::{Cache, Checkout, Input, Inputs, JobReads, Observer, Outside};
 use crate::engine::cache::{made_since, now, written_at, written_since};
 use crate::facts::{Facts, commit};
+use crate::model::version::Version;
 use crate::support::digest::Digest;
 use crate::support::process::Invocation;
 use crate::support::ui;
@@ -22,6 +25,14 @@ use crate::support::watch::{FileAccess, FileWatch, Sight, WatchedJob};
 const MADE: &str = "made by hooks";
 /// File times come from a clock that is up to this far behind.
 const TICK: Duration = Duration::from_millis(12);
+
+/// The ignored files that hooks have made, and may read again in a rerun of the same release.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct MadeByHooks {
+    /// The commit and the version. None if the checkout had changes, which the files may hold.
+    release: Option<(String, Version)>,
+    names: BTreeSet<String>,
+}
 
 pub struct BeforeHooks {
     /// No file that the release writes has an earlier time.
@@ -34,6 +45,8 @@ pub struct BeforeHooks {
     amended: BTreeSet<PathBuf>,
     /// The files outside the commit that they read, and that no hook has made.
     foreign_reads: OnceLock<BTreeSet<PathBuf>>,
+    /// They read what they left at an earlier run of this release.
+    has_read_leftovers: AtomicBool,
 }
 
 impl BeforeHooks {
@@ -54,25 +67,38 @@ impl BeforeHooks {
             file.access == FileAccess::Amend && file.found.is_some_and(|it| it.written_at < began)
         });
         let amended = amended.map(|file| file.real.clone()).collect();
-        Ok(Self { began, ran, jobs, amended, foreign_reads: OnceLock::new() })
+        Ok(Self {
+            began,
+            ran,
+            jobs,
+            amended,
+            foreign_reads: OnceLock::new(),
+            has_read_leftovers: AtomicBool::new(false),
+        })
     }
 
     pub fn any(&self) -> bool {
         !self.ran.is_empty()
     }
 
-    /// Tells the checkout of the ignored files that they came upon. A hook may read what hooks made at
-    /// any commit, as `npm install` does; a step that takes such a file is judged by itself.
-    pub fn note_ignored_reads(&self, checkout: &Checkout) -> Result<()> {
+    /// Tells the checkout of the ignored files that they came upon. A hook may read what hooks
+    /// made for this commit and version. What they left for another, such as make's object files,
+    /// may be out of date.
+    pub fn note_ignored_reads(&self, checkout: &Checkout, version: &Version) -> Result<()> {
         if !self.any() {
             return Ok(());
         }
         let cache = checkout.cache;
         let places = &checkout.cache.places;
-        let known: BTreeSet<String> = cache.read(MADE).unwrap_or_default();
-        let mut made = known.clone();
+        let known: MadeByHooks = cache.read(MADE).unwrap_or_default();
+        let clean = checkout.facts.git.as_ref().filter(|git| git.change.is_none());
+        let release = clean.map(|git| (git.head.id.clone(), version.clone()));
+        let is_rerun = release.is_some() && known.release == release;
+        let mut made = if is_rerun { known.names.clone() } else { BTreeSet::new() };
+        let mut made_now = BTreeSet::new();
         let mut inputs = Inputs::new();
         let mut foreign_reads = BTreeSet::new();
+        let mut all_reads = Vec::new();
         // A hook such as `cargo run` may use Cargo's folder as it finds it.
         let is_tools_cache = |input: &Input| matches!(input, Input::Consumed(name) if places.is_no_source(&places.path(name)));
         for job in &self.jobs {
@@ -82,11 +108,15 @@ impl BeforeHooks {
             for input in &reads.inputs {
                 if let Input::Path(name) | Input::Consumed(name) = input
                     && checkout.is_ignored(&places.path(name))
-                    && !made.contains(name)
+                    && !made_now.contains(name)
                     && !is_tools_cache(input)
                 {
-                    inputs.insert(input.clone());
-                    foreign_reads.insert(places.path(name));
+                    if made.contains(name) {
+                        self.has_read_leftovers.store(true, Ordering::Relaxed);
+                    } else {
+                        inputs.insert(input.clone());
+                        foreign_reads.insert(places.path(name));
+                    }
                 }
             }
             // One that a hook only added to is still the user's.
@@ -95,13 +125,17 @@ impl BeforeHooks {
                 made_since(path, self.began)
                     && (!is_added_to || was_created_since(path, self.began))
             };
-            made.extend(reads.written.iter().filter(|it| is_new(it)).map(|it| places.name(it)));
-            for path in foreign_names(&reads, checkout, &made) {
-                inputs.insert(Input::Presence(places.name(&path)));
-                foreign_reads.insert(path);
-            }
+            made_now.extend(reads.written.iter().filter(|it| is_new(it)).map(|it| places.name(it)));
+            made.extend(made_now.iter().cloned());
+            all_reads.push(reads);
+        }
+        // Only now, since one hook may see what a later one left last time, and is about to replace.
+        for path in all_reads.iter().flat_map(|reads| foreign_names(reads, checkout, &made)) {
+            inputs.insert(Input::Presence(places.name(&path)));
+            foreign_reads.insert(path);
         }
         made.retain(|name| places.path(name).is_file());
+        let made = MadeByHooks { release, names: made };
         if made != known {
             cache.write(MADE, &made)?;
         }
@@ -111,6 +145,10 @@ impl BeforeHooks {
         let readings = observer.read(&inputs)?;
         observer.vouch_for(&readings);
         Ok(())
+    }
+
+    pub fn has_read_leftovers(&self) -> bool {
+        self.has_read_leftovers.load(Ordering::Relaxed)
     }
 
     /// Whether a hook has made the whole file in this run. One that it only added to, or gave a
@@ -127,8 +165,8 @@ impl BeforeHooks {
         if self.foreign_reads.get().is_none_or(BTreeSet::is_empty) {
             return Ok(false);
         }
-        let mut made: BTreeSet<String> = cache.read(MADE).unwrap_or_default();
-        made.retain(|name| self.writer(&cache.places.path(name)).is_none());
+        let mut made: MadeByHooks = cache.read(MADE).unwrap_or_default();
+        made.names.retain(|name| self.writer(&cache.places.path(name)).is_none());
         cache.write(MADE, &made).map(|()| true)
     }
 

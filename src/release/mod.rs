@@ -11,7 +11,7 @@ mod sources;
 mod supplied;
 mod write;
 
-use std::cell::Cell;
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -106,6 +106,8 @@ pub struct StepReport {
 pub struct Released {
     pub manifest: Manifest,
     pub steps: Vec<StepReport>,
+    /// Says of one file why the release is not the commit's.
+    pub doubt: Option<String>,
 }
 
 /// Releases the project of the release.yaml at `file` into `out`. Both paths are absolute.
@@ -150,15 +152,22 @@ fn traced(
     planned.plan.warnings.iter().for_each(ui::warn);
     trace.add("plan", began, serde_json::json!({}));
 
-    let (mut earlier, has_warned) = (Vec::new(), &Cell::new(false));
+    let mut earlier = Vec::new();
+    let doubt = OnceCell::new();
     for _ in 0..MOST_ROUNDS {
-        let round =
-            Round { planned: &planned, cache: &cache, hooks: &hooks, options, trace, has_warned };
+        let round = Round {
+            planned: &planned,
+            cache: &cache,
+            hooks: &hooks,
+            options,
+            trace,
+            doubt: &doubt,
+        };
         let finished = round.run(&mut earlier);
         let is_whole = matches!(finished, Ok(Some(_))) && planned.plan.complete;
         let closed = cache.close(is_whole.then(|| execute::id_start(&planned.plan)).as_deref());
         if let Some(manifest) = finished.and_then(|manifest| closed.map(|()| manifest))? {
-            return Ok(Released { manifest, steps: earlier });
+            return Ok(Released { manifest, steps: earlier, doubt: doubt.into_inner() });
         }
         planned = Planned::new(planned.config, file, out, &request)?;
     }

@@ -1,6 +1,6 @@
 //! One run through a plan's steps, which ends in a manifest unless the plan turns out to be stale.
 
-use std::cell::Cell;
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::time::Instant;
 
@@ -24,7 +24,8 @@ pub struct Round<'a> {
     pub hooks: &'a BeforeHooks,
     pub options: &'a Options,
     pub trace: &'a Trace,
-    pub has_warned: &'a Cell<bool>,
+    /// Gets the first reason why the release is not the commit's.
+    pub doubt: &'a OnceCell<String>,
 }
 
 impl Round<'_> {
@@ -34,7 +35,8 @@ impl Round<'_> {
         let Planned { plan, facts, .. } = planned;
         let warn = |doubt: &str| {
             let matters = plan.identity.tag.is_some() || options.explain;
-            if options.wants_clean_tree && matters && !self.has_warned.replace(true) {
+            let is_first = self.doubt.set(doubt.to_owned()).is_ok();
+            if options.wants_clean_tree && matters && is_first {
                 ui::warn(format_args!("{doubt}, so `publish` will refuse this release"));
             }
         };
@@ -43,7 +45,7 @@ impl Round<'_> {
 
         let (checkout, mut strays) =
             (Checkout::new(cache, facts, &plan.packed, hooks.began), Strays::find(planned)?);
-        hooks.note_ignored_reads(&checkout)?;
+        hooks.note_ignored_reads(&checkout, &plan.identity.version)?;
         strays.excuse(&checkout, hooks)?;
         strays.check(planned, true)?;
 

@@ -61,7 +61,9 @@ pub fn judge(
         checkout
             .note(git.tree.files().filter_map(source).map(|it| Source { is_sure: false, ..it }));
     }
-    let sources = checkout.sources();
+    let is_lent = |path: &Path| planned.config.lent.iter().any(|lent| path.starts_with(lent));
+    let mut sources = checkout.sources();
+    sources.retain(|source| !is_lent(&source.path));
     let sure = Vec::from_iter(sources.iter().filter(|source| source.is_sure));
     let gap = git.tree.gaps().find(|(gap, _)| checkout.has_looked_in(gap)).map(|(_, text)| text);
     if let Some(refusal) =
@@ -83,11 +85,13 @@ pub fn judge(
     let mut judge =
         Judge { checkout, hooks, tree: &git.tree, supplied, outputs, old, new, is_rerun, verdict };
     judge.compare(&sources)?;
-    if any_ran && let Some(gone) = git.tree.files().find(|path| path.symlink_metadata().is_err()) {
+    let is_gone = |path: &&PathBuf| path.symlink_metadata().is_err() && !is_lent(path);
+    if any_ran && let Some(gone) = git.tree.files().find(is_gone) {
         judge.doubt(gone, "was removed during the release");
     }
     let Judge { old, mut new, verdict, .. } = judge;
-    if !planned.plan.complete && is_rerun {
+    // What hooks made from their leftovers is compared with the first result, at every rerun.
+    if is_rerun && (!planned.plan.complete || hooks.has_read_leftovers()) {
         new.generated = old.generated.clone().into_iter().chain(new.generated).collect();
     }
     if verdict.doubt.is_some() && hooks.disown_outputs(cache)? {
@@ -229,6 +233,14 @@ impl<'a> Judge<'a> {
         let earlier = self.old.generated.get(&checkout.cache.places.name(path));
         if self.is_rerun && earlier == Some(&digest) {
             return true;
+        }
+        // A fresh clone would give what the first run did.
+        if self.is_rerun
+            && earlier.is_some()
+            && self.hooks.has_read_leftovers()
+            && self.hooks.writer(real).is_some()
+        {
+            return false;
         }
         if self.hooks.have_made(real) && Source::digest_now(path, checkout.cache) == digest {
             return true;

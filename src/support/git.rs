@@ -6,6 +6,24 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+/// For a clone of crossdock's own. The machine's settings would run its hooks there, and change line
+/// ends, links or whole files.
+const NEUTRAL_SETTINGS: &[&str] = &[
+    "core.hooksPath=.git/none",
+    "core.autocrlf=false",
+    "core.eol=lf",
+    "core.attributesFile=",
+    // Few users of Windows may make links.
+    #[cfg(unix)]
+    "core.symlinks=true",
+];
+
+/// The arguments that give those settings: after `clone` for good, and before any other command for
+/// it and the submodules that it clones.
+pub fn neutral_settings<'a>() -> impl Iterator<Item = &'a str> {
+    NEUTRAL_SETTINGS.iter().flat_map(|setting| ["-c", *setting])
+}
+
 pub fn command(dir: &Path, args: &[&str]) -> Command {
     let mut git = Command::new("git");
     git.args(["--no-optional-locks", "--no-replace-objects"]).args(args).current_dir(dir);
@@ -21,7 +39,11 @@ pub fn top(path: &Path) -> Option<&Path> {
 pub fn borrow(top: &Path, to: &Path) -> Result<()> {
     // Not `.`: relative submodules are resolved against this text.
     let (from, to) = (top.display().to_string(), to.display().to_string());
-    git(top, &["clone", "--quiet", "--shared", "--no-checkout", "--", &from, &to]).map(drop)
+    let mut args =
+        vec!["clone", "--quiet", "--shared", "--no-checkout", "--origin=origin", "--template="];
+    args.extend(neutral_settings());
+    args.extend(["--", &from, &to]);
+    git(top, &args).map(drop)
 }
 
 /// Runs git in `dir` and returns what it printed.

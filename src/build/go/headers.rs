@@ -49,7 +49,11 @@ impl GoRun<'_> {
             entered_files(&Invocation { argv, dir: package.dir.clone(), ..self.call.clone() })
         };
         let lists: Vec<_> = sources.par_iter().map(preprocess).collect::<Result<_>>()?;
-        Ok(lists.into_iter().flatten().filter(|path| !path.starts_with(scratch.path())).collect())
+        let mut headers = BTreeSet::from_iter(lists.into_iter().flatten());
+        let own = headers.iter().filter(|path| path.starts_with(&self.context.cache.places.top));
+        anyhow::ensure!(!sources.iter().chain(own).any(|path| has_embed(path)));
+        headers.retain(|path| !path.starts_with(scratch.path()));
+        Ok(headers)
     }
 
     /// `go env` was asked without a compiler, to save it from trying one.
@@ -124,6 +128,14 @@ fn entered_files(call: &Invocation) -> Result<BTreeSet<PathBuf>> {
     call.check(finished)?;
     anyhow::ensure!(!includes_more && files.iter().all(|file| file.is_file()));
     Ok(files)
+}
+
+/// Whether C takes a file in with `#embed`, for which the preprocessor prints no line.
+fn has_embed(source: &Path) -> bool {
+    let bytes = std::fs::read(source).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    let mut directives = text.lines().filter_map(|line| line.trim_start().strip_prefix('#'));
+    directives.any(|directive| directive.trim_start().starts_with("embed"))
 }
 
 /// Unlike a struct's field of that name, a directive is followed by its file or a string's end.

@@ -53,7 +53,10 @@ pub fn check(
         for stand_in in package.list("GoFiles").filter(|file| !shared.contains(file)) {
             let source = fs_err::read_to_string(package.dir.join(stand_in))?;
             let strings = source.lines().flat_map(|line| line.split('"').skip(1).step_by(2));
-            for complaint in strings.filter(|it| is_complaint(it, is_mostly_c)) {
+            // This is the text of that error.
+            let standard =
+                source.contains("errors.ErrUnsupported").then_some("unsupported operation");
+            for complaint in strings.chain(standard).filter(|it| is_complaint(it, is_mostly_c)) {
                 is_stub |= files::holds(program, complaint.as_bytes())?;
             }
         }
@@ -81,6 +84,9 @@ fn is_complaint(text: &str, is_mostly_c: bool) -> bool {
         "disabled",
     ];
     let text = text.to_lowercase();
+    if ["fall back", "falling back", "fallback", "using "].iter().any(|way| text.contains(way)) {
+        return false;
+    }
     (text.contains("cgo") && text.contains(' '))
         || (is_mostly_c && WORDS.iter().any(|word| text.contains(word)))
 }

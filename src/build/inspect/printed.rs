@@ -14,7 +14,7 @@ use crate::engine::run::Context;
 use crate::model::version::{self, Version};
 use crate::plan::Expect;
 use crate::support::files;
-use crate::support::process::{self, Invocation};
+use crate::support::process::{self, Finished, Invocation};
 
 /// A program that takes longer has probably started its real work.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -44,10 +44,16 @@ pub fn check(context: &Context, built: &Built, expect: &Expect) -> Result<bool> 
     files::reset_dir(&home)?;
     context.cache.copy_out(&built.blob, &program)?;
     files::set_mode(&program, 0o755)?;
-    let printed = output_of(&program, args, &home);
+    let mut args = args.clone();
+    let mut answer = ask(&program, &args, &home);
+    if args == ["--version"] && answer.as_ref().is_some_and(offers_version_command) {
+        args = vec!["version".into()];
+        answer = ask(&program, &args, &home);
+    }
     process::check_interrupted()?;
     files::reset_dir(&dir)?;
-    match judge(&printed.unwrap_or_default(), &expect.version) {
+    let Some(answer) = answer.filter(has_succeeded) else { return Ok(false) };
+    match judge(&console::strip_ansi_codes(&answer.output), &expect.version) {
         VersionAnswer::Right => Ok(true),
         VersionAnswer::NoVersion => Ok(false),
         VersionAnswer::Wrong(line) => bail!(
@@ -60,12 +66,24 @@ pub fn check(context: &Context, built: &Built, expect: &Expect) -> Result<bool> 
     }
 }
 
-/// None if the program fails, or can't start here, as when it needs one of Debian's libraries.
-fn output_of(program: &Path, args: &[String], home: &Path) -> Option<String> {
+/// None if the program can't start here.
+fn ask(program: &Path, args: &[String], home: &Path) -> Option<Finished> {
     let mut call = Invocation::isolated(home, [program.display().to_string()]);
     call.argv.extend_from_slice(args);
-    let finished = process::run(call.command().ok()?, TIMEOUT, &mut |_| false).ok()?;
-    finished.status?.success().then_some(finished.output)
+    process::run(call.command().ok()?, TIMEOUT, &mut |_| false).ok()
+}
+
+fn has_succeeded(answer: &Finished) -> bool {
+    answer.status.is_some_and(|status| status.success())
+}
+
+/// Whether it refused the flag with a list of its commands, in which `version` is for printing that.
+fn offers_version_command(answer: &Finished) -> bool {
+    let is_listed = |line: &str| {
+        let about = line.trim_start().strip_prefix("version ").unwrap_or_default().to_lowercase();
+        ["print", "show", "display"].iter().any(|verb| about.trim_start().starts_with(verb))
+    };
+    !has_succeeded(answer) && answer.output.lines().any(is_listed)
 }
 
 fn judge<'a>(printed: &'a str, release: &Version) -> VersionAnswer<'a> {
@@ -78,7 +96,7 @@ fn judge<'a>(printed: &'a str, release: &Version) -> VersionAnswer<'a> {
     }
     let mut lines = printed.lines().map(str::trim).filter(|line| !line.is_empty());
     let wrong = match lines.clone().next() {
-        Some(first) if has_placeholder(first) => Some(first),
+        Some(first) if has_other_version(first, release) => Some(first),
         _ => lines.find(|line| words(line).any(is_version)),
     };
     wrong.map_or(VersionAnswer::NoVersion, VersionAnswer::Wrong)
@@ -92,8 +110,9 @@ fn is_version(word: &str) -> bool {
     version::parse(word.trim_matches(['(', ')', '[', ']', '.'])).is_ok()
 }
 
-/// As in `acme dev` and `acme version dev, built today`, but not in a sentence that has such a word.
-fn has_placeholder(line: &str) -> bool {
+/// Whether a placeholder or two other numbers stand where a version would, as in `acme dev` and
+/// `acme version 1.1, built today`. In a sentence they may mean anything.
+fn has_other_version(line: &str, release: &Version) -> bool {
     let words = Vec::from_iter(words(line));
     let after_label = words.iter().position(|word| word.eq_ignore_ascii_case("version"));
     let candidates = match after_label {
@@ -101,7 +120,13 @@ fn has_placeholder(line: &str) -> bool {
         None if words.len() <= 2 || words[2].starts_with('(') => &words[..words.len().min(2)],
         None => &[],
     };
-    candidates.iter().any(|word| PLACEHOLDERS.contains(&word.to_lowercase().as_str()))
+    candidates.iter().any(|word| {
+        let word = word.to_lowercase();
+        let word = word.strip_prefix('v').unwrap_or(&word);
+        let short = version::parse(&format!("{word}.0"));
+        PLACEHOLDERS.contains(&word)
+            || short.is_ok_and(|it| it.major != release.major || it.minor != release.minor)
+    })
 }
 
 #[cfg(test)]
@@ -121,6 +146,8 @@ mod tests {
             "acme 1.2.01 (1.3.0)",
             r#"{"version":"v1.1.0"}"#,
             "(devel)",
+            "acme vdev",
+            "acme version 1.1",
             "acme dev (none)",
             "Acme CLI version: dev, built today",
         ] {
@@ -129,6 +156,7 @@ mod tests {
         for printed in [
             "",
             "hello",
+            "acme 1.2",
             "listening on 127.0.0.1:80",
             "starting the dev server",
             "built by go1.26.8",

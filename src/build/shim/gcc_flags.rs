@@ -34,6 +34,12 @@ const GLIBCS_PARTS: [(&str, &str); 6] = [
     ("-lrt", "shm_unlink"),
     ("-lutil", "forkpty"),
 ];
+/// clang takes these and does nothing, though they change what a program computes or checks.
+const IGNORED_BY_CLANG: [&str; 3] =
+    ["-fsingle-precision-constant", "-fsignaling-nans", "-fstack-check"];
+/// The linker's flags whose value may look like an archive or an object to link.
+const TAKE_A_FILE: [&str; 7] =
+    ["-force_load", "-load_hidden", "--out-implib", "--exclude-libs", "--just-symbols", "-R", "-o"];
 /// Go gives this script to any linker that it does not know for lld, which needs none.
 const GOS_SCRIPT: &str = "fix_debug_gdb_scripts.ld";
 
@@ -104,8 +110,14 @@ pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> 
         Some("-Ofast") => translation.add(["-Xclang", "-O3", "-ffast-math"]),
         _ => {}
     }
-    if guard.as_deref() == Some("-fstack-protector-all") {
-        translation.add(["-Xclang", "-stack-protector", "-Xclang", "3"]);
+    match guard.as_deref() {
+        Some("-fstack-protector") => {
+            translation.add(["-Xclang", "-stack-protector", "-Xclang", "1"])
+        }
+        Some("-fstack-protector-all") => {
+            translation.add(["-Xclang", "-stack-protector", "-Xclang", "3"])
+        }
+        _ => {}
     }
     // zig's cache leaves some flags out of its key, such as those for the stack.
     let all = Digest::of_value(&translation.pending)?;
@@ -125,6 +137,11 @@ impl Translation {
         let is_pe = self.format == ObjectFormat::Pe;
         match arg.as_str() {
             "-O" => self.add(["-O1"]),
+            flag if IGNORED_BY_CLANG.contains(&flag.split('=').next().unwrap_or_default()) => {
+                bail!(
+                    "zig's C compiler would pass over {flag}; remove it, or use `toolchain: host`"
+                )
+            }
             _ if self.keeps_unused && GLIBCS_PARTS.iter().any(|(flag, _)| *flag == arg) => {
                 let parts = GLIBCS_PARTS.iter().filter(|(flag, _)| *flag == arg);
                 self.done.wanted_symbols.extend(parts.map(|(_, symbol)| *symbol));
@@ -210,13 +227,26 @@ impl Translation {
                         "zig's linker for darwin takes no {name}; remove it, or use `toolchain: host`"
                     )
                 }
+                _ if TAKE_A_FILE.contains(&word.as_str()) => {
+                    kept.push(format!("{word},{}", value(&mut self.pending)));
+                }
+                // zig takes a file to link only as an argument of its own.
+                _ if !word.starts_with('-') && (word.ends_with(".a") || word.ends_with(".o")) => {
+                    self.add_kept(std::mem::take(&mut kept));
+                    self.done.args.push(word);
+                }
                 _ => kept.push(word),
             }
         }
-        if !kept.is_empty() {
-            self.done.args.push(format!("-Wl,{}", kept.join(",")));
-        }
+        self.add_kept(kept);
         Ok(())
+    }
+
+    /// Adds the linker's words that zig understands as they are.
+    fn add_kept(&mut self, words: Vec<String>) {
+        if !words.is_empty() {
+            self.done.args.push(format!("-Wl,{}", words.join(",")));
+        }
     }
 
     fn finish(mut self) -> Translated {
@@ -252,6 +282,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_flag_that_clang_would_pass_over_is_refused_by_name() {
+        for flag in ["-fsingle-precision-constant", "-fstack-check=generic"] {
+            assert!(
+                translate(vec![flag.into()], Elf).is_err_and(|it| it.to_string().contains(flag))
+            );
+        }
+    }
+
+    #[test]
     fn a_flag_is_found_however_it_is_passed() {
         for (format, given, args, for_linker) in [
             (Elf, "-Wl,-z,now,--wrap,f,-s", "-Wl,-z,now,-s", "--wrap=f"),
@@ -265,6 +304,13 @@ mod tests {
                 "-subsystem:windows,6.0",
             ),
             (MachO, "-Wl,-ObjC", "-ObjC", ""),
+            (MachO, "-Wl,-force_load -Wl,f.a", "-Wl,-force_load,f.a", ""),
+            (
+                Elf,
+                "-Wl,--whole-archive,f.a,--no-whole-archive",
+                "-Wl,--whole-archive f.a -Wl,--no-whole-archive",
+                "",
+            ),
         ] {
             let done = translate(given.split(' ').map(String::from).collect(), format).unwrap();
             assert_eq!(

@@ -9,6 +9,7 @@ use super::serve;
 use crate::destination::files::{Published, Store};
 use crate::destination::{PublishOptions, open_from, users_entry};
 use crate::model::config::Config;
+use crate::model::installer;
 use crate::model::manifest::{self, Artifact, Manifest};
 use crate::model::target::Target;
 use crate::model::version::Version;
@@ -209,21 +210,26 @@ impl TestedRelease {
             .published
             .as_ref()
             .map_or_else(|| file.name.clone(), |published| published.name(file));
-        self.download_as(&name, file, to)
+        let is_there = self.folder.save(&name, file.size, to)?;
+        ensure!(is_there, "{name} is missing from {}", self.folder.place());
+        check_digest(&name, Digest::of_file(to)?.0, file)
     }
 
-    pub fn download_as(&self, name: &str, file: &Artifact, to: &Path) -> Result<()> {
-        ensure!(
-            self.folder.save(name, file.size, to)?,
-            "{name} is missing from {}",
-            self.folder.place()
-        );
-        let (actual, _) = Digest::of_file(to)?;
-        ensure!(
-            actual == file.sha256,
-            "{name} is corrupt: its SHA-256 is {actual}, and should be {}",
-            file.sha256
-        );
-        Ok(())
+    /// Checks the installer under its plain name, which in a channel also has that channel's name.
+    pub fn check_pointer(&self, file: &Artifact) -> Result<()> {
+        let name = &file.name;
+        let bytes = self.folder.read(name)?;
+        let bytes =
+            bytes.with_context(|| format!("{name} is missing from {}", self.folder.place()))?;
+        check_digest(name, Digest::of(installer::for_channel(&bytes, None)), file)
     }
+}
+
+fn check_digest(name: &str, actual: Digest, file: &Artifact) -> Result<()> {
+    ensure!(
+        actual == file.sha256,
+        "{name} is corrupt: its SHA-256 is {actual}, and should be {}",
+        file.sha256
+    );
+    Ok(())
 }

@@ -119,6 +119,10 @@ impl FileDestination {
                 file.name
             );
         }
+        if !built.supplied.is_empty() && !manifest.has_changes() {
+            manifest.dirty = true;
+            manifest.supplied.extend(built.supplied.iter().cloned());
+        }
         // A command seldom writes the same bytes twice.
         let is_out = |file: &&Artifact| {
             file.kind == Kind::FILE

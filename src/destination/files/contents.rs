@@ -38,6 +38,17 @@ impl Contents {
             let place = destination.store.place();
             ui::say("Leaving", format_args!("{} out of {place}, whose `only` lacks it", file.name));
         }
+        // A yank finds the images by their names and tags. What they hold is none of this place's business.
+        let takes = takes(&destination.only)?;
+        for image in manifest.artifacts.iter_mut().filter_map(|file| file.image.as_mut()) {
+            if !takes("images") && !takes(&format!("images/{}", image.name)) {
+                for platform in &mut image.platforms {
+                    platform.binaries.clear();
+                    platform.packages.clear();
+                    platform.base = None;
+                }
+            }
+        }
         // An installer is of no use without the archive that it looks for.
         let main = release.manifest.main_archive(release.config.installers.archive.as_deref());
         let taken = BTreeSet::from_iter(manifest.archives().map(|(_, it)| it.name.clone()));
@@ -59,7 +70,7 @@ impl Contents {
             let name = destination.store.name(&manifest, &artifact);
             files.push((PublishedFile::of(name, content, &artifact), artifact));
         }
-        let manifest_content = if left_out.is_empty() {
+        let manifest_content = if left_out.is_empty() && manifest == *release.manifest {
             Content::bytes(fs_err::read(release.dist.join(manifest::FILE_NAME))?)
         } else {
             for (_, packed) in &files {

@@ -284,7 +284,7 @@ impl Listing for IndexListing<'_> {
     fn reserve(&self, Manifest { project, version, .. }: &Manifest) -> Result<()> {
         let folder = &self.flat.folder;
         // `--keep` must find what this run leaves, and the other projects' files.
-        if self.flat.pointers.in_channel && !folder.can_list() {
+        if self.flat.pointers.channel.is_some() && !folder.can_list() {
             Index::note_versions(folder, project, [version])?;
             folder.update(layout::PROJECTS, |bytes| {
                 let mut all = lines(bytes);

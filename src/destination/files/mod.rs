@@ -33,9 +33,10 @@ use super::{
     Action, Change, Destination, EarlierRelease, Occasion, Release, Settings, TurnFor, Upload,
 };
 use crate::model::config::SignEntry;
-use crate::model::current::Holdings;
-use crate::model::manifest::Artifact;
+use crate::model::current::{Holdings, PointerScope, Standing};
+use crate::model::manifest::{Artifact, Manifest};
 use crate::model::version::Version;
+use crate::remote::layout::StateFile;
 use crate::remote::{Folder, Turn, Web};
 use crate::support::yaml::At;
 use rewrite::VersionFolder;
@@ -126,6 +127,29 @@ impl Destination for FileDestination {
 
     fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>> {
         self.store.follow(occasion)
+    }
+
+    /// A yank writes its note for the installers first, and then the index.
+    fn inspect(&self, versions: &[(&Manifest, Standing)]) -> Result<Vec<String>> {
+        let Some(folder) = self.store.shared_folder() else { return Ok(Vec::new()) };
+        let Some((Manifest { project, .. }, _)) = versions.first() else { return Ok(Vec::new()) };
+        let holdings = self.store.holdings(project)?;
+        // Where a server can't list, only the version that matters most is asked about.
+        let noted = match folder.list(&format!("{project}-"))? {
+            Some(files) => Vec::from_iter(
+                files.iter().filter_map(|it| StateFile::Yanked.version(project, &it.name)),
+            ),
+            None => match holdings.current(&PointerScope::Stable) {
+                Some(current)
+                    if folder.stat(&StateFile::Yanked.name(project, current))?.is_some() =>
+                {
+                    vec![current.clone()]
+                }
+                _ => Vec::new(),
+            },
+        };
+        let unfinished = noted.iter().filter(|it| holdings.standing(it) == Some(Standing::Stands));
+        Ok(unfinished.map(|it| format!("the yank of {it} broke off; run it again")).collect())
     }
 
     fn remains(&self, release: &EarlierRelease) -> Result<BTreeSet<Version>> {

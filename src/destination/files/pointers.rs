@@ -13,6 +13,7 @@ use super::store::Store;
 use crate::destination::follow::{Moves, PointerSet};
 use crate::destination::{Event, Occasion, Settings, Verb};
 use crate::model::current::{Aim, Holdings, Pointer, PointerScope, Standing};
+use crate::model::installer;
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
 use crate::remote::layout::{self, StateFile};
@@ -27,7 +28,7 @@ use crate::support::yaml::At;
 pub struct Pointers {
     folder: Folder,
     moves: bool,
-    pub in_channel: bool,
+    pub channel: Option<String>,
     /// Their other names here.
     names: BTreeMap<String, At<String>>,
     /// As in `Settings`.
@@ -63,14 +64,18 @@ impl Pointers {
             base_url: settings.base_url.clone(),
             folder,
             moves: settings.moves_pointers(),
-            in_channel: settings.channel.is_some(),
+            channel: settings.channel.map(str::to_owned),
             names,
         })
     }
 
     /// Pointers that nothing moves.
     pub fn fixed(folder: Folder) -> Self {
-        Self { folder, moves: false, in_channel: false, names: BTreeMap::new(), base_url: None }
+        Self { folder, moves: false, channel: None, names: BTreeMap::new(), base_url: None }
+    }
+
+    fn scope(&self) -> PointerScope {
+        PointerScope::of_latest(self.channel.is_some())
     }
 
     fn name(&self, usual: &str) -> String {
@@ -185,7 +190,7 @@ impl PointerSet for FolderPointers<'_> {
             Some(_) => {}
         }
         let name = pointers.name(&layout::latest(project));
-        Ok((vec![Pointer::new(name, PointerScope::of_latest(pointers.in_channel), now)], holdings))
+        Ok((vec![Pointer::new(name, pointers.scope(), now)], holdings))
     }
 
     /// `latest` goes last. Installers that the version lacks stay: they too install what `latest` names.
@@ -256,16 +261,20 @@ impl FolderPointers<'_> {
         for artifact in layout::pointers(manifest) {
             let name = self.pointers.name(&artifact.name);
             let seen = folder.see(&name)?;
-            if seen.bytes.as_ref().map(Digest::of) == Some(artifact.sha256) {
+            let channel = self.pointers.channel.as_deref();
+            let is_right = |present: &Vec<u8>| {
+                Digest::of(installer::for_channel(present, None)) == artifact.sha256
+                    && installer::for_channel(present, channel) == *present
+            };
+            if seen.bytes.as_ref().is_some_and(is_right) {
                 continue;
             }
             let copy = layout::versioned(manifest, artifact);
-            // One from before the site moved would ask the old address.
             let is_own_publish = matches!(self.occasion.event, Event::Publish(_))
                 && self.occasion.is_about(&manifest.version);
             if !is_own_publish
-                && seen.bytes.is_some_and(|present| self.pointers.has_base_url(&present))
-                && folder.read(&copy)?.is_some_and(|older| !self.pointers.has_base_url(&older))
+                && let Some(present) = &seen.bytes
+                && folder.read(&copy)?.is_some_and(|older| self.has_moved(&older, present))
             {
                 continue;
             }
@@ -273,11 +282,11 @@ impl FolderPointers<'_> {
                 moves.actions.push(Verb::Point.on(name));
                 continue;
             }
-            let content = folder.read(&copy)?.map(Content::bytes);
-            let content = content.filter(|content| content.sha256 == artifact.sha256);
-            let content = content.with_context(|| format!("{copy} is missing or damaged"))?;
+            let bytes = folder.read(&copy)?.filter(|bytes| Digest::of(bytes) == artifact.sha256);
+            let bytes = bytes.with_context(|| format!("{copy} is missing or damaged"))?;
+            let content = Content::bytes(installer::for_channel(&bytes, channel));
             // The installer was read after the index, so that is read again.
-            let scope = PointerScope::of_latest(self.pointers.in_channel);
+            let scope = self.pointers.scope();
             let indexed_now = self.store.holdings(&manifest.project)?;
             if indexed_now.current(&scope) != self.indexed.current(&scope) {
                 moves.is_overtaken = true;
@@ -290,6 +299,16 @@ impl FolderPointers<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the site has moved since the `older` installer, which would then ask the old address.
+    fn has_moved(&self, older: &[u8], present: &[u8]) -> bool {
+        if self.pointers.has_base_url(present) && !self.pointers.has_base_url(older) {
+            return true;
+        }
+        // Only a check can rely on its release.yaml. Any other command may run on an old branch.
+        let addresses = installer::address(older).zip(installer::address(present));
+        self.occasion.event != Event::Inspection && addresses.is_some_and(|(old, new)| old != new)
     }
 
     fn note_names(&self) -> Result<()> {
@@ -364,7 +383,7 @@ impl FolderPointers<'_> {
     fn write_latest(&self, name: &str, version: Option<&Version>) -> Result<bool> {
         let folder = &self.pointers.folder;
         let theirs = self.held.as_ref().filter(|held| self.indexed.standing(held).is_none());
-        if theirs.is_some() && !self.pointers.in_channel {
+        if theirs.is_some() && self.pointers.channel.is_none() {
             let note = |index: &mut Index| index.earlier_latest = theirs.cloned();
             Index::update(folder, self.occasion.project, note)?;
         }

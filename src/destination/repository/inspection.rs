@@ -11,6 +11,7 @@ use super::other_suites;
 use super::site::{Site, ledger_names};
 use crate::model::current::Standing;
 use crate::model::manifest::Manifest;
+use crate::model::version::Version;
 use crate::remote::layout;
 use crate::support::http::{Cause, Fault};
 
@@ -93,6 +94,11 @@ pub fn problems(
     let first =
         holdings.versions().find(|it| own.iter().any(|own| layout::holds_version(&own.href, it)));
     let hrefs = BTreeSet::from_iter(own.iter().map(|it| &it.href));
+    let is_below_yanked = |version: &Version| {
+        holdings
+            .versions()
+            .any(|it| it > version && holdings.standing(it) == Some(Standing::Yanked))
+    };
     for (manifest, standing) in versions {
         if *standing == Standing::Yanked {
             let still_listed =
@@ -102,7 +108,8 @@ pub fn problems(
         }
         let is_expected = match first {
             Some(first) => *first <= manifest.version,
-            None => repository.settings.is_some(),
+            // The repository may have begun with a later version, which has been yanked since.
+            None => repository.settings.is_some() && !is_below_yanked(&manifest.version),
         };
         for offer in repository.offers(manifest)? {
             match listed.get(&*offer.identity) {

@@ -161,8 +161,9 @@ impl PackageRepository<'_> {
         })
     }
 
+    /// Only the publish of the highest version gives it a new address.
     fn site_for(&self, occasion: &Occasion) -> Result<Site<'_>> {
-        let mut site = self.site()?;
+        let mut site = Site { keeps_address: true, ..self.site()? };
         if let (Event::Publish(_), [version]) = (occasion.event, occasion.versions) {
             let holdings = self.holder()?.store.holdings(occasion.project)?;
             site.keeps_address =

@@ -131,6 +131,11 @@ impl Destination for Tap<'_> {
                 Some(*it) == current || holdings.standing(it) == Some(Standing::Yanked)
             });
         }
+        // The version that users now get may have been backfilled since it was submitted.
+        if occasion.event == Event::Yank && self.manager == Manager::Winget {
+            let current = holdings.current(&PointerScope::Stable);
+            versions.extend(current.filter(|current| versions.iter().any(|it| it > current)));
+        }
         let mut actions = Vec::new();
         for version in versions {
             let Some(manifest) = occasion.release(version).manifest()? else { continue };

@@ -6,16 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 use tempfile::TempDir;
 
-use crate::support::git::{git, git_online};
+use crate::support::git::{git, git_online, neutral_settings};
 use crate::support::limit::DOCUMENT;
 use crate::support::{files, http};
 
-/// The machine's own settings would run its hooks, and change line ends or whole files.
-const FIXED_SETTINGS: [&str; 3] = [
-    "--config=core.hooksPath=.git/none",
-    "--config=core.autocrlf=false",
-    "--config=core.attributesFile=",
-];
+/// Not `origin`, for which the machine's settings may name another address to push to.
+const REMOTE: &str = "crossdock";
 /// How many of a file's commits are searched for a version to go back to.
 const MOST_COMMITS: &str = "--max-count=100";
 
@@ -50,8 +46,8 @@ impl TapRepository {
     pub fn checkout(&self) -> Result<TapCheckout> {
         let dir = tempfile::Builder::new().prefix("crossdock-package-").tempdir()?;
         let to = dir.path().to_string_lossy();
-        let mut args = vec!["clone", "--quiet", "--depth=1", "--origin=origin", "--template="];
-        args.extend(FIXED_SETTINGS);
+        let mut args = vec!["clone", "--quiet", "--depth=1", "--origin", REMOTE, "--template="];
+        args.extend(neutral_settings());
         if let Some(branch) = &self.branch {
             args.extend(["--branch", branch]);
         }
@@ -89,7 +85,7 @@ impl TapRepository {
 
     /// The name that git knows this repository by in a checkout, which may be of its parent.
     fn name_in(&self, checkout: &TapCheckout) -> &str {
-        if checkout.remote.url == self.url { "origin" } else { &self.url }
+        if checkout.remote.url == self.url { REMOTE } else { &self.url }
     }
 
     pub fn push(&self, checkout: &TapCheckout) -> Result<()> {

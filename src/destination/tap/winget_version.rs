@@ -48,6 +48,10 @@ impl PointerSet for WingetVersion<'_> {
             )));
         }
         let mut outdated = self.delivery.pending(|other| *other == version)?;
+        // A yank only mends the version that it goes back to, which may never have been submitted.
+        if event == Event::Yank && *aim != Aim::Nowhere && installers.is_none() {
+            return Ok(());
+        }
         let mut change = None;
         if *aim == Aim::Nowhere {
             if installers.is_some() {
@@ -58,7 +62,7 @@ impl PointerSet for WingetVersion<'_> {
             }
         } else if let Some(draft) = package.draft(&package.manifest)? {
             // Its moderators may have edited a version that is in.
-            let may_gain = matches!(event, Event::Backfill | Event::Inspection);
+            let may_gain = matches!(event, Event::Backfill | Event::Inspection | Event::Yank);
             if installers.is_none_or(|text| may_gain && !draft.has_archives_in(&text)) {
                 self.occasion.require_manifest(&version)?;
                 let texts = draft.files.iter().map(|(_, text)| Some(text.clone()));

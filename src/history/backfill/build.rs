@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::checkout::TagCheckout;
 use super::recipe::{self, Wanted};
@@ -17,7 +17,7 @@ use crate::model::manifest::{Artifact, Kind, Manifest, PackageType};
 use crate::model::target::Target;
 use crate::plan::Output;
 use crate::plan::Request;
-use crate::release::{self, Planned};
+use crate::release::{self, Planned, Released};
 use crate::remote::layout;
 use crate::support::digest::Digest;
 use crate::support::error::usage;
@@ -103,11 +103,15 @@ impl<'a> TagBuilder<'a> {
             none => none.insert(TagCheckout::new(&self.top)?),
         };
         checkout.switch(&commit)?;
-        if backfill.current_toolchain {
-            checkout.use_current_toolchain()?;
+        let Released { manifest, doubt, .. } = release(backfill, checkout, work, &dir)?;
+        match doubt {
+            None => files::write(&key_path, key)?,
+            Some(doubt) if backfill.publish => bail!(
+                "{doubt}, so this build is not the tag's; correct that in today's release.yaml, \
+                 and pass --current-config"
+            ),
+            Some(doubt) => ui::warn(format_args!("{doubt}, so `--publish` will refuse this build")),
         }
-        let manifest = release(backfill, checkout, work, &dir)?;
-        files::write(&key_path, key)?;
         Ok(TagBuild { dir, manifest })
     }
 }
@@ -117,7 +121,7 @@ fn release(
     checkout: &TagCheckout,
     work: &Gaps,
     out: &Path,
-) -> Result<Manifest> {
+) -> Result<Released> {
     let (published, file) = (&work.published, checkout.path(backfill.file)?);
     let is_ours = published.manifest.as_ref().is_some_and(|manifest| !manifest.is_adopted());
     let is_own = is_ours && file.is_file() && !backfill.current_config;
@@ -126,15 +130,14 @@ fn release(
         false => Config::load_moved(backfill.file, &checkout.today, &checkout.top)?,
     };
     recipe::set_matrix(&mut config, backfill.publishing.config);
+    if backfill.current_toolchain {
+        config.lent = checkout.use_current_toolchain()?;
+    }
     if !is_own {
+        let scratch = checkout.scratch()?;
         file.parent().iter().try_for_each(fs_err::create_dir_all)?;
-        recipe::imitate(
-            &mut config,
-            backfill.subject,
-            published,
-            &work.wanted,
-            &checkout.scratch()?,
-        )?;
+        recipe::imitate(&mut config, backfill.subject, published, &work.wanted, &scratch)?;
+        config.lent.push(scratch);
     }
     if work.images.is_empty() || !is_own {
         config.images.clear();
@@ -180,7 +183,7 @@ fn release(
     };
     request.only.extend(plan.outputs().filter(is_targets).map(|it| globset::escape(&it.name)));
     request.only.extend(plan.images().map(|image| format!("images/{}", image.name)));
-    Ok(release::run(config, &file, out, &request, backfill.options)?.manifest)
+    release::run(config, &file, out, &request, backfill.options)
 }
 
 impl TagBuild {

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::support::git::{borrow, git};
+use crate::support::files;
+use crate::support::git::{borrow, git, neutral_settings};
 
 const TOOLCHAIN_FILES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
 
@@ -22,6 +23,9 @@ impl TagCheckout {
         let temp = tempfile::Builder::new().prefix("crossdock-backfill-").tempdir()?;
         let top = dunce::canonicalize(temp.path())?.join("checkout");
         borrow(today, &top)?;
+        // Every new file here is of the build's own making, though an old .gitignore may not list it.
+        fs_err::create_dir_all(top.join(".git/info"))?;
+        files::write(&top.join(".git/info/exclude"), "*\n")?;
         // Submodules may be named relative to it.
         if let Ok(origin) = git(today, &["config", "--get", "remote.origin.url"]) {
             git(&top, &["config", "remote.origin.url", origin.trim()])?;
@@ -34,10 +38,8 @@ impl TagCheckout {
         git(&self.top, &["checkout", "--quiet", "--force", "--detach", commit, "--"])?;
         git(&self.top, &["clean", "--quiet", "-ffdx", "--exclude=/.crossdock"])?;
         if self.top.join(".gitmodules").exists() {
-            git(
-                &self.top,
-                &["submodule", "update", "--quiet", "--init", "--recursive", "--force"],
-            )?;
+            let update = ["submodule", "update", "--quiet", "--init", "--recursive", "--force"];
+            git(&self.top, &Vec::from_iter(neutral_settings().chain(update)))?;
             git(&self.top, &["submodule", "foreach", "--recursive", "git clean --quiet -ffdx"])?;
         }
         Ok(())
@@ -51,23 +53,26 @@ impl TagCheckout {
     /// An empty folder for one tag's files.
     pub fn scratch(&self) -> Result<PathBuf> {
         let dir = dunce::canonicalize(self.temp.path())?.join("scratch");
-        crate::support::files::reset_dir(&dir)?;
+        files::reset_dir(&dir)?;
         Ok(dir)
     }
 
     /// Puts today's choice of Rust in place of the tag's. Go takes the newer of the installed one
-    /// and the module's by itself.
-    pub fn use_current_toolchain(&self) -> Result<()> {
+    /// and the module's by itself. Returns the files that may now differ from the tag's.
+    pub fn use_current_toolchain(&self) -> Result<Vec<PathBuf>> {
         let listed = git(&self.top, &["ls-files", "-z"])? + &git(&self.today, &["ls-files", "-z"])?;
         let is_pin = |name: &&str| TOOLCHAIN_FILES.iter().any(|pin| Path::new(name).ends_with(pin));
+        let mut replaced = Vec::new();
         for name in listed.split_terminator('\0').filter(is_pin) {
-            let (old, new) = (self.top.join(name), self.today.join(name));
+            let old = self.top.join(name);
+            let new = self.today.join(name);
+            replaced.push(old.clone());
             if new.is_file() {
-                crate::support::files::write(&old, fs_err::read(new)?)?;
+                files::write(&old, fs_err::read(new)?)?;
             } else if old.is_file() {
                 fs_err::remove_file(old)?;
             }
         }
-        Ok(())
+        Ok(replaced)
     }
 }

@@ -63,6 +63,9 @@ pub struct Config {
     /// release.lock, which lies beside the first of those.
     #[serde(skip)]
     pub lock_path: std::path::PathBuf,
+    /// The files and folders that a backfill lends an old tag. They are not compared with its commit.
+    #[serde(skip)]
+    pub lent: Vec<std::path::PathBuf>,
     /// The project's name, which starts the names of its files.
     pub project: At<String>,
     /// The platforms to release for, as `os/arch`, or as maps with settings.

@@ -70,7 +70,7 @@ impl Push {
             platforms.push(PushedPlatform {
                 tags: each_once(
                     [
-                        vec![format!("{}-{}", tag(version), platform.target.arch())],
+                        vec![tags.of_platform(version, &platform.target)],
                         own(Some(&platform.target)),
                     ]
                     .concat(),

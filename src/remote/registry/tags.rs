@@ -62,6 +62,11 @@ impl<'a> Tags<'a> {
         before + &version::image_tag(version) + &after
     }
 
+    /// The tag of one platform of a version.
+    pub fn of_platform(&self, version: &Version, target: &Target) -> String {
+        format!("{}-{}", self.name(version), target.arch())
+    }
+
     /// None for the tag of one platform, and for any that is no version's.
     pub fn version_of(&self, tag: &str) -> Option<Version> {
         let (before, after) = self.affixes();

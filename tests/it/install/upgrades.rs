@@ -66,6 +66,48 @@ fn keeps_the_users_files(install: Install) {
     assert_eq!(install(&shop, home.path(), "1.0.0").ok().stderr, "");
 }
 
+fn copes_with_folders_and_links(install: Install) {
+    let archive = "{binaries: [acme], bin_dir: bin, files: [etc]}";
+    let shop = Shop::new("linux/amd64", &format!("archives: [{archive}]"));
+    for (version, file) in [("1.0.0", "rules"), ("1.1.0", "rules/deep/all")] {
+        let script = format!(
+            "rm -rf etc; mkdir -p $(dirname etc/{file}); echo {version} | tee etc/{file} > etc/app.conf"
+        );
+        sh(&shop.path(""), &script);
+        shop.publish(version);
+    }
+    let home = tempfile::tempdir().unwrap();
+    let root = home.path().join(".acme");
+    install(&shop, home.path(), "1.0.0").ok();
+    sh(&root, "mv etc/app.conf ../dotfile; ln -s ../../dotfile etc/app.conf");
+    install(&shop, home.path(), "1.1.0").ok();
+    assert_eq!(
+        sh(&root, "cat etc/rules/deep/all; readlink etc/app.conf"),
+        "1.1.0\n../../dotfile\n"
+    );
+
+    // A file of the user's keeps the folder in place, and the failed install changes nothing.
+    sh(&root, "echo mine > etc/rules/own");
+    install(&shop, home.path(), "1.0.0").fails(1, &["is a folder"]);
+    assert_eq!(
+        sh(&root, "cat etc/rules/deep/all etc/rules/own; rm etc/rules/own"),
+        "1.1.0\nmine\n"
+    );
+    install(&shop, home.path(), "1.0.0").ok();
+    assert_eq!(sh(&root, "cat etc/rules"), "1.0.0\n");
+}
+
+#[test]
+fn install_sh_copes_with_folders_and_links() {
+    copes_with_folders_and_links(with_sh);
+}
+
+#[test]
+#[ignore = "needs pwsh"]
+fn install_ps1_copes_with_folders_and_links() {
+    copes_with_folders_and_links(with_powershell);
+}
+
 #[test]
 fn install_sh_keeps_the_users_files() {
     keeps_the_users_files(with_sh);

@@ -339,3 +339,16 @@ fn a_program_that_embeds_the_release_itself_is_refused() {
     }
     super::module("name: acme", &main("dist/web")).write("dist/web/page", "").release(&[]);
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn a_file_that_c_embeds_is_an_input_of_a_go_program() {
+    let main =
+        "// const char *text(void);\nimport \"C\"\nfunc main() { print(C.GoString(C.text())) }";
+    let project = super::module("cgo: true", main);
+    project.write("text.c", "static const char all[] = {\n#embed \"data/text\"\n, 0};\nconst char *text(void) { return all; }\n");
+    for text in ["one", "two"] {
+        project.write("data/text", text).commit(text).release(&[]);
+        assert_eq!(project.sh("dist/acme 2>&1"), text);
+    }
+}

@@ -56,6 +56,20 @@ func main() {
 }
 
 #[test]
+fn one_that_lists_a_version_command_is_asked_with_that() {
+    let main = r#"fn main() {
+        if std::env::args().nth(1).unwrap() != "version" {
+            eprintln!("Commands:\n  version  Print the version");
+            std::process::exit(2);
+        }
+        println!("acme \x1b[1m1.0.0\x1b[0m");
+    }"#;
+    package(main, "")
+        .run(&["release", "--version", "1.1.0"])
+        .fails(1, &["`acme version` prints \"acme 1.0.0\""]);
+}
+
+#[test]
 fn a_program_that_knows_of_no_version_is_never_started() {
     let project = package("", "");
     let mark = project.sh("echo -n $PWD/../started");

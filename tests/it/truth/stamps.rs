@@ -214,6 +214,12 @@ fn a_stub_that_comes_through_another_module_is_refused() {
         project.write("store/driver/other.go", code).run(&["release"])
     };
     without("return 2").ok();
+    without("println(\"cgo is not available, using plain Go\"); return 2").ok();
+    let unsupported = "//go:build !cgo\n\npackage driver\nimport \"errors\"\nfunc Open() int { panic(errors.ErrUnsupported) }";
+    project
+        .write("store/driver/other.go", unsupported)
+        .run(&["release"])
+        .fails(1, &["only a stub"]);
     without("panic(\"not implemented\")").fails(1, &["example.com/store/driver"]);
     without("panic(\"this needs cgo to work\")")
         .fails(1, &["example.com/store/driver", "cgo: true"]);

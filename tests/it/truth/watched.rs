@@ -191,6 +191,39 @@ fn what_a_hook_left_is_clean_only_for_the_release_that_it_was_made_for() {
 }
 
 #[test]
+fn a_hook_that_builds_on_its_leftovers_is_clean_only_while_it_gives_what_a_clone_would() {
+    let with_hook = |hook: &str, more: &str| {
+        let project =
+            made_by("cat build/out", "", &format!("hooks: {{before: [sh hook.sh]}}\n{more}"));
+        project.write("hook.sh", format!("mkdir -p build/stage; {hook}")).tag("v1.0.1");
+        project
+    };
+    let again = |project: &Project| (release(project, "sleep 0.02").0, is_clean(project));
+
+    let stages = "cp data/* build/stage; cat build/stage/* > build/out";
+    let project = with_hook(stages, "");
+    assert_eq!(again(project.write("data/unsent", "draft")), ("draft".into(), false));
+    project.sh("rm data/unsent");
+    assert_eq!(again(&project), ("draft".into(), false));
+    project.sh("rm -r build");
+    assert_eq!(again(&project), ("committed".into(), true));
+    assert_eq!(again(project.write("data/text", "next").tag("v1.0.2")), ("next".into(), true));
+
+    let keeps = "[ -e build/part ] || cp data/text build/part; cat build/part > build/out";
+    for (more, supplied) in [("", json!(null)), ("supplied: [build/part]", json!(["build/part"]))] {
+        let project = with_hook(keeps, more);
+        assert_eq!([again(&project), again(&project)], [0; 2].map(|_| ("committed".into(), true)));
+        project.write("data/text", "next").tag("v1.0.2");
+        assert_eq!([again(&project), again(&project)], [0; 2].map(|_| ("committed".into(), false)));
+        assert_eq!(project.manifest()["supplied"], supplied);
+    }
+
+    let project = with_hook("{ cat build/out; printf x; } > build/new; mv build/new build/out", "");
+    let runs = [again(&project), again(&project), again(&project)];
+    assert_eq!(runs, [("x".into(), true), ("xx".into(), false), ("xxx".into(), false)]);
+}
+
+#[test]
 fn a_name_that_a_hook_passes_on_counts_and_one_that_it_only_sees_does_not() {
     for (hook, is_passed_on) in [
         ("echo *.local > build/out", true),

@@ -119,3 +119,15 @@ fn only_holds_back_the_source_and_the_files_that_it_does_not_name() {
         super::crossdock(&project, "verify --from ../site").ok();
     }
 }
+
+#[test]
+fn only_keeps_an_images_contents_out_of_the_manifest() {
+    let settings = "archives: {binaries: [acme]}\nimages: {binaries: [internal]}\n\
+                    publish: {dir: ../site, only: [acme]}\n";
+    let project =
+        crate::support::Project::prebuilt(&super::LINUX, &["acme", "internal"], "1.0.0", settings);
+    project.release(&[]);
+    project.run(&["publish"]).ok();
+    assert!(project.read("dist/manifest.json").contains("internal"));
+    assert_eq!(project.sh("grep -rl internal ../site || true"), "");
+}

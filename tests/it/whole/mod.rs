@@ -1,5 +1,6 @@
 //! The promises of publishing at every kind of destination: no leak, no loss, no wrong version.
 
+mod backfills;
 mod earlier;
 mod images;
 mod indexes;

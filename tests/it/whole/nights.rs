@@ -68,3 +68,25 @@ fn a_night_that_broke_off_goes_and_the_requests_grow_as_the_snapshots_do() {
     // Each write of it costs as much as there are snapshots.
     assert_eq!(proxy.take_writes().iter().filter(|it| it.ends_with("acme-index.json")).count(), 1);
 }
+
+#[test]
+#[ignore = "needs pwsh"]
+fn a_channels_own_installer_installs_from_that_channel() {
+    let project = Project::new("");
+    let server = crate::support::web::serve(&project.path("../site"), 404);
+    let settings = format!("publish: {{dir: ../site, url: '{}'}}", server.url);
+    crossdock(super::release_next(&project, &super::LINUX, "1.0.0", &settings), "publish").ok();
+    super::release_next(&project, &super::LINUX, "1.1.0-rc.1", &settings);
+    crossdock(&project, "publish --channel beta").ok();
+    for (folder, version) in [("", "1.0.0"), ("channels/beta", "1.1.0-rc.1")] {
+        let said = project.sh(&format!(
+            "export HOME=$PWD/../home; cd ../site/{folder}
+             cat acme-install.sh | sh -s -- --target linux/amd64 2>&1
+             pwsh -NoProfile -File acme-install.ps1 -Target linux/amd64"
+        ));
+        assert_eq!(said.matches(&format!("Installed acme {version} ")).count(), 2, "{said}");
+        for command in ["smoke", "verify"] {
+            crossdock(&project, &format!("{command} --from {}/{folder}", server.url)).ok();
+        }
+    }
+}

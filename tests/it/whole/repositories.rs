@@ -174,6 +174,7 @@ fn an_old_address_a_dropped_epoch_and_a_total_loss_are_noticed() {
     );
     shop.publish("2.0.0", &new);
     shop.publish("1.0.1", &old);
+    crossdock(&shop.project, "yank 1.0.1").ok();
     let settings = shop.project.read("../site/acme.repo");
     assert!(settings.contains(&moved.url) && settings.ends_with(theirs), "{settings}");
     release_next(&shop.project, &LINUX, "2.1.0", &new.replace("epoch: 1, ", ""));
@@ -312,4 +313,15 @@ open("repodata/repomd.xml", "w").write(f"<repomd>{entries}</repomd>")
     assert!(peak < 300_000, "{peak} kB");
     let count = "cd ../site; grep -c ^Package: dists/stable/main/binary-amd64/Packages; zcat $(grep -o 'repodata/[^\"]*primary.xml.gz' repodata/repomd.xml) | grep -c '^<package '";
     assert_eq!(shop.project.sh(count), "100002\n100002\n");
+}
+
+#[test]
+#[ignore = "needs gpg and rpmbuild"]
+fn an_audit_passes_after_the_yank_of_a_repositorys_first_version() {
+    let shop = Shop::new();
+    let settings = shop.settings(Some("old"), "URL, apt: true");
+    shop.publish("1.0.0", &settings.replace("dnf: true,", "").replace(", apt: true", ""));
+    shop.publish("1.1.0", &settings);
+    crossdock(&shop.project, "yank 1.1.0").ok();
+    crossdock(&shop.project, "audit").ok();
 }

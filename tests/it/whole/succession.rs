@@ -160,3 +160,25 @@ fn renamed_pointers_move_from_a_branch_that_lacks_the_rename() {
     crossdock(release_next(&project, &LINUX, "3.0.0", SITE), "publish").ok();
     assert_eq!(project.sh("ls ../site | grep -cx now || true"), "0\n");
 }
+
+#[test]
+fn an_old_branch_does_not_bring_an_installers_old_address_back() {
+    let project = Project::new("");
+    let at = |host: &str| format!("installers: {{base_url: 'https://{host}.example.com'}}\n{SITE}");
+    crossdock(release_next(&project, &LINUX, "1.1.0", &at("old")), "publish").ok();
+    crossdock(release_next(&project, &LINUX, "2.0.0", &at("new")), "publish").ok();
+    crossdock(&project, "yank 2.0.0").ok();
+    crossdock(release_next(&project, &LINUX, "1.0.1", &at("old")), "publish").ok();
+    assert!(project.read("../site/acme-install.sh").contains("new.example.com"));
+}
+
+#[test]
+fn a_yank_that_broke_off_after_its_note_is_reported() {
+    let project = Project::new("");
+    crossdock(release_next(&project, &LINUX, "1.0.0", SITE), "publish").ok();
+    project.write("../site/acme-1.0.0-yanked.txt", "acme 1.0.0 was yanked.\n");
+    for command in ["audit", "verify --from ../site"] {
+        let run = crossdock(&project, command).fails(1, &[]);
+        assert!((run.stdout + &run.stderr).contains("the yank of 1.0.0 broke off"), "{command}");
+    }
+}

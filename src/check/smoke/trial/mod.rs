@@ -185,7 +185,7 @@ impl<'a> Trial<'a> {
             let may_be_renamed =
                 destinations.any(|entry| renamed(entry, &manifest.project, &file.name).is_some());
             if self.source.is_latest && file.role == Role::Pointer && !may_be_renamed {
-                self.source.download_as(&file.name, file, &sandbox.path("file"))?;
+                self.source.check_pointer(file)?;
             }
         }
         Ok((Status::Inspected, String::new()))

@@ -8,7 +8,7 @@ use super::{ImagePlace, Registry, tagged};
 use crate::destination::follow::{Moves, PointerSet};
 use crate::destination::{Action, Event, Occasion, Verb};
 use crate::model::current::{Aim, Holdings, Pointer, PointerScope};
-use crate::model::manifest::ImageTag;
+use crate::model::manifest::{Image, ImageTag};
 use crate::model::target::Target;
 use crate::model::version::{Version, base, image_tag};
 use crate::remote::registry::{Document, Tags};
@@ -88,7 +88,9 @@ impl<'a> MovingTags<'a> {
             self.occasion.release(other).manifest()?.filter(|it| !it.is_adopted())
         {
             let mut images = manifest.images().filter(|image| place.is(image));
-            return Ok(images.any(|image| image.tags.iter().any(|own| own.name == tag.name)));
+            return Ok(images.any(|image| {
+                image.tags.iter().any(|own| own.name == tag.name) || self.would_ask(image, tag)
+            }));
         }
         // Nothing records what it asked for. A tag goes back to any version, but never on to one.
         if other < version {
@@ -96,6 +98,16 @@ impl<'a> MovingTags<'a> {
         }
         let now = place.resolve(&tag.name)?;
         Ok(now.is_some() && self.image(other, &tag.target)?.map(|image| image.digest) == now)
+    }
+
+    /// Whether `image` lacks the tag of a platform only because it was released without that platform,
+    /// which a backfill may have added. It then has the like tags for its own platforms.
+    fn would_ask(&self, image: &Image, tag: &ImageTag) -> bool {
+        let Some(target) = &tag.target else { return false };
+        let ours = self.images.iter().flat_map(|(_, place)| &place.own);
+        let mut alike = ours.filter(|own| own.target.is_some() && own.follows == tag.follows);
+        image.platforms.iter().all(|platform| platform.target != *target)
+            && alike.any(|own| image.tags.iter().any(|theirs| theirs.name == own.name))
     }
 
     /// Takes away a tag that has no version left to follow.
