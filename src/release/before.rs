@@ -32,6 +32,8 @@ struct MadeByHooks {
     /// The commit and the version. None if the checkout had changes, which the files may hold.
     release: Option<(String, Version)>,
     names: BTreeSet<String>,
+    /// Those that they made for another release.
+    outdated: BTreeSet<String>,
 }
 
 pub struct BeforeHooks {
@@ -83,7 +85,7 @@ impl BeforeHooks {
 
     /// Tells the checkout of the ignored files that they came upon. A hook may read what hooks
     /// made for this commit and version. What they left for another, such as make's object files,
-    /// may be out of date.
+    /// may be out of date, and counts for a hook that writes anything.
     pub fn note_ignored_reads(&self, checkout: &Checkout, version: &Version) -> Result<()> {
         if !self.any() {
             return Ok(());
@@ -96,6 +98,7 @@ impl BeforeHooks {
         let is_rerun = release.is_some() && known.release == release;
         let mut made = if is_rerun { known.names.clone() } else { BTreeSet::new() };
         let mut made_now = BTreeSet::new();
+        let mut outdated = BTreeSet::from_iter(known.outdated.union(&known.names).cloned());
         let mut inputs = Inputs::new();
         let mut foreign_reads = BTreeSet::new();
         let mut all_reads = Vec::new();
@@ -113,7 +116,7 @@ impl BeforeHooks {
                 {
                     if made.contains(name) {
                         self.has_read_leftovers.store(true, Ordering::Relaxed);
-                    } else {
+                    } else if !outdated.contains(name) || !reads.written.is_empty() {
                         inputs.insert(input.clone());
                         foreign_reads.insert(places.path(name));
                     }
@@ -135,7 +138,8 @@ impl BeforeHooks {
             foreign_reads.insert(path);
         }
         made.retain(|name| places.path(name).is_file());
-        let made = MadeByHooks { release, names: made };
+        outdated.retain(|name| !made.contains(name) && places.path(name).is_file());
+        let made = MadeByHooks { release, names: made, outdated };
         if made != known {
             cache.write(MADE, &made)?;
         }
@@ -145,6 +149,11 @@ impl BeforeHooks {
         let readings = observer.read(&inputs)?;
         observer.vouch_for(&readings);
         Ok(())
+    }
+
+    /// The names of the files that hooks left at another commit or version.
+    pub fn outdated_files(cache: &Cache) -> BTreeSet<String> {
+        cache.read::<MadeByHooks>(MADE).unwrap_or_default().outdated
     }
 
     pub fn has_read_leftovers(&self) -> bool {

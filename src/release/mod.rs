@@ -137,13 +137,15 @@ fn traced(
     let Facts { top, work, .. } = &planned.facts;
     let cache = Cache::open(Places::new(top, work, out))?;
     let watch = cache.places.watch(cache.dir.join("scratch").join("hooks"), Vec::new());
-    let hooks = BeforeHooks::run(&planned, Some(&watch))?;
+    let hooks = BeforeHooks::run(&planned, Some(&watch));
+    // A removed folder also fails the hook's watch, with a less useful message.
     ensure!(
         cache.is_still_there(),
         "a `before` hook has removed the work folder {}, which this release is using; have the hook \
          leave it, as `git clean -xfd -e .crossdock` does",
         shown(&cache.dir)
     );
+    let hooks = hooks?;
     let request = Request { hooks_ran: true, ..request.clone() };
     if !planned.plan.before.is_empty() {
         // They may have made files, and changed what the compilers will say.

@@ -208,6 +208,12 @@ impl<'a> Judge<'a> {
             self.verdict.supplied.insert(name);
         } else if !real.starts_with(&places.top) {
             self.doubt(&real, "is outside the repository");
+        } else if self.verdict.doubt.is_some() {
+            // Only the first is named.
+        } else if BeforeHooks::outdated_files(self.checkout.cache).contains(&places.name(path)) {
+            let advice = "remove it, have the hook do that first, or list it under `supplied`";
+            let why = "was left by a `before` hook at an earlier release, and may be out of date";
+            self.doubt(path, &format!("{why} ({advice})"));
         } else if path.ends_with("go.work") && source.is_sure {
             let advice = "commit it, or set GOWORK=off";
             self.doubt(

@@ -98,7 +98,7 @@ fn a_pass_for_one_version_is_none_for_the_next() {
     );
     // The version is nowhere in its bytes.
     project.write("main.c", "#include <stdio.h>\nint main() { printf(\"%d.%d.%d\", 1, 0, 0); }");
-    project.sh("echo 'glibc: \"2.99\"' >> release.yaml");
+    project.sh("echo 'glibc: \"2.42\"' >> release.yaml");
     project.release(&["--version", "1.0.0"]);
     project.run(&["release", "--version", "1.1.0"]).fails(1, &["prints \"1.0.0\""]);
 }

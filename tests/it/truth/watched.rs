@@ -12,7 +12,7 @@ const BOTH_WAYS: [&str; 2] = ["export CROSSDOCK_NO_WATCH=0", "export CROSSDOCK_N
 /// Its program, dist/acme, is a real one with what `script` prints at its end.
 fn made_by(script: &str, entry: &str, more: &str) -> Project {
     let project = Project::new(&format!(
-        "project: acme\ntargets: linux/amd64\nbinaries: [{{name: acme, command: [sh, make.sh], {entry}}}]\n\
+        "project: acme\ntargets: linux/amd64\nbinaries: [{{name: acme, command: [sh, make.sh], own_version: true, {entry}}}]\n\
          archives: {{format: binary, name_template: acme}}\n{more}"
     ));
     project
@@ -216,6 +216,8 @@ fn a_hook_that_builds_on_its_leftovers_is_clean_only_while_it_gives_what_a_clone
         project.write("data/text", "next").tag("v1.0.2");
         assert_eq!([again(&project), again(&project)], [0; 2].map(|_| ("committed".into(), false)));
         assert_eq!(project.manifest()["supplied"], supplied);
+        let said = release(&project, "").1;
+        assert_eq!(said.contains("was left by a `before` hook"), more.is_empty(), "{said}");
     }
 
     let project = with_hook("{ cat build/out; printf x; } > build/new; mv build/new build/out", "");
