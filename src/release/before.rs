@@ -108,6 +108,7 @@ impl BeforeHooks {
             inputs.extend(Input::beyond_sight(job.as_ref()));
             let Some(job) = job else { continue };
             let reads = JobReads::of(job, checkout, Outside::Projects, None);
+            let has_written = has_written_a_file(&reads);
             for input in &reads.inputs {
                 if let Input::Path(name) | Input::Consumed(name) = input
                     && checkout.is_ignored(&places.path(name))
@@ -116,7 +117,7 @@ impl BeforeHooks {
                 {
                     if made.contains(name) {
                         self.has_read_leftovers.store(true, Ordering::Relaxed);
-                    } else if !outdated.contains(name) || !reads.written.is_empty() {
+                    } else if !outdated.contains(name) || has_written {
                         inputs.insert(input.clone());
                         foreign_reads.insert(places.path(name));
                     }
@@ -197,10 +198,14 @@ impl BeforeHooks {
     }
 }
 
+fn has_written_a_file(reads: &JobReads) -> bool {
+    reads.written.iter().any(|path| !path.is_dir())
+}
+
 /// The ignored files and folders that a hook found in a list or asked about, and that no hook made.
 /// Their names can reach the release only through a file that the hook writes.
 fn foreign_names(reads: &JobReads, checkout: &Checkout, made: &BTreeSet<String>) -> Vec<PathBuf> {
-    if reads.written.is_empty() {
+    if !has_written_a_file(reads) {
         return Vec::new();
     }
     let places = &checkout.cache.places;
