@@ -45,10 +45,11 @@ fn it_installs_upgrades_and_refuses() {
     // A folder in the way of the last file undoes the files before it.
     fs::remove_file(root("share/acme/.installed"))
         .and_then(|()| fs::create_dir(root("share/acme/.installed")))
+        .and_then(|()| fs::write(root("share/acme/.installed/mine"), ""))
         .unwrap();
     install("-Version latest").fails(1, &["is a folder"]);
     has("1.0.0", "windows/amd64");
-    fs::remove_dir(root("share/acme/.installed")).unwrap();
+    fs::remove_dir_all(root("share/acme/.installed")).unwrap();
     install("-Version 1.0.0").ok();
 
     let piped =
