@@ -35,6 +35,8 @@ pub struct Attempt<'a> {
     /// The files that it was seen to write in this attempt, and their folders.
     seen_writing: BTreeSet<PathBuf>,
     written: FileDigests,
+    /// It has read a file of the checkout that was written since it began, by itself or by anyone.
+    pub has_read_new_source: bool,
 }
 
 /// Runs `build` until it is undisturbed. Also returns why its result can't be kept, if it never is.
@@ -48,8 +50,15 @@ pub fn run<T>(
     loop {
         let own = known().into_iter().map(|(name, digest)| (cache.places.path(&name), digest));
         let (own, written) = (own.collect(), FileDigests::new());
-        let mut attempt =
-            Attempt { context, began: now(), earlier, own, seen_writing: BTreeSet::new(), written };
+        let mut attempt = Attempt {
+            context,
+            began: now(),
+            earlier,
+            own,
+            seen_writing: BTreeSet::new(),
+            written,
+            has_read_new_source: false,
+        };
         let value = build(&mut attempt)?;
         let written = std::mem::take(&mut attempt.written).into_iter();
         let (mut own, others): (FileDigests, FileDigests) =
@@ -76,6 +85,21 @@ impl Attempt<'_> {
         let with_folders = paths.iter().flat_map(|path| path.ancestors().take(2));
         self.context.checkout.note_seen_writing(paths);
         self.seen_writing.extend(with_folders.map(Path::to_owned));
+    }
+
+    pub fn has_been_seen_writing(&self) -> bool {
+        !self.seen_writing.is_empty()
+    }
+
+    /// Sets `has_read_new_source` if these inputs show that.
+    pub fn look_for_new_source(&mut self, inputs: &Inputs) {
+        let places = &self.context.cache.places;
+        let is_new = |name: &str| {
+            let path = places.path(name);
+            path.is_file() && written_since(&path, self.began)
+        };
+        let has_new = inputs.iter().any(|input| matches!(input, Input::Path(name) if is_new(name)));
+        self.has_read_new_source |= has_new;
     }
 
     /// Whether `readings`, which `observer` took after the build, are what the build read.

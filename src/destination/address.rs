@@ -76,6 +76,11 @@ pub fn users_entry(config: &Config) -> Option<&At<PublishEntry>> {
     ranked.min_by_key(|(rank, _)| *rank).map(|(_, entry)| entry)
 }
 
+/// Whether every destination that takes files has `only`, so that no published manifest is whole.
+pub fn has_only_parts(config: &Config) -> bool {
+    users_entry(config).is_some_and(|entry| !entry.only.is_empty())
+}
+
 /// The other name that a destination gives a pointer.
 pub fn renamed(entry: &PublishEntry, project: &str, pointer: &str) -> Option<String> {
     let vars = Vars::default().with("project", project);

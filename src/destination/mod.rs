@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-pub use address::{DownloadAddress, renamed, users_entry};
+pub use address::{DownloadAddress, has_only_parts, renamed, users_entry};
 pub use change::{Action, Change, Verb};
 pub use inspection::{DestinationProblem, inspect};
 pub use kinds::{Releases, kind_of, open_from};
@@ -69,7 +69,7 @@ pub trait Destination: Send + Sync {
         Ok(Vec::new())
     }
     /// What the version that is `latest` here has, and what `manifest` would have in its place. None
-    /// if it would not become `latest`. Only asked where no destination has manifests.
+    /// if it would not become `latest`. A destination with manifests is not asked.
     fn succession(&self, _manifest: &Manifest) -> Result<Vec<Succession>> {
         Ok(Vec::new())
     }
@@ -283,6 +283,20 @@ impl<'a> Occasion<'a> {
     pub fn release(&self, version: &'a Version) -> EarlierRelease<'a> {
         let local = self.local.filter(|local| is_same(&local.version, version));
         EarlierRelease { project: self.project, version, holders: self.holders, local }
+    }
+
+    /// The manifest of what a backfill has just built for a version.
+    pub fn backfilled(&self, version: &Version) -> Result<Option<Manifest>> {
+        if self.event != Event::Backfill {
+            return Ok(None);
+        }
+        for dir in self.built {
+            let manifest = Manifest::load(dir)?;
+            if manifest.version == *version {
+                return Ok(Some(manifest));
+            }
+        }
+        Ok(None)
     }
 
     pub fn is_about(&self, version: &Version) -> bool {

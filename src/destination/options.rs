@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::files::{FileDestination, Signing};
 use super::kinds::{kind_of, open_from};
 use super::settings::Settings;
-use super::{Destination, DownloadAddress, Release, repository, tap, users_entry};
+use super::{Destination, DownloadAddress, Release, has_only_parts, repository, tap, users_entry};
 use crate::model::config::{Argv, Config, PublishEntry};
 use crate::model::manifest::Manifest;
 use crate::model::template::Vars;
@@ -151,6 +151,7 @@ impl<'a> PublishOptions<'a> {
         let address = DownloadAddress::new(self.config, &Version::new(0, 0, 0), None);
         Ok(Settings {
             base_url: address.ok().and_then(|address| address.base_url),
+            has_only_parts: has_only_parts(self.config),
             channel: self.channel,
             dist: self.dist,
             only_reads: self.only_reads,

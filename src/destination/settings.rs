@@ -25,6 +25,8 @@ pub struct Settings<'a> {
     pub only_reads: bool,
     /// Where release.yaml has the installers download from.
     pub base_url: Option<String>,
+    /// Every destination that takes files has `only`, so that no published manifest is whole.
+    pub has_only_parts: bool,
 }
 
 impl<'a> Settings<'a> {
@@ -43,6 +45,7 @@ impl<'a> Settings<'a> {
             dist: None,
             only_reads: false,
             base_url: None,
+            has_only_parts: false,
         }
     }
 

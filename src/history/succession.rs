@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, bail};
 
 use super::audit::{self, AuditQuery, AuditedProject, AuditedStore, Depth};
-use crate::destination::Chosen;
 use crate::destination::files::{FileDestination, takes};
+use crate::destination::{Chosen, Destination, Tier};
 use crate::model::config::Config;
 use crate::model::current::PointerScope;
 use crate::model::manifest::{Kind, Manifest};
@@ -21,20 +21,27 @@ pub fn refuse_losses(config: &Config, chosen: &[Chosen], manifest: &Manifest) ->
     if !version.pre.is_empty() {
         return Ok(());
     }
-    let has_files = chosen.iter().any(|each| each.destination.files().is_some());
+    let failed =
+        |destination: &dyn Destination| format!("cannot publish to {}", destination.place());
     let mut successions = Vec::new();
     for Chosen { destination, .. } in chosen {
-        let found = match destination.files() {
-            Some(files) => {
-                refuse_other_main_archive(files, config, manifest)?;
-                at(files, config, Some(version), deliverables(manifest)).map(Vec::from_iter)
-            }
-            // The manifests there tell all that these could.
-            None if has_files => continue,
-            None => destination.succession(manifest),
-        };
-        successions
-            .extend(found.with_context(|| format!("cannot publish to {}", destination.place()))?);
+        let Some(files) = destination.files() else { continue };
+        refuse_other_main_archive(files, config, manifest)?;
+        let found = at(files, config, Some(version), deliverables(manifest));
+        successions.extend(found.with_context(|| failed(&**destination))?);
+    }
+    // A manifest lacks what `only` leaves out, and the platforms that a backfill added to an image.
+    let listed = Vec::from_iter(successions.iter().flat_map(|it| it.before.clone()));
+    let mut takers = chosen.iter().filter_map(|each| each.destination.files());
+    let has_whole_manifest = takers.any(|files| files.only.is_empty());
+    for Chosen { destination, .. } in chosen {
+        if has_whole_manifest && destination.tier() == Tier::Indexes {
+            continue;
+        }
+        for mut found in destination.succession(manifest).with_context(|| failed(&**destination))? {
+            found.before.retain(|held| !listed.iter().any(|it| it.is_for_same_machines(held)));
+            successions.push(found);
+        }
     }
     match describe(config, &successions) {
         Some(losses) => bail!(

@@ -60,6 +60,19 @@ impl Deliverable {
         }
     }
 
+    /// Whether both are one download, as a manifest and as a registry or an index name it. Those two
+    /// know no flavours, and a registry no versions of 32-bit ARM.
+    pub fn is_for_same_machines(&self, other: &Self) -> bool {
+        let machine = |target: &Target| {
+            (
+                target.os().to_owned(),
+                target.row().map_or(target.arch(), |row| row.goarch).to_owned(),
+            )
+        };
+        self.group() == other.group()
+            && self.target.as_ref().map(machine) == other.target.as_ref().map(machine)
+    }
+
     /// Whether `new` serves those who downloaded this.
     fn is_replaced_by(&self, new: &Self) -> bool {
         let is_same_group = self.form == new.form && self.name == new.name;

@@ -47,7 +47,7 @@ pub struct BeforeHooks {
     amended: BTreeSet<PathBuf>,
     /// The files outside the commit that they read, and that no hook has made.
     foreign_reads: OnceLock<BTreeSet<PathBuf>>,
-    /// They read what they left at an earlier run of this release.
+    /// They read or listed what they left at an earlier run of this release.
     has_read_leftovers: AtomicBool,
 }
 
@@ -133,6 +133,19 @@ impl BeforeHooks {
             made.extend(made_now.iter().cloned());
             all_reads.push(reads);
         }
+        if is_rerun {
+            let seen = self.leftovers_seen(&known.names, checkout);
+            if seen.contains(&FileAccess::List) {
+                self.has_read_leftovers.store(true, Ordering::Relaxed);
+            }
+            // A fresh clone would not give these, as when `cp -r` copies a folder into its first copy.
+            if !seen.is_empty() {
+                for name in made_now.difference(&known.names) {
+                    made.remove(name);
+                    foreign_reads.insert(places.path(name));
+                }
+            }
+        }
         // Only now, since one hook may see what a later one left last time, and is about to replace.
         for path in all_reads.iter().flat_map(|reads| foreign_names(reads, checkout, &made)) {
             inputs.insert(Input::Presence(places.name(&path)));
@@ -150,6 +163,27 @@ impl BeforeHooks {
         let readings = observer.read(&inputs)?;
         observer.vouch_for(&readings);
         Ok(())
+    }
+
+    /// The ways in which hooks came upon these files of an earlier run, or an ignored folder with one.
+    fn leftovers_seen(&self, names: &BTreeSet<String>, checkout: &Checkout) -> Vec<FileAccess> {
+        let places = &checkout.cache.places;
+        let paths = Vec::from_iter(names.iter().map(|name| places.path(name)));
+        let mut leftovers = BTreeSet::from_iter(paths.iter().flat_map(|path| path.ancestors()));
+        leftovers.retain(|path| path.starts_with(&places.top) && checkout.is_ignored(path));
+        let mut is_old = BTreeMap::new();
+        let mut ways = Vec::new();
+        for file in self.jobs.iter().flatten().flat_map(|job| &job.uses) {
+            if !leftovers.contains(&*file.real) {
+                continue;
+            }
+            // A folder's time changes as soon as a hook writes in it, so the first look decides.
+            let was_there = file.found.is_some_and(|found| found.written_at < self.began);
+            if *is_old.entry(&file.real).or_insert(was_there) && !ways.contains(&file.access) {
+                ways.push(file.access);
+            }
+        }
+        ways
     }
 
     /// The names of the files that hooks left at another commit or version.

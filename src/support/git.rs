@@ -26,7 +26,8 @@ pub fn neutral_settings<'a>() -> impl Iterator<Item = &'a str> {
 
 pub fn command(dir: &Path, args: &[&str]) -> Command {
     let mut git = Command::new("git");
-    git.args(["--no-optional-locks", "--no-replace-objects"]).args(args).current_dir(dir);
+    git.args(["--no-optional-locks", "--no-replace-objects", "-c", "i18n.logOutputEncoding=UTF-8"]);
+    git.args(args).current_dir(dir);
     git
 }
 

@@ -12,6 +12,7 @@ mod reading;
 mod recording;
 mod reported;
 mod setup;
+mod sharing;
 mod units;
 mod variables;
 
@@ -36,6 +37,7 @@ use folder::TargetFolder;
 use recording::Recording;
 use reported::Reported;
 use setup::Setup;
+use sharing::CheckoutShare;
 
 /// The record of the variables that the project's builds are known to name.
 const NAMED: &str = "variables that builds name";
@@ -53,7 +55,8 @@ pub fn run(
         ShimFolder::of(&context.cache.dir).install()?;
         let folder = TargetFolder::open(&setup.target_dir, &context.cache.places.top)?;
         let programs = batch.stale.keys().map(|bin| (bin.clone(), batch.id(bin))).collect();
-        let mut job = CargoRun { context, setup: &setup, programs, folder };
+        let share = CheckoutShare::take(context.cache);
+        let mut job = CargoRun { context, setup: &setup, programs, folder, share };
         let mut observer = Observer::new(context.checkout, variables);
         let made = job.build(attempt).and_then(|it| job.programs(&it, &mut observer, attempt));
         let scrubbed = job.remove_secrets();
@@ -67,6 +70,7 @@ struct CargoRun<'a> {
     /// The id of each program's unit, by the program's name.
     programs: BTreeMap<String, String>,
     folder: TargetFolder,
+    share: CheckoutShare,
 }
 
 /// What came of one call of Cargo.
@@ -75,6 +79,8 @@ struct Called {
     reported: Reported,
     /// It would have been the same in an empty folder.
     is_trusted: bool,
+    /// Another target's build may have written source that this one read.
+    is_disturbed: bool,
 }
 
 impl CargoRun<'_> {
@@ -92,15 +98,19 @@ impl CargoRun<'_> {
         let mut named = self.named(&setup.configured)?;
         loop {
             call.call.withheld = setup.environment.withheld(&named);
-            let Called { result, reported, is_trusted } = self.call_once(call, attempt)?;
+            let Called { result, reported, is_trusted, is_disturbed } =
+                self.call_once(call, attempt)?;
             process::check_interrupted()?;
             named = self.named(&named)?;
             if reported.is_hindered {
                 call.watch = None;
             }
+            if is_disturbed {
+                self.share.make_sole();
+            }
             if !is_trusted {
                 self.folder.empty()?;
-            } else if setup.environment.withheld(&named) == call.call.withheld {
+            } else if !is_disturbed && setup.environment.withheld(&named) == call.call.withheld {
                 return result.map(|()| reported);
             }
         }
@@ -124,6 +134,7 @@ impl CargoRun<'_> {
         let units = &mut self.folder.units;
         let recording = Recording::new(setup, context.checkout, &reported, units, &self.programs);
         let is_understood = recording.run(observer, attempt)?;
+        let is_disturbed = self.check_sharing(attempt)?;
         self.list_folder(&result, observer)?;
         let holds_former_place = self.take_programs_out(&reported)?;
         self.folder.measure(
@@ -139,7 +150,25 @@ impl CargoRun<'_> {
         if is_trusted {
             self.folder.seal()?;
         }
-        Ok(Called { result, reported, is_trusted })
+        Ok(Called { result, reported, is_trusted, is_disturbed })
+    }
+
+    /// Returns whether the call must be repeated alone. What it made of the project's own is then stale.
+    fn check_sharing(&mut self, attempt: &mut Attempt) -> Result<bool> {
+        if !std::mem::take(&mut attempt.has_read_new_source) {
+            return Ok(false);
+        }
+        // Otherwise a person may have saved the file.
+        if attempt.has_been_seen_writing() {
+            CheckoutShare::remember(self.context.cache)?;
+        }
+        if !self.share.had_company() {
+            return Ok(false);
+        }
+        for unit in self.folder.units.by_id.values_mut() {
+            unit.is_stale |= unit.own_version.is_some();
+        }
+        Ok(true)
     }
 
     /// Leaves only what this build may use as it is.

@@ -22,6 +22,8 @@ pub struct Reading<'a> {
     pub inputs: Inputs,
     /// The paths in the checkout that its jobs were seen to write.
     pub written: BTreeSet<PathBuf>,
+    /// As in `JobReads`.
+    pub has_read_back: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -29,7 +31,7 @@ impl<'a> Reading<'a> {
     pub fn new(checkout: &'a Checkout, setup: &'a Setup, package: &Path, is_own: bool) -> Self {
         let inputs = Inputs::new();
         let written = BTreeSet::new();
-        let mut reading = Self { checkout, setup, is_own, inputs, written };
+        let mut reading = Self { checkout, setup, is_own, inputs, written, has_read_back: false };
         if is_own {
             // A package may take its settings from a workspace in any folder above it.
             let top = &checkout.cache.places.top;
@@ -62,6 +64,7 @@ impl<'a> Reading<'a> {
         let reads = JobReads::of(job, self.checkout, Outside::Source, search_path.as_deref());
         self.inputs.extend(reads.inputs);
         self.written.extend(reads.written);
+        self.has_read_back |= reads.has_read_back;
         reads.ran_tools
     }
 

@@ -243,6 +243,8 @@ impl<'a> Recording<'a> {
         for (id, mut reading) in std::mem::take(&mut self.readings) {
             let unit = self.units.by_id.entry(id).or_default();
             let places = &self.checkout.cache.places;
+            attempt.look_for_new_source(&reading.inputs);
+            attempt.has_read_new_source |= reading.has_read_back;
             let left = reading.written.iter().filter(|path| path.is_file());
             reading.inputs.extend(left.map(|path| Input::Written(places.name(path))));
             if reading.inputs.contains(&Input::Everything) {

@@ -13,8 +13,11 @@ use super::package::ListedPackage;
 use super::run::GoRun;
 use crate::support::files;
 
+/// How the errors start that a stand-in returns by name, whose texts are in other files.
+const REFUSALS: [&str; 3] = ["ErrUnsupported", "ErrNotSupported", "ErrNotImplemented"];
+
 impl GoRun<'_> {
-    /// What the packages that would call C are with cgo, by their import paths.
+    /// The packages that may have other files with cgo, as they are then, by their import paths.
     pub(super) fn cgo_users(&self, listing: &GoList) -> Result<BTreeMap<String, ListedPackage>> {
         let has_other_files =
             |package: &&ListedPackage| !package.standard && package.count("IgnoredGoFiles") > 0;
@@ -30,9 +33,7 @@ impl GoRun<'_> {
         let mut users = BTreeMap::new();
         for package in serde_json::Deserializer::from_str(&list.read()?).into_iter() {
             let package: ListedPackage = package?;
-            if package.count("CgoFiles") > 0 {
-                users.insert(package.import_path.clone(), package);
-            }
+            users.insert(package.import_path.clone(), package);
         }
         Ok(users)
     }
@@ -49,20 +50,18 @@ pub fn check(
         let Some(with_cgo) = cgo_users.get(package.plain_path()) else { continue };
         let mut is_stub = with_cgo.count("CgoFiles") > package.count("GoFiles");
         let shared = BTreeSet::from_iter(with_cgo.list("GoFiles"));
-        let is_mostly_c = with_cgo.count("CgoFiles") >= shared.len();
+        let is_mostly_c = with_cgo.count("CgoFiles") >= shared.len().max(1);
         for stand_in in package.list("GoFiles").filter(|file| !shared.contains(file)) {
             let source = fs_err::read_to_string(package.dir.join(stand_in))?;
             let strings = source.lines().flat_map(|line| line.split('"').skip(1).step_by(2));
-            // This is the text of that error.
-            let standard =
-                source.contains("errors.ErrUnsupported").then_some("unsupported operation");
-            for complaint in strings.chain(standard).filter(|it| is_complaint(it, is_mostly_c)) {
+            is_stub |= is_mostly_c && REFUSALS.iter().any(|error| source.contains(error));
+            for complaint in strings.filter(|it| is_complaint(it, is_mostly_c)) {
                 is_stub |= files::holds(program, complaint.as_bytes())?;
             }
         }
         if is_stub {
             bail!(
-                "{name} imports {}, which calls C and is only a stub without cgo; add `cgo: true` to the entry \
+                "{name} imports {}, which is only a stub without cgo; add `cgo: true` to the entry \
                  in `binaries`, or `cgo: false` if the program never uses it",
                 package.plain_path()
             );

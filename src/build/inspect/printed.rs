@@ -46,9 +46,12 @@ pub fn check(context: &Context, built: &Built, expect: &Expect) -> Result<bool> 
     files::set_mode(&program, 0o755)?;
     let mut args = args.clone();
     let mut answer = ask(&program, &args, &home);
-    if args == ["--version"] && answer.as_ref().is_some_and(offers_version_command) {
-        args = vec!["version".into()];
-        answer = ask(&program, &args, &home);
+    if args == ["--version"] && answer.as_ref().is_some_and(has_refused) {
+        let help = ask(&program, &["--help".into()], &home);
+        if help.iter().chain(&answer).any(offers_version_command) {
+            args = vec!["version".into()];
+            answer = ask(&program, &args, &home);
+        }
     }
     process::check_interrupted()?;
     files::reset_dir(&dir)?;
@@ -70,6 +73,8 @@ pub fn check(context: &Context, built: &Built, expect: &Expect) -> Result<bool> 
 fn ask(program: &Path, args: &[String], home: &Path) -> Option<Finished> {
     let mut call = Invocation::isolated(home, [program.display().to_string()]);
     call.argv.extend_from_slice(args);
+    // A wrapper would otherwise find its tool in the system's folders, and print that one's version.
+    call.env.insert("PATH".into(), home.display().to_string());
     process::run(call.command().ok()?, TIMEOUT, &mut |_| false).ok()
 }
 
@@ -77,13 +82,20 @@ fn has_succeeded(answer: &Finished) -> bool {
     answer.status.is_some_and(|status| status.success())
 }
 
-/// Whether it refused the flag with a list of its commands, in which `version` is for printing that.
+fn has_refused(answer: &Finished) -> bool {
+    answer.status.is_some_and(|status| !status.success())
+}
+
+/// Whether it printed a list of its commands, in which `version` is for printing that.
 fn offers_version_command(answer: &Finished) -> bool {
     let is_listed = |line: &str| {
-        let about = line.trim_start().strip_prefix("version ").unwrap_or_default().to_lowercase();
-        ["print", "show", "display"].iter().any(|verb| about.trim_start().starts_with(verb))
+        let Some(about) = line.trim_start().strip_prefix("version ") else { return false };
+        let about = about.to_lowercase();
+        let about = about.trim_start();
+        about.is_empty()
+            || ["print", "show", "display", "version"].iter().any(|it| about.starts_with(it))
     };
-    !has_succeeded(answer) && answer.output.lines().any(is_listed)
+    answer.output.lines().any(is_listed)
 }
 
 fn judge<'a>(printed: &'a str, release: &Version) -> VersionAnswer<'a> {
@@ -97,7 +109,10 @@ fn judge<'a>(printed: &'a str, release: &Version) -> VersionAnswer<'a> {
     let mut lines = printed.lines().map(str::trim).filter(|line| !line.is_empty());
     let wrong = match lines.clone().next() {
         Some(first) if has_other_version(first, release) => Some(first),
-        _ => lines.find(|line| words(line).any(is_version)),
+        _ => lines.find(|line| {
+            let is_labelled = line.to_lowercase().starts_with("version");
+            words(line).any(is_version) || (is_labelled && has_other_version(line, release))
+        }),
     };
     wrong.map_or(VersionAnswer::NoVersion, VersionAnswer::Wrong)
 }
@@ -147,6 +162,7 @@ mod tests {
             r#"{"version":"v1.1.0"}"#,
             "(devel)",
             "acme vdev",
+            "Version:    unknown",
             "acme version 1.1",
             "acme dev (none)",
             "Acme CLI version: dev, built today",

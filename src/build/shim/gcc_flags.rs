@@ -35,8 +35,13 @@ const GLIBCS_PARTS: [(&str, &str); 6] = [
     ("-lutil", "forkpty"),
 ];
 /// clang takes these and does nothing, though they change what a program computes or checks.
-const IGNORED_BY_CLANG: [&str; 3] =
-    ["-fsingle-precision-constant", "-fsignaling-nans", "-fstack-check"];
+const IGNORED_BY_CLANG: [&str; 5] = [
+    "-funsigned-bitfields",
+    "-pg",
+    "-fsingle-precision-constant",
+    "-fsignaling-nans",
+    "-fstack-check",
+];
 /// The linker's flags whose value may look like an archive or an object to link.
 const TAKE_A_FILE: [&str; 7] =
     ["-force_load", "-load_hidden", "--out-implib", "--exclude-libs", "--just-symbols", "-R", "-o"];
@@ -75,6 +80,8 @@ pub struct Translated {
 struct Translation {
     format: ObjectFormat,
     makes_library: bool,
+    /// It links nothing, so gcc would pass over the linker's flags. zig would apply them to the object.
+    only_compiles: bool,
     /// `--no-as-needed` holds.
     keeps_unused: bool,
     pending: VecDeque<String>,
@@ -87,6 +94,7 @@ struct Translation {
 pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> {
     let makes_library =
         args.iter().any(|arg| ["-shared", "-dynamiclib", "-bundle"].contains(&&**arg));
+    let only_compiles = args.iter().any(|arg| arg == "-c");
     let level = args
         .iter()
         .rfind(|arg| arg.starts_with("-O") && *arg != "-ObjC" && *arg != "-ObjC++")
@@ -96,6 +104,7 @@ pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> 
     let mut translation = Translation {
         format,
         makes_library,
+        only_compiles,
         keeps_unused: false,
         pending: args.into(),
         // zig defines it whenever it optimises, which turns every `assert` off.
@@ -137,6 +146,8 @@ impl Translation {
         let is_pe = self.format == ObjectFormat::Pe;
         match arg.as_str() {
             "-O" => self.add(["-O1"]),
+            "-Xlinker" if self.only_compiles => _ = self.pending.pop_front(),
+            flag if self.only_compiles && (flag.starts_with("-Wl,") || flag == "-rdynamic") => {}
             flag if IGNORED_BY_CLANG.contains(&flag.split('=').next().unwrap_or_default()) => {
                 bail!(
                     "zig's C compiler would pass over {flag}; remove it, or use `toolchain: host`"
@@ -304,6 +315,7 @@ mod tests {
                 "-subsystem:windows,6.0",
             ),
             (MachO, "-Wl,-ObjC", "-ObjC", ""),
+            (Elf, "-Wl,--gc-sections -rdynamic -Xlinker -E -c a.c", "-c a.c", ""),
             (MachO, "-Wl,-force_load -Wl,f.a", "-Wl,-force_load,f.a", ""),
             (
                 Elf,

@@ -3,7 +3,9 @@
 use anyhow::Result;
 
 use crate::destination::files::{FileDestination, Store};
-use crate::destination::{DestinationProblem, PublishOptions, inspect, usual_repositories};
+use crate::destination::{
+    DestinationProblem, PublishOptions, has_only_parts, inspect, usual_repositories,
+};
 use crate::model::config::Config;
 use crate::model::current::Standing;
 use crate::model::manifest::Manifest;
@@ -11,7 +13,8 @@ use crate::model::manifest::Manifest;
 pub struct Surroundings<'a> {
     /// The project's release.yaml, if it is at hand.
     config: Option<&'a Config>,
-    /// The registries, indexes and taps are inspected once, against the first place that has all files.
+    /// The registries, indexes and taps are inspected once, against the first place that has all files,
+    /// or the first of any if none has.
     has_seen_followers: bool,
 }
 
@@ -58,8 +61,8 @@ impl<'a> Surroundings<'a> {
                 };
                 let mut others = options.repositories_of(entry)?;
                 others.extend(options.unnamed_repositories_of(entry)?);
-                if holder.only.is_empty() && !std::mem::replace(&mut self.has_seen_followers, true)
-                {
+                let is_leader = holder.only.is_empty() || has_only_parts(config);
+                if is_leader && !std::mem::replace(&mut self.has_seen_followers, true) {
                     others.extend(options.open_followers()?);
                 }
                 return Ok(inspect([&own].into_iter().chain(&others), &[holder], versions));

@@ -56,6 +56,8 @@ pub enum Presence {
 pub enum IndexedVersion {
     Has(Standing),
     Lacks,
+    /// It has no version of the package at all.
+    LacksAll,
     /// It lacks this version and all before it, but has later ones.
     BeganLater,
 }
@@ -132,12 +134,25 @@ impl<I: PackageIndex> IndexDestination<'_, I> {
         if !self.takes(release.version) {
             return Ok(BTreeSet::new());
         }
-        if let Some(manifest) = release.manifest()? {
-            return Ok(names(&self.files(&manifest, None)?));
+        match release.manifest()? {
+            Some(manifest) => self.names_beside(&manifest),
+            None => self.todays_names(release.version),
         }
+    }
+
+    /// A manifest that `only` has trimmed may lack packages, for which today's stand in.
+    fn names_beside(&self, manifest: &Manifest) -> Result<BTreeSet<String>> {
+        let mut all = names(&self.files(manifest, None)?);
+        if self.settings.has_only_parts {
+            all.extend(self.todays_names(&manifest.version)?);
+        }
+        Ok(all)
+    }
+
+    fn todays_names(&self, version: &Version) -> Result<BTreeSet<String>> {
         let Settings { config, entry, vars, .. } = &self.settings;
         let takes = takes(&entry.only)?;
-        let vars = vars.with_version(release.version).with("format", I::FORMAT);
+        let vars = vars.with_version(version).with("format", I::FORMAT);
         let mut all = BTreeSet::new();
         for written in config.packages.iter().filter(|it| it.formats.contains(&I::FORMAT)) {
             let name = match &written.for_format(I::FORMAT)?.name {
@@ -194,7 +209,20 @@ impl<I: PackageIndex> IndexDestination<'_, I> {
     fn catch_up(&self, occasion: &Occasion, version: &Version) -> Result<Vec<Action>> {
         let mut actions = Vec::new();
         let Some(manifest) = occasion.release(version).manifest()? else { return Ok(actions) };
-        for mut file in self.files(&manifest, None)? {
+        let mut files = self.files(&manifest, None)?;
+        // Those that `only` keeps from every folder are known only to the run that built them.
+        let built = occasion.backfilled(version)?;
+        if let Some(built) = &built
+            && self.settings.has_only_parts
+        {
+            for file in self.files(built, None)? {
+                let is_listed = manifest.artifacts.iter().any(|it| it.name == file.file.name);
+                if !is_listed && self.index.presence(&file)? == Presence::Missing {
+                    files.push(file);
+                }
+            }
+        }
+        for mut file in files {
             let has_version =
                 matches!(self.index.version(&file.package.name, version)?, IndexedVersion::Has(_));
             if !has_version || self.is_there(&file)? {
@@ -354,12 +382,18 @@ impl<I: PackageIndex> Destination for IndexDestination<'_, I> {
     fn inspect(&self, versions: &[(&Manifest, Standing)]) -> Result<Vec<String>> {
         let mut problems = Vec::new();
         for (manifest @ Manifest { version, .. }, standing) in versions {
-            let files = if self.takes(version) { self.files(manifest, None)? } else { Vec::new() };
-            for name in names(&files) {
+            if !self.takes(version) {
+                continue;
+            }
+            let files = self.files(manifest, None)?;
+            for name in self.names_beside(manifest)? {
+                let is_listed = files.iter().any(|file| file.package.name == name);
                 match (self.index.version(&name, version)?, standing) {
-                    (IndexedVersion::BeganLater, _) | (IndexedVersion::Lacks, Standing::Yanked) => {
-                    }
-                    (IndexedVersion::Lacks, _) => {
+                    (IndexedVersion::BeganLater, _) => {}
+                    (IndexedVersion::Lacks | IndexedVersion::LacksAll, Standing::Yanked) => {}
+                    // Its first version may still be to come.
+                    (IndexedVersion::LacksAll, _) if !is_listed => {}
+                    (IndexedVersion::Lacks | IndexedVersion::LacksAll, _) => {
                         problems.push(format!("it lacks {name} {version}"))
                     }
                     (IndexedVersion::Has(Standing::Stands), Standing::Yanked) => {

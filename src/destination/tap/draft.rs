@@ -25,7 +25,7 @@ use crate::support::yaml::At;
 pub struct TapPackage<'a> {
     pub manager: Manager,
     pub entry: &'a At<TapEntry>,
-    config: &'a Config,
+    pub config: &'a Config,
     /// That one version's manifest, and the archive of it that the package installs.
     pub manifest: Manifest,
     archive: String,

@@ -3,6 +3,7 @@
 
 mod delivery;
 mod draft;
+mod earlier_settings;
 mod folder;
 mod homebrew;
 mod manager;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::delivery::{TapChange, TapDelivery, TapStep};
 use super::draft::TapDraft;
 use super::repository::TapCheckout;
-use super::{folder, holdings, owner};
+use super::{earlier_settings, folder, holdings, owner};
 use crate::destination::follow::{Moves, PointerSet};
 use crate::destination::{Event, Occasion};
 use crate::model::current::{Aim, Holdings, Pointer, PointerScope, Standing, is_same};
@@ -154,7 +154,14 @@ impl TapPointer<'_> {
                     && draft.has_archives_in(old)
             };
             let earlier = found.checkout.earlier_texts(&found.path)?;
-            text = earlier.into_iter().find(is_its_own).unwrap_or(text);
+            let mut own = earlier.into_iter().find(is_its_own);
+            if own.is_none()
+                && let Some(manifest) = self.occasion.release(version).manifest()?
+            {
+                self.occasion.require_manifest(version)?;
+                own = earlier_settings::text(&self.delivery.package, &manifest);
+            }
+            text = own.unwrap_or(text);
         }
         if let Some((old, _)) = committed {
             // Only its own publish brings a file in line with today's release.yaml.

@@ -42,6 +42,8 @@ pub struct JobReads {
     pub inputs: Inputs,
     /// The paths in the checkout that are of its own making, but for those in caches.
     pub written: BTreeSet<PathBuf>,
+    /// It opened one of those files again after it had written it.
+    pub has_read_back: bool,
     /// It ran a program that its `FileWatch` does not skip.
     pub ran_tools: bool,
 }
@@ -54,6 +56,8 @@ struct PathUses {
     /// It read bytes that it had not written.
     is_read: bool,
     is_written: bool,
+    /// It opened the file again after it had written it.
+    is_read_back: bool,
     is_probed: bool,
     /// A program that is no replacer asked about it before it was written.
     is_asked_about: bool,
@@ -112,6 +116,7 @@ impl JobReads {
             // Source that it read and then changed was an input, and is no longer what it read.
             if uses.is_written && (!uses.is_read || checkout.is_ignored(path)) {
                 reads.written.insert(path.clone());
+                reads.has_read_back |= uses.is_read_back;
             }
             let parent = path.parent().and_then(|dir| paths.get(dir));
             let is_walked = parent.is_some_and(|it| it.is_listed) && checkout.is_ignored(path);
@@ -259,6 +264,9 @@ impl PathUses {
         let old_or_others =
             |found: &FoundFile| !self.is_written || found.written_at < checkout.began;
         let has_bytes = file.found.filter(old_or_others).is_some_and(|found| !found.is_folder);
+        self.is_read_back |= self.is_written
+            && matches!(file.access, FileAccess::Open | FileAccess::Run)
+            && file.found.is_some_and(|found| !found.is_folder);
         match file.access {
             FileAccess::Open | FileAccess::Run if has_bytes => self.is_read = true,
             FileAccess::Open | FileAccess::Run | FileAccess::Probe => {

@@ -8,6 +8,7 @@ use super::checkout::TagCheckout;
 use super::recipe::{self, Wanted};
 use super::{Backfill, Gaps};
 use crate::check::verify;
+use crate::destination::has_only_parts;
 use crate::engine::cache::{Cache, Places};
 use crate::facts;
 use crate::history::audit::PublishedVersion;
@@ -171,6 +172,16 @@ fn release(
             .map(|(format, it)| format.group(&it.name));
         group.zip(output.target.as_ref()).is_some_and(|(group, target)| is_wanted(&group, target))
     });
+    // No folder tells which wheels are missing, where `only` keeps them all for the index.
+    if has_only_parts(backfill.publishing.config) {
+        let is_new_wheel = |output: &&Output| {
+            PackageType::of(&output.kind) == Some(PackageType::Wheel)
+                && output.target.iter().any(|target| work.wanted.contains_key(target))
+        };
+        request
+            .only
+            .extend(plan.outputs().filter(is_new_wheel).map(|it| globset::escape(&it.name)));
+    }
     request.only.extend(packages.map(|output| globset::escape(&output.name)));
     ensure!(
         work.wanted.is_empty() || !request.only.is_empty(),

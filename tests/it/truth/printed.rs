@@ -58,11 +58,11 @@ func main() {
 #[test]
 fn one_that_lists_a_version_command_is_asked_with_that() {
     let main = r#"fn main() {
-        if std::env::args().nth(1).unwrap() != "version" {
-            eprintln!("Commands:\n  version  Print the version");
-            std::process::exit(2);
+        match &*std::env::args().nth(1).unwrap() {
+            "--help" => println!("Commands:\n  version  Print the version"),
+            "version" => println!("acme \x1b[1m1.0.0\x1b[0m"),
+            _ => std::process::exit(2),
         }
-        println!("acme \x1b[1m1.0.0\x1b[0m");
     }"#;
     package(main, "")
         .run(&["release", "--version", "1.1.0"])

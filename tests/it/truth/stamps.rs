@@ -223,6 +223,15 @@ fn a_stub_that_comes_through_another_module_is_refused() {
     without("panic(\"not implemented\")").fails(1, &["example.com/store/driver"]);
     without("panic(\"this needs cgo to work\")")
         .fails(1, &["example.com/store/driver", "cgo: true"]);
+    // Nor need the package call C itself.
+    let wrapper = module("", "func main() { println(open()) }");
+    wrapper
+        .write("with.go", "//go:build cgo\n\npackage main\nfunc open() string { return \"open\" }")
+        .write(
+            "other.go",
+            "//go:build !cgo\n\npackage main\nfunc open() string { return \"built without cgo\" }",
+        );
+    wrapper.run(&["release"]).fails(1, &["only a stub"]);
     project.sh("sed -i 's/go: .,/go: ., cgo: false/' release.yaml; $CROSSDOCK release");
     project.sh("sed -i 's/cgo: false/cgo: true/' release.yaml; $CROSSDOCK release");
     assert_eq!(project.sh("dist/acme 2>&1"), "1\n");

@@ -226,6 +226,54 @@ fn a_hook_that_builds_on_its_leftovers_is_clean_only_while_it_gives_what_a_clone
 }
 
 #[test]
+fn source_that_a_script_writes_for_one_target_never_reaches_another() {
+    let script = r#"fn main() {
+        let arch = std::env::var("CARGO_CFG_TARGET_ARCH").unwrap();
+        std::fs::write("src/made.rs", format!("\"made for {arch}\"")).unwrap();
+        std::thread::sleep(std::time::Duration::from_secs(2));
+    }"#;
+    for way in BOTH_WAYS {
+        let project = package("", "");
+        let settings = "project: acme\ntargets: [linux/amd64, linux/arm64]\n\
+                        archives: {format: binary, name_template: 'acme-{{ arch }}'}";
+        project.write("release.yaml", settings).write("build.rs", script);
+        project.write(".gitignore", "/dist\n/target\n/src/made.rs\n");
+        for edit in ["first", "second"] {
+            let main = format!("fn main() {{ print!(\"{{}}\", include!(\"made.rs\")) }} // {edit}");
+            project.write("src/main.rs", main).commit(edit);
+            let found = project.sh(&format!(
+                "{way}; $CROSSDOCK release --jobs 2 >&2; grep -aoE 'made for (x86_64|aarch64)' dist/acme-*"
+            ));
+            assert_eq!(
+                found, "dist/acme-amd64:made for x86_64\ndist/acme-arm64:made for aarch64\n",
+                "{way}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_hook_that_makes_more_of_its_leftovers_is_not_clean_twice() {
+    for hook in ["cp -r data build/data", "ls build > build/list.new; mv build/list.new build/list"]
+    {
+        let project = made_by(
+            "find build -type f | sort | xargs cat | xargs",
+            "",
+            "hooks: {before: [sh hook.sh]}",
+        );
+        project.write("hook.sh", format!("mkdir -p build; {hook}")).tag("v1.0.1");
+        let first = release(&project, "sleep 0.02").0;
+        assert!(is_clean(&project), "{hook}");
+        for _ in 0..2 {
+            assert_ne!(release(&project, "sleep 0.02").0, first);
+            assert!(!is_clean(&project), "{hook}");
+        }
+        assert_eq!(release(&project, "rm -r build; sleep 0.02").0, first);
+        assert!(is_clean(&project), "{hook}");
+    }
+}
+
+#[test]
 fn a_name_that_a_hook_passes_on_counts_and_one_that_it_only_sees_does_not() {
     for (hook, is_passed_on) in [
         ("echo *.local > build/out", true),

@@ -65,6 +65,9 @@ fn a_platforms_moving_tag_comes_with_it_and_goes_back_to_it() {
     let digest = |tag| registry.digest("acme", tag).unwrap();
     crossdock(&project, "backfill --publish --images").ok();
     assert_eq!(digest("latest-arm64"), digest("1.0.0-arm64"));
+    let narrower = settings.replace("images: {", "images: {targets: amd64, ");
+    crossdock(release_next(&project, &BOTH, "1.0.1", &narrower), "publish")
+        .fails(1, &["linux/arm64, which 1.0.0 has"]);
     crossdock(release_next(&project, &BOTH, "1.1.0", &settings), "publish").ok();
     crossdock(&project, "yank 1.1.0").ok();
     assert_eq!(digest("latest-arm64"), digest("1.0.0-arm64"));

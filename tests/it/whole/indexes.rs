@@ -237,3 +237,37 @@ fn an_owners_deprecation_is_no_yank() {
     npm.run("yank 2.0.0 --undo").ok();
     assert_eq!(npm.latest(), "2.0.0");
 }
+
+#[test]
+#[ignore = "needs verdaccio and pypi-server"]
+fn packages_that_only_keeps_from_the_site_are_still_compared_audited_backfilled_and_yanked() {
+    let npm = Npm::start();
+    let project = &npm.project;
+    let (_daemon, pypi, wheels) = pypiserver();
+    let settings = |limit: &str| {
+        format!(
+            "packages: {{formats: [npm, wheel], {limit}}}\n\
+             publish: [{{dir: ../site, only: [acme]}}, {{npm: '{}'}}, {{pypi: '{}'}}]",
+            npm.registry.url, pypi.url
+        )
+    };
+    let run =
+        |words| with(project, words, &[("NPM_TOKEN", &npm.token), ("PYPI_TOKEN", "pypi-secret")]);
+    project.vendor(&BOTH, &["acme"], "1.0.0");
+    release_next(project, &LINUX, "1.0.0", &settings(""));
+    run("publish").ok();
+    super::configure(project, &BOTH, &settings(""));
+    run("backfill --publish").ok();
+    assert!(crate::support::sh(wheels.path(), "find . -name '*.whl'").contains("aarch64"));
+
+    release_next(project, &BOTH, "1.1.0", &settings(""));
+    run("publish --to dir").ok();
+    assert_eq!(run("audit").fails(1, &[]).stdout.matches("it lacks acme 1.1.0").count(), 2);
+    run("publish").ok();
+    run("audit").ok();
+
+    release_next(project, &BOTH, "1.2.0", &settings("targets: amd64"));
+    run("publish").fails(1, &["linux/arm64, which 1.1.0 has"]);
+    run("yank 1.1.0").ok();
+    assert_eq!(npm.latest(), "1.0.0");
+}

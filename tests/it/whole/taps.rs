@@ -204,3 +204,17 @@ fn a_yank_brings_back_the_versions_own_settings_but_not_a_dead_address() {
     crossdock(&project, "audit").ok();
     crossdock(&project, "verify --from ../site").ok();
 }
+
+#[test]
+fn a_hotfix_that_a_yank_brings_in_has_its_own_settings() {
+    let (project, _server, site) = with_tap();
+    for (version, dependency) in
+        [("1.0.0", "old"), ("2.0.0", "new"), ("1.0.1", "fixed"), ("2.0.0-rc.1", "new")]
+    {
+        let settings = format!("{site}\nhomebrew: {{repository: ../tap, depends: [{dependency}]}}");
+        crossdock(release_next(&project, &LINUX, version, &settings), "publish").ok();
+    }
+    assert!(!crossdock(&project, "yank 2.0.0").ok().stderr.contains("warning"));
+    let formula = in_tap(&project, "Formula/acme.rb");
+    assert!(formula.contains("acme-v1.0.1-") && formula.contains("\"fixed\""), "{formula}");
+}

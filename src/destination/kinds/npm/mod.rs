@@ -189,6 +189,8 @@ impl PackageIndex for NpmRegistry {
             IndexedVersion::Has(Standing::of(packument.deprecation(version) == Some(YANKED)))
         } else if packument.holdings(channel).began_after(version) {
             IndexedVersion::BeganLater
+        } else if packument.holdings(channel).versions().next().is_none() {
+            IndexedVersion::LacksAll
         } else {
             IndexedVersion::Lacks
         })

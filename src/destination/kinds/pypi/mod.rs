@@ -243,6 +243,9 @@ impl PackageIndex for Pypi {
         if of_version.peek().is_some() {
             return Ok(IndexedVersion::Has(Standing::of(of_version.all(|wheel| wheel.is_yanked))));
         }
+        if wheels.is_empty() {
+            return Ok(IndexedVersion::LacksAll);
+        }
         let lowest = wheels.iter().filter_map(|wheel| PythonVersion::parse(wheel.version())).min();
         let began_later = lowest > PythonVersion::parse(&own);
         Ok(if began_later { IndexedVersion::BeganLater } else { IndexedVersion::Lacks })

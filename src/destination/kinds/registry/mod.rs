@@ -11,8 +11,8 @@ use anyhow::{Context, Result, ensure};
 use super::DestinationKind;
 use crate::destination::follow::follow;
 use crate::destination::{
-    Action, Change, Destination, EarlierRelease, Event, Occasion, Release, Settings, TurnFor,
-    Upload, Verb, already_seen, files,
+    Action, Change, Destination, EarlierRelease, Occasion, Release, Settings, TurnFor, Upload,
+    Verb, already_seen, files,
 };
 use crate::model::config::{ImageEntry, PublishEntry};
 use crate::model::current::{Holdings, PointerScope, Standing};
@@ -251,17 +251,11 @@ impl Destination for Registry<'_> {
             return Ok(actions);
         }
         let mut by_image = BTreeMap::<_, Vec<_>>::new();
-        // A published manifest lacks the tags of the platforms that a backfill has just added.
-        let mut backfilled = Vec::new();
-        if occasion.event == Event::Backfill {
-            for dir in occasion.built {
-                backfilled.push(Manifest::load(dir)?);
-            }
-        }
         for version in occasion.versions {
-            let built = backfilled.iter().filter(|manifest| manifest.version == *version);
+            // A published manifest lacks the tags of the platforms that a backfill has just added.
+            let built = occasion.backfilled(version)?;
             for mut place in self.places(&occasion.release(version))? {
-                let images = built.clone().flat_map(Manifest::images).filter(|it| place.is(it));
+                let images = built.iter().flat_map(Manifest::images).filter(|it| place.is(it));
                 let tags = Vec::from_iter(images.flat_map(|image| image.tags.clone()));
                 place.own.extend(tags.into_iter().filter(|tag| tag.target.is_some()));
                 let image = (place.name.clone(), place.variant.clone());
@@ -312,9 +306,11 @@ impl Destination for Registry<'_> {
                                 ));
                             }
                             let own = tags.of_platform(version, &platform.target);
-                            if place.resolve(&own)?.is_some_and(|it| it != platform.digest) {
-                                problems
-                                    .push(format!("{} names another image", tagged(&place, &own)));
+                            if place.resolve(&own)? != Some(platform.digest) {
+                                problems.push(format!(
+                                    "{} is missing, or names another image",
+                                    tagged(&place, &own)
+                                ));
                             }
                         }
                     }
