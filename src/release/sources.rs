@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::before::BeforeHooks;
 use super::supplied::Supplied;
-use super::{Planned, StepFailures};
+use super::{Planned, StepFailures, leftovers};
 use crate::engine::cache::{Checkout, Source};
 use crate::facts::Facts;
 use crate::facts::tree::{Tree, TreeEntry, TreeMode, pointer_advice};
@@ -210,7 +210,7 @@ impl<'a> Judge<'a> {
             self.doubt(&real, "is outside the repository");
         } else if self.verdict.doubt.is_some() {
             // Only the first is named.
-        } else if BeforeHooks::outdated_files(self.checkout.cache).contains(&places.name(path)) {
+        } else if leftovers::outdated(self.checkout.cache).contains(&places.name(path)) {
             let advice = "remove it, have the hook do that first, or list it under `supplied`";
             let why = "was left by a `before` hook at an earlier release, and may be out of date";
             self.doubt(path, &format!("{why} ({advice})"));
