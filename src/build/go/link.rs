@@ -134,7 +134,9 @@ impl GoRun<'_> {
     /// Go passes over the files that need cgo or another target, and then says only what they lack.
     fn left_out_advice(&self, said: &str, listing: &GoList) -> Option<String> {
         let is_blamed = |path: &&String| said.split([' ', ':', '\n']).any(|word| word == *path);
-        if let Some(package) = self.cgo_users(listing).ok()?.keys().find(is_blamed) {
+        let mut with_cgo = self.cgo_variants(listing).ok()?;
+        with_cgo.retain(|_, package| package.count("CgoFiles") > 0);
+        if let Some(package) = with_cgo.keys().find(is_blamed) {
             return Some(format!("{package} calls C; add `cgo: true` to the entry in `binaries`"));
         }
         let mut packages = listing.packages.values().filter(|it| it.count("IgnoredGoFiles") > 0);

@@ -47,8 +47,8 @@ pub fn run(
         let reads =
             BTreeMap::from_iter(names.iter().map(|it| (*it, job.program_reads(&listing, it))));
         let linked = job.link_all(&reads, &batch.stale, &listing)?;
-        let cgo_users =
-            if build.is_cgo_chosen { BTreeMap::new() } else { job.cgo_users(&listing)? };
+        let cgo_variants =
+            if build.is_cgo_chosen { BTreeMap::new() } else { job.cgo_variants(&listing)? };
         let cpu = cpu::of_go(build, job.go)?;
 
         let (mut observer, mut programs) =
@@ -56,7 +56,12 @@ pub fn run(
         for (name, Reads { inputs, incomplete, .. }) in reads {
             let path = job.file(&linked.programs, name);
             let twin = job.file(&linked.twins, name);
-            without_cgo::check(name, &path, &listing.closure(&build.packages[name]), &cgo_users)?;
+            without_cgo::check(
+                name,
+                &path,
+                &listing.closure(&build.packages[name]),
+                &cgo_variants,
+            )?;
             own_output::refuse(name, &inputs, &cache.places)?;
             job.check_stamps(name, &linked.programs, &listing)?;
             job.check_commit(name, &path)?;

@@ -18,7 +18,7 @@ const REFUSALS: [&str; 3] = ["ErrUnsupported", "ErrNotSupported", "ErrNotImpleme
 
 impl GoRun<'_> {
     /// The packages that may have other files with cgo, as they are then, by their import paths.
-    pub(super) fn cgo_users(&self, listing: &GoList) -> Result<BTreeMap<String, ListedPackage>> {
+    pub(super) fn cgo_variants(&self, listing: &GoList) -> Result<BTreeMap<String, ListedPackage>> {
         let has_other_files =
             |package: &&ListedPackage| !package.standard && package.count("IgnoredGoFiles") > 0;
         let paths = listing.packages.values().filter(has_other_files);
@@ -44,10 +44,10 @@ pub fn check(
     name: &str,
     program: &Path,
     packages: &[&ListedPackage],
-    cgo_users: &BTreeMap<String, ListedPackage>,
+    cgo_variants: &BTreeMap<String, ListedPackage>,
 ) -> Result<()> {
     for package in packages {
-        let Some(with_cgo) = cgo_users.get(package.plain_path()) else { continue };
+        let Some(with_cgo) = cgo_variants.get(package.plain_path()) else { continue };
         let mut is_stub = with_cgo.count("CgoFiles") > package.count("GoFiles");
         let shared = BTreeSet::from_iter(with_cgo.list("GoFiles"));
         let is_mostly_c = with_cgo.count("CgoFiles") >= shared.len().max(1);
