@@ -214,7 +214,7 @@ fn what_a_hook_makes_is_clean_for_that_commit() {
     is_clean(&project);
     is_clean(&project);
     retag(&project);
-    is_dirty(&project, &["docs/made.md went into the release"]);
+    is_dirty(&project, &["docs/made.md was left by a `before` hook"]);
 }
 
 #[test]
