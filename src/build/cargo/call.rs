@@ -84,7 +84,8 @@ impl Call {
         context.budget.share_with(&mut command);
         let is_progress = |line: &str| {
             let verb = line.split_whitespace().next().unwrap_or_default();
-            ["Compiling", "Downloaded", "Downloading", "Blocking", "Waiting"].contains(&verb)
+            ["Compiling", "Downloaded", "Downloading", "Updating", "Blocking", "Waiting"]
+                .contains(&verb)
         };
         let mut finished = process::run(command, self.call.timeout, &mut |line| {
             let (verb, rest) = line.trim_start().split_once(' ').unwrap_or_default();
