@@ -68,7 +68,8 @@ impl Cache {
         let (dir, places) = (places.work.clone(), Arc::new(places));
         fs_err::create_dir_all(&dir)
             .context("cannot make the work folder; set CROSSDOCK_WORK_DIR to another")?;
-        let (ignore, lock) = (dir.join(".gitignore"), dir.join(LOCK));
+        let ignore = dir.join(".gitignore");
+        let lock = dir.join(LOCK);
         // A cache that was restored in part may lack the lock.
         let names = ["records", "store"].into_iter().flat_map(|it| trim::names_in(&dir.join(it)));
         let mut digests =
