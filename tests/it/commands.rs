@@ -75,6 +75,36 @@ fn commands_with_one_lock_take_turns() {
 }
 
 #[test]
+fn commands_that_share_a_file_each_get_their_own_bytes() {
+    let project = project(
+        "binaries: {name: acme, command: ./make}\narchives: {format: binary, name_template: 'acme-{{ arch }}'}\n",
+    );
+    project.write(".gitignore", "/dist\n/.crossdock\n/build\n");
+    // Side by side, the first gets the second's file, or finds it gone.
+    for ending in ["", "rm -r build"] {
+        project.write_executable("make", &format!(
+            "#!/bin/sh\nset -e\nmkdir -p build; echo for $CROSSDOCK_ARCH > build/config; sleep 1\n\
+             cat vendor/$CROSSDOCK_TARGET/acme build/config > \"$CROSSDOCK_OUTPUT\"\n{ending}\n"
+        ));
+        for watch in ["0", "1"] {
+            project.sh(&format!("CROSSDOCK_NO_WATCH={watch} $CROSSDOCK release --jobs 4"));
+            assert_eq!(
+                project.sh("tail -qc 10 dist/acme-amd64 dist/acme-arm64"),
+                "for amd64\nfor arm64\n"
+            );
+        }
+    }
+}
+
+#[test]
+fn commands_with_files_of_their_own_run_once() {
+    let project = project("binaries: {name: acme, command: ./make}\n");
+    project.write_executable("make", "#!/bin/sh\necho >> ../runs; mkdir -p build; cp vendor/$CROSSDOCK_TARGET/acme build/$CROSSDOCK_ARCH; sleep 1; cp build/$CROSSDOCK_ARCH \"$CROSSDOCK_OUTPUT\"\n");
+    project.release(&["--jobs", "4"]);
+    assert_eq!(project.sh("wc -l < ../runs"), "2\n");
+}
+
+#[test]
 fn a_command_that_fails_hangs_floods_or_makes_nothing_is_reported() {
     let release = |command: &str| {
         let project = project(&format!(

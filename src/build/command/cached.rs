@@ -8,13 +8,15 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::key::{CommandKey, declared_inputs};
 use super::other_caches;
+use super::overlap::{self, Footprint};
 use crate::build::steady;
 use crate::engine::cache::{Input, Inputs, JobReads, Key, Observer, Outside, Record};
 use crate::engine::run::Context;
 use crate::plan::UserCommand;
 use crate::support::files::shown;
 use crate::support::process::Invocation;
-use crate::support::watch::Sight;
+use crate::support::ui;
+use crate::support::watch::{FileWatch, Sight};
 
 /// The commands of one step, each with the variables that it gets.
 pub struct Commands<'a> {
@@ -27,6 +29,8 @@ pub struct Commands<'a> {
     reads: RefCell<JobReads>,
     /// One of them runs something that can't work under a watch.
     is_hindered: Cell<bool>,
+    /// Their last run was cut short or disturbed, and counts for nothing.
+    must_repeat: Cell<bool>,
 }
 
 impl<'a> Commands<'a> {
@@ -56,6 +60,7 @@ impl<'a> Commands<'a> {
             key: CommandKey::default(),
             reads: RefCell::default(),
             is_hindered: Cell::new(false),
+            must_repeat: Cell::new(false),
         };
         for command in &planned {
             let call = if commands.is_cached() {
@@ -91,7 +96,7 @@ impl<'a> Commands<'a> {
         context.cached_with(key, observer, |key, observer| {
             let earlier = self.earlier_run(&key, observer)?;
             let ((mut record, made_by), unsteady) = steady::run(context, |attempt| {
-                let mut record = self.watch(|| make(key.clone()))?;
+                let mut record = self.repeat_as_needed(|| make(key.clone()))?;
                 let JobReads { mut inputs, written, .. } = self.reads.take();
                 inputs.extend(record.inputs.drain(..).map(|(input, _)| input));
                 inputs.extend(declared_inputs(context, &self.planned)?);
@@ -132,15 +137,15 @@ impl<'a> Commands<'a> {
         Ok(if observer.change(&record.inputs)?.is_none() { Some(record) } else { None })
     }
 
-    /// Runs the step. If a watch is in its way, runs it again from the start without one.
-    fn watch(&self, mut step: impl FnMut() -> Result<Record>) -> Result<Record> {
-        let was_hindered = self.is_hindered.get();
-        let result = step();
-        if self.is_hindered.get() == was_hindered {
-            return result;
+    /// Runs the step, and again from the start if a watch or another step was in its way.
+    fn repeat_as_needed(&self, mut step: impl FnMut() -> Result<Record>) -> Result<Record> {
+        loop {
+            let result = step();
+            if !self.must_repeat.take() {
+                return result;
+            }
+            self.reads.take();
         }
-        self.reads.take();
-        step()
     }
 
     /// What they were seen to read.
@@ -150,9 +155,24 @@ impl<'a> Commands<'a> {
 
     /// Runs them; they must leave a file at `path`.
     pub fn run_on(&self, path: &Path) -> Result<()> {
-        let _slot = self.context.budget.slot()?;
+        // Without a watch, nothing would show that two builds share a file.
+        let is_watched = FileWatch::is_on() && !self.is_hindered.get();
+        let is_alone = self.outside == Outside::Projects && !is_watched;
+        let slot = self.context.budget.slot()?;
+        let (result, run) = overlap::run(is_alone, |footprint| self.run_all(path, footprint));
+        drop(slot);
+        let Some(shared) = run.clash() else { return result };
+        ui::warn_once(format_args!(
+            "commands that share {} are run again, one at a time; give them a `lock` to save that time",
+            shown(&shared)
+        ));
+        self.must_repeat.set(true);
+        bail!("another command wrote {}", shown(&shared))
+    }
+
+    fn run_all(&self, path: &Path, footprint: &mut Footprint) -> Result<()> {
         for call in &self.calls {
-            let said = self.run_one(call).map_err(|error| match call.withheld.is_empty() {
+            let said = self.run_one(call, footprint).map_err(|error| match call.withheld.is_empty() {
                 true => error,
                 false => anyhow!(
                     "{error:#}\nwith `inputs`, it gets only the shell's variables that it or its inputs name; \
@@ -170,7 +190,7 @@ impl<'a> Commands<'a> {
     }
 
     /// Returns what it printed.
-    fn run_one(&self, call: &Invocation) -> Result<String> {
+    fn run_one(&self, call: &Invocation, footprint: &mut Footprint) -> Result<String> {
         let checkout = self.context.checkout;
         let watch = checkout.cache.places.watch(self.context.scratch().join("watch"), Vec::new());
         let (said, sight) =
@@ -181,12 +201,15 @@ impl<'a> Commands<'a> {
             Sight::Nothing => Vec::new(),
             Sight::Hindered => {
                 self.is_hindered.set(true);
+                self.must_repeat.set(true);
                 bail!("`{}` can't be watched", call.argv[0])
             }
         };
         let mut reads = self.reads.borrow_mut();
         for job in &jobs {
             let new = JobReads::of(job, checkout, self.outside, call.path().as_deref());
+            footprint.add_opened(job, said.is_err());
+            footprint.written.extend(new.written.iter().cloned());
             reads.inputs.extend(new.inputs);
             reads.written.extend(new.written);
             reads.inputs.extend(other_caches::old_cargo_folder(call, job, checkout));

@@ -3,6 +3,7 @@
 mod cached;
 mod key;
 pub mod other_caches;
+mod overlap;
 
 use std::path::Path;
 

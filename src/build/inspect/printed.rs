@@ -130,7 +130,10 @@ fn is_version(word: &str) -> bool {
 fn has_other_version(line: &str, release: &Version) -> bool {
     let words = Vec::from_iter(words(line));
     let after_label = words.iter().position(|word| word.eq_ignore_ascii_case("version"));
+    let is_protocol =
+        |word: &&str| ["api", "http", "protocol", "schema"].contains(&&*word.to_lowercase());
     let candidates = match after_label {
+        Some(label) if words[..label].last().is_some_and(is_protocol) => &[],
         Some(label) => &words[label + 1..words.len().min(label + 2)],
         None if words.len() <= 2 || words[2].starts_with('(') => &words[..words.len().min(2)],
         None => &[],
@@ -176,6 +179,7 @@ mod tests {
             "listening on 127.0.0.1:80",
             "starting the dev server",
             "built by go1.26.8",
+            "speaks HTTP version 1.1",
             "Usage: acme install 1.0.0",
         ] {
             assert_eq!(judge(printed, &release), VersionAnswer::NoVersion, "{printed}");

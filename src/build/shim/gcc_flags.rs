@@ -42,6 +42,9 @@ const IGNORED_BY_CLANG: [&str; 5] = [
     "-fsignaling-nans",
     "-fstack-check",
 ];
+/// These need one of gcc's runtime libraries, which zig lacks.
+const NEED_A_RUNTIME: [&str; 5] =
+    ["-fsanitize", "-fopenmp", "--coverage", "-fprofile-arcs", "-fprofile-generate"];
 /// The linker's flags whose value may look like an archive or an object to link.
 const TAKE_A_FILE: [&str; 7] =
     ["-force_load", "-load_hidden", "--out-implib", "--exclude-libs", "--just-symbols", "-R", "-o"];
@@ -144,14 +147,18 @@ impl Translation {
 
     fn add_drivers(&mut self, arg: String) -> Result<()> {
         let is_pe = self.format == ObjectFormat::Pe;
+        let name = arg.split('=').next().unwrap_or_default();
         match arg.as_str() {
             "-O" => self.add(["-O1"]),
             "-Xlinker" if self.only_compiles => _ = self.pending.pop_front(),
             flag if self.only_compiles && (flag.starts_with("-Wl,") || flag == "-rdynamic") => {}
-            flag if IGNORED_BY_CLANG.contains(&flag.split('=').next().unwrap_or_default()) => {
+            flag if IGNORED_BY_CLANG.contains(&name) => {
                 bail!(
                     "zig's C compiler would pass over {flag}; remove it, or use `toolchain: host`"
                 )
+            }
+            flag if NEED_A_RUNTIME.contains(&name) => {
+                bail!("zig has no runtime library for {flag}; remove it, or use `toolchain: host`")
             }
             _ if self.keeps_unused && GLIBCS_PARTS.iter().any(|(flag, _)| *flag == arg) => {
                 let parts = GLIBCS_PARTS.iter().filter(|(flag, _)| *flag == arg);
@@ -294,7 +301,12 @@ mod tests {
 
     #[test]
     fn a_flag_that_clang_would_pass_over_is_refused_by_name() {
-        for flag in ["-fsingle-precision-constant", "-fstack-check=generic"] {
+        for flag in [
+            "-fsingle-precision-constant",
+            "-fstack-check=generic",
+            "-fsanitize=undefined",
+            "-fopenmp",
+        ] {
             assert!(
                 translate(vec![flag.into()], Elf).is_err_and(|it| it.to_string().contains(flag))
             );

@@ -105,11 +105,16 @@ pub struct FoundFile {
 }
 
 impl FileWatch {
+    /// False where no program is ever watched.
+    pub fn is_on() -> bool {
+        let is_off = variable(&["CROSSDOCK_NO_WATCH"]).is_some_and(|value| value != "0");
+        cfg!(target_os = "linux") && !is_off
+    }
+
     /// The same command, watched where that can be done.
     pub fn around(&self, command: Command) -> Result<Command> {
         crate::support::files::write(&self.log, "")?;
-        let is_off = variable(&["CROSSDOCK_NO_WATCH"]).is_some_and(|value| value != "0");
-        if is_off || !cfg!(target_os = "linux") {
+        if !Self::is_on() {
             return Ok(command);
         }
         let mut watched = Command::new(std::env::current_exe()?);
