@@ -23,7 +23,9 @@ pub use address::{DownloadAddress, has_only_parts, renamed, users_entry};
 pub use change::{Action, Change, Verb};
 pub use inspection::{DestinationProblem, inspect};
 pub use kinds::{Releases, kind_of, open_from};
-pub use options::{Chosen, PublishOptions, holders_among, usual_repositories};
+pub use options::{
+    Chosen, OpenDestinations, PublishOptions, holders_among, is_channel_name, usual_repositories,
+};
 use settings::Settings;
 pub use tap::formula;
 
@@ -53,6 +55,10 @@ pub trait Destination: Send + Sync {
     /// The versions that it shows of the project that `release` is of. An index tells only of that one.
     fn holdings(&self, _release: &EarlierRelease) -> Result<Holdings> {
         Ok(Holdings::default())
+    }
+    /// Whether it has one copy of a version for the releases and all channels, so that one yank does.
+    fn is_shared_by_channels(&self) -> bool {
+        false
     }
     /// Marks the version as yanked, or takes that back. A change without actions means that the
     /// version is not there. A kind that only follows another destination's marks has none.

@@ -75,6 +75,13 @@ pub fn holders_among<'c>(
     all.into_iter().filter_map(|each| each.destination.files()).collect()
 }
 
+pub fn is_channel_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.len() <= 64
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+        && !name.eq_ignore_ascii_case("latest")
+}
+
 /// The apt and dnf repositories that a `--from` may hold, to be inspected.
 pub fn usual_repositories(
     from: &str,
@@ -107,15 +114,13 @@ impl<'a> PublishOptions<'a> {
     /// The chosen entries of `publish:`, each with whether it takes files.
     pub fn entries(&self) -> Result<Vec<(&'a At<PublishEntry>, bool)>> {
         if let Some(channel) = self.channel {
-            let plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-            let starts_well = channel.starts_with(|c: char| c.is_ascii_alphanumeric());
-            ensure!(
-                starts_well && channel.len() <= 64 && channel.chars().all(plain),
-                usage("--channel takes a name of up to 64 letters, digits, `-` and `_`")
-            );
             ensure!(
                 !channel.eq_ignore_ascii_case("latest"),
                 usage("`latest` is for releases, not a channel; choose a name such as nightly")
+            );
+            ensure!(
+                is_channel_name(channel),
+                usage("--channel takes a name of up to 64 letters, digits, `-` and `_`")
             );
         }
         ensure!(

@@ -2,6 +2,7 @@
 
 mod abandon;
 pub mod after;
+mod channels;
 mod checks;
 mod order;
 mod report;

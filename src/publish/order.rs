@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use super::report::PublishReport;
-use super::{after, checks};
+use super::{after, channels, checks};
 use crate::destination::files::FileDestination;
 use crate::destination::{
     Chosen, Destination, EarlierRelease, PublishOptions, Release, Tier, Upload,
@@ -65,6 +65,7 @@ pub fn run(
             return Err(error.context("nothing was published"));
         }
         phase(&mut pending, |upload| upload.upload())
+            .and_then(|()| channels::note(options, manifest))
             .context("the upload stopped; a rerun continues from here")?;
     }
     let mut report = PublishReport::new(options, version);

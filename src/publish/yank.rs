@@ -6,8 +6,10 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
 use super::report::PublishReport;
-use super::{after, local_manifest};
-use crate::destination::{Change, Chosen, Event, Occasion, PublishOptions, Tier, TurnFor};
+use super::{after, channels, local_manifest};
+use crate::destination::{
+    Change, Chosen, Event, Occasion, OpenDestinations, PublishOptions, Tier, TurnFor,
+};
 use crate::model::current::Standing;
 use crate::model::version::Version;
 use crate::support::{text, ui};
@@ -15,14 +17,59 @@ use crate::support::{text, ui};
 /// A destination, with the change to its own marks if it keeps any.
 type Marking<'a> = (&'a Chosen<'a>, Option<Change<'a>>);
 
+/// No chosen destination has the version.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{project} {version} is not published at {places}; `crossdock adopt` indexes other tools' releases"
+)]
+struct NotPublished {
+    project: String,
+    version: Version,
+    places: String,
+}
+
+/// Without a channel in `options`, this reaches the releases and every channel that has the version.
 pub fn yank(
     options: &PublishOptions,
     dist: &Path,
     version: &Version,
     undo: bool,
 ) -> Result<PublishReport> {
+    let mut report = PublishReport::new(options, version);
+    let first = yank_at(options, &options.open_all()?, dist, version, undo, &mut report);
+    if options.channel.is_some() {
+        return first.map(|()| report);
+    }
+    let channels = match channels::holding(options, version) {
+        Ok(channels) => channels,
+        Err(error) => return first.and(Err(error.context(not_done("a channel")))),
+    };
+    let is_no_release = first.as_ref().is_err_and(|error| error.is::<NotPublished>());
+    let mut results = Vec::new();
+    if !is_no_release || channels.is_empty() {
+        results.push(first);
+    }
+    for channel in &channels {
+        let options = &PublishOptions { channel: Some(channel), ..*options };
+        let mut opened = options.open_all()?;
+        if !is_no_release {
+            opened.chosen.retain(|each| !each.destination.is_shared_by_channels());
+        }
+        results.push(yank_at(options, &opened, dist, version, undo, &mut report));
+    }
+    ui::all(results).map(|_| report)
+}
+
+/// The yank in the releases, or in one channel.
+fn yank_at(
+    options: &PublishOptions,
+    opened: &OpenDestinations,
+    dist: &Path,
+    version: &Version,
+    undo: bool,
+    report: &mut PublishReport,
+) -> Result<()> {
     let project = &options.config.project.value;
-    let opened = options.open_all()?;
     let chosen = &opened.chosen;
     chosen.iter().try_for_each(|each| after::command(options, each, version).map(drop))?;
     let local = local_manifest(dist, project, version);
@@ -49,17 +96,14 @@ pub fn yank(
                 change.as_ref().map_or(each.destination.place(), |it| it.place.clone())
             };
             let asked = indexes.iter().filter(|(_, change)| first.is_empty() || change.is_some());
-            bail!(
-                "{project} {version} is not published at {}; `crossdock adopt` indexes other tools' releases",
-                text::join(first.iter().chain(asked).map(place), " or ")
-            );
+            let places = text::join(first.iter().chain(asked).map(place), " or ");
+            bail!(NotPublished { project: project.clone(), version: version.clone(), places });
         }
     }
     // A failure stops the rest, and installers go by these.
     first.sort_by_key(|(each, _)| each.destination.files().is_none());
-    let mut report = PublishReport::new(options, version);
     for marking in first {
-        make(options, marking, &occasion, &mut report)?;
+        make(options, marking, &occasion, report)?;
     }
     // A later one that is out of reach must not keep a bad version in the others.
     let mut results = Vec::new();
@@ -67,14 +111,13 @@ pub fn yank(
         for each in chosen.iter().filter(|each| each.destination.tier() == tier) {
             let marking =
                 plan(each, &occasion).with_context(|| not_done(&each.destination.place()));
-            results
-                .push(marking.and_then(|marking| make(options, marking, &occasion, &mut report)));
+            results.push(marking.and_then(|marking| make(options, marking, &occasion, report)));
         }
     }
     if !undo && !options.dry_run {
         results.push(refuse_unnamed_lists(options, &occasion));
     }
-    ui::all(results).map(|_| report)
+    ui::all(results).map(drop)
 }
 
 /// An older branch's release.yaml may not know of a folder's repository, and so can't sign its lists.

@@ -25,6 +25,11 @@ pub fn versions(project: &str) -> String {
 /// Lists the projects of a channel, at such a server.
 pub const PROJECTS: &str = "crossdock-projects.txt";
 
+/// Lists the channels that have taken a version which is no snapshot, for a yank to find it there.
+pub fn channels(project: &str) -> String {
+    format!("{project}-channels.txt")
+}
+
 /// Holds the name of the project whose renamed pointer this is.
 pub fn owner(pointer: &str) -> String {
     format!("{pointer}.owner.txt")

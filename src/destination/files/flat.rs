@@ -138,6 +138,14 @@ impl Store for Flat {
         Ok(all)
     }
 
+    fn channels(&self, project: &str, _: &Version) -> Result<BTreeSet<String>> {
+        Ok(lines(self.folder.read(&layout::channels(project))?.as_deref()))
+    }
+
+    fn note_channel(&self, project: &str, channel: &str) -> Result<()> {
+        add_line(&self.folder, &layout::channels(project), channel)
+    }
+
     fn delete(&self, project: &str, deletions: Vec<Deletion>) -> Result<Change<'_>> {
         let project = project.to_owned();
         let actions = deletions.iter().map(|it| Verb::Remove.on(&it.version)).collect();
@@ -286,11 +294,7 @@ impl Listing for IndexListing<'_> {
         // `--keep` must find what this run leaves, and the other projects' files.
         if self.flat.pointers.channel.is_some() && !folder.can_list() {
             Index::note_versions(folder, project, [version])?;
-            folder.update(layout::PROJECTS, |bytes| {
-                let mut all = lines(bytes);
-                all.insert(project.clone());
-                Ok(Some(String::from_iter(all.iter().map(|name| format!("{name}\n"))).into()))
-            })?;
+            add_line(folder, layout::PROJECTS, project)?;
         }
         self.flat.pointers.reserve(project)
     }
@@ -311,4 +315,13 @@ impl Listing for IndexListing<'_> {
 
 fn lines(bytes: Option<&[u8]>) -> BTreeSet<String> {
     String::from_utf8_lossy(bytes.unwrap_or_default()).lines().map(String::from).collect()
+}
+
+/// Adds to a file of sorted lines.
+fn add_line(folder: &Folder, name: &str, line: &str) -> Result<()> {
+    folder.update(name, |bytes| {
+        let mut all = lines(bytes);
+        all.insert(line.to_owned());
+        Ok(Some(String::from_iter(all.iter().map(|line| format!("{line}\n"))).into()))
+    })
 }

@@ -34,6 +34,12 @@ pub trait Store: Send + Sync {
     fn neighbours(&self, _project: &str) -> Result<BTreeSet<String>> {
         Ok(BTreeSet::new())
     }
+    /// The channels that may have the version.
+    fn channels(&self, project: &str, version: &Version) -> Result<BTreeSet<String>>;
+    /// Adds to those, where they can't be found otherwise.
+    fn note_channel(&self, _project: &str, _channel: &str) -> Result<()> {
+        Ok(())
+    }
     /// Stops showing versions, and removes their files.
     fn delete(&self, project: &str, deletions: Vec<Deletion>) -> Result<Change<'_>>;
     /// The version that a user who names none gets.

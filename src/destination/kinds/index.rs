@@ -281,6 +281,10 @@ impl<I: PackageIndex> Destination for IndexDestination<'_, I> {
         Tier::Indexes
     }
 
+    fn is_shared_by_channels(&self) -> bool {
+        true
+    }
+
     fn prepare<'a>(&'a self, release: &'a Release) -> Result<Option<Box<dyn Upload + 'a>>> {
         let format = I::FORMAT;
         let version = &release.manifest.version;

@@ -113,6 +113,16 @@ impl Repo {
         retry(|| self.request("DELETE", rest).send()?.found().map(drop))
     }
 
+    /// The tags of all the releases that it lists, whoever's they are.
+    pub fn release_tags(&self) -> Result<Vec<String>> {
+        #[derive(serde::Deserialize)]
+        struct TaggedJson {
+            tag_name: String,
+        }
+        let (releases, _) = self.pages::<TaggedJson>("/releases", 100)?;
+        Ok(releases.into_iter().map(|release| release.tag_name).collect())
+    }
+
     /// Every page of a list.
     pub(super) fn all<T: DeserializeOwned>(&self, rest: &str) -> Result<Vec<T>> {
         let (items, whole) = self.pages(rest, 100)?;

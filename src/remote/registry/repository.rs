@@ -191,6 +191,17 @@ impl Repository {
         Ok(reply.is_some_and(|reply| reply.size().is_none_or(|stored| stored == size)))
     }
 
+    /// Whether it has one platform's image, with its configuration and every layer.
+    pub fn has_image(&self, digest: Digest) -> Result<bool> {
+        let Some(image) = self.document(&format!("sha256:{digest}"))? else { return Ok(false) };
+        for blob in image.config.iter().chain(&image.layers) {
+            if !self.has_blob(blob.digest, blob.size)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Downloads a blob to `path`, or only checks it. The file appears only if it is right.
     pub fn fetch_blob(&self, digest: Digest, size: u64, path: Option<&Path>) -> Result<()> {
         let name = self.name();

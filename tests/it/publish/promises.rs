@@ -44,6 +44,15 @@ pub fn pointers_follow_the_highest_stable_version(place: &Place) {
         "?tag_prefix=nightly-"
     };
     assert!(publisher.ok("3.0.0", &format!("verify --from {from}{channel}")).contains("3.0.0"));
+    // A yank finds the channel, also for a version that is no release.
+    publisher.ok("1.2.0", "publish --channel nightly");
+    assert!(publisher.ok("3.0.0", "yank 3.0.0").contains("yank    3.0.0"));
+    let current = format!("verify --from {from}{channel}");
+    if matches!(reader, Reader::Flat(_)) {
+        assert!(publisher.ok("3.0.0", &current).contains("1.2.0"));
+    }
+    assert_eq!(publisher.ok("1.2.0", "yank 1.2.0").matches("yank    1.2.0").count(), 2);
+    assert_eq!(publisher.ok("1.2.0", "yank 1.2.0 --undo").matches("restore 1.2.0").count(), 2);
 
     publisher.ok("1.3.0+abc", "publish");
     assert_eq!(latest(), "1.3.0+abc");

@@ -87,4 +87,11 @@ fn a_yanked_version_arrives_yanked_and_an_audit_sees_the_tags() {
     let said = crossdock(&project, "audit").fails(1, &["not led to them"]).stdout;
     assert!(said.contains("acme:latest does not give the current version"), "{said}");
     crossdock(&project, "verify --from ../site").fails(1, &["acme:latest"]);
+
+    let image = registry.crane(&["manifest"], "acme:1.0.0-amd64");
+    let image: serde_json::Value = serde_json::from_str(&image).unwrap();
+    let layer = image["layers"].as_array().unwrap().last().unwrap()["digest"].as_str().unwrap();
+    project.sh(&format!("curl -fsS -X DELETE http://{}/v2/acme/blobs/{layer}", registry.host));
+    let said = crossdock(&project, "audit").fails(1, &["not led to them"]).stdout;
+    assert!(said.contains("acme:1.0.0 lacks the image for linux/amd64"), "{said}");
 }

@@ -80,6 +80,16 @@ impl Store for Releases {
         Ok(drafts.map(|draft| draft.version).collect())
     }
 
+    fn channels(&self, _: &str, version: &Version) -> Result<BTreeSet<String>> {
+        let repo = self.forge.repo();
+        let ending = format!("-{}", repo.tag(&layout::without_build(version)));
+        let channel_of = |tag: &String| {
+            let without_build = tag.split('+').next()?;
+            Some(without_build.strip_suffix(&ending)?.to_owned())
+        };
+        Ok(repo.release_tags()?.iter().filter_map(channel_of).collect())
+    }
+
     fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>> {
         if !self.moves_latest {
             return Ok(Vec::new());

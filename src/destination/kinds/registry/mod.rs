@@ -296,9 +296,8 @@ impl Destination for Registry<'_> {
                         let held = BTreeSet::from_iter(entries.map(|entry| entry.digest));
                         let images = manifest.images().filter(|image| place.is(image));
                         for platform in images.flat_map(|image| &image.platforms) {
-                            let by_digest = format!("sha256:{}", platform.digest);
                             if !held.contains(&platform.digest)
-                                || place.resolve(&by_digest)?.is_none()
+                                || !place.has_image(platform.digest)?
                             {
                                 problems.push(format!(
                                     "{name} lacks the image for {}",

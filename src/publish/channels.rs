@@ -1,0 +1,60 @@
+//! Finding the channels that a version went to, so that its yank reaches them.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+
+use crate::destination::files::FileDestination;
+use crate::destination::{PublishOptions, is_channel_name};
+use crate::model::manifest::Manifest;
+use crate::model::version::Version;
+use crate::support::http::{Cause, Fault};
+use crate::support::ui;
+
+/// Tells the releases' folders of the channel that is about to show a version. A snapshot is in no
+/// other place, and so is yanked by naming its channel.
+pub fn note(options: &PublishOptions, manifest: &Manifest) -> Result<()> {
+    let Some(channel) = options.channel else { return Ok(()) };
+    if manifest.snapshot {
+        return Ok(());
+    }
+    let releases = PublishOptions { channel: None, ..*options }.open_those(true)?;
+    for files in releases.iter().filter_map(|each| each.destination.files()) {
+        let place = files.store.place();
+        match files.store.note_channel(&manifest.project, channel) {
+            // The channel's job may have no right to write outside its folder.
+            Err(error) if Fault::is(&error, Cause::Refused) => ui::warn(format_args!(
+                "this login can't write beside the releases at {place}, so a yank of {} will need \
+                 `--channel {channel}` too",
+                manifest.version
+            )),
+            result => result.context(place)?,
+        }
+    }
+    Ok(())
+}
+
+/// The channels in which a chosen destination has this project's version.
+pub fn holding(options: &PublishOptions, version: &Version) -> Result<Vec<String>> {
+    let project = &options.config.project.value;
+    let mut candidates = BTreeSet::new();
+    for files in options.open_those(true)?.iter().filter_map(|each| each.destination.files()) {
+        let found = files.store.channels(project, version);
+        candidates.extend(found.with_context(|| files.store.place())?);
+    }
+    let mut channels = Vec::new();
+    // On a forge, another project's tags look like a channel's.
+    for channel in candidates.into_iter().filter(|name| is_channel_name(name)) {
+        let opened = PublishOptions { channel: Some(&channel), ..*options }.open_those(true)?;
+        let has_version = |files: &FileDestination| {
+            let published = files.store.published(project, version);
+            Ok(published.with_context(|| files.store.place())?.is_some())
+        };
+        let places = opened.iter().filter_map(|each| each.destination.files());
+        let answers = places.map(has_version).collect::<Result<Vec<bool>>>()?;
+        if answers.contains(&true) {
+            channels.push(channel.clone());
+        }
+    }
+    Ok(channels)
+}
