@@ -9,7 +9,9 @@
 //! - any other gets through, and into the key, only if the build's code names it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
+use crate::engine::cache::{Checkout, Input, Inputs};
 use crate::engine::run::Context;
 use crate::support::process::Invocation;
 use crate::support::secrets::is_secret;
@@ -55,9 +57,39 @@ pub fn is_for_access(name: &str) -> bool {
     (is_among(ACCESS, name) && !is_among("AWS_LC_*", name)) || is_secret(name)
 }
 
-/// Whether a variable that release.yaml sets is always in the key.
+/// Whether a variable that release.yaml sets may be meant for the program.
 pub fn is_chosen(name: &str) -> bool {
-    !is_secret(name) && !is_among("PATH *_PROXY GOPROXY", name)
+    !is_among("PATH *_PROXY GOPROXY", name)
+}
+
+/// The secrets among `variables` that one of the checkout's files among `inputs` names. A tool may put
+/// one into a program, as a script does that reads `process.env.SENTRY_DSN`.
+pub fn secrets_named_in(
+    inputs: &Inputs,
+    variables: &BTreeMap<String, String>,
+    checkout: &Checkout,
+) -> BTreeSet<String> {
+    let secrets =
+        BTreeSet::from_iter(variables.keys().map(String::as_str).filter(|it| is_secret(it)));
+    let mut named = BTreeSet::new();
+    if secrets.is_empty() {
+        return named;
+    }
+    for input in inputs {
+        let Input::Path(name) = input else { continue };
+        let path = checkout.cache.places.path(name);
+        if !checkout.is_ignored(&path) && is_small(&path) {
+            let text = std::fs::read_to_string(path).unwrap_or_default();
+            named.extend(words(&text).filter(|word| secrets.contains(word)).map(String::from));
+        }
+    }
+    named
+}
+
+/// Whether a file is to be searched for the names of variables.
+pub fn is_small(path: &Path) -> bool {
+    const LARGEST_SCRIPT: u64 = 1 << 20;
+    path.metadata().is_ok_and(|it| it.len() <= LARGEST_SCRIPT)
 }
 
 pub fn is_setting(name: &str) -> bool {

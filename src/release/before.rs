@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::Planned;
 use super::leftovers::{self, HookFindings};
+use super::{Planned, hooks_cargo};
 use crate::build::command::other_caches;
 use crate::engine::cache::{Cache, Checkout, Observer, now, written_at, written_since};
 use crate::facts::{Facts, commit};
@@ -37,12 +37,19 @@ pub struct BeforeHooks {
 
 impl BeforeHooks {
     pub fn run(planned: &Planned, watch: Option<&FileWatch>) -> Result<Self> {
+        let facts = &planned.facts;
+        if !planned.plan.before.is_empty() && facts.git.is_some() {
+            let files = commit::listed(&facts.top, &[&facts.out, &facts.work])?;
+            hooks_cargo::backdate_folders(&planned.plan.before, &Vec::from_iter(files));
+            // Those files are not to pass for the release's own.
+            std::thread::sleep(2 * TICK);
+        }
         let began = now().saturating_sub(TICK);
         let mut ran = Vec::new();
         let mut jobs = Vec::new();
         for hook in &planned.plan.before {
             ui::say("Running", hook.words());
-            let hook = &with_c_marked(hook, &planned.facts)?;
+            let hook = &with_c_marked(hook, facts)?;
             let began = now();
             std::thread::sleep(TICK);
             jobs.push(run_one(hook, watch).context("a `before` hook failed")?);

@@ -127,7 +127,7 @@ fn ignored_reads<'r>(reads: &'r JobReads, checkout: &Checkout) -> Vec<(&'r Strin
     let mut found = Vec::new();
     for input in &reads.inputs {
         let name = match input {
-            // A hook such as `cargo run` may use Cargo's folder as it finds it.
+            // A hook may use a tool's cache. `hooks_cargo.rs` has seen to Cargo's.
             Input::Consumed(name) if places.is_no_source(&places.path(name)) => continue,
             Input::Path(name) | Input::Consumed(name) => name,
             _ => continue,

@@ -3,6 +3,7 @@
 mod before;
 mod execute;
 mod execution;
+mod hooks_cargo;
 mod leftovers;
 pub mod merge;
 mod private;

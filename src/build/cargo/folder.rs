@@ -180,8 +180,8 @@ impl TargetFolder {
         Ok(())
     }
 
-    /// Lists the files that Cargo has left. `read` gets each text that is new.
-    pub fn list(&mut self, mut read: impl FnMut(&str)) -> Result<()> {
+    /// Lists the files that Cargo has left. `read` gets each text that is new, after its path.
+    pub fn list(&mut self, mut read: impl FnMut(&Path, &str)) -> Result<()> {
         let mut before = std::mem::take(&mut self.entries);
         for found in WalkDir::new(&self.dir).min_depth(1).into_iter().flatten() {
             let path = found.path();
@@ -195,7 +195,7 @@ impl TargetFolder {
                 match before.remove(&name) {
                     Some(old @ SealedEntry::File { stamp, .. }) if stamp == now => old,
                     _ => {
-                        read_text(path).inspect(|text| read(text));
+                        read_text(path).inspect(|text| read(path, text));
                         let (digest, size) = Digest::of_file(path)?;
                         let is_executable = has_executable_bit(path)?;
                         SealedEntry::File { digest, size, is_executable, stamp: now }

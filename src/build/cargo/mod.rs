@@ -17,7 +17,7 @@ mod units;
 mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::Result;
@@ -30,14 +30,16 @@ use crate::build::toolchain::Toolchains;
 use crate::engine::cache::{Input, Inputs, Observer};
 use crate::engine::run::Context;
 use crate::plan::{CargoBuild, Identity};
+use crate::support::files;
 use crate::support::process::{self, locked};
-use crate::support::{files, secrets};
+use crate::support::secrets::is_telling;
 use call::Call;
 use folder::TargetFolder;
 use recording::Recording;
 use reported::Reported;
 use setup::Setup;
 use sharing::CheckoutShare;
+use units::Unit;
 
 /// The record of the variables that the project's builds are known to name.
 const NAMED: &str = "variables that builds name";
@@ -56,7 +58,9 @@ pub fn run(
         let folder = TargetFolder::open(&setup.target_dir, &context.cache.places.top)?;
         let programs = batch.stale.keys().map(|bin| (bin.clone(), batch.id(bin))).collect();
         let share = CheckoutShare::take(context.cache);
-        let mut job = CargoRun { context, setup: &setup, programs, folder, share };
+        let files_with_secrets = BTreeSet::new();
+        let mut job =
+            CargoRun { context, setup: &setup, programs, folder, share, files_with_secrets };
         let mut observer = Observer::new(context.checkout, variables);
         let made = job.build(attempt).and_then(|it| job.programs(&it, &mut observer, attempt));
         let scrubbed = job.remove_secrets();
@@ -71,6 +75,8 @@ struct CargoRun<'a> {
     programs: BTreeMap<String, String>,
     folder: TargetFolder,
     share: CheckoutShare,
+    /// The texts in the folder that a secret was found in.
+    files_with_secrets: BTreeSet<PathBuf>,
 }
 
 /// What came of one call of Cargo.
@@ -228,7 +234,12 @@ impl CargoRun<'_> {
         if let Err(error) = result {
             read(&error.to_string());
         }
-        self.folder.list(read)?;
+        self.folder.list(|path, text| {
+            read(text);
+            if setup.secrets.values().any(|value| is_telling(value) && text.contains(value)) {
+                self.files_with_secrets.insert(path.to_owned());
+            }
+        })?;
         let units = &mut self.folder.units;
         units.declared_variables.extend(names);
         paths.extend(units.declared_files.iter().map(|(input, _)| input.clone()));
@@ -251,27 +262,40 @@ impl CargoRun<'_> {
         Ok(holds_former_place)
     }
 
-    /// Cargo's files hold the values of the variables that a unit reads.
+    /// Cargo's files hold the values of the variables that a unit reads, and all that a script printed.
     fn remove_secrets(&mut self) -> Result<()> {
-        let variables = &self.setup.environment.all;
-        let is_secret = |name: &str| {
-            let json = variables.get(name).map(|it| serde_json::Value::from(&**it).to_string());
-            json.is_some_and(|json| secrets::is_secret(name) || secrets::is_in_json(&json))
-        };
+        let secrets = &self.setup.secrets;
         let units = &mut self.folder.units;
         let is_read = |name: &String| {
             let input = Input::Variable(name.clone());
             units.by_id.values().any(|unit| unit.inputs.iter().any(|(it, _)| *it == input))
         };
-        if units.declared_variables.iter().any(|name| is_secret(name) && !is_read(name)) {
+        if units.declared_variables.iter().any(|name| secrets.contains_key(name) && !is_read(name))
+        {
             return self.folder.empty();
         }
-        let packages = units.look_for_secrets(is_secret);
+        self.clean_units(|unit| unit.reads_any(|name| secrets.contains_key(name)))?;
+        // Nothing tells whose such a file is, and the project's own crates cost the least.
+        if self.holds_a_secret() {
+            self.clean_units(|unit| unit.own_version.is_some())?;
+        }
+        if self.holds_a_secret() {
+            self.folder.empty()?;
+        }
+        Ok(())
+    }
+
+    fn holds_a_secret(&self) -> bool {
+        self.files_with_secrets.iter().any(|path| path.exists())
+    }
+
+    fn clean_units(&mut self, is_chosen: impl Fn(&Unit) -> bool) -> Result<()> {
+        let packages = self.folder.units.mark_stale(is_chosen);
         if packages.is_empty() {
             return Ok(());
         }
         self.clean(packages)?;
-        self.folder.list(|_| {})?;
+        self.folder.list(|_, _| {})?;
         self.folder.seal()
     }
 

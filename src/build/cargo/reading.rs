@@ -10,6 +10,7 @@ use super::dep_info::DepInfo;
 use super::setup::Setup;
 use super::variables;
 use crate::build::c_flags::Flags;
+use crate::build::environment::secrets_named_in;
 use crate::build::shim::Compilation;
 use crate::engine::cache::{Checkout, Input, Inputs, JobReads, Outside};
 use crate::support::files;
@@ -123,6 +124,13 @@ impl<'a> Reading<'a> {
         let setup = self.setup;
         let places = &self.checkout.cache.places;
         let ran_tools = job.is_none_or(|job| self.add_job(job));
+        if let Some(job) = job
+            && ran_tools
+        {
+            let opened = job.uses.iter().filter_map(|file| self.checkout.source(&file.real));
+            let opened = opened.filter(|input| self.inputs.contains(input)).collect();
+            names.extend(secrets_named_in(&opened, &setup.environment.all, self.checkout));
+        }
         let values = names.iter().filter_map(|name| setup.environment.all.get(name));
         let paths = run.linked_paths.iter().map(|path| path.as_str());
         let printed = paths.chain(run.env.iter().map(|(_, value)| value.as_str()));

@@ -15,6 +15,7 @@ use crate::engine::run::Context;
 use crate::model::config::Toolchain;
 use crate::plan::{CargoBuild, Identity};
 use crate::support::digest::Digest;
+use crate::support::secrets::{is_in_json, is_secret};
 
 /// The tables of Cargo's configuration that say how to fetch and print, and may hold tokens.
 const NO_EFFECT: [&str; 11] = [
@@ -41,8 +42,10 @@ pub struct Setup<'a> {
     pub environment: Environment,
     /// The variables that Cargo's `[env]` has, which therefore always get through.
     pub configured: BTreeSet<String>,
-    /// Those that change from one release to the next. They count only for code that reads them.
+    /// Those that change from one release or one job to the next. They count only for code that reads them.
     pub varying: BTreeSet<String>,
+    /// The variables that hold a secret.
+    pub secrets: BTreeMap<String, String>,
     pub key: Key,
     /// Covers what Cargo doesn't know to matter for C and for links.
     pub system: Digest,
@@ -88,6 +91,7 @@ impl<'a> Setup<'a> {
         let (varying, fixed): (BTreeMap<_, _>, BTreeMap<_, _>) =
             given.partition(|(name, value)| {
                 Identity::VARIABLES.contains(&name.as_str())
+                    || is_secret(name)
                     || (!is_setting(name) && marks.iter().any(|it| value.contains(it)))
             });
         let sdk = platform.sdk.as_ref().map(|sdk| cache.blob(&sdk.join("SDKSettings.json")).ok());
@@ -120,7 +124,12 @@ impl<'a> Setup<'a> {
             .with("Cargo's configuration", &settings)?;
         let homes =
             cargo_home().into_iter().flat_map(|home| ["registry", "git"].map(|it| home.join(it)));
+        let mut secrets = environment.all.clone();
+        secrets.retain(|name, value| {
+            is_secret(name) || is_in_json(&serde_json::Value::from(&**value).to_string())
+        });
         Ok(Self {
+            secrets,
             varying: varying.into_keys().cloned().collect(),
             configured: config.env.keys().cloned().collect(),
             key: key

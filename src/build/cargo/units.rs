@@ -57,6 +57,11 @@ impl Unit {
         format!("{package} for {}", triple.unwrap_or("the build"))
     }
 
+    /// Whether it has read a variable with such a name.
+    pub fn reads_any(&self, is_it: impl Fn(&str) -> bool) -> bool {
+        self.inputs.iter().any(|(input, _)| matches!(input, Input::Variable(name) if is_it(name)))
+    }
+
     fn serves(&self, triple: &str) -> bool {
         self.triple.as_ref().is_none_or(|own| own == triple)
     }
@@ -86,16 +91,12 @@ impl Units {
         Ok(())
     }
 
-    /// Marks the units that have read a variable for which `is_secret` holds. Returns their packages.
-    pub fn look_for_secrets(&mut self, is_secret: impl Fn(&str) -> bool) -> BTreeSet<String> {
+    /// Returns the packages of the chosen units.
+    pub fn mark_stale(&mut self, is_chosen: impl Fn(&Unit) -> bool) -> BTreeSet<String> {
         let mut packages = BTreeSet::new();
-        for unit in self.by_id.values_mut() {
-            let is_it =
-                |(input, _): &(Input, _)| matches!(input, Input::Variable(it) if is_secret(it));
-            if unit.inputs.iter().any(is_it) {
-                unit.is_stale = true;
-                packages.insert(unit.package.clone());
-            }
+        for unit in self.by_id.values_mut().filter(|unit| is_chosen(unit)) {
+            unit.is_stale = true;
+            packages.insert(unit.package.clone());
         }
         packages
     }

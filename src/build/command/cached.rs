@@ -9,13 +9,16 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::key::{CommandKey, declared_inputs};
 use super::other_caches;
 use super::overlap::{self, Footprint};
+use crate::build::environment::secrets_named_in;
 use crate::build::steady;
 use crate::engine::cache::{Input, Inputs, JobReads, Key, Observer, Outside, Record};
 use crate::engine::run::Context;
 use crate::plan::UserCommand;
 use crate::support::files::shown;
 use crate::support::process::Invocation;
+use crate::support::secrets::is_secret;
 use crate::support::ui;
+use crate::support::variables::environment;
 use crate::support::watch::{FileWatch, Sight};
 
 /// The commands of one step, each with the variables that it gets.
@@ -88,9 +91,10 @@ impl<'a> Commands<'a> {
         if self.planned.is_empty() {
             return context.cached(key, make);
         }
-        let variables =
-            self.calls[0].path().map(|path| ("PATH".into(), path.to_string_lossy().into()));
-        let variables = BTreeMap::from_iter(variables);
+        let mut variables = BTreeMap::from_iter(environment().filter(|(name, _)| is_secret(name)));
+        if let Some(path) = self.calls[0].path() {
+            variables.insert("PATH".into(), path.to_string_lossy().into());
+        }
         let key = self.key.extend(key, &self.planned)?;
         let observer = &mut Observer::new(checkout, &variables);
         context.cached_with(key, observer, |key, observer| {
@@ -100,6 +104,8 @@ impl<'a> Commands<'a> {
                 let JobReads { mut inputs, written, .. } = self.reads.take();
                 inputs.extend(record.inputs.drain(..).map(|(input, _)| input));
                 inputs.extend(declared_inputs(context, &self.planned)?);
+                let secrets = secrets_named_in(&inputs, &variables, checkout);
+                inputs.extend(secrets.into_iter().map(Input::Variable));
                 attempt.saw_writing(&written);
                 let mut observer = Observer::new(checkout, &variables);
                 record.inputs = observer.read(&inputs)?;

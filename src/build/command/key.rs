@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::build::c_flags::has_ending;
 use crate::build::environment::{
-    C, Environment, GO, OTHERS, RUST, is_for_access, is_setting, words,
+    C, Environment, GO, OTHERS, RUST, is_for_access, is_setting, is_small, words,
 };
 use crate::build::tools;
 use crate::engine::cache::{Input, Inputs, Key};
@@ -19,8 +19,6 @@ use crate::support::files;
 use crate::support::process::Invocation;
 use crate::support::variables::environment;
 
-/// A larger input is not searched for the names of variables.
-const LARGEST_SCRIPT: u64 = 1 << 20;
 /// These variables say only where things are.
 const PLACES: [&str; 6] = ["PWD", "OLDPWD", "PATH", "HOME", "TMPDIR", "SHELL"];
 /// Inputs with these names say which programs to run.
@@ -165,7 +163,9 @@ fn private_values() -> Vec<String> {
 
 /// A call's words, and the text of those of `paths` that are small.
 fn texts(paths: &[PathBuf], call: &Invocation) -> impl Iterator<Item = String> {
-    let is_small = |path: &&PathBuf| path.metadata().is_ok_and(|it| it.len() <= LARGEST_SCRIPT);
-    let texts = paths.iter().filter(is_small).filter_map(|path| std::fs::read_to_string(path).ok());
+    let texts = paths
+        .iter()
+        .filter(|path| is_small(path))
+        .filter_map(|path| std::fs::read_to_string(path).ok());
     texts.chain(call.argv.clone())
 }

@@ -35,7 +35,11 @@ const GLIBCS_PARTS: [(&str, &str); 6] = [
     ("-lutil", "forkpty"),
 ];
 /// clang takes these and does nothing, though they change what a program computes or checks.
-const IGNORED_BY_CLANG: [&str; 5] = [
+const IGNORED_BY_CLANG: [&str; 9] = [
+    "-ffloat-store",
+    "-fkeep-inline-functions",
+    "-specs",
+    "--specs",
     "-funsigned-bitfields",
     "-pg",
     "-fsingle-precision-constant",

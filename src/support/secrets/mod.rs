@@ -34,6 +34,13 @@ pub fn is_secret(name: &str) -> bool {
         || name.split('_').any(|word| WHOLE_WORDS.contains(&word))
 }
 
+/// Whether a text that holds a secret's value must have it from the secret. A short value, a plain
+/// word such as `postgres` and a path turn up by themselves.
+pub fn is_telling(value: &str) -> bool {
+    let is_word = value.len() < 16 && value.chars().all(|c| c.is_ascii_lowercase());
+    value.len() >= 8 && !is_word && !std::path::Path::new(value).is_absolute()
+}
+
 struct KnownSecret {
     /// The variable that holds it, if one does.
     name: Option<String>,

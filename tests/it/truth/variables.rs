@@ -108,3 +108,59 @@ fn one_that_is_handed_to_a_macro_reaches_it() {
         assert_eq!(project.sh(&format!("API_URL={url} $CROSSDOCK release >&2; dist/acme")), url);
     }
 }
+
+/// Its build script runs `tool.sh`, whose output is what the program prints.
+fn with_tool(script: &str, more: &str) -> Project {
+    let project = package(
+        r#"fn main() { print!("{}", include_str!(concat!(env!("OUT_DIR"), "/made"))) }"#,
+        more,
+    );
+    project.write(
+        "build.rs",
+        r#"fn main() { std::process::Command::new("sh").arg("tool.sh").status().unwrap(); }"#,
+    );
+    project.write("tool.sh", script);
+    project
+}
+
+#[test]
+fn a_secret_that_a_tool_takes_is_in_the_key() {
+    let named = with_tool("printf %s $LICENCE_KEY > $OUT_DIR/made", "");
+    let declared = with_tool(
+        "printenv $(echo YEK_ECNECIL | rev) > $OUT_DIR/made",
+        "env: {LICENCE_KEY: '{{ env.LICENCE_KEY }}'}",
+    );
+    for project in [named, declared] {
+        for value in ["staging111", "production222"] {
+            project.sh(&format!("LICENCE_KEY={value} $CROSSDOCK release"));
+            assert_eq!(project.sh("dist/acme").trim(), value);
+        }
+        let again = "LICENCE_KEY=production222 JOB_TOKEN=another1 $CROSSDOCK release --json";
+        assert!(builds(&project.sh(again)).is_empty());
+    }
+}
+
+#[test]
+fn a_secret_that_a_script_prints_is_not_kept() {
+    let project = with_tool("env | tee $OUT_DIR/config.log; echo > $OUT_DIR/made", "");
+    project.sh(
+        "DOWNLOAD_TOKEN=ghp_0123456789 $CROSSDOCK release; ! grep -rl ghp_0123456789 .crossdock",
+    );
+}
+
+#[test]
+fn a_secret_that_a_commands_second_script_names_is_in_its_key() {
+    let project = Project::prebuilt(
+        &["linux/amd64"],
+        &["acme"],
+        "1.0.0",
+        "hooks: {binary: [{command: [sh, first.sh], inputs: []}]}\narchives: {format: binary, name_template: acme}",
+    );
+    project
+        .write("first.sh", "sh second.sh")
+        .write("second.sh", "echo \"\n$LICENCE_KEY\" >> $CROSSDOCK_PATH");
+    for value in ["staging111", "production222"] {
+        project.sh(&format!("LICENCE_KEY={value} $CROSSDOCK release"));
+        assert_eq!(project.sh("tail -n 1 dist/acme").trim(), value);
+    }
+}

@@ -536,3 +536,25 @@ fn cargos_folder_outside_the_checkout_is_clean_only_while_it_is_new() {
     let (text, said) = release(project.write("data/text", "new").tag("v1.0.1"), way);
     assert!(text == "committed" && !is_clean(&project), "{said}");
 }
+
+#[test]
+fn cargo_in_a_before_hook_compiles_the_checkouts_crates_again_and_no_other() {
+    let project = made_by("cat build/text", "", "hooks: {before: [cargo run --offline]}");
+    project
+        .write("Cargo.toml", "[package]\nname = 'gen'\nversion = '0.1.0'\nedition = '2021'\n[dependencies]\nitoa = '1'\n")
+        .write("build.rs", r#"fn main() {
+            let count = std::fs::read_dir("data").unwrap().count();
+            println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=COUNT={count}");
+        }"#)
+        .write("src/main.rs", r#"fn main() {
+            std::fs::create_dir_all("build").unwrap();
+            std::fs::write("build/text", env!("COUNT")).unwrap();
+        }"#);
+    project.sh("cargo build --offline");
+    let (text, said) = release(project.write("data/more", "").tag("v1.0.1"), "");
+    assert!(text == "2" && is_clean(&project), "{text}: {said}");
+    let newer = project.sh(
+        "find target -name 'libitoa*' -newer Cargo.toml; find target -name 'libitoa*.rlib' | wc -l",
+    );
+    assert_eq!(newer.trim(), "1");
+}
