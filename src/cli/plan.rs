@@ -95,7 +95,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
     ui::print(format_args!("{lines}{}\n", manifest::FILE_NAME))
 }
 
-/// The archives, packages and images that the plan makes.
+/// The archives, packages, images and other files that the plan makes.
 fn deliverables(plan: &Plan) -> BTreeSet<Deliverable> {
     let mut all = Vec::new();
     for archive in plan.archives() {
@@ -107,6 +107,8 @@ fn deliverables(plan: &Plan) -> BTreeSet<Deliverable> {
             let form = DeliverableForm::Package(format);
             all.push(Deliverable::new(form, &package.name, output.target.as_ref()));
         }
+        let of = output.of.as_deref();
+        all.extend(Deliverable::of_file(&output.kind, &output.name, of, output.target.as_ref()));
     }
     for step in &plan.steps {
         let Work::Image(image) = &step.work else { continue };
@@ -115,7 +117,9 @@ fn deliverables(plan: &Plan) -> BTreeSet<Deliverable> {
             all.push(Deliverable::new(DeliverableForm::Image, &image.name, Some(&target)));
         }
     }
-    all.into_iter().map(|it| it.without(&plan.identity.version)).collect()
+    all.into_iter()
+        .map(|it| it.without(&plan.identity.version, plan.identity.commit.as_deref()))
+        .collect()
 }
 
 /// What the latest version has and the plan lacks, as far as the destinations can be read.

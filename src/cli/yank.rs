@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::Common;
 use super::places::Destinations;
 use crate::destination::PublishOptions;
+use crate::history::fallback;
 use crate::model::version::{self, Version};
 use crate::publish;
 
@@ -19,7 +20,7 @@ pub struct Args {
     /// Let the pointers follow it again
     #[arg(long)]
     undo: bool,
-    /// Sign lists of packages that no signature covers, which you have checked yourself
+    /// Sign published files that no signature covers, which you have checked yourself
     #[arg(long)]
     trust_unsigned: bool,
     #[command(flatten)]
@@ -32,6 +33,10 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         version.ok_or_else(|| crate::support::error::usage("name the version to yank"))?;
     args.destinations.run(common, |publishing| {
         let publishing = PublishOptions { trusts_unsigned: args.trust_unsigned, ..*publishing };
-        publish::yank(&publishing, &common.out_dir()?, version, args.undo)
+        let mut report = publish::yank(&publishing, &common.out_dir()?, version, args.undo)?;
+        if !args.undo && publishing.channel.is_none() {
+            fallback::adopt_latest(&publishing, &common.config_path()?, version, &mut report)?;
+        }
+        Ok(report)
     })
 }

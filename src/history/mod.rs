@@ -2,4 +2,5 @@
 
 pub mod audit;
 pub mod backfill;
+pub mod fallback;
 pub mod succession;

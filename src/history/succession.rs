@@ -134,7 +134,9 @@ pub fn at(
     };
     if !destination.only.is_empty() {
         let takes = takes(&destination.only)?;
-        after.retain(|it| takes(&it.group()));
+        after.retain(|it| {
+            takes(&it.group()) || (it.form == DeliverableForm::File && takes("files"))
+        });
         before.retain(|it| it.form != DeliverableForm::Image);
     }
     Ok(Some(Succession { version: present.to_string(), before, after }))

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::manifest::{Manifest, PackageType};
+use super::manifest::{Kind, Manifest, PackageType};
 use super::target::{Selector, Target};
 use super::version::Version;
+
+const SHORTEST_COMMIT: usize = 7;
 
 /// One download that users may count on.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +24,9 @@ pub enum DeliverableForm {
     Archive,
     Package(PackageType),
     Image,
+    Source,
+    /// One of release.yaml's `files` that is not made for each of some other files.
+    File,
 }
 
 /// What `latest` has at a place, and what its successor has there.
@@ -46,17 +51,39 @@ impl Deliverable {
         Self { form, name: name.to_owned(), target: target.cloned() }
     }
 
-    /// The same, whichever version its name holds.
-    pub fn without(self, version: &Version) -> Self {
-        Self { name: self.name.replace(&version.to_string(), "VERSION"), ..self }
+    /// The source archive or one of `files`, if the file is either. `of` is what it was made for.
+    pub fn of_file(
+        kind: &Kind,
+        name: &str,
+        of: Option<&str>,
+        target: Option<&Target>,
+    ) -> Option<Self> {
+        if *kind == Kind::SOURCE {
+            return Some(Self::new(DeliverableForm::Source, "", None));
+        }
+        (*kind == Kind::FILE && of.is_none())
+            .then(|| Self::new(DeliverableForm::File, name, target))
     }
 
-    /// Its name as `--only` takes it: `acme`, `acme.deb`, `images/acme`.
+    /// The same, whichever version and commit its name holds.
+    pub fn without(self, version: &Version, commit: Option<&str>) -> Self {
+        let mut name = self.name.replace(&version.to_string(), "VERSION");
+        if let Some(commit) = commit {
+            for length in (SHORTEST_COMMIT..=commit.len()).rev() {
+                name = name.replace(commit.get(..length).unwrap_or(commit), "COMMIT");
+            }
+        }
+        Self { name, ..self }
+    }
+
+    /// Its name as `--only` takes it: `acme`, `acme.deb`, `images/acme`, `source`, `files/acme.json`.
     pub fn group(&self) -> String {
         match self.form {
             DeliverableForm::Any | DeliverableForm::Archive => self.name.clone(),
             DeliverableForm::Package(format) => format.group(&self.name),
             DeliverableForm::Image => format!("images/{}", self.name),
+            DeliverableForm::Source => "source".to_owned(),
+            DeliverableForm::File => format!("files/{}", self.name),
         }
     }
 
@@ -86,12 +113,13 @@ impl Deliverable {
             DeliverableForm::Any => runs,
             // Its address holds the target's name.
             DeliverableForm::Archive => is_same_group && old_target == new_target,
+            DeliverableForm::File => is_same_group,
             _ => is_same_group && (runs || old_target == new_target),
         }
     }
 }
 
-/// A release's archives, packages and images.
+/// A release's archives, packages, images and other files.
 pub fn deliverables(manifest: &Manifest) -> BTreeSet<Deliverable> {
     let mut all = Vec::new();
     for file in &manifest.artifacts {
@@ -105,12 +133,13 @@ pub fn deliverables(manifest: &Manifest) -> BTreeSet<Deliverable> {
         if let Some((format, package)) = PackageType::of(&file.kind).zip(file.package.as_ref()) {
             all.push(Deliverable::new(DeliverableForm::Package(format), &package.name, target));
         }
+        all.extend(Deliverable::of_file(&file.kind, &file.name, file.of.as_deref(), target));
     }
     for image in manifest.images() {
         let targets = image.platforms.iter().map(|platform| Some(&platform.target));
         all.extend(targets.map(|it| Deliverable::new(DeliverableForm::Image, &image.name, it)));
     }
-    all.into_iter().map(|it| it.without(&manifest.version)).collect()
+    all.into_iter().map(|it| it.without(&manifest.version, manifest.commit.as_deref())).collect()
 }
 
 /// Whether a line under `retired` allows a loss: `TARGET`, `NAME`, or `NAME TARGET`.
@@ -127,6 +156,7 @@ fn allows(line: &str, lost: &Deliverable, is_name_gone: bool) -> bool {
         [word] => {
             is_target(word)
                 || is_named(word, &lost.group())
+                || (word == "files" && lost.form == DeliverableForm::File)
                 || (is_name_gone && is_named(word, &lost.name))
         }
         [name, target] => is_named(name, &lost.group()) && is_target(target),
@@ -152,6 +182,8 @@ impl Succession {
                 DeliverableForm::Any | DeliverableForm::Archive => format!("the archive {group}"),
                 DeliverableForm::Package(_) => format!("the package {group}"),
                 DeliverableForm::Image => format!("the image {}", old.name),
+                DeliverableForm::Source => "the source archive".to_owned(),
+                DeliverableForm::File => format!("the file {}", old.name),
             };
             let is_any = old.form == DeliverableForm::Any;
             losses.insert(match &old.target {

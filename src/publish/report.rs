@@ -43,7 +43,7 @@ impl PublishReport {
         &mut self.destinations[at]
     }
 
-    pub(super) fn extend(&mut self, destination: String, actions: Vec<Action>) {
+    pub fn extend(&mut self, destination: String, actions: Vec<Action>) {
         DestinationReport::extend(&mut self.destinations, destination, actions);
     }
 }

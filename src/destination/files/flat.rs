@@ -11,7 +11,7 @@ use super::store::{Deletion, DropClaim, Listing, ShownVersion, Store, Unfinished
 use crate::destination::follow::follow;
 use crate::destination::{Action, Change, Occasion, Settings, Verb, already_seen};
 use crate::model::config::Config;
-use crate::model::current::{Holdings, PointerScope};
+use crate::model::current::{Holdings, PointerScope, Standing};
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
 use crate::remote::layout::{self, StateFile};
@@ -179,10 +179,19 @@ impl Store for Flat {
     }
 
     fn latest(&self, project: &str) -> Result<Option<Version>> {
+        if let Some(own) = self.pointers.version(project)? {
+            return Ok(Some(own));
+        }
         match self.pointed(project)? {
             None => Ok(self.holdings(project)?.current(&PointerScope::Stable).cloned()),
             pointed => Ok(pointed),
         }
+    }
+
+    fn pointer_names(&self, manifest: &Manifest) -> Vec<String> {
+        let mut usual = vec![layout::latest(&manifest.project), layout::index(&manifest.project)];
+        usual.extend(layout::pointers(manifest).map(|file| file.name.clone()));
+        usual.iter().map(|name| self.pointers.name(name)).collect()
     }
 
     fn url(&self, _: Option<&str>, _: &Version, name: &str) -> Option<String> {
@@ -245,6 +254,23 @@ impl Store for Flat {
         self.pointers.check(project)?;
         let actions = vec![Verb::of_yank(undo).on(version)];
         Ok(Change::new(self.place(), actions, move || self.set_yanked(&manifest, !undo)))
+    }
+
+    /// A yank writes its note for the installers first, and then the index.
+    fn unfinished_yanks(&self, project: &str) -> Result<Vec<Version>> {
+        let holdings = self.holdings(project)?;
+        let mut noted = Vec::new();
+        if let Some(files) = self.folder.list(&format!("{project}-"))? {
+            noted
+                .extend(files.iter().filter_map(|it| StateFile::Yanked.version(project, &it.name)));
+        } else if let Some(current) = holdings.current(&PointerScope::Stable) {
+            // Where a server can't list, only the version that matters most is asked about.
+            if self.folder.stat(&StateFile::Yanked.name(project, current))?.is_some() {
+                noted.push(current.clone());
+            }
+        }
+        noted.retain(|version| holdings.standing(version) == Some(Standing::Stands));
+        Ok(noted)
     }
 
     fn unfinished(&self, project: &str, version: &Version) -> Result<Option<Unfinished<'_>>> {

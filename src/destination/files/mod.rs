@@ -9,6 +9,7 @@ mod deletion;
 mod flat;
 mod owners;
 mod pointers;
+mod public;
 mod rewrite;
 mod signatures;
 mod store;
@@ -33,10 +34,9 @@ use super::{
     Action, Change, Destination, EarlierRelease, Occasion, Release, Settings, TurnFor, Upload,
 };
 use crate::model::config::SignEntry;
-use crate::model::current::{Holdings, PointerScope, Standing};
+use crate::model::current::{Holdings, Standing};
 use crate::model::manifest::{Artifact, Manifest};
 use crate::model::version::Version;
-use crate::remote::layout::StateFile;
 use crate::remote::{Folder, Turn, Web};
 use crate::support::yaml::At;
 use rewrite::VersionFolder;
@@ -129,27 +129,15 @@ impl Destination for FileDestination {
         self.store.follow(occasion)
     }
 
-    /// A yank writes its note for the installers first, and then the index.
     fn inspect(&self, versions: &[(&Manifest, Standing)]) -> Result<Vec<String>> {
-        let Some(folder) = self.store.shared_folder() else { return Ok(Vec::new()) };
-        let Some((Manifest { project, .. }, _)) = versions.first() else { return Ok(Vec::new()) };
-        let holdings = self.store.holdings(project)?;
-        // Where a server can't list, only the version that matters most is asked about.
-        let noted = match folder.list(&format!("{project}-"))? {
-            Some(files) => Vec::from_iter(
-                files.iter().filter_map(|it| StateFile::Yanked.version(project, &it.name)),
-            ),
-            None => match holdings.current(&PointerScope::Stable) {
-                Some(current)
-                    if folder.stat(&StateFile::Yanked.name(project, current))?.is_some() =>
-                {
-                    vec![current.clone()]
-                }
-                _ => Vec::new(),
-            },
-        };
-        let unfinished = noted.iter().filter(|it| holdings.standing(it) == Some(Standing::Stands));
-        Ok(unfinished.map(|it| format!("the yank of {it} broke off; run it again")).collect())
+        let Some((manifest, _)) = versions.first() else { return Ok(Vec::new()) };
+        let unfinished = self.store.unfinished_yanks(&manifest.project)?;
+        let advice = |version| format!("the yank of {version} broke off; run it again");
+        let mut problems = Vec::from_iter(unfinished.iter().map(advice));
+        if let Some(public) = &self.public {
+            problems.extend(public::problems(&*self.store, public, versions)?);
+        }
+        Ok(problems)
     }
 
     fn remains(&self, release: &EarlierRelease) -> Result<BTreeSet<Version>> {

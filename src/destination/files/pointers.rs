@@ -78,7 +78,7 @@ impl Pointers {
         PointerScope::of_latest(self.channel.is_some())
     }
 
-    fn name(&self, usual: &str) -> String {
+    pub fn name(&self, usual: &str) -> String {
         self.names.get(usual).map_or(usual, |name| name).to_owned()
     }
 

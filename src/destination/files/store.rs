@@ -47,6 +47,10 @@ pub trait Store: Send + Sync {
         Ok(self.holdings(project)?.current(&PointerScope::Stable).cloned())
     }
     fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>>;
+    /// The names here of the files that may lead users to the release.
+    fn pointer_names(&self, _manifest: &Manifest) -> Vec<String> {
+        Vec::new()
+    }
     /// Where a user downloads a file, if that follows from the place.
     fn url(&self, tag: Option<&str>, version: &Version, name: &str) -> Option<String>;
     /// Fails unless a release's files can have these names here.
@@ -69,6 +73,10 @@ pub trait Store: Send + Sync {
         Vec::new()
     }
     fn yank(&self, project: &str, version: &Version, undo: bool) -> Result<Change<'_>>;
+    /// The versions that installers take for yanked, and that it still shows as standing.
+    fn unfinished_yanks(&self, _project: &str) -> Result<Vec<Version>> {
+        Ok(Vec::new())
+    }
     /// Fails if users have seen the version.
     fn unfinished(&self, project: &str, version: &Version) -> Result<Option<Unfinished<'_>>>;
 }

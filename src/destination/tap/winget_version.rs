@@ -7,7 +7,8 @@ use super::repository::TapCheckout;
 use super::{holdings, owner, winget};
 use crate::destination::follow::{Moves, PointerSet};
 use crate::destination::{Event, Occasion};
-use crate::model::current::{Aim, Holdings, Pointer, PointerScope};
+use crate::model::current::{Aim, Holdings, Pointer, PointerScope, Standing};
+use crate::model::version::Version;
 use crate::support::files::is_inside;
 
 pub struct WingetVersion<'a> {
@@ -49,7 +50,13 @@ impl PointerSet for WingetVersion<'_> {
         }
         let mut outdated = self.delivery.pending(|other| *other == version)?;
         // A yank only mends the version that it goes back to, which may never have been submitted.
-        if event == Event::Yank && *aim != Aim::Nowhere && installers.is_none() {
+        let holdings = holdings(self.occasion)?;
+        let is_later_and_yanked = |other: &Version| {
+            *other > version && holdings.standing(other) == Some(Standing::Yanked)
+        };
+        let has_gone_back = event == Event::Yank
+            || (event == Event::Inspection && holdings.versions().any(is_later_and_yanked));
+        if has_gone_back && *aim != Aim::Nowhere && installers.is_none() {
             return Ok(());
         }
         let mut change = None;

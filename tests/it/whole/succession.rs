@@ -182,3 +182,59 @@ fn a_yank_that_broke_off_after_its_note_is_reported() {
         assert!((run.stdout + &run.stderr).contains("the yank of 1.0.0 broke off"), "{command}");
     }
 }
+
+#[test]
+fn the_source_archive_and_other_files_are_downloads_too() {
+    let project = Project::new("");
+    let with = |targets: &str| {
+        format!(
+            "{SITE}\nfiles: [{{name: 'acme-{{{{ version }}}}-{{{{ short_commit }}}}-{{{{ arch }}}}.msi', \
+             command: [cp, release.yaml, '{{{{ output }}}}'], targets: {targets}}}]"
+        )
+    };
+    for version in ["1.0.0", "1.0.1"] {
+        let more = with("linux") + "\nsource: true";
+        crossdock(release_next(&project, &BOTH, version, &more), "publish").ok();
+    }
+    let line = "retired: [files/acme-VERSION-COMMIT-arm64.msi, source]";
+    crossdock(release_next(&project, &BOTH, "1.1.0", &with("amd64")), "publish").fails(1, &[line]);
+    configure(&project, &BOTH, &format!("{}\n{line}", with("amd64")));
+    crossdock(&project, "publish").ok();
+    crossdock(&project, "audit").ok();
+}
+
+#[test]
+fn the_installer_works_after_a_yank_back_to_another_tools_version() {
+    let project = Project::new("");
+    project.vendor(&LINUX, &["acme"], "0.9.0").sh(
+        "mkdir ../site; tar -C vendor/linux-amd64 -czf ../site/acme_0.9.0_linux_amd64.tar.gz acme
+         printf 0.9.0 > ../site/acme-latest-version",
+    );
+    crossdock(release_next(&project, &LINUX, "1.0.0", SITE), "publish").ok();
+    let theirs = "tar -xOf ../site/acme_0.9.0_linux_amd64.tar.gz acme";
+    crossdock(&project, "yank 1.0.0").ok();
+    project.sh(&format!(
+        "sh ../site/acme-install.sh --install-root ../root --no-edit-path; {theirs} | cmp - ../root/bin/acme"
+    ));
+}
+
+#[test]
+fn an_audit_asks_the_address_that_users_download_from() {
+    let project = Project::new("");
+    project.sh("mkdir ../site; ln -s site ../served");
+    let server = crate::support::web::serve(&project.path("../served"), 404);
+    let more = format!("publish: {{dir: ../site, url: '{}'}}", server.url);
+    crossdock(release_next(&project, &LINUX, "1.0.0", &more), "publish").ok();
+    project.sh("cp -r ../site ../old");
+    crossdock(release_next(&project, &LINUX, "1.1.0", &more), "publish").ok();
+    crossdock(&project, "audit").ok();
+
+    project.sh("ln -sfn old ../served");
+    let said = crossdock(&project, "audit").fails(1, &["not led to them"]).stdout;
+    assert!(said.contains("users would not find acme-"), "{said}");
+    project.sh("cp -rn ../site/. ../old || true");
+    let said = crossdock(&project, "audit").fails(1, &["not led to them"]).stdout;
+    assert!(said.contains("serves another acme-latest-version"), "{said}");
+    crossdock(&project, &format!("verify --from {}", server.url))
+        .fails(1, &["acme-latest-version"]);
+}

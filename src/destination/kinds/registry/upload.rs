@@ -1,5 +1,7 @@
 //! One release's images on their way into a registry.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
@@ -107,7 +109,14 @@ impl Upload for RegistryUpload<'_> {
     }
 
     fn upload(&self) -> Result<()> {
-        self.unfinished().try_for_each(Push::upload)?;
+        // Variants share layers, and a registry may lose a blob that is uploaded twice at once.
+        let mut by_repository = BTreeMap::<String, Vec<&Push>>::new();
+        for push in self.unfinished().collect::<Vec<_>>() {
+            by_repository.entry(push.repository.name()).or_default().push(push);
+        }
+        by_repository
+            .par_iter()
+            .try_for_each(|(_, all)| all.iter().try_for_each(|it| it.upload()))?;
         for ImageUpload { push, signer, .. } in &self.images {
             signer.iter().try_for_each(|keys| sign(keys, &push.repository, push.digest()))?;
         }
