@@ -14,7 +14,7 @@ use std::path::Path;
 use crate::engine::cache::{Checkout, Input, Inputs};
 use crate::engine::run::Context;
 use crate::support::process::Invocation;
-use crate::support::secrets::is_secret;
+use crate::support::secrets::{is_secret, sealed};
 use crate::support::variables::{environment, variable};
 
 /// Each list has names with spaces between them. A `*` at either end stands for anything.
@@ -62,28 +62,37 @@ pub fn is_chosen(name: &str) -> bool {
     !is_among("PATH *_PROXY GOPROXY", name)
 }
 
-/// The secrets among `variables` that one of the checkout's files among `inputs` names. A tool may put
-/// one into a program, as a script does that reads `process.env.SENTRY_DSN`.
-pub fn secrets_named_in(
-    inputs: &Inputs,
-    variables: &BTreeMap<String, String>,
-    checkout: &Checkout,
-) -> BTreeSet<String> {
-    let secrets =
-        BTreeSet::from_iter(variables.keys().map(String::as_str).filter(|it| is_secret(it)));
-    let mut named = BTreeSet::new();
-    if secrets.is_empty() {
-        return named;
-    }
+/// Whether a user's command may put the variable into its result.
+pub fn may_count(name: &str) -> bool {
+    is_secret(name) || !(is_for_access(name) || is_among("OLDPWD SHLVL", name))
+}
+
+/// Those of the shell's, each with its value sealed.
+pub fn sealed_variables() -> BTreeMap<String, String> {
+    let variables = environment().filter(|(name, _)| may_count(name));
+    variables.map(|(name, value)| (name, sealed(&value).to_string())).collect()
+}
+
+/// The words in capitals of the files among `inputs` that git doesn't ignore. Any may be a variable that
+/// a tool has used, or found unset, as in a script that reads `process.env.SENTRY_DSN`.
+pub fn names_in_files(inputs: &Inputs, checkout: &Checkout) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
     for input in inputs {
         let Input::Path(name) = input else { continue };
         let path = checkout.cache.places.path(name);
         if !checkout.is_ignored(&path) && is_small(&path) {
-            let text = std::fs::read_to_string(path).unwrap_or_default();
-            named.extend(words(&text).filter(|word| secrets.contains(word)).map(String::from));
+            names.extend(names_in_text(&std::fs::read_to_string(path).unwrap_or_default()));
         }
     }
-    named
+    names
+}
+
+pub fn names_in_text(text: &str) -> impl Iterator<Item = String> {
+    let is_in_capitals = |word: &&str| {
+        word.starts_with(|c: char| c.is_ascii_uppercase())
+            && !word.contains(|c: char| c.is_ascii_lowercase())
+    };
+    words(text).filter(is_in_capitals).map(String::from)
 }
 
 /// Whether a file is to be searched for the names of variables.

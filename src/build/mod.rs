@@ -5,7 +5,7 @@ mod batch;
 mod c_flags;
 pub mod cargo;
 pub mod command;
-mod environment;
+pub mod environment;
 pub mod go;
 pub mod inspect;
 mod own_output;

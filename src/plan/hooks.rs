@@ -67,7 +67,13 @@ impl Planner<'_> {
         call.env.insert("CROSSDOCK_OUTPUT".into(), output.display().to_string());
         call.env.extend(target_env(&platform.target));
         let command = self.user_command(call, argv, entry.inputs.as_deref(), &vars)?;
-        let work = Work::Command(CommandBuild { name: (*name).to_owned(), command, output });
+        let accepts_stubs = entry.cgo == Some(false);
+        let work = Work::Command(CommandBuild {
+            name: (*name).to_owned(),
+            command,
+            output,
+            accepts_stubs,
+        });
         let step = self.add_for(&format!("make {name}"), platform, Vec::new(), work);
         self.state.steps[step].locks.extend(entry.lock.clone());
         Ok(BuildProgram { step, name: (*name).to_owned() })

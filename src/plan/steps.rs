@@ -140,6 +140,8 @@ pub struct CommandBuild {
     pub name: String,
     pub command: UserCommand,
     pub output: PathBuf,
+    /// Its entry says `cgo: false`, so a Go package may be a stub.
+    pub accepts_stubs: bool,
 }
 
 /// Runs a program here, for its completions and manual pages.

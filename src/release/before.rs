@@ -25,6 +25,7 @@ const TICK: Duration = Duration::from_millis(12);
 pub struct BeforeHooks {
     /// No file that the release writes has an earlier time.
     pub began: Duration,
+    planned: Vec<Invocation>,
     /// Each hook's command, and when it ran.
     ran: Vec<(String, Range<Duration>)>,
     /// What each was seen to do, if it was.
@@ -60,7 +61,14 @@ impl BeforeHooks {
             file.access == FileAccess::Amend && file.found.is_some_and(|it| it.written_at < began)
         });
         let amended = amended.map(|file| file.real.clone()).collect();
-        Ok(Self { began, ran, jobs, amended, findings: OnceLock::new() })
+        Ok(Self {
+            began,
+            planned: planned.plan.before.clone(),
+            ran,
+            jobs,
+            amended,
+            findings: OnceLock::new(),
+        })
     }
 
     pub fn any(&self) -> bool {
@@ -75,7 +83,8 @@ impl BeforeHooks {
         let findings = match self.findings.get() {
             Some(findings) => findings,
             None => {
-                let findings = HookFindings::of(&self.jobs, self.began, checkout, version)?;
+                let findings =
+                    HookFindings::of(&self.planned, &self.jobs, self.began, checkout, version)?;
                 self.findings.get_or_init(|| findings)
             }
         };

@@ -1,8 +1,9 @@
 //! Which ignored files the `before` hooks came upon, and whose those are.
 //!
 //! One that a hook has made in this run is theirs. So is one that they left at an earlier run of this
-//! commit and version, as long as they make the same of it. One that they left for another release,
-//! such as make's object files, may be out of date. Any other is foreign: a fresh clone lacks it.
+//! commit and version, as long as they make the same of it, and the variables and supplied files that it
+//! was made from are the same. One that they left for another release, such as make's object files, may
+//! be out of date. Any other is foreign: a fresh clone lacks it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -11,8 +12,14 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::cache::{Cache, Checkout, Input, Inputs, JobReads, Outside, made_since};
+use crate::build::environment::{may_count, names_in_files, names_in_text, sealed_variables};
+use crate::engine::cache::{
+    Cache, Checkout, Input, Inputs, JobReads, Observer, Outside, Readings, made_since,
+};
 use crate::model::version::Version;
+use crate::support::digest::Digest;
+use crate::support::process::Invocation;
+use crate::support::secrets::sealed;
 use crate::support::watch::{FileAccess, WatchedJob};
 
 /// The record of the ignored files that hooks have made in this checkout.
@@ -21,8 +28,11 @@ const MADE: &str = "made by hooks";
 /// The ignored files that hooks have made, and may read again in a rerun of the same release.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct MadeByHooks {
-    /// The commit and the version. None if the checkout had changes, which the files may hold.
-    release: Option<(String, Version)>,
+    /// The commit, the version and the hooks' commands. None if the checkout had changes, which the
+    /// files may hold.
+    release: Option<(String, Version, Digest)>,
+    /// The variables that the hooks' files name, and the foreign files that they came upon.
+    made_from: Readings,
     names: BTreeSet<String>,
     /// Those that they made for another release.
     outdated: BTreeSet<String>,
@@ -41,6 +51,7 @@ pub struct HookFindings {
 impl HookFindings {
     /// `jobs` are what the hooks were seen to do since `began`. Also records what they have made.
     pub fn of(
+        hooks: &[Invocation],
         jobs: &[Option<WatchedJob>],
         began: Duration,
         checkout: &Checkout,
@@ -50,8 +61,15 @@ impl HookFindings {
         let places = &cache.places;
         let known: MadeByHooks = cache.read(MADE).unwrap_or_default();
         let clean = checkout.facts.git.as_ref().filter(|git| git.change.is_none());
-        let release = clean.map(|git| (git.head.id.clone(), version.clone()));
-        let is_rerun = release.is_some() && known.release == release;
+        let commands = Vec::from_iter(hooks.iter().map(|hook| (&hook.argv, &hook.env)));
+        let commands = sealed(&serde_json::to_string(&commands)?);
+        let release = clean.map(|git| (git.head.id.clone(), version.clone(), commands));
+        let variables = sealed_variables();
+        let mut observer = Observer::new(checkout, &variables);
+        let mut sources = known.made_from.clone();
+        sources.retain(|(input, _)| !matches!(input, Input::Consumed(_)));
+        let is_rerun =
+            release.is_some() && known.release == release && observer.change(&sources)?.is_none();
         let leftovers = if is_rerun { known.names.clone() } else { BTreeSet::new() };
         let mut outdated = &known.outdated | &known.names;
 
@@ -101,7 +119,18 @@ impl HookFindings {
         }
 
         outdated.retain(|name| !made.contains(name) && places.path(name).is_file());
-        let record = MadeByHooks { release, names: made, outdated };
+        // A hook that finds its files up to date doesn't open what they were made from.
+        if is_rerun {
+            findings.inputs.extend(known.made_from.iter().map(|(input, _)| input.clone()));
+        }
+        let mut named = BTreeSet::new();
+        named.extend(hooks.iter().flat_map(|hook| &hook.argv).flat_map(|word| names_in_text(word)));
+        named.extend(all_reads.iter().flat_map(|reads| names_in_files(&reads.inputs, checkout)));
+        findings.inputs.extend(named.into_iter().filter(|it| may_count(it)).map(Input::Variable));
+        let mut sources = findings.inputs.clone();
+        sources.retain(|input| !matches!(input, Input::Everything | Input::Unwatched(_)));
+        let made_from = observer.read(&sources)?;
+        let record = MadeByHooks { release, made_from, names: made, outdated };
         if record != known {
             cache.write(MADE, &record)?;
         }

@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::before::BeforeHooks;
-use super::supplied::Supplied;
+use super::supplied::{FileOrigin, Supplied};
 use super::{Planned, StepFailures, leftovers};
-use crate::engine::cache::{Checkout, Source};
+use crate::engine::cache::{Checkout, Source, made_since};
 use crate::facts::Facts;
 use crate::facts::tree::{Tree, TreeEntry, TreeMode, pointer_advice};
 use crate::support::digest::Digest;
@@ -82,8 +82,19 @@ pub fn judge(
     let supplied = Supplied::new(planned, &cache.places)?;
     let verdict = Verdict::default();
     let outputs = planned.plan.outputs().map(|output| facts.out.join(&output.name)).collect();
-    let mut judge =
-        Judge { checkout, hooks, tree: &git.tree, supplied, outputs, old, new, is_rerun, verdict };
+    let outdated = leftovers::outdated(cache);
+    let mut judge = Judge {
+        checkout,
+        hooks,
+        tree: &git.tree,
+        supplied,
+        outdated,
+        outputs,
+        old,
+        new,
+        is_rerun,
+        verdict,
+    };
     judge.compare(&sources)?;
     let is_gone = |path: &&PathBuf| path.symlink_metadata().is_err() && !is_lent(path);
     if any_ran && let Some(gone) = git.tree.files().find(is_gone) {
@@ -108,6 +119,8 @@ struct Judge<'a> {
     hooks: &'a BeforeHooks,
     tree: &'a Tree,
     supplied: Supplied<'a>,
+    /// The names of the files that hooks left for another release.
+    outdated: BTreeSet<String>,
     /// The release's own files, which a command may read in dist/.
     outputs: BTreeSet<PathBuf>,
     old: Known,
@@ -202,15 +215,21 @@ impl<'a> Judge<'a> {
     fn not_in_commit(&mut self, source: &Source) {
         let (path, places) = (&source.path, &self.checkout.cache.places);
         let real = dunce::canonicalize(path).unwrap_or(path.clone());
+        let is_outdated = self.outdated.contains(&places.name(path));
+        let origin = match self.hooks.writer(&real) {
+            Some(_) if made_since(&real, self.hooks.began) => FileOrigin::ChangedByHook,
+            None if is_outdated => FileOrigin::LeftByHook,
+            _ => FileOrigin::Unknown,
+        };
         if let Some(digest) = source.digest.filter(|digest| self.is_made(source, *digest, &real)) {
             self.new.generated.insert(places.name(path), digest);
-        } else if let Some(name) = self.supplied.name_of(path) {
+        } else if let Some(name) = self.supplied.name_of(path, origin) {
             self.verdict.supplied.insert(name);
         } else if !real.starts_with(&places.top) {
             self.doubt(&real, "is outside the repository");
         } else if self.verdict.doubt.is_some() {
             // Only the first is named.
-        } else if leftovers::outdated(self.checkout.cache).contains(&places.name(path)) {
+        } else if is_outdated {
             let advice = "remove it, have the hook do that first, or list it under `supplied`";
             let why = "was left by a `before` hook at an earlier release, and may be out of date";
             self.doubt(path, &format!("{why} ({advice})"));
@@ -236,8 +255,9 @@ impl<'a> Judge<'a> {
     fn is_made(&self, source: &Source, digest: Digest, real: &Path) -> bool {
         let checkout = self.checkout;
         let path = &source.path;
-        let earlier = self.old.generated.get(&checkout.cache.places.name(path));
-        if self.is_rerun && earlier == Some(&digest) {
+        let name = checkout.cache.places.name(path);
+        let earlier = self.old.generated.get(&name);
+        if self.is_rerun && earlier == Some(&digest) && !self.outdated.contains(&name) {
             return true;
         }
         // A fresh clone would give what the first run did.

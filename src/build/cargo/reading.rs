@@ -10,10 +10,11 @@ use super::dep_info::DepInfo;
 use super::setup::Setup;
 use super::variables;
 use crate::build::c_flags::Flags;
-use crate::build::environment::secrets_named_in;
+use crate::build::environment::names_in_files;
 use crate::build::shim::Compilation;
 use crate::engine::cache::{Checkout, Input, Inputs, JobReads, Outside};
 use crate::support::files;
+use crate::support::secrets::is_secret;
 use crate::support::watch::WatchedJob;
 
 pub struct Reading<'a> {
@@ -129,7 +130,9 @@ impl<'a> Reading<'a> {
         {
             let opened = job.uses.iter().filter_map(|file| self.checkout.source(&file.real));
             let opened = opened.filter(|input| self.inputs.contains(input)).collect();
-            names.extend(secrets_named_in(&opened, &setup.environment.all, self.checkout));
+            names.extend(
+                names_in_files(&opened, self.checkout).into_iter().filter(|it| is_secret(it)),
+            );
         }
         let values = names.iter().filter_map(|name| setup.environment.all.get(name));
         let paths = run.linked_paths.iter().map(|path| path.as_str());

@@ -1,7 +1,6 @@
 //! Runs users' commands under a watch, and reuses the result of one that declares its `inputs`.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -9,7 +8,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::key::{CommandKey, declared_inputs};
 use super::other_caches;
 use super::overlap::{self, Footprint};
-use crate::build::environment::secrets_named_in;
+use crate::build::environment::{may_count, names_in_files, sealed_variables};
 use crate::build::steady;
 use crate::engine::cache::{Input, Inputs, JobReads, Key, Observer, Outside, Record};
 use crate::engine::run::Context;
@@ -18,7 +17,6 @@ use crate::support::files::shown;
 use crate::support::process::Invocation;
 use crate::support::secrets::is_secret;
 use crate::support::ui;
-use crate::support::variables::environment;
 use crate::support::watch::{FileWatch, Sight};
 
 /// The commands of one step, each with the variables that it gets.
@@ -91,7 +89,10 @@ impl<'a> Commands<'a> {
         if self.planned.is_empty() {
             return context.cached(key, make);
         }
-        let mut variables = BTreeMap::from_iter(environment().filter(|(name, _)| is_secret(name)));
+        // These variables are not in the key, and reach the commands all the same.
+        let is_unkeyed =
+            |name: &String| if self.is_cached() { is_secret(name) } else { may_count(name) };
+        let mut variables = sealed_variables();
         if let Some(path) = self.calls[0].path() {
             variables.insert("PATH".into(), path.to_string_lossy().into());
         }
@@ -104,8 +105,8 @@ impl<'a> Commands<'a> {
                 let JobReads { mut inputs, written, .. } = self.reads.take();
                 inputs.extend(record.inputs.drain(..).map(|(input, _)| input));
                 inputs.extend(declared_inputs(context, &self.planned)?);
-                let secrets = secrets_named_in(&inputs, &variables, checkout);
-                inputs.extend(secrets.into_iter().map(Input::Variable));
+                let named = names_in_files(&inputs, checkout);
+                inputs.extend(named.into_iter().filter(is_unkeyed).map(Input::Variable));
                 attempt.saw_writing(&written);
                 let mut observer = Observer::new(checkout, &variables);
                 record.inputs = observer.read(&inputs)?;

@@ -11,6 +11,7 @@ use anyhow::{Context as _, Result};
 
 pub use cached::Commands;
 
+use super::go::without_cgo;
 use super::own_output;
 use super::{Built, Programs};
 use crate::engine::cache::Input;
@@ -27,7 +28,8 @@ pub fn clear_for(path: &Path) -> Result<()> {
 
 pub fn build(context: &Context, build: &CommandBuild) -> Result<Programs> {
     let commands = Commands::new(context, std::slice::from_ref(&build.command), Outside::Projects)?;
-    let built: Built = commands.cached(context.cache.key(), |key| {
+    let key = context.cache.key().with("`cgo`", &build.accepts_stubs)?;
+    let built: Built = commands.cached(key, |key| {
         clear_for(&build.output)?;
         commands.run_on(&build.output)?;
         let places = &context.cache.places;
@@ -35,6 +37,9 @@ pub fn build(context: &Context, build: &CommandBuild) -> Result<Programs> {
         // One that copies or searches the whole checkout reads this too, which makes the release dirty.
         if !inputs.contains(&Input::Path(places.name(&places.out.join(JOURNAL)))) {
             own_output::refuse(&build.name, &inputs, places)?;
+        }
+        if !build.accepts_stubs {
+            without_cgo::check_program(&build.name, &build.output)?;
         }
         let mut built = Built::new(context.cache.take(&build.output)?, "command");
         // With -trimpath, Go leaves these out of the program's own record.

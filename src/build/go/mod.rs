@@ -7,7 +7,7 @@ mod link;
 mod package;
 mod run;
 mod stamp;
-mod without_cgo;
+pub(super) mod without_cgo;
 
 use std::collections::BTreeMap;
 

@@ -70,6 +70,20 @@ pub fn check(
     Ok(())
 }
 
+/// The same for a program that a command has built, where there is no list of packages. Go turns cgo
+/// off by itself for another target, and the stub that this most often gives is go-sqlite3's.
+pub fn check_program(name: &str, program: &Path) -> Result<()> {
+    const SETTING: &[u8] = b"build\tCGO_ENABLED=0";
+    const COMPLAINT: &[u8] = b"requires cgo to work";
+    if files::holds(program, COMPLAINT)? && files::holds(program, SETTING)? {
+        bail!(
+            "{name} has a package that is only a stub without cgo; build it with CGO_ENABLED=1 or a `go` \
+             entry, or add `cgo: false` to its entry if the program never uses that package"
+        );
+    }
+    Ok(())
+}
+
 /// A large package may lack one small thing without cgo, so there only the word itself counts.
 fn is_complaint(text: &str, is_mostly_c: bool) -> bool {
     const WORDS: [&str; 8] = [

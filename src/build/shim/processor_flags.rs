@@ -117,6 +117,8 @@ fn features_of(flag: &str, arch: &str) -> Vec<String> {
     let names = match (arch, name) {
         ("x86_64" | "x86", "general-regs-only") => "-x87 -mmx -sse",
         ("aarch64", "general-regs-only") => "-fp-armv8 -neon",
+        ("arm", "unaligned-access") if sign == '-' => "+strict-align",
+        ("arm", "thumb") if sign == '+' => "+thumb-mode",
         ("x86_64" | "x86", "sse4") if sign == '+' => "+sse4.2",
         ("x86_64" | "x86", "sse4") => "-sse4.1",
         ("x86_64" | "x86", _) if X86_STARTS.split_whitespace().any(|it| name.starts_with(it)) => {

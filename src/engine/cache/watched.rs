@@ -64,6 +64,9 @@ struct PathUses {
     is_listed: bool,
     /// A program that is no chooser listed it.
     shows_names: bool,
+    /// The programs that listed it, and those that asked about it.
+    listers: BTreeSet<String>,
+    probers: BTreeSet<String>,
 }
 
 impl Places {
@@ -120,6 +123,12 @@ impl JobReads {
             }
             let parent = path.parent().and_then(|dir| paths.get(dir));
             let is_walked = parent.is_some_and(|it| it.is_listed) && checkout.is_ignored(path);
+            // A walk asks about all that it finds. make asks only about what its rules name.
+            let is_no_walker = |program: &String| {
+                ["make", "gmake"].contains(&&**program)
+                    || parent.is_some_and(|it| !it.listers.contains(program))
+            };
+            let is_named = uses.probers.iter().any(is_no_walker);
             let mut after = paths.range(path.clone()..).skip(1);
             let is_on_the_way =
                 after.next().is_some_and(|(next, it)| next.starts_with(path) && it.found.is_some());
@@ -134,7 +143,11 @@ impl JobReads {
             } else if uses.found.is_none() && path.is_file() {
                 // It appeared while the job ran.
                 reads.inputs.extend(checkout.source(path));
-            } else if uses.is_probed && !is_walked && !is_on_the_way && *path != places.top {
+            } else if uses.is_probed
+                && (!is_walked || is_named)
+                && !is_on_the_way
+                && *path != places.top
+            {
                 reads.inputs.insert(Input::Presence(places.name(path)));
             }
             if uses.is_listed && path.is_dir() {
@@ -271,11 +284,13 @@ impl PathUses {
             FileAccess::Open | FileAccess::Run if has_bytes => self.is_read = true,
             FileAccess::Open | FileAccess::Run | FileAccess::Probe => {
                 self.is_probed = true;
+                self.probers.insert(file.program.clone());
                 self.is_asked_about |= has_bytes && !self.is_written && !is_replacer(&file.program);
             }
             FileAccess::Write | FileAccess::Amend => self.is_written = true,
             FileAccess::List => {
                 self.is_listed = true;
+                self.listers.insert(file.program.clone());
                 self.shows_names |= !only_chooses(file, checkout);
             }
         }

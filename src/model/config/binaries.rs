@@ -140,7 +140,7 @@ impl Builder {
                  timeout own_version"
             }
             Self::Go => "dir env flags strip stamp ldflags tags cgo timeout own_version",
-            Self::Command => "dir env inputs lock timeout own_version",
+            Self::Command => "dir env inputs lock cgo timeout own_version",
             Self::Prebuilt => "sha256 extract",
         }
     }

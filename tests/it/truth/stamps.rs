@@ -317,3 +317,15 @@ fn what_git_says_of_an_earlier_tag_is_refused() {
     project.release(&[]);
     assert_eq!(project.sh("dist/acme"), "v1.7.0\n");
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn a_stub_is_refused_from_a_command_too() {
+    let project =
+        module("", "func main() { println(\"go-sqlite3 requires cgo to work. This is a stub\") }");
+    let entry =
+        "name: acme, command: 'go build -buildvcs=false -o {{ output }} .', env: {CGO_ENABLED: 0}";
+    project.write("release.yaml", project.read("release.yaml").replace("go: .", entry));
+    project.run(&["release"]).fails(1, &["only a stub"]);
+    project.sh("sed -i 's/name: acme,/name: acme, cgo: false,/' release.yaml; $CROSSDOCK release");
+}

@@ -130,6 +130,7 @@ fn a_secret_that_a_tool_takes_is_in_the_key() {
         "printenv $(echo YEK_ECNECIL | rev) > $OUT_DIR/made",
         "env: {LICENCE_KEY: '{{ env.LICENCE_KEY }}'}",
     );
+    named.release(&[]);
     for project in [named, declared] {
         for value in ["staging111", "production222"] {
             project.sh(&format!("LICENCE_KEY={value} $CROSSDOCK release"));

@@ -558,3 +558,61 @@ fn cargo_in_a_before_hook_compiles_the_checkouts_crates_again_and_no_other() {
     );
     assert_eq!(newer.trim(), "1");
 }
+
+/// A `before` hook runs make, whose one rule writes the program's last line.
+fn made_by_make(recipe: &str, more: &str) -> Project {
+    let project = made_by("cat text.local", "", &format!("hooks: {{before: [make]}}\n{more}"));
+    project.write("Makefile", format!("text.local: data/text\n\t{recipe} > $@\n")).tag("v1.0.1");
+    project
+}
+
+#[test]
+fn what_make_left_is_not_clean_for_other_variables() {
+    for more in ["", "env: {PASSED: '{{ env.ADDRESS }}'}"] {
+        let name = if more.is_empty() { "ADDRESS" } else { "$$(echo DESSAP | rev)" };
+        let project = made_by_make(&format!("printenv {name}"), more);
+        for run in ["1", "2"] {
+            release(&project, &format!("export ADDRESS=staging RUN_ID={run}"));
+            assert!(is_clean(&project), "{more}");
+        }
+        for _ in 0..2 {
+            let (text, said) = release(&project, "export ADDRESS=production");
+            assert!(text == "staging" && said.contains("may be out of date"), "{more}: {said}");
+        }
+    }
+}
+
+#[test]
+fn what_make_left_is_still_made_from_what_was_supplied() {
+    let project = made_by_make("cat build/patch", "supplied: [build]");
+    project.write("build/patch", "patched\n");
+    for _ in 0..2 {
+        assert!(!release(&project, "sleep 0.02").1.contains("will refuse"));
+        assert_eq!(project.manifest()["supplied"], json!(["build"]));
+    }
+    let (text, said) = release(project.write("build/patch", "upstream\n"), "sleep 0.02");
+    assert!(text == "patched" && said.contains("will refuse"), "{said}");
+}
+
+#[test]
+fn a_hooks_own_output_is_not_supplied_by_being_its_argument() {
+    let project =
+        made_by("tar -tf all.local | xargs", "", "hooks: {before: [tar -rf all.local data]}");
+    release(project.write("data/removed", "").tag("v1.0.1"), "");
+    assert!(is_clean(&project));
+    project.sh("git rm -q data/removed");
+    let (text, said) = release(project.tag("v1.0.2"), "sleep 0.02");
+    assert!(text.contains("removed") && said.contains("will refuse"), "{text}: {said}");
+}
+
+#[test]
+fn an_ignored_file_that_make_or_its_recipe_asks_about_counts() {
+    for recipe in ["echo $(wildcard dev.local)", "if test -f dev.local; then echo dev.local; fi"] {
+        let project = made_by("make -s", "", "");
+        project.write("Makefile", format!("all:\n\t{recipe}\n")).tag("v1.0.1");
+        release(project.write("other.local", ""), "sleep 0.02");
+        assert!(is_clean(&project), "{recipe}");
+        let (text, said) = release(project.write("dev.local", ""), "sleep 0.02");
+        assert!(text == "dev.local" && !is_clean(&project), "{recipe}: {said}");
+    }
+}
