@@ -24,11 +24,7 @@ pub struct DownloadAddress {
 impl DownloadAddress {
     /// `installers.base_url`, else the first destination that has every archive and a public URL.
     pub fn new(config: &Config, version: &Version, tag: Option<&str>) -> Result<Self> {
-        // CI names its own repository, which is no secret and the same in every job.
-        let own =
-            ["GITHUB_REPOSITORY", "CI_PROJECT_PATH"].map(|name| Some((name, variable(&[name])?)));
-        let vars = Vars::default().with("project", &config.project);
-        let vars = vars.with_value("env", BTreeMap::from_iter(own.into_iter().flatten()));
+        let vars = public_vars(config);
         let takes_all = |entry: &&At<PublishEntry>| {
             entry.only.is_empty() && kind_of(entry).is_ok_and(|(kind, _)| kind.takes_files())
         };
@@ -65,6 +61,28 @@ impl DownloadAddress {
                 .unwrap_or(latest),
         })
     }
+}
+
+/// The `url` of a folder whose installers would otherwise download from another destination. That one
+/// may be private, lack channels, or hold the version as a draft.
+pub fn own_installer_url(
+    config: &Config,
+    entry: &PublishEntry,
+    base_url: Option<&str>,
+) -> Option<String> {
+    if config.installers.base_url.is_some() {
+        return None;
+    }
+    let url = plain(&public_vars(config).render(entry.url.as_ref()?).ok()?).ok()?;
+    (base_url != Some(&url)).then_some(url)
+}
+
+/// What an address may be made of if it is to be published.
+fn public_vars(config: &Config) -> Vars {
+    // CI names its own repository, which is no secret and the same in every job.
+    let own = ["GITHUB_REPOSITORY", "CI_PROJECT_PATH"].map(|name| Some((name, variable(&[name])?)));
+    let vars = Vars::default().with("project", &config.project);
+    vars.with_value("env", BTreeMap::from_iter(own.into_iter().flatten()))
 }
 
 /// The destination that users download from: it has every archive, and at best a `url`.

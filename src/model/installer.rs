@@ -1,10 +1,17 @@
-//! The two settings in an installer's text that matter once it is published.
+//! The settings in an installer's text that matter once it is published.
 //!
 //! Each stands on a line of its own, in install.sh's spelling or in install.ps1's. A user's own
-//! installer may have neither.
+//! installer may have none of them.
 
-const ADDRESS: [&str; 2] = ["BASE_URL=", "$defaultUrl = "];
-const CHANNEL: [&str; 2] = ["OWN_CHANNEL=", "$ownChannel = "];
+use super::template::quote::powershell;
+use crate::support::text::shell_quoted;
+
+/// How a setting's line starts in install.sh, and in install.ps1.
+type LineStarts = [&'static str; 2];
+
+const ADDRESS: LineStarts = ["BASE_URL=", "$defaultUrl = "];
+const LATEST_FILE: LineStarts = ["LATEST_FILE=", "$latestFile = "];
+const CHANNEL: LineStarts = ["OWN_CHANNEL=", "$ownChannel = "];
 
 /// The address that it downloads from, as its text quotes that.
 pub fn address(installer: &[u8]) -> Option<&str> {
@@ -12,19 +19,34 @@ pub fn address(installer: &[u8]) -> Option<&str> {
 }
 
 /// The copy that lies in a channel, which installs from there unless it is told otherwise.
-/// Without a channel, it is the installer as `release` wrote it.
-pub fn for_channel(installer: &[u8], channel: Option<&str>) -> Vec<u8> {
+pub fn for_channel(installer: &[u8], channel: &str) -> Vec<u8> {
+    with_setting(installer, CHANNEL, channel)
+}
+
+/// The copy that installs from the folder at `url`, where `latest_file` names the latest version.
+pub fn for_folder(installer: &[u8], url: &str, latest_file: &str) -> Vec<u8> {
+    with_setting(&with_setting(installer, ADDRESS, url), LATEST_FILE, latest_file)
+}
+
+/// Whether two copies differ only in these settings.
+pub fn are_alike(one: &[u8], other: &[u8]) -> bool {
+    let without_settings = |installer| for_channel(&for_folder(installer, "", ""), "");
+    without_settings(one) == without_settings(other)
+}
+
+fn with_setting(installer: &[u8], starts: LineStarts, value: &str) -> Vec<u8> {
     let text = str::from_utf8(installer).unwrap_or_default();
-    let Some((start, old)) = setting(text, CHANNEL) else { return installer.to_vec() };
-    // A channel's name needs no escapes.
-    let new = format!("{start}'{}'", channel.unwrap_or_default());
-    text.replacen(&format!("{start}{old}"), &new, 1).into_bytes()
+    let Some((start, old)) = setting(text, starts) else { return installer.to_vec() };
+    let new = if start == starts[0] { shell_quoted(value) } else { powershell(value) };
+    text.replacen(&format!("{start}{old}"), &format!("{start}{new}"), 1).into_bytes()
 }
 
 /// The first line with one of these starts, as that start and its value.
-fn setting<'t>(text: &'t str, starts: [&'static str; 2]) -> Option<(&'static str, &'t str)> {
-    let split = |line: &'t str| {
-        starts.into_iter().find_map(|start| Some((start, line.trim().strip_prefix(start)?)))
-    };
-    text.lines().find_map(split)
+fn setting(text: &str, starts: LineStarts) -> Option<(&'static str, &str)> {
+    for line in text.lines().map(str::trim) {
+        if let Some(start) = starts.into_iter().find(|start| line.starts_with(start)) {
+            return Some((start, &line[start.len()..]));
+        }
+    }
+    None
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::destination::files::FileDestination;
 use crate::destination::{PublishOptions, is_channel_name};
+use crate::model::current::Standing;
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
 use crate::support::http::{Cause, Fault};
@@ -32,6 +33,20 @@ pub fn note(options: &PublishOptions, manifest: &Manifest) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether a version that is on its way to a channel is a release, and was yanked as that.
+pub fn is_yanked_release(options: &PublishOptions, manifest: &Manifest) -> Result<bool> {
+    if options.channel.is_none() || manifest.snapshot {
+        return Ok(false);
+    }
+    let reading = PublishOptions { channel: None, only_reads: true, ..*options };
+    // The channel's job may have no right to read the releases.
+    let is_yanked = |files: &FileDestination| {
+        let holdings = files.store.holdings(&manifest.project).unwrap_or_default();
+        holdings.standing(&manifest.version) == Some(Standing::Yanked)
+    };
+    Ok(reading.open_those(true)?.iter().filter_map(|each| each.destination.files()).any(is_yanked))
 }
 
 /// The channels in which a chosen destination has this project's version.

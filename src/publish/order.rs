@@ -35,7 +35,8 @@ pub fn run(
     checks::release(release, options.channel)?;
     let opened = PublishOptions { dist: Some(release.dist), ..*options }.open_all()?;
     let holders = opened.holders();
-    let is_yanked = is_yanked(&opened.chosen, &holders, manifest);
+    let is_yanked = is_yanked(&opened.chosen, &holders, manifest)
+        || channels::is_yanked_release(options, manifest)?;
     let release = &Release { holders: &holders, is_yanked, ..*release };
     let prepared: Vec<_> =
         opened.chosen.par_iter().map(|each| prepare(options, each, release)).collect();
@@ -54,9 +55,10 @@ pub fn run(
     }
     let held = pending.iter().filter(|each| each.upload.is_held());
     let held = Vec::from_iter(held.map(|each| each.destination.place()));
-    let has_more = pending.iter().any(|each| each.destination.tier() != Tier::Files);
+    let has_more = pending.len() > held.len();
+    // A draft waits for a person's approval, and so do all the other destinations.
     if !held.is_empty() {
-        pending.retain(|each| each.destination.tier() == Tier::Files);
+        pending.retain(|each| each.upload.is_held());
     }
     if !options.dry_run {
         if let Err(error) = claim(&mut pending) {
@@ -73,7 +75,7 @@ pub fn run(
         let own = pending.extract_if(.., |each| each.destination.tier() == tier).collect();
         show(own, release, &mut report)?;
     }
-    let more = if has_more { ", then run this again for the packages" } else { "" };
+    let more = if has_more { ", then run this again for the other destinations" } else { "" };
     for place in held {
         ui::say("Leaving", format_args!("{version} as a draft at {place}; publish it there{more}"));
     }

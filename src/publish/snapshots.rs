@@ -83,7 +83,12 @@ fn prune_at(
         }
     }
     let current = holdings.current(&PointerScope::Channel);
-    let surplus = snapshots(shown).into_iter().skip(keep).rev();
+    let mut shown = snapshots(shown);
+    // A yanked one is nothing to go back to, so it doesn't count among those that are kept.
+    let stands = |(_, it): &(usize, &&Version)| holdings.standing(it) != Some(Standing::Yanked);
+    let last_kept = shown.iter().enumerate().filter(stands).nth(keep - 1);
+    let surplus =
+        shown.split_off(last_kept.map_or(shown.len(), |(at, _)| at + 1)).into_iter().rev();
     old.extend(surplus.filter(|it| *it != own && Some(*it) != current).cloned());
     if old.is_empty() {
         return Ok(());

@@ -215,13 +215,19 @@ impl TestedRelease {
         check_digest(&name, Digest::of_file(to)?.0, file)
     }
 
-    /// Checks the installer under its plain name, which in a channel also has that channel's name.
+    /// Checks the installer under its plain name, which may have this place's address and channel.
     pub fn check_pointer(&self, file: &Artifact) -> Result<()> {
         let name = &file.name;
         let bytes = self.folder.read(name)?;
         let bytes =
             bytes.with_context(|| format!("{name} is missing from {}", self.folder.place()))?;
-        check_digest(name, Digest::of(installer::for_channel(&bytes, None)), file)
+        let scratch = tempfile::tempdir()?;
+        let released = scratch.path().join(name);
+        self.download(file, &released)?;
+        if installer::are_alike(&bytes, &fs_err::read(released)?) {
+            return Ok(());
+        }
+        check_digest(name, Digest::of(bytes), file)
     }
 }
 

@@ -32,6 +32,7 @@ pub use trust::Signing;
 
 use super::{
     Action, Change, Destination, EarlierRelease, Occasion, Release, Settings, TurnFor, Upload,
+    users_entry,
 };
 use crate::model::config::SignEntry;
 use crate::model::current::{Holdings, Standing};
@@ -45,6 +46,8 @@ pub struct FileDestination {
     pub store: Box<dyn Store>,
     /// The same files, as a user without a login reaches them.
     pub public: Option<Folder>,
+    /// `installers.base_url`, if this is the destination whose releases it is to serve.
+    installers_url: Option<String>,
     /// Globs of the archives that it takes; none for all.
     pub only: Vec<At<String>>,
     /// They name the signatures that go with a version.
@@ -54,7 +57,7 @@ pub struct FileDestination {
 impl FileDestination {
     /// A place that the command line named, with no settings.
     pub fn at(store: Box<dyn Store>) -> Self {
-        Self { store, public: None, only: Vec::new(), signs: Vec::new() }
+        Self { store, public: None, installers_url: None, only: Vec::new(), signs: Vec::new() }
     }
 
     pub(super) fn open(settings: &Settings, store: Box<dyn Store>) -> Result<Box<dyn Destination>> {
@@ -62,9 +65,14 @@ impl FileDestination {
             url.blame(Web::anonymous(&settings.web_folder(url)?)).map(Folder::new)
         };
         let public = settings.entry.url.as_ref().map(public).transpose()?;
+        let is_users =
+            users_entry(settings.config).is_some_and(|it| std::ptr::eq(it, settings.entry));
+        let is_named = settings.config.installers.base_url.is_some();
+        let serves_installers = is_users && is_named && settings.channel.is_none();
         Ok(Box::new(Self {
             store,
             public,
+            installers_url: if serves_installers { settings.base_url.clone() } else { None },
             only: settings.entry.only.clone(),
             signs: settings.config.sign.iter().map(|it| SignEntry::clone(it)).collect(),
         }))
@@ -136,6 +144,9 @@ impl Destination for FileDestination {
         let mut problems = Vec::from_iter(unfinished.iter().map(advice));
         if let Some(public) = &self.public {
             problems.extend(public::problems(&*self.store, public, versions)?);
+        }
+        if let Some(url) = &self.installers_url {
+            problems.extend(public::installers_problem(url, versions)?);
         }
         Ok(problems)
     }

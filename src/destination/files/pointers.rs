@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::owners;
 use super::rewrite::VersionFolder;
 use super::store::Store;
+use crate::destination::address::own_installer_url;
 use crate::destination::follow::{Moves, PointerSet};
 use crate::destination::{Event, Occasion, Settings, Verb};
 use crate::model::current::{Aim, Holdings, Pointer, PointerScope, Standing};
@@ -31,8 +32,10 @@ pub struct Pointers {
     pub channel: Option<String>,
     /// Their other names here.
     names: BTreeMap<String, At<String>>,
-    /// As in `Settings`.
+    /// Where release.yaml has the installers here download from.
     base_url: Option<String>,
+    /// That is this folder's own address, and not the one that `release` wrote into them.
+    has_own_url: bool,
 }
 
 /// Those of one project, on one occasion.
@@ -60,8 +63,11 @@ impl Pointers {
             ensure!(free, new.error(format_args!("`{name}` is taken; choose another name")));
             names.insert(new.blame(settings.vars.render(old))?, At { value: name, ..new.clone() });
         }
+        let usual_url = settings.base_url.clone();
+        let own_url = own_installer_url(settings.config, settings.entry, usual_url.as_deref());
         Ok(Self {
-            base_url: settings.base_url.clone(),
+            has_own_url: own_url.is_some(),
+            base_url: own_url.or(usual_url),
             folder,
             moves: settings.moves_pointers(),
             channel: settings.channel.map(str::to_owned),
@@ -71,7 +77,14 @@ impl Pointers {
 
     /// Pointers that nothing moves.
     pub fn fixed(folder: Folder) -> Self {
-        Self { folder, moves: false, channel: None, names: BTreeMap::new(), base_url: None }
+        Self {
+            folder,
+            moves: false,
+            channel: None,
+            names: BTreeMap::new(),
+            base_url: None,
+            has_own_url: false,
+        }
     }
 
     fn scope(&self) -> PointerScope {
@@ -80,6 +93,19 @@ impl Pointers {
 
     pub fn name(&self, usual: &str) -> String {
         self.names.get(usual).map_or(usual, |name| name).to_owned()
+    }
+
+    /// An installer as it is to lie here, from the text that `release` wrote.
+    fn adapt(&self, project: &str, mut text: Vec<u8>) -> Vec<u8> {
+        if let Some(url) = &self.base_url
+            && self.has_own_url
+        {
+            text = installer::for_folder(&text, url, &self.name(&layout::latest(project)));
+        }
+        if let Some(channel) = &self.channel {
+            text = installer::for_channel(&text, channel);
+        }
+        text
     }
 
     fn has_base_url(&self, installer: &[u8]) -> bool {
@@ -261,20 +287,20 @@ impl FolderPointers<'_> {
         for artifact in layout::pointers(manifest) {
             let name = self.pointers.name(&artifact.name);
             let seen = folder.see(&name)?;
-            let channel = self.pointers.channel.as_deref();
-            let is_right = |present: &Vec<u8>| {
-                Digest::of(installer::for_channel(present, None)) == artifact.sha256
-                    && installer::for_channel(present, channel) == *present
+            let adapt = |text: Vec<u8>| self.pointers.adapt(&manifest.project, text);
+            let is_as_released = |present: &Vec<u8>| {
+                Digest::of(present) == artifact.sha256 && adapt(present.clone()) == *present
             };
-            if seen.bytes.as_ref().is_some_and(is_right) {
+            if seen.bytes.as_ref().is_some_and(is_as_released) {
                 continue;
             }
             let copy = layout::versioned(manifest, artifact);
+            let released = folder.read(&copy)?.filter(|bytes| Digest::of(bytes) == artifact.sha256);
+            let wanted = released.map(adapt);
             let is_own_publish = matches!(self.occasion.event, Event::Publish(_))
                 && self.occasion.is_about(&manifest.version);
-            if !is_own_publish
-                && let Some(present) = &seen.bytes
-                && folder.read(&copy)?.is_some_and(|older| self.has_moved(&older, present))
+            if let Some((wanted, present)) = wanted.as_ref().zip(seen.bytes.as_ref())
+                && (wanted == present || (!is_own_publish && self.has_moved(wanted, present)))
             {
                 continue;
             }
@@ -282,9 +308,8 @@ impl FolderPointers<'_> {
                 moves.actions.push(Verb::Point.on(name));
                 continue;
             }
-            let bytes = folder.read(&copy)?.filter(|bytes| Digest::of(bytes) == artifact.sha256);
-            let bytes = bytes.with_context(|| format!("{copy} is missing or damaged"))?;
-            let content = Content::bytes(installer::for_channel(&bytes, channel));
+            let wanted = wanted.with_context(|| format!("{copy} is missing or damaged"))?;
+            let content = Content::bytes(wanted);
             // The installer was read after the index, so that is read again.
             let scope = self.pointers.scope();
             let indexed_now = self.store.holdings(&manifest.project)?;

@@ -1,4 +1,4 @@
-//! Whether a destination's `url` serves what the destination holds.
+//! Whether the addresses that users are given serve what a destination holds.
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -7,8 +7,8 @@ use super::store::Store;
 use super::transfer::check_public;
 use crate::model::current::Standing;
 use crate::model::manifest::Manifest;
-use crate::remote::Folder;
-use crate::remote::layout::{self, StateFile};
+use crate::remote::layout::{self, StateFile, VERSION_HOLE};
+use crate::remote::{Folder, Web};
 
 /// The first file that users would miss there, and each pointer that is out of date there. One cause,
 /// such as a bucket's policy, usually holds back all the files.
@@ -45,6 +45,20 @@ pub fn problems(
         }
     }
     Ok(problems)
+}
+
+/// Installers start with a version's manifest, so that of the highest stable one must be at `url`.
+pub fn installers_problem(url: &str, versions: &[(&Manifest, Standing)]) -> Result<Option<String>> {
+    let standing = versions.iter().filter(|(_, standing)| *standing == Standing::Stands);
+    let stable = standing.map(|(manifest, _)| manifest).filter(|it| it.version.pre.is_empty());
+    let Some(Manifest { project, version, .. }) = stable.max_by_key(|it| &it.version) else {
+        return Ok(None);
+    };
+    let url = url.replace(VERSION_HOLE, &version.to_string());
+    let name = StateFile::Manifest.name(project, version);
+    let is_missing = Folder::new(Web::anonymous(&url)?).stat(&name)?.is_none();
+    Ok(is_missing
+        .then(|| format!("the installers find no {name} at {url}; check `installers.base_url`")))
 }
 
 fn check_bytes(public: &Folder, name: &str, stored: &[u8]) -> Result<()> {

@@ -157,3 +157,32 @@ casks: {{{tap}, depends: git}}\nscoop: {{{tap}}}\nwinget: {{{tap}, publisher: Ac
         "{installer}"
     );
 }
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_site_waits_for_the_draft_and_its_installers_need_no_forge() {
+    let mut gitea = Gitea::start();
+    let project = on(&mut gitea, &["linux/amd64"], "draft: true", "");
+    let site = crate::support::web::serve(&project.path("../site"), 404);
+    let folder =
+        format!("{{dir: ../site, url: '{}', rename: {{acme-latest-version: top}}}}", site.url);
+    let config = project.read("release.yaml").replace("publish: {", "publish: [{");
+    project.write(
+        "release.yaml",
+        config.replace("draft: true}", &format!("draft: true}}, {folder}]")),
+    );
+    project.tag("v1.0.0+2").sh(&format!("git push -q {} main --tags", address(&gitea, "app")));
+    project.release(&[]);
+    publish(&gitea, &project);
+    assert!(!project.path("../site/top").exists());
+
+    let draft = format!("/repos/acme/app/releases/{}", releases(&gitea)[0]["id"]);
+    gitea.api("PATCH", &draft, &json!({"draft": false}));
+    publish(&gitea, &project);
+    gitea.api("PATCH", "/repos/acme/app", &json!({"private": true}));
+    project.sh(&format!(
+        "! grep {} ../site/acme-install.*; curl -fsS {}/acme-install.sh | sh -s -- --install-root ../root --no-edit-path
+         cmp ../root/bin/acme vendor/linux-amd64/acme; $CROSSDOCK verify --from ../site",
+        gitea.url, site.url
+    ));
+}

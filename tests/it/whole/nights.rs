@@ -90,3 +90,27 @@ fn a_channels_own_installer_installs_from_that_channel() {
         }
     }
 }
+
+#[test]
+fn a_yanked_snapshot_is_not_one_of_those_that_are_kept() {
+    let project = super::acme("publish: {dir: ../site}");
+    let night = |number: usize| {
+        project.write("night", number.to_string()).commit("A night");
+        project.sh("$CROSSDOCK release --snapshot; $CROSSDOCK publish --channel nightly --keep 2");
+        project.manifest()["version"].as_str().unwrap().to_owned()
+    };
+    let good = night(1);
+    for number in [2, 3] {
+        crossdock(&project, &format!("yank {} --channel nightly", night(number))).ok();
+    }
+    assert_eq!(project.read("../site/channels/nightly/acme-latest-version"), good);
+}
+
+#[test]
+fn a_yanked_release_arrives_yanked_in_a_channel() {
+    let project = super::acme("publish: {dir: ../site}");
+    project.sh("$CROSSDOCK release; $CROSSDOCK publish; $CROSSDOCK yank 1.0.0; $CROSSDOCK publish --channel edge");
+    assert!(!project.path("../site/channels/edge/acme-latest-version").exists());
+    crossdock(&project, "yank 1.0.0 --undo").ok();
+    assert_eq!(project.read("../site/channels/edge/acme-latest-version"), "1.0.0");
+}

@@ -238,3 +238,15 @@ fn an_audit_asks_the_address_that_users_download_from() {
     crossdock(&project, &format!("verify --from {}", server.url))
         .fails(1, &["acme-latest-version"]);
 }
+
+#[test]
+fn an_audit_asks_the_address_that_the_installers_are_given() {
+    let project = Project::new("");
+    let server = crate::support::web::serve(&project.path("../site"), 404);
+    let more = |path: &str| format!("{SITE}\ninstallers: {{base_url: '{}{path}'}}", server.url);
+    crossdock(release_next(&project, &LINUX, "1.0.0", &more("")), "publish").ok();
+    crossdock(&project, "audit").ok();
+    crossdock(release_next(&project, &LINUX, "1.1.0", &more("/typo")), "publish").ok();
+    let said = crossdock(&project, "audit").fails(1, &["not led to them"]).stdout;
+    assert!(said.contains("check `installers.base_url`"), "{said}");
+}
