@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::leftovers::{self, HookFindings};
+use super::leftovers::{self, HookFindings, HookRun};
 use super::{Planned, hooks_cargo};
 use crate::build::command::other_caches;
 use crate::engine::cache::{Cache, Checkout, Observer, now, written_at, written_since};
@@ -25,11 +25,11 @@ const TICK: Duration = Duration::from_millis(12);
 pub struct BeforeHooks {
     /// No file that the release writes has an earlier time.
     pub began: Duration,
-    planned: Vec<Invocation>,
     /// Each hook's command, and when it ran.
     ran: Vec<(String, Range<Duration>)>,
-    /// What each was seen to do, if it was.
-    jobs: Vec<Option<WatchedJob>>,
+    runs: Vec<HookRun>,
+    /// Cargo's folders, as far as they were there before.
+    cargo_folders: BTreeSet<PathBuf>,
     /// The files that were there before, and that they changed in place.
     amended: BTreeSet<PathBuf>,
     /// Found in the first round of the release, while the records are still those of the last.
@@ -39,36 +39,32 @@ pub struct BeforeHooks {
 impl BeforeHooks {
     pub fn run(planned: &Planned, watch: Option<&FileWatch>) -> Result<Self> {
         let facts = &planned.facts;
+        let mut cargo_folders = BTreeSet::new();
         if !planned.plan.before.is_empty() && facts.git.is_some() {
             let files = commit::listed(&facts.top, &[&facts.out, &facts.work])?;
-            hooks_cargo::backdate_folders(&planned.plan.before, &Vec::from_iter(files));
+            cargo_folders = hooks_cargo::folders(&planned.plan.before, &Vec::from_iter(files));
+            hooks_cargo::backdate(&cargo_folders);
             // Those files are not to pass for the release's own.
             std::thread::sleep(2 * TICK);
         }
         let began = now().saturating_sub(TICK);
         let mut ran = Vec::new();
-        let mut jobs = Vec::new();
+        let mut runs = Vec::new();
         for hook in &planned.plan.before {
             ui::say("Running", hook.words());
-            let hook = &with_c_marked(hook, facts)?;
+            let call = with_c_marked(hook, facts)?;
             let began = now();
             std::thread::sleep(TICK);
-            jobs.push(run_one(hook, watch).context("a `before` hook failed")?);
+            let job = run_one(&other_caches::without_spoiled_go_cache(&call), watch);
+            runs.push(HookRun { call, job: job.context("a `before` hook failed")? });
             ran.push((hook.words(), began..now()));
         }
-        let uses = jobs.iter().flatten().flat_map(|job| &job.uses);
+        let uses = runs.iter().flat_map(|run| &run.job).flat_map(|job| &job.uses);
         let amended = uses.filter(|file| {
             file.access == FileAccess::Amend && file.found.is_some_and(|it| it.written_at < began)
         });
         let amended = amended.map(|file| file.real.clone()).collect();
-        Ok(Self {
-            began,
-            planned: planned.plan.before.clone(),
-            ran,
-            jobs,
-            amended,
-            findings: OnceLock::new(),
-        })
+        Ok(Self { began, ran, runs, cargo_folders, amended, findings: OnceLock::new() })
     }
 
     pub fn any(&self) -> bool {
@@ -83,8 +79,13 @@ impl BeforeHooks {
         let findings = match self.findings.get() {
             Some(findings) => findings,
             None => {
-                let findings =
-                    HookFindings::of(&self.planned, &self.jobs, self.began, checkout, version)?;
+                let findings = HookFindings::of(
+                    &self.runs,
+                    &self.cargo_folders,
+                    self.began,
+                    checkout,
+                    version,
+                )?;
                 self.findings.get_or_init(|| findings)
             }
         };

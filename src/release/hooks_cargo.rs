@@ -5,20 +5,25 @@
 //! does not look at the times of a registry's crates. So every file in its folders gets one early time.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use filetime::FileTime;
 use walkdir::WalkDir;
 
 use crate::build::toolchain::cargo_config;
 use crate::support::process::Invocation;
+use crate::support::watch::{FileAccess, WatchedJob};
 
 /// In 1980, the earliest year that every file system has.
 const LONG_AGO: FileTime = FileTime::from_unix_time(315_619_200, 0);
 
-/// `files` are the checkout's.
-pub fn backdate_folders(hooks: &[Invocation], files: &[PathBuf]) {
-    for folder in folders(hooks, files) {
+/// The words in the names of Cargo, and of the programs that compile and link for it.
+const TOOLCHAIN: &str = "ar as build cargo cc cc1 cc1plus clang clippy cmake collect2 g++ gcc ld link lld \
+    lto1 make mold ninja ranlib rust rustc rustdoc rustup sccache zig";
+
+pub fn backdate(folders: &BTreeSet<PathBuf>) {
+    for folder in folders {
         for found in WalkDir::new(folder).into_iter().flatten() {
             let time = found.metadata().map(|it| FileTime::from_last_modification_time(&it));
             if found.file_type().is_file() && time.is_ok_and(|time| time != LONG_AGO) {
@@ -30,8 +35,23 @@ pub fn backdate_folders(hooks: &[Invocation], files: &[PathBuf]) {
     }
 }
 
-/// The folders that Cargo has made for the checkout's workspaces.
-fn folders(hooks: &[Invocation], files: &[PathBuf]) -> BTreeSet<PathBuf> {
+/// Whether a program that does not work for Cargo has opened a file there that is older than `began`.
+/// Cargo never removes what an earlier version or build script left, and `cp` takes it all.
+pub fn has_read_old_file(job: &WatchedJob, folder: &Path, began: Duration) -> bool {
+    let is_toolchain = |program: &str| {
+        program.split(['-', '_', '.']).any(|word| TOOLCHAIN.split_whitespace().any(|it| it == word))
+    };
+    job.uses.iter().any(|file| {
+        file.access == FileAccess::Open
+            && file.found.is_some_and(|found| !found.is_folder && found.written_at < began)
+            && file.real.starts_with(folder)
+            && !file.real.ends_with("CACHEDIR.TAG")
+            && !is_toolchain(&file.program)
+    })
+}
+
+/// The folders that Cargo has made for the workspaces among `files`, which are the checkout's.
+pub fn folders(hooks: &[Invocation], files: &[PathBuf]) -> BTreeSet<PathBuf> {
     let manifests = files.iter().filter(|file| file.ends_with("Cargo.toml"));
     let mut all = BTreeSet::from_iter(manifests.map(|file| file.with_file_name("target")));
     if !all.is_empty() {

@@ -12,6 +12,8 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::hooks_cargo::has_read_old_file;
+use crate::build::command::other_caches;
 use crate::build::environment::{may_count, names_in_files, names_in_text, sealed_variables};
 use crate::engine::cache::{
     Cache, Checkout, Input, Inputs, JobReads, Observer, Outside, Readings, made_since,
@@ -48,11 +50,17 @@ pub struct HookFindings {
     pub has_read_leftovers: bool,
 }
 
+pub struct HookRun {
+    pub call: Invocation,
+    /// What it was seen to do, if it was.
+    pub job: Option<WatchedJob>,
+}
+
 impl HookFindings {
-    /// `jobs` are what the hooks were seen to do since `began`. Also records what they have made.
+    /// `runs` took place since `began`. Also records what they have made.
     pub fn of(
-        hooks: &[Invocation],
-        jobs: &[Option<WatchedJob>],
+        runs: &[HookRun],
+        cargo_folders: &BTreeSet<PathBuf>,
         began: Duration,
         checkout: &Checkout,
         version: &Version,
@@ -61,7 +69,7 @@ impl HookFindings {
         let places = &cache.places;
         let known: MadeByHooks = cache.read(MADE).unwrap_or_default();
         let clean = checkout.facts.git.as_ref().filter(|git| git.change.is_none());
-        let commands = Vec::from_iter(hooks.iter().map(|hook| (&hook.argv, &hook.env)));
+        let commands = Vec::from_iter(runs.iter().map(|run| (&run.call.argv, &run.call.env)));
         let commands = sealed(&serde_json::to_string(&commands)?);
         let release = clean.map(|git| (git.head.id.clone(), version.clone(), commands));
         let variables = sealed_variables();
@@ -76,11 +84,16 @@ impl HookFindings {
         let mut findings = Self::default();
         let mut made_now = BTreeSet::new();
         let mut all_reads = Vec::new();
-        for job in jobs {
+        for HookRun { call, job } in runs {
             findings.inputs.extend(Input::beyond_sight(job.as_ref()));
             let Some(job) = job else { continue };
             let reads = JobReads::of(job, checkout, Outside::Projects, None);
             let has_written = has_written_a_file(&reads);
+            other_caches::note_spoiled_go_cache(call, job, checkout)?;
+            for folder in cargo_folders.iter().filter(|it| has_read_old_file(job, it, began)) {
+                findings.inputs.insert(Input::Consumed(places.name(folder)));
+                findings.foreign.insert(folder.clone());
+            }
             for (name, input) in ignored_reads(&reads, checkout) {
                 if made_now.contains(name) {
                     continue;
@@ -102,7 +115,11 @@ impl HookFindings {
         }
         made_now.retain(|name| places.path(name).is_file());
 
-        let seen = ways_of_seeing(&leftovers, jobs, began, checkout);
+        // A hook that finds its files up to date doesn't open what they were made from.
+        if !leftovers.is_subset(&made_now) {
+            findings.inputs.extend(known.made_from.iter().map(|(input, _)| input.clone()));
+        }
+        let seen = ways_of_seeing(&leftovers, runs, began, checkout);
         findings.has_read_leftovers |= seen.contains(&FileAccess::List);
         let mut made = leftovers;
         if seen.is_empty() {
@@ -119,12 +136,10 @@ impl HookFindings {
         }
 
         outdated.retain(|name| !made.contains(name) && places.path(name).is_file());
-        // A hook that finds its files up to date doesn't open what they were made from.
-        if is_rerun {
-            findings.inputs.extend(known.made_from.iter().map(|(input, _)| input.clone()));
-        }
         let mut named = BTreeSet::new();
-        named.extend(hooks.iter().flat_map(|hook| &hook.argv).flat_map(|word| names_in_text(word)));
+        named.extend(
+            runs.iter().flat_map(|run| &run.call.argv).flat_map(|word| names_in_text(word)),
+        );
         named.extend(all_reads.iter().flat_map(|reads| names_in_files(&reads.inputs, checkout)));
         findings.inputs.extend(named.into_iter().filter(|it| may_count(it)).map(Input::Variable));
         let mut sources = findings.inputs.clone();
@@ -171,7 +186,7 @@ fn ignored_reads<'r>(reads: &'r JobReads, checkout: &Checkout) -> Vec<(&'r Strin
 /// The ways in which hooks came upon these files of an earlier run, or an ignored folder with one.
 fn ways_of_seeing(
     names: &BTreeSet<String>,
-    jobs: &[Option<WatchedJob>],
+    runs: &[HookRun],
     began: Duration,
     checkout: &Checkout,
 ) -> Vec<FileAccess> {
@@ -181,7 +196,7 @@ fn ways_of_seeing(
     leftovers.retain(|path| path.starts_with(&places.top) && checkout.is_ignored(path));
     let mut is_old = BTreeMap::new();
     let mut ways = Vec::new();
-    for file in jobs.iter().flatten().flat_map(|job| &job.uses) {
+    for file in runs.iter().flat_map(|run| &run.job).flat_map(|job| &job.uses) {
         if !leftovers.contains(&*file.real) {
             continue;
         }

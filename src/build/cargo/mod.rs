@@ -234,9 +234,11 @@ impl CargoRun<'_> {
         if let Err(error) = result {
             read(&error.to_string());
         }
+        let mut secrets = checkout.addresses_with_logins();
+        secrets.extend(setup.secrets.values().filter(|value| is_telling(value)).cloned());
         self.folder.list(|path, text| {
             read(text);
-            if setup.secrets.values().any(|value| is_telling(value) && text.contains(value)) {
+            if secrets.iter().any(|secret| text.contains(secret)) {
                 self.files_with_secrets.insert(path.to_owned());
             }
         })?;

@@ -199,6 +199,7 @@ impl<'a> Commands<'a> {
     /// Returns what it printed.
     fn run_one(&self, call: &Invocation, footprint: &mut Footprint) -> Result<String> {
         let checkout = self.context.checkout;
+        let call = &other_caches::without_spoiled_go_cache(call);
         let watch = checkout.cache.places.watch(self.context.scratch().join("watch"), Vec::new());
         let (said, sight) =
             if self.is_hindered.get() { (call.run(), Sight::Nothing) } else { watch.run(call)? };
@@ -220,6 +221,7 @@ impl<'a> Commands<'a> {
             reads.inputs.extend(new.inputs);
             reads.written.extend(new.written);
             reads.inputs.extend(other_caches::old_cargo_folder(call, job, checkout));
+            other_caches::note_spoiled_go_cache(call, job, checkout)?;
         }
         reads.inputs.extend(Input::beyond_sight(jobs.first()));
         said

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::build::toolchain::user_cache;
 use crate::engine::cache::{Checkout, Input};
 use crate::facts::Facts;
 use crate::plan::Identity;
 use crate::support::digest::Digest;
-use crate::support::files::normalize;
+use crate::support::files::{self, normalize};
 use crate::support::process::Invocation;
-use crate::support::watch::{FileAccess, WatchedJob};
+use crate::support::watch::{FileAccess, FileUse, WatchedJob};
 
+const MARKED: &str = "CGO_CPPFLAGS";
 const C_ENDINGS: &str = "c cc cpp cxx m s S h hh hpp hxx ipp tcc inc inl def a";
 
 /// Go's cache misses a change to C outside a package's own folder, but not one to cgo's flags. So in
@@ -24,21 +26,61 @@ pub fn mark_c_for_go(
     files: &[PathBuf],
     digest_of: impl Fn(&Path) -> Option<Digest>,
 ) -> Result<()> {
-    const NAME: &str = "CGO_CPPFLAGS";
     if !files.iter().any(|file| file.ends_with("go.mod")) {
         return Ok(());
     }
-    let is_c = |file: &&PathBuf| {
-        file.extension().is_some_and(|ending| C_ENDINGS.split(' ').any(|known| ending == known))
-    };
     let has_changes = facts.git.as_ref().is_some_and(|git| git.change.is_some());
-    let c_digests =
-        has_changes.then(|| Vec::from_iter(files.iter().filter(is_c).map(|file| digest_of(file))));
+    let c_digests = has_changes.then(|| {
+        Vec::from_iter(files.iter().filter(|file| is_c(file)).map(|file| digest_of(file)))
+    });
     let release = Identity::VARIABLES.map(|name| call.env.get(name));
     let mark = Digest::of_value(&(release, c_digests))?.to_string();
-    let flags = format!("{} -DCROSSDOCK_{mark:.32}", variable(call, NAME).unwrap_or_default());
-    call.env.insert(NAME.into(), flags.trim().into());
+    let flags = format!("{} -DCROSSDOCK_{mark:.32}", variable(call, MARKED).unwrap_or_default());
+    call.env.insert(MARKED.into(), flags.trim().into());
     Ok(())
+}
+
+/// The mark does not stand for an ignored C file that was there before the release. What Go compiles
+/// from one stays in its cache under that mark, also once the file is gone, so that is noted.
+pub fn note_spoiled_go_cache(
+    call: &Invocation,
+    job: &WatchedJob,
+    checkout: &Checkout,
+) -> Result<()> {
+    let Some(note) = note_of_spoiling(call) else { return Ok(()) };
+    let is_foreign_c = |file: &FileUse| {
+        file.access == FileAccess::Open
+            && file.found.is_some_and(|found| found.written_at < checkout.began)
+            && file.real.starts_with(&checkout.cache.places.top)
+            && is_c(&file.real)
+            && checkout.is_ignored(&file.real)
+    };
+    if job.uses.iter().any(|file| file.program == "go") && job.uses.iter().any(is_foreign_c) {
+        files::write(&note, "")?;
+    }
+    Ok(())
+}
+
+/// The same call, in which Go compiles everything again if such a note was made for its mark.
+pub fn without_spoiled_go_cache(call: &Invocation) -> Invocation {
+    let mut call = call.clone();
+    if note_of_spoiling(&call).is_some_and(|note| note.exists()) {
+        let mut ask = Invocation::new(&call.dir, ["go", "env", "GOFLAGS"]);
+        ask.env.clone_from(&call.env);
+        let flags = ask.read().unwrap_or_default();
+        call.env.insert("GOFLAGS".into(), format!("{} -a", flags.trim()));
+    }
+    call
+}
+
+/// It lies in the user's cache, since Go's cache serves every checkout.
+fn note_of_spoiling(call: &Invocation) -> Option<PathBuf> {
+    let mark = Digest::of(call.env.get(MARKED)?).to_string();
+    Some(user_cache().ok()?.join("spoiled-go-caches").join(mark))
+}
+
+fn is_c(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| C_ENDINGS.split(' ').any(|known| ending == known))
 }
 
 /// Cargo's folder, if it lies outside the checkout and the job used what was there before the release.

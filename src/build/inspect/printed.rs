@@ -107,7 +107,10 @@ fn judge<'a>(printed: &'a str, release: &Version) -> VersionAnswer<'a> {
         return VersionAnswer::NoVersion;
     }
     let mut lines = printed.lines().map(str::trim).filter(|line| !line.is_empty());
+    // As in `acme-1.1.0`, where that is all of the line.
+    let is_joined = |line: &str| line.match_indices('-').any(|(at, _)| is_version(&line[at + 1..]));
     let wrong = match lines.clone().next() {
+        Some(first) if !first.contains(' ') && is_joined(first) => Some(first),
         Some(first) if has_other_version(first, release) => Some(first),
         _ => lines.find(|line| {
             let is_labelled = line.to_lowercase().starts_with("version");
@@ -159,6 +162,7 @@ mod tests {
         }
         for printed in [
             "acme 0.0.0",
+            "acme-cli-1.1.0",
             "acme 1.2.0-rc.1",
             "acme 11.2.0",
             "acme 1.2.01 (1.3.0)",

@@ -35,7 +35,8 @@ const GLIBCS_PARTS: [(&str, &str); 6] = [
     ("-lutil", "forkpty"),
 ];
 /// clang takes these and does nothing, though they change what a program computes or checks.
-const IGNORED_BY_CLANG: [&str; 10] = [
+const IGNORED_BY_CLANG: [&str; 11] = [
+    "-fnon-call-exceptions",
     "-mharden-sls",
     "-ffloat-store",
     "-fkeep-inline-functions",

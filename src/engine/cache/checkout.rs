@@ -17,6 +17,9 @@ use crate::support::git::git;
 use crate::support::process::locked;
 use crate::support::secrets::strip_logins;
 
+/// Has git list the remotes, each with its address.
+const REMOTES: [&str; 3] = ["config", "--get-regexp", r"^remote\..*\.url$"];
+
 pub struct Checkout<'a> {
     pub cache: &'a Cache,
     pub facts: &'a Facts,
@@ -234,6 +237,13 @@ impl<'a> Checkout<'a> {
         *locked(&self.listed) = None;
     }
 
+    /// Those of the remotes, which a build may get from git.
+    pub fn addresses_with_logins(&self) -> Vec<String> {
+        let lines = git(&self.facts.top, &REMOTES).unwrap_or_default();
+        let addresses = lines.lines().filter_map(|line| Some(line.split_once(' ')?.1));
+        addresses.filter(|it| strip_logins(it) != *it).map(String::from).collect()
+    }
+
     /// All that a build can learn from git.
     pub(super) fn commit(&self) -> Result<Option<Digest>> {
         let Some(state) = &self.facts.git else { return Ok(None) };
@@ -247,7 +257,7 @@ impl<'a> Checkout<'a> {
                     "--format=%(refname) %(objectname)",
                     "refs/tags",
                 ],
-                &["config", "--get-regexp", r"^remote\..*\.url$"],
+                &REMOTES,
             ];
             questions.map(|args| git(&self.facts.top, args).ok().map(|it| strip_logins(&it)))
         });

@@ -143,6 +143,9 @@ fn a_secret_that_a_tool_takes_is_in_the_key() {
 
 #[test]
 fn a_secret_that_a_script_prints_is_not_kept() {
+    with_tool("git remote get-url origin; echo > $OUT_DIR/made", "").sh(
+        "git remote add origin https://me:hunter2@git.acme.dev/acme; $CROSSDOCK release; ! grep -rl hunter2 .crossdock",
+    );
     let project = with_tool("env | tee $OUT_DIR/config.log; echo > $OUT_DIR/made", "");
     project.sh(
         "DOWNLOAD_TOKEN=ghp_0123456789 $CROSSDOCK release; ! grep -rl ghp_0123456789 .crossdock",

@@ -616,3 +616,44 @@ fn an_ignored_file_that_make_or_its_recipe_asks_about_counts() {
         assert!(text == "dev.local" && !is_clean(&project), "{recipe}: {said}");
     }
 }
+
+#[test]
+fn a_hook_may_not_copy_what_an_earlier_build_left_in_cargos_folder() {
+    let hook = "cargo build --offline; mkdir -p build; cat target/debug/*.page > build/text";
+    let project =
+        made_by("cat build/text", "", &format!("hooks: {{before: [[sh, -c, '{hook}']]}}"));
+    project
+        .write("Cargo.toml", "[package]\nname = 'gen'\nversion = '0.1.0'\nedition = '2021'\n")
+        .write(
+            "build.rs",
+            r#"fn main() { std::fs::write("target/debug/own.page", "own\n").unwrap() }"#,
+        )
+        .write("src/main.rs", "fn main() {}")
+        .sh("cargo build --offline");
+    release(project.tag("v1.0.1"), "");
+    assert!(is_clean(&project));
+    let (text, said) = release(project.write("target/debug/stale.page", "stale\n"), "");
+    assert!(text == "stale" && !is_clean(&project), "{said}");
+    let (text, said) = release(&project, "cargo clean");
+    assert!(text == "own" && is_clean(&project), "{said}");
+}
+
+#[test]
+fn gos_cache_does_not_bring_back_an_ignored_header() {
+    let run = "mkdir -p build; CGO_ENABLED=1 go run .";
+    let hook = format!("hooks: {{before: [[sh, -c, '{run} > build/out']]}}");
+    for (script, more) in [(run, ""), ("cat build/out", &*hook)] {
+        let project = made_by(script, "", more);
+        let source = format!(
+            "package main\n// #if __has_include(\"c/n.local.h\")\n// #include \"c/n.local.h\"\n// #else\n// #define N 0\n// #endif\n\
+             import \"C\"\nimport \"fmt\"\nconst _ = {:?}\nfunc main() {{ fmt.Println(C.N) }}\n",
+            project.path("")
+        );
+        project.write("go.mod", "module acme\ngo 1.22\n").write("main.go", source);
+        project.write("c/.gitignore", "*.h\n").write("c/n.local.h", "#define N 1\n").tag("v1.0.1");
+        assert_eq!(release(&project, "sleep 0.02").0, "1");
+        assert!(!is_clean(&project));
+        assert_eq!(release(&project, "rm -r c/n.local.h .crossdock").0, "0", "{script}");
+        assert!(is_clean(&project));
+    }
+}
