@@ -496,6 +496,7 @@ arrange() {
         *.[1-8].gz) shared=${page%.gz} && shared=man/man${shared##*.}/$page ;;
         *.bash) shared=bash-completion/completions/$stem ;;
         *.fish) shared=fish/vendor_completions.d/$page ;;
+        _*.*) [ "$page" = "$stem.zsh" ] && shared=zsh/site-functions/$stem || shared='' ;;
         *.zsh | _*) shared=zsh/site-functions/_${stem#_} ;;
         *) shared='' ;;
         esac
@@ -505,8 +506,20 @@ arrange() {
         *.ps1:*) shared='' ;;
         *) sed 's|.*/||' ../programs | grep -qFx -e "${stem#_}" || shared='' ;;
         esac
-        if [ -n "$shared" ] && [ ! -L "./$path" ] && [ ! -e "../new/share/$shared" ] && ! grep -qFx -e "$path" ../programs; then
-            place=share/$shared
+        case /$path in */lib/* | */libexec/*) shared='' ;; esac
+        if [ -n "$shared" ] && [ -z "$is_plugin" ] && [ ! -L "./$path" ] && [ ! -e "../new/share/$shared" ] &&
+            ! grep -qFx -e "$path" ../programs; then
+            case /${path#"$above"} in
+            */*[Cc]omplet*/* | */man/* | */man[1-8]/* | */manpages/* | */doc/* | */docs/*) place=share/$shared ;;
+            *) if [ "${path#"$home"}" = "$page" ] || [ "${path#"$above"}" = "$page" ] || [ "$place" = "share/$shared" ]; then
+                place=share/$shared
+            else
+                # In any other folder, the program itself may look for it.
+                mkdir -p "../new/share/${shared%/*}"
+                cp -p "./$path" "../new/share/$shared"
+                printf '%s\n' "share/$shared"
+            fi ;;
+            esac
         fi
         case $place in
         bin/README* | bin/LICEN[CS]E* | bin/COPYING* | bin/NOTICE* | bin/CHANGELOG* | bin/doc/* | bin/docs/* | bin/man/* | bin/completions/*)

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
+use super::address::own_installer_url;
 use super::files::{FileDestination, Signing};
 use super::kinds::{kind_of, open_from};
 use super::settings::Settings;
@@ -154,8 +155,11 @@ impl<'a> PublishOptions<'a> {
         let settings = Settings::new(self.config, entry, kind_of(entry)?.1, self.vars());
         // Only a forge's address differs between versions.
         let address = DownloadAddress::new(self.config, &Version::new(0, 0, 0), None);
+        let base_url = address.ok().and_then(|address| address.base_url);
         Ok(Settings {
-            base_url: address.ok().and_then(|address| address.base_url),
+            own_installer_url: own_installer_url(self.config, entry, base_url.as_deref()),
+            base_url,
+            is_users: users_entry(self.config).is_some_and(|users| std::ptr::eq(users, entry)),
             has_only_parts: has_only_parts(self.config),
             channel: self.channel,
             dist: self.dist,
@@ -165,8 +169,9 @@ impl<'a> PublishOptions<'a> {
     }
 
     pub fn open(&self, entry: &'a At<PublishEntry>) -> Result<Chosen<'a>> {
-        let destination = kind_of(entry)?.0.open(self.settings(entry)?)?;
-        let is_users = users_entry(self.config).is_some_and(|users| std::ptr::eq(users, entry));
+        let settings = self.settings(entry)?;
+        let is_users = settings.is_users;
+        let destination = kind_of(entry)?.0.open(settings)?;
         Ok(Chosen { destination, after: entry.after.as_ref(), is_users })
     }
 

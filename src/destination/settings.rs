@@ -25,6 +25,10 @@ pub struct Settings<'a> {
     pub only_reads: bool,
     /// Where release.yaml has the installers download from.
     pub base_url: Option<String>,
+    /// Where its own copies of them download from, if that is another address.
+    pub own_installer_url: Option<String>,
+    /// It is the one that users download files from.
+    pub is_users: bool,
     /// Every destination that takes files has `only`, so that no published manifest is whole.
     pub has_only_parts: bool,
 }
@@ -45,6 +49,8 @@ impl<'a> Settings<'a> {
             dist: None,
             only_reads: false,
             base_url: None,
+            own_installer_url: None,
+            is_users: false,
             has_only_parts: false,
         }
     }

@@ -134,8 +134,10 @@ pub fn at(
     };
     if !destination.only.is_empty() {
         let takes = takes(&destination.only)?;
-        after.retain(|it| {
-            takes(&it.group()) || (it.form == DeliverableForm::File && takes("files"))
+        after.retain(|it| match it.form {
+            DeliverableForm::File => takes("files") || takes(&it.group()),
+            DeliverableForm::Tarball => takes("images") || takes(&format!("images/{}", it.name)),
+            _ => takes(&it.group()),
         });
         before.retain(|it| it.form != DeliverableForm::Image);
     }

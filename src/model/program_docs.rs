@@ -49,6 +49,10 @@ impl ProgramDoc {
     /// A script counts if it is named after one of `programs`, or lies among completions.
     pub fn recognise(path: &str, programs: &[&str]) -> Option<Self> {
         let (folder, file) = path.rsplit_once('/').unwrap_or(("", path));
+        // Those are the program's own.
+        if folder.split('/').any(|part| part == "lib" || part == "libexec") {
+            return None;
+        }
         let (stem, ending) = file.trim_end_matches(".gz").rsplit_once('.').unwrap_or((file, ""));
         let is_version =
             stem.ends_with(".so") || stem.rsplit(['.', '-', 'v']).next()?.parse::<u32>().is_ok();

@@ -25,6 +25,8 @@ pub enum DeliverableForm {
     Package(PackageType),
     Image,
     Source,
+    /// An image as a file, for `docker load`.
+    Tarball,
     /// One of release.yaml's `files` that is not made for each of some other files.
     File,
 }
@@ -51,13 +53,24 @@ impl Deliverable {
         Self { form, name: name.to_owned(), target: target.cloned() }
     }
 
-    /// The source archive or one of `files`, if the file is either. `of` is what it was made for.
+    /// The source archive, an image's tarball or one of `files`, if the file is such. `of` is what it was made for.
     pub fn of_file(
         kind: &Kind,
         name: &str,
         of: Option<&str>,
         target: Option<&Target>,
     ) -> Option<Self> {
+        if *kind == Kind::IMAGE_TARBALL {
+            // Its name goes on with `-v` and the version.
+            let starts_version =
+                |at: &usize| name[at + 2..].starts_with(|c: char| c.is_ascii_digit());
+            let end = name.match_indices("-v").map(|(at, _)| at).find(starts_version);
+            return Some(Self::new(
+                DeliverableForm::Tarball,
+                &name[..end.unwrap_or(name.len())],
+                target,
+            ));
+        }
         if *kind == Kind::SOURCE {
             return Some(Self::new(DeliverableForm::Source, "", None));
         }
@@ -82,6 +95,7 @@ impl Deliverable {
             DeliverableForm::Any | DeliverableForm::Archive => self.name.clone(),
             DeliverableForm::Package(format) => format.group(&self.name),
             DeliverableForm::Image => format!("images/{}", self.name),
+            DeliverableForm::Tarball => format!("tarballs/{}", self.name),
             DeliverableForm::Source => "source".to_owned(),
             DeliverableForm::File => format!("files/{}", self.name),
         }
@@ -156,6 +170,8 @@ fn allows(line: &str, lost: &Deliverable, is_name_gone: bool) -> bool {
         [word] => {
             is_target(word)
                 || is_named(word, &lost.group())
+                || (lost.form == DeliverableForm::Tarball
+                    && is_named(word, &format!("images/{}", lost.name)))
                 || (word == "files" && lost.form == DeliverableForm::File)
                 || (is_name_gone && is_named(word, &lost.name))
         }
@@ -182,6 +198,7 @@ impl Succession {
                 DeliverableForm::Any | DeliverableForm::Archive => format!("the archive {group}"),
                 DeliverableForm::Package(_) => format!("the package {group}"),
                 DeliverableForm::Image => format!("the image {}", old.name),
+                DeliverableForm::Tarball => format!("the tarball of the image {}", old.name),
                 DeliverableForm::Source => "the source archive".to_owned(),
                 DeliverableForm::File => format!("the file {}", old.name),
             };

@@ -55,7 +55,6 @@ pub fn run(
     }
     let held = pending.iter().filter(|each| each.upload.is_held());
     let held = Vec::from_iter(held.map(|each| each.destination.place()));
-    let has_more = pending.len() > held.len();
     // A draft waits for a person's approval, and so do all the other destinations.
     if !held.is_empty() {
         pending.retain(|each| each.upload.is_held());
@@ -75,9 +74,11 @@ pub fn run(
         let own = pending.extract_if(.., |each| each.destination.tier() == tier).collect();
         show(own, release, &mut report)?;
     }
-    let more = if has_more { ", then run this again for the other destinations" } else { "" };
     for place in held {
-        ui::say("Leaving", format_args!("{version} as a draft at {place}; publish it there{more}"));
+        ui::say(
+            "Leaving",
+            format_args!("{version} as a draft at {place}; publish it there, then run this again"),
+        );
     }
     Ok(report)
 }

@@ -32,7 +32,6 @@ pub use trust::Signing;
 
 use super::{
     Action, Change, Destination, EarlierRelease, Occasion, Release, Settings, TurnFor, Upload,
-    users_entry,
 };
 use crate::model::config::SignEntry;
 use crate::model::current::{Holdings, Standing};
@@ -65,10 +64,8 @@ impl FileDestination {
             url.blame(Web::anonymous(&settings.web_folder(url)?)).map(Folder::new)
         };
         let public = settings.entry.url.as_ref().map(public).transpose()?;
-        let is_users =
-            users_entry(settings.config).is_some_and(|it| std::ptr::eq(it, settings.entry));
         let is_named = settings.config.installers.base_url.is_some();
-        let serves_installers = is_users && is_named && settings.channel.is_none();
+        let serves_installers = settings.is_users && is_named && settings.channel.is_none();
         Ok(Box::new(Self {
             store,
             public,

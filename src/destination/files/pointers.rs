@@ -10,7 +10,6 @@ use anyhow::{Context, Result, ensure};
 use super::owners;
 use super::rewrite::VersionFolder;
 use super::store::Store;
-use crate::destination::address::own_installer_url;
 use crate::destination::follow::{Moves, PointerSet};
 use crate::destination::{Event, Occasion, Settings, Verb};
 use crate::model::current::{Aim, Holdings, Pointer, PointerScope, Standing};
@@ -63,11 +62,9 @@ impl Pointers {
             ensure!(free, new.error(format_args!("`{name}` is taken; choose another name")));
             names.insert(new.blame(settings.vars.render(old))?, At { value: name, ..new.clone() });
         }
-        let usual_url = settings.base_url.clone();
-        let own_url = own_installer_url(settings.config, settings.entry, usual_url.as_deref());
         Ok(Self {
-            has_own_url: own_url.is_some(),
-            base_url: own_url.or(usual_url),
+            has_own_url: settings.own_installer_url.is_some(),
+            base_url: settings.own_installer_url.clone().or(settings.base_url.clone()),
             folder,
             moves: settings.moves_pointers(),
             channel: settings.channel.map(str::to_owned),

@@ -239,11 +239,16 @@ impl Destination for PackageRepository<'_> {
         let entry = self.settings()?.entry;
         if self.packages(manifest)?.is_empty() {
             let format = self.format.package_type();
-            let step = match manifest.packages(format).next() {
-                Some((_, package)) => {
-                    format!("add `{}` to its `only`", format.group(&package.name))
-                }
-                None => "add `packages:` and release".to_owned(),
+            let names = BTreeSet::from_iter(
+                manifest.packages(format).map(|(_, it)| format.group(&it.name)),
+            );
+            let step = if names.is_empty() {
+                "add `packages:` and release".to_owned()
+            } else {
+                format!(
+                    "add those that its users may have to its `only`, of {}",
+                    text::join(names, ", ")
+                )
             };
             return Err(
                 entry.error(format_args!("there is no {format} for this repository; {step}"))

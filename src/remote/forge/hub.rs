@@ -268,11 +268,9 @@ impl Forge for Hub {
         self.edit(release, json!({"body": self.body(body).trim_end_matches(MARK).trim_end()}))
     }
 
-    fn hold(
-        &self,
-        draft: &ForgeRelease,
-        &Announcement { prerelease, .. }: &Announcement,
-    ) -> Result<()> {
+    fn hold(&self, draft: &ForgeRelease, announcement: &Announcement, latest: bool) -> Result<()> {
+        // Gitea's latest is the newest release without that mark.
+        let prerelease = announcement.prerelease || !(latest || self.is_github());
         if draft.prerelease || !prerelease {
             Ok(())
         } else {

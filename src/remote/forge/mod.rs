@@ -195,8 +195,13 @@ pub trait Forge: Send + Sync {
     -> Result<()>;
     /// Gives a release other notes.
     fn describe(&self, release: &ForgeRelease, body: &str) -> Result<()>;
-    /// Readies a draft for whoever will publish it.
-    fn hold(&self, _draft: &ForgeRelease, _announcement: &Announcement) -> Result<()> {
+    /// Readies a draft for whoever will publish it, as the latest release or not.
+    fn hold(
+        &self,
+        _draft: &ForgeRelease,
+        _announcement: &Announcement,
+        _latest: bool,
+    ) -> Result<()> {
         Ok(())
     }
     /// The version of the repository's latest release, unless that is another project's.

@@ -200,3 +200,21 @@ fn install_sh_puts_a_plugin_where_pulumi_looks() {
 fn install_ps1_puts_a_plugin_where_pulumi_looks() {
     puts_a_plugin_where_pulumi_looks(with_powershell);
 }
+
+#[test]
+fn install_sh_leaves_a_programs_own_scripts_where_it_looks_for_them() {
+    let archive = "{name: acme, binaries: [acme], bin_dir: bin, files: [lib, shell, completions]}";
+    let shop = Shop::new("linux/amd64", &format!("archives: [{archive}]"));
+    sh(
+        &shop.path(""),
+        "mkdir lib shell completions; touch lib/acme.zsh lib/rules.1 shell/_acme.py shell/acme.bash completions/acme.fish",
+    );
+    shop.publish("1.0.0");
+    let home = tempfile::tempdir().unwrap();
+    with_sh(&shop, home.path(), "1.0.0").ok();
+    assert_eq!(
+        sh(&home.path().join(".acme"), "find * -type f ! -name '.*' | LC_ALL=C sort | xargs"),
+        "bin/acme lib/acme.zsh lib/rules.1 share/bash-completion/completions/acme \
+         share/fish/vendor_completions.d/acme.fish shell/_acme.py shell/acme.bash\n"
+    );
+}

@@ -186,3 +186,32 @@ fn a_site_waits_for_the_draft_and_its_installers_need_no_forge() {
         gitea.url, site.url
     ));
 }
+
+#[test]
+#[ignore = "needs Gitea"]
+fn giteas_draft_needs_its_tag_and_a_hotfixs_does_not_become_the_latest() {
+    let mut gitea = Gitea::start();
+    let project = on(&mut gitea, &["linux/amd64"], "draft: true", "");
+    let approve = |gitea: &Gitea, tag: &str| {
+        let all = releases(gitea);
+        let draft = all.as_array().unwrap().iter().find(|it| it["tag_name"] == tag).unwrap();
+        gitea.api(
+            "PATCH",
+            &format!("/repos/acme/app/releases/{}", draft["id"]),
+            &json!({"draft": false}),
+        )
+    };
+    publish(&gitea, &project);
+    assert_eq!(approve(&gitea, "v1.0.0")["prerelease"], false);
+
+    project.vendor(&["linux/amd64"], &["acme"], "0.9.1").tag("v0.9.1").release(&[]);
+    project.sh(&format!("git push -q {} main", address(&gitea, "app")));
+    let said = project.sh(&format!("GITEA_TOKEN={} $CROSSDOCK publish 2>&1 || true", gitea.token));
+    assert!(said.contains("push the tag first"), "{said}");
+    project.sh(&format!("git push -q {} --tags", address(&gitea, "app")));
+    // Pushes are taken in by one queue, so this one shows that the tag's is done.
+    project.sh(&format!("git push -q {} main:after", address(&gitea, "app")));
+    gitea.wait_for("/repos/acme/app/branches/after");
+    publish(&gitea, &project);
+    assert_eq!(approve(&gitea, "v0.9.1")["prerelease"], true);
+}

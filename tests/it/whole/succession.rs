@@ -250,3 +250,17 @@ fn an_audit_asks_the_address_that_the_installers_are_given() {
     let said = crossdock(&project, "audit").fails(1, &["not led to them"]).stdout;
     assert!(said.contains("check `installers.base_url`"), "{said}");
 }
+
+#[test]
+fn an_images_tarball_is_a_download_too() {
+    let project = Project::new("");
+    let with = |tarball: bool| {
+        format!("publish: {{dir: ../site, only: [acme, images/*]}}\nimages: {{tarball: {tarball}}}")
+    };
+    for version in ["1.0.0", "1.0.1"] {
+        crossdock(release_next(&project, &LINUX, version, &with(true)), "publish").ok();
+    }
+    let without = with(false).replace(", images/*", "");
+    crossdock(release_next(&project, &LINUX, "1.1.0", &without), "publish")
+        .fails(1, &["retired: [tarballs/acme]"]);
+}

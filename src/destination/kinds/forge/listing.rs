@@ -1,6 +1,6 @@
 //! The release through which users find a version on a forge.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::destination::files::{DropClaim, Listing, check_build};
 use crate::destination::notes;
@@ -10,7 +10,7 @@ use crate::model::manifest::Manifest;
 use crate::model::template::render;
 use crate::model::version::Version;
 use crate::remote::Folder;
-use crate::remote::forge::{self, Announcement, Forge, ForgeRelease};
+use crate::remote::forge::{self, Announcement, Brand, Forge, ForgeRelease};
 use crate::support::ui;
 use crate::support::yaml::At;
 
@@ -103,6 +103,10 @@ impl<'a> ReleaseListing<'a> {
                 tagged == ours,
                 "its tag {tag} is at {tagged:.12}, but dist/ was built from {ours:.12}; release \
                  the tagged commit, or a new version"
+            ),
+            (None, true) if self.leaves_draft && self.forge.repo().brand == Brand::Gitea => bail!(
+                "it lacks the tag {tag}, and Gitea would publish the draft as soon as that is pushed; push \
+                 the tag first"
             ),
             // Named only where it is needed: to name a commit whose workflows differ from the
             // default branch's takes a right that a token of GitHub Actions can't have.
@@ -207,12 +211,13 @@ impl Listing for ReleaseListing<'_> {
     fn show(&self, Manifest { version, .. }: &Manifest, drop_claim: DropClaim) -> Result<()> {
         let release = self.release.as_ref().context("the destination was not claimed")?;
         self.new_body.iter().try_for_each(|body| self.forge.describe(release, body))?;
-        if self.is_held() {
-            return drop_claim().and_then(|()| self.forge.hold(release, &self.announcement));
-        }
         // A higher version may have come out during the upload.
         let latest =
             self.is_highest && self.moves_latest && is_highest(&self.forge.releases()?, version);
+        if self.is_held() {
+            return drop_claim()
+                .and_then(|()| self.forge.hold(release, &self.announcement, latest));
+        }
         let show = || self.forge.show(release, &self.announcement, latest);
         match self.forge.staging(version) {
             // A draft's files are shown and frozen with it, so the claim must go first.
