@@ -25,7 +25,7 @@ const TOOLCHAIN: &str = "ar as build cargo cc cc1 cc1plus clang clippy cmake col
 pub fn backdate(folders: &BTreeSet<PathBuf>) {
     for folder in folders {
         for found in WalkDir::new(folder).into_iter().flatten() {
-            let time = found.metadata().map(|it| FileTime::from_last_modification_time(&it));
+            let time = found.path().metadata().and_then(|it| it.modified()).map(FileTime::from);
             if found.file_type().is_file() && time.is_ok_and(|time| time != LONG_AGO) {
                 // A program that is running, as an xtask on Windows, may not be touched.
                 #[allow(deprecated, reason = "its successor in std is newer than our oldest Rust")]

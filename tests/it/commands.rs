@@ -82,7 +82,7 @@ fn commands_that_share_a_file_each_get_their_own_bytes() {
     project.write(".gitignore", "/dist\n/.crossdock\n/build\n");
     // Side by side, the first gets the second's file, or finds it gone.
     for ending in ["", "rm -r build"] {
-        project.write_executable("make", &format!(
+        project.write_executable("make", format!(
             "#!/bin/sh\nset -e\nmkdir -p build; echo for $CROSSDOCK_ARCH > build/config; sleep 1\n\
              cat vendor/$CROSSDOCK_TARGET/acme build/config > \"$CROSSDOCK_OUTPUT\"\n{ending}\n"
         ));

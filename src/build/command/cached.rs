@@ -168,13 +168,12 @@ impl<'a> Commands<'a> {
         let slot = self.context.budget.slot()?;
         let (result, run) = overlap::run(is_alone, |footprint| self.run_all(path, footprint));
         drop(slot);
-        let Some(shared) = run.clash() else { return result };
+        let Some(clash) = run.clash() else { return result };
         ui::warn_once(format_args!(
-            "commands that share {} are run again, one at a time; give them a `lock` to save that time",
-            shown(&shared)
+            "commands that {clash} are run again, one at a time; give them a `lock` to save that time"
         ));
         self.must_repeat.set(true);
-        bail!("another command wrote {}", shown(&shared))
+        bail!("two commands {clash}")
     }
 
     fn run_all(&self, path: &Path, footprint: &mut Footprint) -> Result<()> {
@@ -213,6 +212,7 @@ impl<'a> Commands<'a> {
                 bail!("`{}` can't be watched", call.argv[0])
             }
         };
+        footprint.is_unseen |= jobs.is_empty() && self.outside == Outside::Projects;
         let mut reads = self.reads.borrow_mut();
         for job in &jobs {
             let new = JobReads::of(job, checkout, self.outside, call.path().as_deref());

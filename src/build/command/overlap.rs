@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 use std::time::Duration;
 
 use crate::engine::cache::{now, written_since};
+use crate::support::files::shown;
 use crate::support::process::locked;
 use crate::support::watch::{FileAccess, WatchedJob};
 
@@ -29,6 +30,8 @@ static HAS_CLASHED: AtomicBool = AtomicBool::new(false);
 pub struct Footprint {
     opened: BTreeSet<PathBuf>,
     pub written: BTreeSet<PathBuf>,
+    /// They build something, and ran where no watch could be set up.
+    pub is_unseen: bool,
 }
 
 impl Footprint {
@@ -52,6 +55,7 @@ impl Footprint {
 pub struct EndedRun {
     began: Duration,
     opened: BTreeSet<PathBuf>,
+    is_unseen: bool,
     company: Vec<Writes>,
 }
 
@@ -79,7 +83,7 @@ fn run_among_others<T>(work: impl FnOnce(&mut Footprint) -> T) -> (T, EndedRun) 
     let result = work(&mut footprint);
     own.0.get_or_init(|| footprint.written);
     company.extend_from_slice(&locked(&RUNS)[first_later..]);
-    (result, EndedRun { began, opened: footprint.opened, company })
+    (result, EndedRun { began, opened: footprint.opened, is_unseen: footprint.is_unseen, company })
 }
 
 /// Even after a panic, nothing waits for a run for ever.
@@ -92,16 +96,25 @@ impl Drop for EndsOnDrop {
 }
 
 impl EndedRun {
-    /// A file that it opened and that another run may have written meanwhile. This may wait for those
-    /// runs to end, so hold no job slot.
-    pub fn clash(mut self) -> Option<PathBuf> {
+    /// Says what it may have shared with another run, if anything. This may wait for those runs to
+    /// end, so hold no job slot.
+    pub fn clash(self) -> Option<String> {
+        let shared = if self.is_unseen && !self.company.is_empty() {
+            "may share files".to_owned()
+        } else {
+            format!("share {}", shown(&self.shared_file()?))
+        };
+        HAS_CLASHED.store(true, SeqCst);
+        Some(shared)
+    }
+
+    /// A file that it opened, and that another run may have written meanwhile.
+    fn shared_file(mut self) -> Option<PathBuf> {
         self.opened.retain(|path| !path.exists() || written_since(path, self.began));
         if self.opened.is_empty() {
             return None;
         }
         let mut writes = self.company.iter().map(|run| run.wait());
-        let shared = writes.find_map(|written| written.intersection(&self.opened).next())?;
-        HAS_CLASHED.store(true, SeqCst);
-        Some(shared.clone())
+        writes.find_map(|written| written.intersection(&self.opened).next()).cloned()
     }
 }
