@@ -213,8 +213,16 @@ param(
         [IO.File]::Move($from, $to)
     }
 
+    # The archive's own folder in the root. Another project may have an archive of the same name,
+    # whose files are not this one's to remove.
+    function Get-Share {
+        $owner, $apart = "$root/share/$name/.project", "share/$name.$($release.project)"
+        $isTaken = [IO.File]::Exists($owner) -and [IO.File]::ReadAllText($owner).Trim() -cne $release.project
+        if ($isTaken -or [IO.Directory]::Exists("$root/$apart")) { $apart } else { "share/$name" }
+    }
+
     # Maps each file's place in the root to where it lies now.
-    function Get-Layout($artifact, $folder) {
+    function Get-Layout($artifact, $folder, $share) {
         $paths = @([IO.Directory]::GetFiles($folder, '*', 'AllDirectories') | ForEach-Object { $_.Substring($folder.Length + 1).Replace('\', '/') })
         $programs = @($artifact.archive.binaries | ForEach-Object { $_.path })
         foreach ($program in $programs) { if ($paths -notcontains $program) { Fail "$($artifact.name) lacks $program" } }
@@ -223,13 +231,12 @@ param(
         if (-not $programs) { Fail "$($artifact.name) holds no program" }
         $beside = $programs[0] -replace '[^/]*$'
         $above = $beside -replace '[^/]*/$'
-        $share = "share/$($artifact.archive.name)/"
         $layout = [ordered]@{}
         foreach ($path in $paths) {
             $place = if ($path.StartsWith($above)) { $path.Substring($above.Length) } else { $path }
             if ($path.StartsWith($beside)) { $place = 'bin/' + $path.Substring($beside.Length) }
-            elseif (-not $path.StartsWith($above) -or -not $place.Contains('/')) { $place = $share + $place }
-            if ($place -cmatch '^bin/(README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|docs?/|man/|completions/)') { $place = $share + $place.Substring(4) }
+            elseif (-not $path.StartsWith($above) -or -not $place.Contains('/')) { $place = "$share/$place" }
+            if ($place -cmatch '^bin/(README|LICEN[CS]E|COPYING|NOTICE|CHANGELOG|docs?/|man/|completions/)') { $place = "$share/$($place.Substring(4))" }
             if ($isFlat) { $place = $place -replace '^bin/' }
             if ($isPlugin) { $place = $path }
             $layout[$place] = Join-Path $folder $path
@@ -274,7 +281,7 @@ param(
         $spare
     }
 
-    # Changes the layout so that no file of the user's is lost, and adds the archive's two lists.
+    # Changes the layout so that no file of the user's is lost, and adds the archive's lists.
     # Returns the files of the previous version that may go.
     function Protect-Files($layout, $share) {
         $known = @(Get-Lists '.digests')
@@ -299,8 +306,8 @@ param(
                 $null = $notes.Add("your $root/$place is kept; this version's is $spare")
             }
         }
-        $receipt += "$share/.digests"
-        foreach ($list in @(@('.digests', $digests), @('.installed', $receipt))) {
+        $receipt += "$share/.project", "$share/.digests"
+        foreach ($list in @(@('.project', $release.project), @('.digests', $digests), @('.installed', $receipt))) {
             $layout["$share/$($list[0])"] = "$work/$($list[0])"
             [IO.File]::WriteAllText("$work/$($list[0])", ($list[1] -join "`n") + "`n")
         }
@@ -429,7 +436,8 @@ param(
             [IO.File]::WriteAllText("$root.partial", '')
         }
         $commands, $notes = (New-Object Collections.ArrayList), (New-Object Collections.ArrayList)
-        Install-Files (Get-Layout $artifact $files) "share/$name"
+        $share = Get-Share
+        Install-Files (Get-Layout $artifact $files $share) $share
         if ($isPlugin) { [IO.File]::Delete("$root.partial") }
         Say "Installed $name $($release.version) in $bin"
         foreach ($note in $notes) { Warn $note }

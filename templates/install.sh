@@ -473,6 +473,15 @@ choose_plugin_folder() {
     { mkdir -p "${root%/*}" && : >"$root.partial" && mkdir -p "$root"; } || die "cannot write in ${root%/*}"
 }
 
+# Sets share to the archive's own folder in the root, and the names of its lists there. Another project
+# may have an archive of the same name, whose files are not this one's to remove.
+choose_share() {
+    share=share/$name
+    first_project=$(cat "$root/$share/.project" 2>/dev/null) || first_project=$project
+    if [ "$first_project" != "$project" ] || [ -d "$root/$share.$project" ]; then share=$share.$project; fi
+    receipt=$share/.installed digests=$share/.digests owner=$share/.project
+}
+
 # Lays the files out in $work/new as they will lie in the root, and lists them in $work/list.
 arrange() {
     first=${programs%%"$TAB"*}
@@ -486,7 +495,7 @@ arrange() {
         case $path in
         "$home"*) place=bin/${path#"$home"} ;;
         "$above"*/*) place=${path#"$above"} ;;
-        *) place=share/$name/${path#"$above"} ;;
+        *) place=$share/${path#"$above"} ;;
         esac
         page=${path##*/}
         stem=${page%%.*}
@@ -523,7 +532,7 @@ arrange() {
         fi
         case $place in
         bin/README* | bin/LICEN[CS]E* | bin/COPYING* | bin/NOTICE* | bin/CHANGELOG* | bin/doc/* | bin/docs/* | bin/man/* | bin/completions/*)
-            place=share/$name/${place#bin/} ;;
+            place=$share/${place#bin/} ;;
         bin/*) place=$bin/${place#bin/} ;;
         esac
         [ -z "$is_plugin" ] || place=./$path
@@ -532,7 +541,7 @@ arrange() {
         [ -e "../new/$place" ] || [ -L "../new/$place" ] || printf '%s\n' "$place"
         mv -f "./$path" "../new/$place"
     done <../found >../places 3>../commands
-    mkdir -p "../new/share/$name"
+    mkdir -p "../new/$share"
     cd "$root/"
 }
 
@@ -596,8 +605,9 @@ protect() {
         fi
         printf '%s\n' "$path"
     done <"$work/places" >"$work/list" 3>"$work/new/$digests" 4>"$work/notes"
-    printf '%s\n' "$digests" >>"$work/new/$receipt"
-    printf '%s\n' "$digests" "$receipt" >>"$work/list"
+    printf '%s\n' "$project" >"$work/new/$owner"
+    printf '%s\n' "$owner" "$digests" >>"$work/new/$receipt"
+    printf '%s\n' "$owner" "$digests" "$receipt" >>"$work/list"
     { grep -vFx -f "$work/new/$receipt" "$receipt" 2>/dev/null || :; } | while IFS= read -r path; do
         if is_users "$path"; then
             printf '%s\n' "your $root/$path is kept, though this version has no such file" >&4
@@ -719,11 +729,11 @@ main() {
     find_release
     choose_archive
     check_name "$name"
-    receipt=share/$name/.installed digests=share/$name/.digests
     check_yanked
     download
     unpack
     choose_plugin_folder
+    choose_share
     arrange
     protect
     swap

@@ -169,6 +169,37 @@ fn install_ps1_replaces_another_installers_files() {
     replaces_another_installers_files(with_powershell);
 }
 
+fn leaves_another_projects_archive_of_the_same_name(install: Install) {
+    let home = tempfile::tempdir().unwrap();
+    let shops = [("one", "acme"), ("two", "acme-language-calc")].map(|(project, program)| {
+        let settings = format!(
+            "project: {project}\narchives: [{{name: cli, binaries: [{program}], files: [README.md]}}]\n\
+             installers: {{name_template: acme-install, folders: [~/.local/bin]}}"
+        );
+        let shop = Shop::new("linux/amd64", &settings);
+        shop.publish("1.0.0");
+        shop
+    });
+    for shop in shops.iter().cycle().take(4) {
+        assert_eq!(install(shop, home.path(), "1.0.0").ok().stderr, "");
+    }
+    assert_eq!(
+        sh(&home.path().join(".local"), "LC_ALL=C; echo bin/* share/cli*/*"),
+        "bin/acme bin/acme-language-calc share/cli.two/README.md share/cli/README.md\n"
+    );
+}
+
+#[test]
+fn install_sh_leaves_another_projects_archive_of_the_same_name() {
+    leaves_another_projects_archive_of_the_same_name(with_sh);
+}
+
+#[test]
+#[ignore = "needs pwsh"]
+fn install_ps1_leaves_another_projects_archive_of_the_same_name() {
+    leaves_another_projects_archive_of_the_same_name(with_powershell);
+}
+
 fn puts_a_plugin_where_pulumi_looks(install: Install) {
     let archive = "{name: pulumi-resource-aws-native, binaries: [acme], layout: pulumi-plugin, files: [README.md]}";
     let shop = Shop::new("linux/amd64", &format!("archives: [{archive}]"));
