@@ -19,7 +19,7 @@ use crate::model::succession::Succession;
 use crate::model::version::Version;
 use crate::remote::{Folder, NeverChanges, Patience, Turn};
 use crate::support::digest::Digest;
-use crate::support::http::{self, Content};
+use crate::support::http::{self, Content, HttpRequest, retry};
 use crate::support::ui;
 
 const TURN: &str = "indexes";
@@ -68,6 +68,8 @@ pub trait PackageIndex: Send + Sync {
     const NEEDS_TURNS: bool = false;
     fn url(&self) -> &str;
     fn presence(&self, file: &IndexedFile) -> Result<Presence>;
+    /// A `HEAD` request to the address that it lists for the file, if it lists one.
+    fn download_probe(&self, file: &IndexedFile) -> Result<Option<HttpRequest>>;
     fn version(&self, package: &str, version: &Version) -> Result<IndexedVersion>;
     /// Fails, before anything is written anywhere, if it would refuse the login or the files.
     fn check(&self, missing: &[&IndexedFile]) -> Result<()>;
@@ -174,6 +176,14 @@ impl<I: PackageIndex> IndexDestination<'_, I> {
             ))),
             presence => Ok(presence == Presence::Same),
         }
+    }
+
+    /// Only "not found" counts, since not every server answers a `HEAD`.
+    fn is_link_dead(&self, file: &IndexedFile) -> Result<bool> {
+        retry(|| {
+            let Some(probe) = self.index.download_probe(file)? else { return Ok(false) };
+            Ok(matches!(probe.send()?.status(), 404 | 410))
+        })
     }
 
     /// The folder in which runs take turns at the index, which can hold no marks itself.
@@ -411,6 +421,9 @@ impl<I: PackageIndex> Destination for IndexDestination<'_, I> {
                         for file in files.iter().filter(|file| file.package.name == name) {
                             let name = &file.file.name;
                             match self.index.presence(file)? {
+                                Presence::Same if self.is_link_dead(file)? => {
+                                    problems.push(format!("it lists {name}, and does not serve it"))
+                                }
                                 Presence::Same => {}
                                 Presence::Other => {
                                     problems.push(format!("its {name} has other bytes"))

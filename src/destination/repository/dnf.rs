@@ -68,6 +68,12 @@ fn is_section_of(name: &str, section: &str) -> bool {
     section.starts_with(&format!("[{name}]"))
 }
 
+/// Whether a .repo file has `key=value` for the repository of this name.
+fn has_setting(text: &str, name: &str, setting: &str) -> bool {
+    let own = sections(text).filter(|section| is_section_of(name, section));
+    own.flat_map(str::lines).any(|line| line.replace(' ', "") == setting.replace(' ', ""))
+}
+
 fn lists_in(repomd: &str) -> Result<Vec<XmlRecord>> {
     records(repomd, "data", &OF_LIST).context("cannot read repomd.xml")
 }
@@ -187,8 +193,19 @@ impl IndexFormat for Dnf {
     }
 
     fn checks_packages(&self, name: &str, client_text: &str) -> bool {
-        let own = sections(client_text).filter(|section| is_section_of(name, section));
-        own.flat_map(str::lines).any(|line| line.replace(' ', "") == "gpgcheck=1")
+        has_setting(client_text, name, "gpgcheck=1")
+    }
+
+    fn lost_client_settings(&self, address: &RepositoryAddress, text: &str) -> Vec<String> {
+        let whole = self.client_text(address, false, "");
+        let has_base_url = has_setting(text, &address.name, &format!("baseurl={}", address.url));
+        let is_needed = |line: &&str| match line.split_once('=') {
+            Some(("mirrorlist", _)) => !has_base_url,
+            Some((key, _)) => ["enabled", "repo_gpgcheck", "gpgkey"].contains(&key),
+            None => false,
+        };
+        let needed = whole.lines().filter(is_needed);
+        needed.filter(|line| !has_setting(text, &address.name, line)).map(str::to_owned).collect()
     }
 
     fn instructions(

@@ -47,6 +47,10 @@ pub trait IndexFormat: Send + Sync {
     fn checks_packages(&self, _name: &str, _client_text: &str) -> bool {
         false
     }
+    /// The lines that such a text lacks, and that a client needs to find and trust the repository.
+    fn lost_client_settings(&self, _address: &RepositoryAddress, _text: &str) -> Vec<String> {
+        Vec::new()
+    }
     fn instructions(&self, address: &RepositoryAddress, packages: &str) -> Vec<String>;
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::PackageRepository;
-use super::format::{IndexFormat, key_file, name_and_epoch};
+use super::format::{IndexFormat, RepositoryAddress, key_file, name_and_epoch};
 use super::keys::RepositoryKeys;
 use super::other_suites;
 use super::site::{Site, ledger_names};
@@ -76,11 +76,21 @@ pub fn problems(
     {
         problems.push(format!("it leads users to {old}; publish the latest version again"));
     }
-    if let Some(name) = format.client_file(name)
+    if let Some(file) = format.client_file(name)
         && repository.settings.is_some()
-        && read(&name)?.is_none()
     {
-        problems.push(format!("{name} is missing"));
+        match (read(&file)?, &state.ledger.address) {
+            (None, _) => problems.push(format!("{file} is missing")),
+            (Some(bytes), Some(url)) => {
+                let address = RepositoryAddress { name: name.clone(), url: url.clone() };
+                let text = String::from_utf8_lossy(&bytes);
+                let lost = format.lost_client_settings(&address, &text);
+                problems.extend(lost.iter().map(|line| {
+                    format!("{file} lacks `{line}`; publish the latest version again")
+                }));
+            }
+            (Some(_), None) => {}
+        }
     }
 
     // The versions before the first that it lists may be older than the repository.

@@ -210,6 +210,30 @@ fn wheels_keep_their_order_and_an_index_says_why_it_refuses() {
 }
 
 #[test]
+#[ignore = "needs verdaccio and pypi-server"]
+fn an_audit_finds_a_listed_package_that_cannot_be_downloaded() {
+    let npm = Npm::start();
+    let (_daemon, pypi, _wheels) = pypiserver();
+    let settings = format!(
+        "packages: {{formats: [npm, wheel]}}\npublish: [{{dir: ../site}}, {{npm: '{}'}}, {{pypi: '{}'}}]",
+        npm.registry.url, pypi.url
+    );
+    let project = release_next(&npm.project, &LINUX, "1.0.0", &settings);
+    let run =
+        |words| with(project, words, &[("NPM_TOKEN", &npm.token), ("PYPI_TOKEN", "pypi-secret")]);
+    run("publish").ok();
+    run("audit").ok();
+    crate::support::sh(npm._running.1.path(), "rm storage/acme-linux-*/*.tgz");
+    pypi.set(|request, upstream| match request.target.contains(".whl") {
+        true => Response::new(404, ""),
+        false => upstream.pass(request),
+    });
+    let said = run("audit").fails(1, &[]).stdout;
+    // Verdaccio answers for a lost tarball with a 500.
+    assert!(said.contains("-1.0.0.tgz") && said.contains(".whl, and does not serve it"), "{said}");
+}
+
+#[test]
 #[ignore = "needs Verdaccio"]
 fn an_owners_deprecation_is_no_yank() {
     let npm = Npm::start();

@@ -84,6 +84,20 @@ fn a_new_key_keeps_every_projects_users_and_old_rpms() {
 
 #[test]
 #[ignore = "needs gpg"]
+fn an_audit_finds_a_repo_file_that_leads_elsewhere() {
+    let shop = Shop::new();
+    shop.publish("1.0.0", &shop.settings(Some("old"), "URL"));
+    shop.project.sh("sed -i 's/=6h/=1h/; s/^enabled=/enabled = /' ../site/acme.repo");
+    crossdock(&shop.project, "audit").ok();
+    shop.project.sh("sed -i 's|/repodata/|/old/|' ../site/acme.repo");
+    let said = crossdock(&shop.project, "audit").fails(1, &[]).stdout;
+    assert!(said.contains("acme.repo lacks `mirrorlist="), "{said}");
+    crossdock(&shop.project, "publish").ok();
+    crossdock(&shop.project, "audit").ok();
+}
+
+#[test]
+#[ignore = "needs gpg"]
 fn no_backfill_or_unsigned_package_switches_the_check_of_signatures_off() {
     let shop = Shop::new();
     let checks = || shop.project.read("../site/acme.repo").contains("\ngpgcheck=1\n");

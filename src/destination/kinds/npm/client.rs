@@ -121,6 +121,17 @@ impl NpmClient {
         Ok(Packument(found.unwrap_or_default()))
     }
 
+    /// The login goes only to the registry's own server.
+    pub fn tarball_probe(&self, url: &str) -> Result<HttpRequest> {
+        let request = HttpRequest::new("HEAD", url);
+        Ok(match self.stored_login()? {
+            Some(login) if at_origin(url, "")? == at_origin(&self.url, "")? => {
+                request.header("authorization", login)
+            }
+            _ => request,
+        })
+    }
+
     pub fn publish(&self, name: &str, body: &Content) -> Result<()> {
         let login = self.login_for(name)?;
         retry(|| {

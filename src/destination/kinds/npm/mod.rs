@@ -25,7 +25,7 @@ use crate::model::version::Version;
 use crate::remote::layout::without_build;
 use crate::support::error::usage;
 use crate::support::files::shown;
-use crate::support::http::Fault;
+use crate::support::http::{Fault, HttpRequest};
 use crate::support::secrets::shell_word;
 use crate::support::variables::variable;
 use crate::support::yaml::At;
@@ -180,6 +180,12 @@ impl PackageIndex for NpmRegistry {
             None => false,
         };
         Ok(if is_other { Presence::Other } else { Presence::Same })
+    }
+
+    fn download_probe(&self, file: &IndexedFile) -> Result<Option<HttpRequest>> {
+        let packument = self.client.packument(&own_name(file))?;
+        let url = packument.fields(file.version).and_then(|it| it["dist"]["tarball"].as_str());
+        url.map(|url| self.client.tarball_probe(url)).transpose()
     }
 
     fn version(&self, package: &str, version: &Version) -> Result<IndexedVersion> {

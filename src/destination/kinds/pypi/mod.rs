@@ -112,8 +112,8 @@ fn normalised(name: &str) -> String {
 
 impl Pypi {
     /// The login goes only to the server that takes uploads.
-    fn get(&self, url: &str) -> Result<HttpRequest> {
-        let request = HttpRequest::new("GET", url).header("cache-control", "no-cache");
+    fn request(&self, method: &'static str, url: &str) -> Result<HttpRequest> {
+        let request = HttpRequest::new(method, url).header("cache-control", "no-cache");
         Ok(match &self.login {
             Some(login) if at_origin(url, "")? == at_origin(&self.upload, "")? => {
                 request.header("authorization", login)
@@ -126,11 +126,16 @@ impl Pypi {
         format!("{}/{}/", self.simple, normalised(package))
     }
 
+    fn wheel_url(&self, package: &str, wheel: &ListedWheel) -> Result<String> {
+        Ok(parse_url(&self.page_url(package))?.join(&wheel.href)?.into())
+    }
+
     fn wheels(&self, package: &str) -> Result<Arc<Vec<ListedWheel>>> {
         if let Some(known) = locked(&self.pages).get(package) {
             return Ok(known.clone());
         }
-        let ask = || self.get(&self.page_url(package))?.header("accept", "text/html").send();
+        let ask =
+            || self.request("GET", &self.page_url(package))?.header("accept", "text/html").send();
         let page = retry(|| ask()?.found()?.map(|reply| reply.text()).transpose())?;
         let wheels = Arc::new(simple::wheels(&page.unwrap_or_default()));
         locked(&self.pages).insert(package.to_owned(), wheels.clone());
@@ -228,12 +233,19 @@ impl PackageIndex for Pypi {
         let digest = match wheel.sha256 {
             Some(digest) => digest,
             None => {
-                let url = parse_url(&self.page_url(&package.name))?.join(&wheel.href)?;
-                let body = || anyhow::Ok(self.get(url.as_str())?.send()?.ok()?.download().body);
+                let url = self.wheel_url(&package.name, wheel)?;
+                let body = || anyhow::Ok(self.request("GET", &url)?.send()?.ok()?.download().body);
                 retry(|| Ok(Digest::of_reader(DOWNLOAD.guard(body()?))?.0))?
             }
         };
         Ok(if digest == file.sha256 { Presence::Same } else { Presence::Other })
+    }
+
+    fn download_probe(&self, file: &IndexedFile) -> Result<Option<HttpRequest>> {
+        let package = &file.package.name;
+        let wheels = self.wheels(package)?;
+        let wheel = wheels.iter().find(|wheel| wheel.name == file.file.name);
+        wheel.map(|wheel| self.request("HEAD", &self.wheel_url(package, wheel)?)).transpose()
     }
 
     fn version(&self, package: &str, version: &Version) -> Result<IndexedVersion> {
