@@ -1,28 +1,23 @@
 //! What Cargo's profiles say about symbols, wherever they say it.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+
+use crate::support::cargo_config;
 
 /// The `[profile]` tables of each file, the file that wins first.
-pub struct Profiles(Vec<BTreeMap<String, toml::Table>>);
+pub struct Profiles(Vec<toml::Value>);
 
 impl Profiles {
     /// Cargo's configuration, as seen from `dir`, comes before the manifest in `root`.
     pub(super) fn read(dir: &Path, root: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct File {
-            #[serde(default)]
-            profile: BTreeMap<String, toml::Table>,
-        }
-        let read = |path: std::path::PathBuf| {
-            let file = toml::from_str::<File>(&fs_err::read_to_string(&path)?);
-            Ok(file.with_context(|| format!("cannot read {}", path.display()))?.profile)
-        };
-        let files = cargo_config2::Walk::new(dir).chain([root.join("Cargo.toml")]);
-        Ok(Self(files.map(read).collect::<Result<_>>()?))
+        let path = root.join("Cargo.toml");
+        let manifest = fs_err::read_to_string(&path)?.parse();
+        let manifest = manifest.with_context(|| format!("cannot read {}", path.display()))?;
+        let configured = cargo_config::layers(dir, &[])?.into_iter().rev().map(|it| it.table);
+        let files = configured.chain([manifest]);
+        Ok(Self(files.filter_map(|mut file| file.remove("profile")).collect()))
     }
 
     /// Whether `profile`, or one that it inherits, turns `debug` or `strip` on. None if none of

@@ -1,5 +1,6 @@
 //! Plumbing that knows nothing of releases.
 
+pub mod cargo_config;
 pub mod digest;
 pub mod error;
 pub mod files;

@@ -36,6 +36,36 @@ fn the_users_configuration_features_flags_and_environment_all_apply() {
 }
 
 #[test]
+fn included_configuration_and_config_flags_count_as_cargo_counts_them() {
+    let project = package(
+        r#"#[cfg(not(all(own, included, of_target, by_file, inline)))] compile_error!("a setting was lost");
+        fn main() { print!("{}", env!("WHOSE")) }"#,
+        r#"flags: [--config, more/flag.toml, '--config=target."cfg(unix)".rustflags=["--cfg=inline"]']"#,
+    );
+    let flags =
+        |cfg: &str, name: &str| format!("[target.'cfg({cfg})']\nrustflags = ['--cfg={name}']\n");
+    let own =
+        "include = ['shared.toml', {path = 'absent.toml', optional = true}]\nenv.WHOSE = 'own'\n";
+    let shared = |more: &str| {
+        let flags = flags("unix", "included") + &flags("target_os = \"linux\"", "of_target");
+        format!("env.WHOSE = 'shared'\nprofile.release.debug = true\n{more}\n{flags}")
+    };
+    project
+        .write(".cargo/config.toml", format!("{own}{}", flags("unix", "own")))
+        .write(".cargo/shared.toml", shared(""))
+        .write("more/flag.toml", flags("unix", "by_file"))
+        .release(&[]);
+    assert_eq!(project.sh("dist/acme"), "own");
+    assert!(project.sh("readelf -S dist/acme").contains(".debug_info"));
+
+    project.write(
+        ".cargo/shared.toml",
+        shared("target.'cfg(not(windows))'.rustflags = ['-Ctarget-cpu=x86-64-v3']"),
+    );
+    project.run(&["release"]).fails(2, &["crash on older"]);
+}
+
+#[test]
 fn the_lock_file_is_honoured() {
     let project = package("fn main() {}", "");
     project.sh("sed -i s/1.1.0/1.2.0/ Cargo.toml");

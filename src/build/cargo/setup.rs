@@ -14,6 +14,7 @@ use crate::engine::cache::{Input, Inputs, Key};
 use crate::engine::run::Context;
 use crate::model::config::Toolchain;
 use crate::plan::{CargoBuild, Identity};
+use crate::support::cargo_config::{ConfigLayer, layers};
 use crate::support::digest::Digest;
 use crate::support::secrets::{is_in_json, is_secret};
 
@@ -31,8 +32,6 @@ const NO_EFFECT: [&str; 11] = [
     "registry",
     "term",
 ];
-/// Of files that Cargo's configuration includes.
-const MOST_CONFIGURATIONS: usize = 256;
 
 pub struct Setup<'a> {
     pub build: &'a CargoBuild,
@@ -156,34 +155,17 @@ impl<'a> Setup<'a> {
 
 /// What Cargo's configuration files say about compiling, and those of them that are the project's.
 fn configurations(context: &Context, build: &CargoBuild) -> Result<(Vec<String>, Inputs)> {
-    let (call, mut settings, mut inputs) = (&build.call, Vec::new(), Inputs::new());
-    let homes = call.dir.ancestors().map(|dir| dir.join(".cargo")).chain(cargo_home());
-    let mut files =
-        Vec::from_iter(homes.flat_map(|home| ["config", "config.toml"].map(|it| home.join(it))));
-    let flags = call.argv.iter().map(|arg| arg.trim_start_matches("--config="));
-    files.extend(flags.filter(|arg| arg.ends_with(".toml")).map(|arg| call.dir.join(arg)));
-    let mut seen = BTreeSet::new();
-    while let Some(file) = files.pop().filter(|_| seen.len() < MOST_CONFIGURATIONS) {
-        let Ok(text) = std::fs::read_to_string(&file) else { continue };
-        if !seen.insert(crate::support::files::normalize(&file)) {
-            continue;
-        }
-        let mut table: toml::Table = text.trim_start_matches('\u{feff}').parse()?;
-        let included = table.get("include").into_iter().flat_map(|it| match it.as_array() {
-            Some(list) => &list[..],
-            None => std::slice::from_ref(it),
-        });
-        let names = included.filter_map(|it| it.get("path").unwrap_or(it).as_str());
-        files.extend(names.map(|name| file.with_file_name(name)));
+    let mut settings = Vec::new();
+    let mut inputs = Inputs::new();
+    for ConfigLayer { file, mut table } in layers(&build.call.dir, &build.call.argv)? {
         table.retain(|name, _| !NO_EFFECT.contains(&name));
-        if !table.is_empty() {
+        // A `--config KEY=VALUE` is in the command.
+        if let Some(file) = file
+            && !table.is_empty()
+        {
             settings.push(serde_json::to_string(&table)?);
-            inputs.extend(
-                context
-                    .checkout
-                    .source_or_machines(&file)
-                    .filter(|it| matches!(it, Input::Path(_))),
-            );
+            let input = context.checkout.source_or_machines(&file);
+            inputs.extend(input.filter(|it| matches!(it, Input::Path(_))));
         }
     }
     Ok((settings, inputs))

@@ -17,6 +17,7 @@ use super::rustc::{self, Wrapper};
 use super::{AR, ShimFolder, set_variable};
 use crate::build::toolchain::{cargo_variables, rustflags};
 use crate::model::version::OsVersion;
+use crate::support::cargo_config;
 use crate::support::variables::environment;
 
 const OLDEST_MACOS: &str = "MACOSX_DEPLOYMENT_TARGET";
@@ -83,7 +84,8 @@ impl CargoCall {
     }
 
     pub(super) fn become_cargo(self) -> Result<()> {
-        let config = cargo_config2::Config::load()?;
+        let config =
+            cargo_config::resolve(&env::current_dir()?, &self.args, environment().collect())?;
         // The variable replaces every other source of flags, so it starts with what they give.
         let mut flags = rustflags(&config, &self.triple, self.named_triple.as_deref())?;
         flags.flags.extend(self.rustflag.iter().cloned());

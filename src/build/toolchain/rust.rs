@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use cargo_config2::{Config, Flags, ResolveOptions};
+use cargo_config2::{Config, Flags};
 
 use super::{DSYMUTIL, Need, ToolchainChoice};
 use crate::model::version;
 use crate::plan::CargoBuild;
+use crate::support::cargo_config;
 use crate::support::error::{suggest, usage};
 use crate::support::process::Invocation;
 use crate::support::text::join;
@@ -191,8 +192,7 @@ pub fn cargo_variables(
 
 /// Cargo's configuration, as a call sees it.
 pub fn cargo_config(call: &Invocation) -> Result<Config> {
-    let variables = environment().chain(call.env.clone()).collect::<BTreeMap<_, _>>();
-    Ok(Config::load_with_options(&call.dir, ResolveOptions::default().env(variables))?)
+    cargo_config::resolve(&call.dir, &call.argv, environment().chain(call.env.clone()).collect())
 }
 
 /// What Cargo's configuration and variables give `triple`. Where users know the target by another,
