@@ -16,7 +16,7 @@ use crate::support::files::{self, normalize};
 use crate::support::process::{self, Invocation};
 
 /// With these, the assembler reads files that the preprocessor does not.
-const ASSEMBLERS_INCLUDES: [&str; 2] = [".incbin", ".include"];
+const ASSEMBLERS_INCLUDES: [&str; 4] = [".incbin", ".include", ".INCBIN", ".INCLUDE"];
 
 /// A package's flags for C and for C++, with those of the preprocessor.
 pub struct CompilerFlags {
@@ -51,7 +51,7 @@ impl GoRun<'_> {
         let lists: Vec<_> = sources.par_iter().map(preprocess).collect::<Result<_>>()?;
         let mut headers = BTreeSet::from_iter(lists.into_iter().flatten());
         let own = headers.iter().filter(|path| path.starts_with(&self.context.cache.places.top));
-        anyhow::ensure!(!sources.iter().chain(own).any(|path| has_embed(path)));
+        anyhow::ensure!(!sources.iter().chain(own).any(|path| takes_file_unseen(path)));
         headers.retain(|path| !path.starts_with(scratch.path()));
         Ok(headers)
     }
@@ -119,9 +119,7 @@ fn entered_files(call: &Invocation) -> Result<BTreeSet<PathBuf>> {
                 files.insert(call.dir.join(name.replace("\\\\", "\\")));
             }
             Some(_) => {}
-            None => {
-                includes_more |= ASSEMBLERS_INCLUDES.iter().any(|word| has_directive(line, word))
-            }
+            None => includes_more |= has_assemblers_include(line),
         }
         true
     })?;
@@ -130,17 +128,22 @@ fn entered_files(call: &Invocation) -> Result<BTreeSet<PathBuf>> {
     Ok(files)
 }
 
-/// Whether C takes a file in with `#embed`, for which the preprocessor prints no line.
-fn has_embed(source: &Path) -> bool {
+/// Whether a source takes a file in for which the preprocessor prints no line: with `#embed`, or as a
+/// `.s` file, which is not preprocessed at all.
+fn takes_file_unseen(source: &Path) -> bool {
     let bytes = std::fs::read(source).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
+    if source.extension().is_some_and(|ending| ending == "s") {
+        return text.lines().any(has_assemblers_include);
+    }
     let mut directives = text.lines().filter_map(|line| line.trim_start().strip_prefix('#'));
     directives.any(|directive| directive.trim_start().starts_with("embed"))
 }
 
 /// Unlike a struct's field of that name, a directive is followed by its file or a string's end.
-fn has_directive(line: &str, directive: &str) -> bool {
-    line.split(directive).skip(1).any(|rest| rest.trim_start().starts_with(['"', '\\']))
+fn has_assemblers_include(line: &str) -> bool {
+    let mut rests = ASSEMBLERS_INCLUDES.iter().flat_map(|directive| line.split(directive).skip(1));
+    rests.any(|rest| rest.trim_start().starts_with(['"', '\\']))
 }
 
 /// Go's own assembler takes only a name in quotes, from the package's folder.

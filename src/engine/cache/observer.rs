@@ -53,6 +53,10 @@ impl<'a> Observer<'a> {
     pub fn read(&mut self, inputs: &Inputs) -> Result<Readings> {
         let (mut all, mut unset) = (Inputs::new(), BTreeSet::new());
         for input in inputs {
+            if let Some(folder) = self.instead_of_secret(input) {
+                all.insert(folder);
+                continue;
+            }
             match input {
                 Input::Variable(name) if !self.variables.contains_key(name) => {
                     _ = unset.insert(&**name)
@@ -68,6 +72,21 @@ impl<'a> Observer<'a> {
             (!unset.is_empty()).then(|| Input::Unset(crate::support::text::join(unset, " "))),
         );
         all.into_iter().map(|input| Ok((input.clone(), self.find(&input)?.digest))).collect()
+    }
+
+    /// Scripts try whether a key is the name of a file. Such a name must not reach a record, so the
+    /// list of the folder in which the file would appear stands for it.
+    fn instead_of_secret(&self, input: &Input) -> Option<Input> {
+        let (Input::Path(name) | Input::Presence(name) | Input::Machine(name)) = input else {
+            return None;
+        };
+        let places = &self.checkout.cache.places;
+        let path = places.path(name);
+        if secrets::redact(name) == *name || path.symlink_metadata().is_ok() {
+            return None;
+        }
+        let folder = path.ancestors().find(|dir| dir.is_dir()).unwrap_or(&places.top);
+        Some(Input::Choices(places.name(folder)))
     }
 
     /// The files and folders whose writing may have changed what was read, with the files' digests.

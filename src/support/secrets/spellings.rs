@@ -21,6 +21,8 @@ pub fn of(value: &str) -> BTreeSet<String> {
     }
     let mut parts = Vec::from_iter(value.lines().map(|line| line.trim().to_owned()));
     parts.push(value.trim_end_matches('/').to_owned());
+    // As the name of a file.
+    parts.push(value.replace("//", "/"));
     if let Some(url) = url::Url::parse(value).ok().filter(url::Url::has_host) {
         let path = url.path().trim_end_matches('/');
         parts.extend(url.origin().is_tuple().then(|| url.origin().ascii_serialization() + path));

@@ -212,11 +212,18 @@ fn whatever_the_c_compiler_or_the_assembler_takes_in_counts() {
         // }
         // #define VALUE value()
         // static int answer(void) { return VALUE; }"#;
-    for (preamble, value) in [(by_macro, "C.VALUE"), (by_assembler, "C.answer()")] {
+    let by_own_file = "// extern const char digit;";
+    for (preamble, value) in
+        [(by_macro, "C.VALUE"), (by_assembler, "C.answer()"), (by_own_file, "C.digit - '0'")]
+    {
         let project = module(
             "cgo: true",
             &format!("{preamble}\nimport \"C\"\nfunc main() {{ println({value}) }}"),
         );
+        if preamble == by_own_file {
+            project
+                .write("digit.s", ".data\n.globl digit\ndigit: .incbin \"data/value.h\", 14, 1\n");
+        }
         for value in ["1", "2"] {
             project
                 .write("data/value.h", format!("#define VALUE {value}\n"))

@@ -153,6 +153,23 @@ fn a_secret_that_a_script_prints_is_not_kept() {
 }
 
 #[test]
+fn a_secret_that_a_step_tries_as_a_files_name_is_not_kept() {
+    let script = r#"if [ -f "$SIGNING_KEY" ]; then echo file; else echo text; fi > $OUT_DIR/made"#;
+    let project = with_tool(script, "");
+    let release = |key: &str| {
+        project.sh(&format!("SIGNING_KEY='{key}' $CROSSDOCK release"));
+        project.sh("dist/acme")
+    };
+    for key in ["s3cr3t9911", "/s3cr3t//9911+", "-----BEGIN-----\ns3cr3t/9911\n-----END-----"] {
+        assert_eq!(release(key).trim(), "text");
+        assert_eq!(project.sh("grep -rl s3cr3t .crossdock || :"), "");
+    }
+    assert_eq!(release("keys/signing1.pem").trim(), "text");
+    project.write("keys/signing1.pem", "");
+    assert_eq!(release("keys/signing1.pem").trim(), "file");
+}
+
+#[test]
 fn a_secret_that_a_commands_second_script_names_is_in_its_key() {
     let project = Project::prebuilt(
         &["linux/amd64"],
