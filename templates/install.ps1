@@ -38,6 +38,8 @@ param(
     $ProgressPreference = 'SilentlyContinue'
     $project = {{ project | powershell }}
     $mainArchive = {{ archive | powershell }}
+    # In a version that lacks the project's main archive, another one stands in for it.
+    $isMain = {{ is_main | powershell }}
     $defaultUrl = {{ base_url | powershell }}
     # A line for each folder that the programs may go to: VARIABLE/PATH, or a full path.
     $folders = {{ folders | powershell }}
@@ -148,6 +150,9 @@ param(
     function Find-Release {
         if (-not $Plugin) {
             $release = try { Get-Release $project } catch { Fail "$($_.Exception.Message)$(Get-OtherVersions $project $wanted)" }
+            if (-not $isMain -and @(Get-Names $release) -notcontains $mainArchive) {
+                Fail "$project $($release.version) has no $mainArchive; name another version with -Version"
+            }
             return $release, (Select-Main $release $mainArchive)
         }
         try {
@@ -269,7 +274,7 @@ param(
     # Whether this version's file must be in place even where the user has another of that name.
     function Test-MustBeOurs($place, $share) {
         if ($isPlugin -or $commands -contains $place -or $place -match '^lib(exec)?/|\.(exe|dll|cmd|bat|ps1)$') { return $true }
-        if ($place -match '^etc/|\.(conf|cfg|ini|json|toml|ya?ml)$') { return $false }
+        if ($place -match '^(bin/)?etc/|\.(conf|cfg|ini|json|toml|ya?ml)$') { return $false }
         $isBesidePrograms = if ($isFlat) { $place -notmatch '^share/' } else { $place -match '^bin/' }
         # Without a receipt, another installer put it there.
         $isBesidePrograms -or -not [IO.File]::Exists("$root/$share/.installed")

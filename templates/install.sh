@@ -6,6 +6,8 @@ set -eu
 
 PROJECT={{ project | sh }}
 ARCHIVE={{ archive | sh }}
+# In a version that lacks the project's main archive, another one stands in for it.
+IS_MAIN={{ is_main | sh }}
 BASE_URL={{ base_url | sh }}
 LATEST_FILE={{ latest_file | sh }}
 OWN_VERSION={{ version | sh }}
@@ -324,7 +326,7 @@ choose_name() {
 find_release() {
     if [ -z "$plugin" ]; then
         open_release "$PROJECT" || die "$problem$(versions_for_platform)"
-        choose_name "$ARCHIVE" any
+        choose_name "$ARCHIVE" "$IS_MAIN" || die "$PROJECT $version has no $ARCHIVE; name another version with --version"
         return
     fi
     if open_release "$PROJECT"; then
@@ -565,7 +567,7 @@ must_be_ours() {
     ! grep -qFx -e "$1" "$work/commands" || return 0
     case $is_plugin:$1 in
     1:* | :lib/* | :libexec/*) return 0 ;;
-    :etc/* | *.conf | *.cfg | *.ini | *.json | *.toml | *.yaml | *.yml) [ -x "$work/new/$1" ] ;;
+    :etc/* | :"$bin"/etc/* | *.conf | *.cfg | *.ini | *.json | *.toml | *.yaml | *.yml) [ -x "$work/new/$1" ] ;;
     # Without a receipt, another installer put it there.
     *) [ "${1#"$bin"/}" != "$1" ] || [ -x "$work/new/$1" ] || [ ! -f "./$receipt" ] ;;
     esac

@@ -71,8 +71,9 @@ pub fn add(planner: &mut Planner) -> Result<()> {
             settings.folders.iter().map(folder).collect::<Result<Vec<_>>>()?.join("\n"),
         );
     let main = settings.archive.as_ref().unwrap_or(&config.project).value.clone();
-    for archive in if settings.each { names } else { [main].into() } {
-        let vars = vars.with("archive", &archive);
+    for archive in if settings.each { names } else { [main.clone()].into() } {
+        let vars =
+            vars.with("archive", &archive).with("is_main", if archive == main { "1" } else { "" });
         let usual = || {
             Ok(format!("{}-install", if settings.each { &archive } else { &config.project.value }))
         };

@@ -142,13 +142,10 @@ impl<I: PackageIndex> IndexDestination<'_, I> {
         }
     }
 
-    /// A manifest that `only` has trimmed may lack packages, for which today's stand in.
+    /// A manifest does not say whether an `only` has trimmed it, then or on its way to a mirror. So
+    /// today's packages are always looked for too.
     fn names_beside(&self, manifest: &Manifest) -> Result<BTreeSet<String>> {
-        let mut all = names(&self.files(manifest, None)?);
-        if self.settings.has_only_parts {
-            all.extend(self.todays_names(&manifest.version)?);
-        }
-        Ok(all)
+        Ok(&names(&self.files(manifest, None)?) | &self.todays_names(&manifest.version)?)
     }
 
     fn todays_names(&self, version: &Version) -> Result<BTreeSet<String>> {
@@ -222,9 +219,7 @@ impl<I: PackageIndex> IndexDestination<'_, I> {
         let mut files = self.files(&manifest, None)?;
         // Those that `only` keeps from every folder are known only to the run that built them.
         let built = occasion.backfilled(version)?;
-        if let Some(built) = &built
-            && self.settings.has_only_parts
-        {
+        if let Some(built) = &built {
             for file in self.files(built, None)? {
                 let is_listed = manifest.artifacts.iter().any(|it| it.name == file.file.name);
                 if !is_listed && self.index.presence(&file)? == Presence::Missing {
@@ -407,6 +402,8 @@ impl<I: PackageIndex> Destination for IndexDestination<'_, I> {
                     (IndexedVersion::Lacks | IndexedVersion::LacksAll, Standing::Yanked) => {}
                     // Its first version may still be to come.
                     (IndexedVersion::LacksAll, _) if !is_listed => {}
+                    // The version may have had no such package, where a whole manifest is to be expected.
+                    (IndexedVersion::Lacks, _) if !is_listed && !self.settings.has_only_parts => {}
                     (IndexedVersion::Lacks | IndexedVersion::LacksAll, _) => {
                         problems.push(format!("it lacks {name} {version}"))
                     }

@@ -188,6 +188,12 @@ impl TapCheckout {
                 None => git(&["rm", "--quiet", "--ignore-unmatch", "--", path])?,
             };
         }
+        // An author is the committer too, so that this machine's user is not made public.
+        if let Some((name, address)) = author.and_then(|it| it.strip_suffix('>')?.split_once(" <"))
+        {
+            git(&["config", "committer.name", name])?;
+            git(&["config", "committer.email", address])?;
+        }
         // A CI machine seldom has an author set.
         for (key, default) in [("user.name", "crossdock"), ("user.email", "crossdock@localhost")] {
             git(&["config", key]).or_else(|_| git(&["config", key, default]))?;

@@ -8,7 +8,6 @@ use super::checkout::TagCheckout;
 use super::recipe::{self, Wanted};
 use super::{Backfill, Gaps};
 use crate::check::verify;
-use crate::destination::has_only_parts;
 use crate::engine::cache::{Cache, Places};
 use crate::facts;
 use crate::history::audit::PublishedVersion;
@@ -172,8 +171,8 @@ fn release(
             .map(|(format, it)| format.group(&it.name));
         group.zip(output.target.as_ref()).is_some_and(|(group, target)| is_wanted(&group, target))
     });
-    // No folder tells which wheels are missing, where `only` keeps them all for the index.
-    if has_only_parts(backfill.publishing.config) {
+    // No folder tells which wheels are missing, where `only` keeps or once kept them all for the index.
+    if backfill.publishing.config.publish.iter().any(|entry| entry.pypi.is_some()) {
         let is_new_wheel = |output: &&Output| {
             PackageType::of(&output.kind) == Some(PackageType::Wheel)
                 && output.target.iter().any(|target| work.wanted.contains_key(target))

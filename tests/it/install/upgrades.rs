@@ -200,6 +200,37 @@ fn install_ps1_leaves_another_projects_archive_of_the_same_name() {
     leaves_another_projects_archive_of_the_same_name(with_powershell);
 }
 
+fn installs_no_other_archive_in_place_of_its_own(install: Install) {
+    let shop = Shop::new("linux/amd64", "archives: [{name: tools, binaries: [acme]}]");
+    shop.publish("1.0.0");
+    shop.configure(
+        "archives: [{name: tools, binaries: [acme]}, {name: acme, binaries: [acme-language-calc], files: [etc]}]\n\
+         installers: {each: true, archive: tools}",
+    );
+    sh(&shop.path(""), "mkdir etc; echo ours > etc/acme.env");
+    shop.publish("1.1.0");
+    let home = tempfile::tempdir().unwrap();
+    install(&shop, home.path(), "1.1.0").ok();
+    install(&shop, home.path(), "1.0.0").fails(1, &["acme 1.0.0 has no acme"]);
+    assert_eq!(sh(home.path(), "cd .acme/bin; echo *"), "acme-language-calc etc\n");
+
+    // Without `bin_dir`, a folder of settings lies beside the programs.
+    sh(home.path(), "echo mine > .acme/bin/etc/acme.env");
+    install(&shop, home.path(), "1.1.0").ok();
+    assert_eq!(sh(home.path(), "cat .acme/bin/etc/acme.env"), "mine\n");
+}
+
+#[test]
+fn install_sh_installs_no_other_archive_in_place_of_its_own() {
+    installs_no_other_archive_in_place_of_its_own(with_sh);
+}
+
+#[test]
+#[ignore = "needs pwsh"]
+fn install_ps1_installs_no_other_archive_in_place_of_its_own() {
+    installs_no_other_archive_in_place_of_its_own(with_powershell);
+}
+
 fn puts_a_plugin_where_pulumi_looks(install: Install) {
     let archive = "{name: pulumi-resource-aws-native, binaries: [acme], layout: pulumi-plugin, files: [README.md]}";
     let shop = Shop::new("linux/amd64", &format!("archives: [{archive}]"));

@@ -235,6 +235,35 @@ fn an_audit_finds_a_listed_package_that_cannot_be_downloaded() {
 
 #[test]
 #[ignore = "needs Verdaccio"]
+fn a_yank_reaches_a_package_that_an_earlier_only_kept_from_the_site() {
+    let npm = Npm::start();
+    for version in ["1.0.0", "1.1.0"] {
+        npm.release("acme", version, "name: npm}, {dir: ../site, only: [acme]").run("publish").ok();
+    }
+    npm.project.sh("sed -i 's/, only: .acme.//' release.yaml");
+    npm.run("yank 1.1.0 --to dir").ok();
+    let said = npm.run("audit").fails(1, &[]).stdout;
+    assert!(said.contains("still offers the yanked acme 1.1.0"), "{said}");
+    npm.run("yank 1.1.0").ok();
+    assert_eq!(npm.latest(), "1.0.0");
+    npm.run("audit").ok();
+}
+
+#[test]
+#[ignore = "needs Verdaccio"]
+fn latest_leaves_a_yanked_first_prerelease() {
+    let npm = Npm::start();
+    for version in ["1.0.0-rc.1", "1.0.0-rc.2"] {
+        npm.release("acme", version, "").run("publish").ok();
+    }
+    npm.run("yank 1.0.0-rc.1").ok();
+    assert_eq!(npm.latest(), "1.0.0-rc.2");
+    npm.release("acme", "0.9.0", "").run("publish").ok();
+    assert_eq!(npm.latest(), "0.9.0");
+}
+
+#[test]
+#[ignore = "needs Verdaccio"]
 fn an_owners_deprecation_is_no_yank() {
     let npm = Npm::start();
     let login = format!("Bearer {}", npm.token);

@@ -54,6 +54,20 @@ fn each_goes_back_from_a_version_that_added_windows_or_renamed_its_archive() {
 }
 
 #[test]
+fn a_commit_with_an_author_does_not_name_the_machines_user() {
+    let (project, _server, site) = with_tap();
+    let tap = "homebrew: {repository: ../tap, author: 'Acme Bot <bot@example.com>'}";
+    release_next(&project, &LINUX, "1.0.0", &format!("{site}\n{tap}"));
+    project.write("../settings", "[user]\nname = Me\nemail = me@example.com\n").sh(
+        "unset GIT_COMMITTER_{NAME,EMAIL}; GIT_CONFIG_GLOBAL=$PWD/../settings $CROSSDOCK publish",
+    );
+    assert_eq!(
+        project.sh("git -C ../tap log --format='%an %ae, %cn %ce'"),
+        "Acme Bot bot@example.com, Acme Bot bot@example.com\n"
+    );
+}
+
+#[test]
 fn the_first_yank_brings_back_what_another_tool_wrote_and_no_setting_of_the_machine_counts() {
     let (project, _server, site) = with_tap();
     let theirs = "class Acme < Formula\n  version \"0.9.0\"\nend\n";

@@ -140,6 +140,15 @@ impl PointerSet for NpmTags<'_> {
                 }
             }
         }
+        // A registry gives `latest` to a first prerelease, and no stable version may be there to take it.
+        let is_stranded = packument.tag(LATEST).is_some_and(|now| {
+            !now.pre.is_empty() && holdings.standing(&now) == Some(Standing::Yanked)
+        });
+        let has_stable = holdings.current(&PointerScope::Stable).is_some();
+        if is_stranded && !has_stable && line.channel.is_none() {
+            pointers.retain(|pointer| pointer.name != LATEST);
+            pointers.push(Pointer::new(LATEST, PointerScope::Prerelease, packument.tag(LATEST)));
+        }
         Ok((pointers, holdings))
     }
 
