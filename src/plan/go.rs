@@ -18,7 +18,7 @@ impl Planner<'_> {
     pub(super) fn go(&mut self, order: &Order, package: &GoPackage) -> Result<BuildProgram> {
         let platform = order.platform;
         let (call, name) = (self.go_call(order, package)?, package.go_name().to_owned());
-        self.state.warnings.extend(doubts(order, &call));
+        self.state.warnings.extend(doubts(order, &call, &self.scope.facts.env));
         let choices = (order.entry.cgo, &self.stamps(order)?);
         // Go writes each program under its own name for it, so two of one name need two calls.
         for attempt in 0.. {
@@ -195,10 +195,10 @@ fn with_symbols(order: &Order) -> String {
 }
 
 /// Warnings of settings that won't do what they seem to.
-fn doubts(order: &Order, call: &Invocation) -> Vec<String> {
+fn doubts(order: &Order, call: &Invocation, shell: &BTreeMap<String, String>) -> Vec<String> {
     let (platform, mut doubts) = (order.platform, Vec::new());
     let has = |text: &str| call.argv.iter().any(|arg| arg.contains(text));
-    let goflags = call.env.get("GOFLAGS").map_or("", String::as_str);
+    let goflags = call.env.get("GOFLAGS").or(shell.get("GOFLAGS")).map_or("", String::as_str);
     for (flag, key, is_replaced) in [
         ("-ldflags", "ldflags", has("-ldflags=")),
         ("-tags", "tags", has("-tags=")),

@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use super::inputs::GoList;
 use super::package::ListedPackage;
 use super::run::GoRun;
-use crate::support::files;
+use crate::support::{files, text, ui};
 
 /// How the errors start that a stand-in returns by name, whose texts are in other files.
 const REFUSALS: [&str; 3] = ["ErrUnsupported", "ErrNotSupported", "ErrNotImplemented"];
@@ -40,6 +40,7 @@ impl GoRun<'_> {
 }
 
 /// Refuses a program with a package that is little but C, or whose stand-in for C only complains.
+/// C that has no stand-in may be an extra that registers itself, which gets a warning.
 pub fn check(
     name: &str,
     program: &Path,
@@ -65,6 +66,15 @@ pub fn check(
                  in `binaries`, or `cgo: false` if the program never uses it",
                 package.plain_path()
             );
+        }
+        let has_stand_in = package.list("GoFiles").any(|file| !shared.contains(file));
+        if with_cgo.count("CgoFiles") > 0 && !has_stand_in {
+            ui::warn_once(format_args!(
+                "without cgo, {} is built without {}; add `cgo: true` to the entry in `binaries`, or \
+                 `cgo: false` if that is meant",
+                package.plain_path(),
+                text::join(with_cgo.list("CgoFiles"), ", ")
+            ));
         }
     }
     Ok(())

@@ -201,6 +201,18 @@ fn what_go_records_in_a_worktree_is_right_or_refused() {
 
 #[test]
 #[ignore = "needs Go"]
+fn c_that_is_left_out_and_flags_that_are_replaced_get_a_warning() {
+    for (entry, warnings) in [("", 1), ("cgo: false", 0)] {
+        let project = module(entry, "func main() {}");
+        project.write("driver.go", "package main\nimport \"C\"\nfunc init() { println(C.int(1)) }");
+        let said = project.sh("GOFLAGS=-ldflags=-X=main.a=b $CROSSDOCK release 2>&1");
+        assert_eq!(said.matches("is built without driver.go").count(), warnings, "{said}");
+        assert!(said.contains("the -ldflags in GOFLAGS has no effect"), "{said}");
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
 fn a_stub_that_comes_through_another_module_is_refused() {
     let project = module("", "import \"example.com/store\"\nfunc main() { println(store.Open()) }");
     let with_c = "package driver\n// static int open_it(void) { return 1; }\nimport \"C\"\nfunc Open() int { return int(C.open_it()) }";
