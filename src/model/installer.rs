@@ -28,6 +28,11 @@ pub fn for_folder(installer: &[u8], url: &str, latest_file: &str) -> Vec<u8> {
     with_setting(&with_setting(installer, ADDRESS, url), LATEST_FILE, latest_file)
 }
 
+/// The copy that installs from a forge's releases, whose `url` has a place for the version.
+pub fn for_forge(installer: &[u8], url: &str) -> Vec<u8> {
+    with_setting(installer, ADDRESS, url)
+}
+
 /// Whether two copies differ only in these settings.
 pub fn are_alike(one: &[u8], other: &[u8]) -> bool {
     let without_settings = |installer| for_channel(&for_folder(installer, "", ""), "");

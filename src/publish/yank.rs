@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
 use super::report::PublishReport;
-use super::{after, channels, local_manifest};
+use super::{after, channels, former, local_manifest};
 use crate::destination::{
-    Change, Chosen, Event, Occasion, OpenDestinations, PublishOptions, Tier, TurnFor,
+    Action, Change, Chosen, Event, Occasion, OpenDestinations, PublishOptions, Tier, TurnFor,
 };
 use crate::model::current::Standing;
 use crate::model::version::Version;
@@ -114,10 +114,34 @@ fn yank_at(
             results.push(marking.and_then(|marking| make(options, marking, &occasion, report)));
         }
     }
+    if options.to.is_empty()
+        && options.channel.is_none()
+        && let Err(error) = yank_at_former(options, &occasion, report)
+    {
+        let what = format!("reach what only the release.yaml of {version} names ({error:#})");
+        let advice = "if that still has users, run this again from the version's tag";
+        report.add("its former destinations".into(), vec![Action::cannot(what, advice)]);
+    }
     if !undo && !options.dry_run {
         results.push(refuse_unnamed_lists(options, &occasion));
     }
     ui::all(results).map(drop)
+}
+
+/// Such a place may be gone for good, so its failure is not the yank's.
+fn yank_at_former(
+    options: &PublishOptions,
+    occasion: &Occasion,
+    report: &mut PublishReport,
+) -> Result<()> {
+    let Some(config) = former::config_of(options.config, occasion, &occasion.versions[0])? else {
+        return Ok(());
+    };
+    let former = PublishOptions { config: &config, ..*options };
+    let followers = former.followers_beyond(options.config)?;
+    let results =
+        followers.iter().map(|each| make(&former, plan(each, occasion)?, occasion, report));
+    ui::all(results.collect()).map(drop)
 }
 
 /// An older branch's release.yaml may not know of a folder's repository, and so can't sign its lists.

@@ -8,6 +8,8 @@ use super::FileDestination;
 use super::store::Store;
 use super::transfer::PublishedFile;
 use crate::destination::Release;
+use crate::destination::address::public_address;
+use crate::model::installer;
 use crate::model::manifest::{self, Artifact, Kind, Manifest};
 use crate::model::version::Version;
 use crate::remote::layout;
@@ -56,6 +58,7 @@ impl Contents {
             let needed = file.installs.as_deref().or(main);
             file.kind != Kind::INSTALLER || needed.is_none_or(|name| taken.contains(name))
         });
+        let own_url = own_installer_url(release, destination);
         let mut files = Vec::new();
         for artifact in layout::files(&manifest) {
             let mut artifact = artifact.clone();
@@ -67,10 +70,17 @@ impl Contents {
                 content = edit(&content, |line| (!names(line)).then(|| line.to_owned()))?;
                 (artifact.sha256, artifact.size) = (content.sha256, content.size);
             }
+            if let Some(url) = &own_url
+                && artifact.kind == Kind::INSTALLER
+            {
+                content = Content::bytes(installer::for_forge(&content.to_vec()?, url));
+                (artifact.sha256, artifact.size) = (content.sha256, content.size);
+            }
             let name = destination.store.name(&manifest, &artifact);
             files.push((PublishedFile::of(name, content, &artifact), artifact));
         }
-        let manifest_content = if left_out.is_empty() && manifest == *release.manifest {
+        let is_whole = left_out.is_empty() && own_url.is_none() && manifest == *release.manifest;
+        let manifest_content = if is_whole {
             Content::bytes(fs_err::read(release.dist.join(manifest::FILE_NAME))?)
         } else {
             for (_, packed) in &files {
@@ -118,6 +128,18 @@ impl Contents {
             None => store.check_names(whole, &names),
         }
     }
+}
+
+/// The address of a forge with `only`. `release` gives the installers that of a destination with all
+/// archives, which is often kept from this one's users. A folder adapts its copies as it points at them.
+fn own_installer_url(release: &Release, destination: &FileDestination) -> Option<String> {
+    let Manifest { version, tag, .. } = release.manifest;
+    let is_forge = destination.store.shared_folder().is_none();
+    if !is_forge || destination.only.is_empty() || release.config.installers.base_url.is_some() {
+        return None;
+    }
+    let entry = release.config.publish.get(destination.entry_index?)?;
+    public_address(release.config, entry, version, tag.as_deref())
 }
 
 /// Whether it is the source archive, an image's file, or one of `files` that is about no other. Each may

@@ -70,6 +70,11 @@ fn holdings(occasion: &Occasion) -> Result<Holdings> {
 }
 
 impl Tap<'_> {
+    /// Whether both write one package manager's files in one repository.
+    pub fn is_like(&self, other: &Tap) -> bool {
+        self.manager == other.manager && self.place() == other.place()
+    }
+
     fn url(&self) -> Result<String> {
         render(self.repository, &Vars::default().with("project", &self.config.project).with_env())
     }

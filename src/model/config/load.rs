@@ -44,6 +44,12 @@ impl Config {
         Ok(Self { lock_path: path.with_extension("lock"), ..tree.read()? }.settled())
     }
 
+    /// The same, for a text that the file once had. What it extends is read as it is today.
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
+        let tree = with_inherited(Node::parse(text, path)?, &mut vec![path.to_owned()])?;
+        Ok(Self { lock_path: path.with_extension("lock"), ..tree.read()? }.settled())
+    }
+
     fn settled(mut self) -> Self {
         // A Windows target that is listed for both compilers is two.
         let msvc = self.targets.iter().filter(|it| it.is_msvc()).map(|it| it.target.target.clone());
@@ -65,7 +71,10 @@ impl Config {
 /// Adds the files that it reads to `files`.
 fn load_tree(path: &Path, files: &mut Vec<PathBuf>) -> Result<Node> {
     files.push(path.to_owned());
-    let mut tree = Node::load(path)?;
+    with_inherited(Node::load(path)?, files)
+}
+
+fn with_inherited(mut tree: Node, files: &mut Vec<PathBuf>) -> Result<Node> {
     let Value::Map(pairs) = &mut tree.value else { return Ok(tree) };
     let name = |key: &Node| plain_key(key.text().unwrap_or_default());
     let Some((_, parent)) = pairs.iter().find(|(key, _)| name(key) == "extends") else {

@@ -121,6 +121,35 @@ fn only_holds_back_the_source_and_the_files_that_it_does_not_name() {
 }
 
 #[test]
+#[ignore = "needs gitea and curl"]
+fn a_public_forges_installer_does_not_lead_to_a_private_one() {
+    let gitea = crate::support::gitea::Gitea::start();
+    let forge = |name: &str| format!("gitea: acme/{name}, endpoint: '{}'", gitea.url);
+    let settings = format!(
+        "archives: [{{name: acme, binaries: acme}}, {{name: pro, binaries: pro}}]\n\
+         publish: [{{name: open, {}, only: [acme]}}, {{name: closed, {}}}]",
+        forge("open"),
+        forge("closed")
+    );
+    let project = Project::prebuilt(&super::LINUX, &["acme", "pro"], "1.0.0", &settings);
+    for name in ["open", "closed"] {
+        let body =
+            serde_json::json!({"name": name, "auto_init": true, "private": name == "closed"});
+        gitea.api("POST", "/user/repos", &body);
+    }
+    project.release(&[]);
+    for words in ["publish", "publish", "audit"] {
+        crate::support::run(project.command(&[words]).env("GITEA_TOKEN", &gitea.token)).ok();
+    }
+    let install = format!(
+        "cd ..; curl -fsSLO {}/acme/open/releases/download/latest/acme-install.sh; ! grep closed acme-install.sh; \
+         sh acme-install.sh -q --target linux/amd64 --install-root root; ls root/bin",
+        gitea.url
+    );
+    assert_eq!(project.sh(&install), "acme\n");
+}
+
+#[test]
 fn only_keeps_an_images_contents_out_of_the_manifest() {
     let settings = "archives: {binaries: [acme]}\nimages: {binaries: [internal]}\n\
                     publish: {dir: ../site, only: [acme]}\n";

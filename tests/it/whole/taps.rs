@@ -54,6 +54,28 @@ fn each_goes_back_from_a_version_that_added_windows_or_renamed_its_archive() {
 }
 
 #[test]
+fn a_yank_reaches_a_bucket_that_only_the_versions_own_branch_has() {
+    let (project, _server, site) = with_tap();
+    let with_scoop = format!("{site}\nscoop: {{repository: ../tap}}");
+    let publish = |targets: &[&str], version: &str, more: &str| {
+        crossdock(release_next(&project, targets, version, more), "publish").ok();
+    };
+    publish(&WITH_WINDOWS, "1.0.0", &with_scoop);
+    publish(&LINUX, "2.0.0", &format!("{site}\nretired: [windows]"));
+    project.sh("git checkout -qb hotfixes v1.0.0");
+    publish(&WITH_WINDOWS, "1.0.1", &with_scoop);
+    project.sh("git checkout -q v2.0.0");
+    let offered = || serde_json::from_str::<Value>(&in_tap(&project, "bucket/acme.json")).unwrap();
+    for (words, version) in [("yank 1.0.1", "1.0.0"), ("yank 1.0.1 --undo", "1.0.1")] {
+        crossdock(&project, words).ok();
+        assert_eq!(offered()["version"], version);
+    }
+    project.sh("rm -rf ../tap");
+    let said = crossdock(&project, "yank 1.0.1").ok().stderr;
+    assert!(said.contains("only the release.yaml of 1.0.1 names"), "{said}");
+}
+
+#[test]
 fn a_commit_with_an_author_does_not_name_the_machines_user() {
     let (project, _server, site) = with_tap();
     let tap = "homebrew: {repository: ../tap, author: 'Acme Bot <bot@example.com>'}";
