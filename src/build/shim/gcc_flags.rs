@@ -12,7 +12,8 @@ use crate::support::digest::Digest;
 /// The flags that ELF's lld is given behind zig's back. A `=` ends those that take a value.
 const FOR_ELF_LLD: &str = "--version-script= --dynamic-list= --export-dynamic-symbol= --wrap= \
     --defsym= --exclude-libs= --icf= --allow-multiple-definition --disable-new-dtags --discard-all -x -S --strip-debug \
-    --no-undefined-version --undefined-version --no-rosegment --fix-cortex-a53-843419";
+    --no-undefined-version --undefined-version --no-rosegment --fix-cortex-a53-843419 \
+    -znostart-stop-gc -zstart-stop-gc";
 /// The same for Windows, with lld-link's spelling.
 const FOR_PE_LLD: [(&str, &str); 3] = [
     ("--export-all-symbols", "-export-all-symbols"),
@@ -140,6 +141,7 @@ pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> 
     // zig's cache leaves some flags out of its key, such as those for the stack.
     let all = Digest::of_value(&translation.pending)?;
     translation.add([format!("-UCROSSDOCK_{all}").as_str()]);
+    translation.keep_sections_as_gnu_ld();
     while let Some(arg) = translation.pending.pop_front() {
         translation.add_drivers(arg)?;
     }
@@ -149,6 +151,21 @@ pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> 
 impl Translation {
     fn add<'a>(&mut self, words: impl IntoIterator<Item = &'a str>) {
         self.done.args.extend(words.into_iter().map(String::from));
+    }
+
+    /// zig drops unused sections whenever it optimises, and lld also those that are reached only by
+    /// their `__start_` symbols, as a table of plugins is. A user's `-z start-stop-gc` comes later, and wins.
+    fn keep_sections_as_gnu_ld(&mut self) {
+        let has = |flag: &str| self.pending.iter().any(|arg| arg == flag);
+        let links = has("-o") && !["-c", "-E", "-S", "-M", "-MM", "-r"].into_iter().any(has);
+        if self.format != ObjectFormat::Elf || !links {
+            return;
+        }
+        if self.pending.iter().any(|arg| arg.split(',').any(|word| word == "--gc-sections")) {
+            self.done.for_linker.push("-znostart-stop-gc".into());
+        } else {
+            self.pending.push_back("-Wl,--no-gc-sections".into());
+        }
     }
 
     fn add_drivers(&mut self, arg: String) -> Result<()> {
@@ -220,6 +237,12 @@ impl Translation {
                 (ObjectFormat::Elf, _) if is_lld_s(&format!("{name}=")) && !self.makes_library => {
                     self.done.for_linker.push(format!("{name}={}", value(&mut self.pending)));
                 }
+                (ObjectFormat::Elf, "-z") => match value(&mut self.pending) {
+                    keyword if is_lld_s(&format!("-z{keyword}")) => {
+                        self.done.for_linker.push(format!("-z{keyword}"));
+                    }
+                    keyword => kept.push(format!("-z,{keyword}")),
+                },
                 (ObjectFormat::Elf, "--no-eh-frame-hdr") => {
                     bail!("zig's linker takes no {name}; remove it, or use `toolchain: host`")
                 }
@@ -324,7 +347,12 @@ mod tests {
         for (format, given, args, for_linker) in [
             (Elf, "-Wl,-z,now,--wrap,f,-s", "-Wl,-z,now,-s", "--wrap=f"),
             (Elf, "-Xlinker --dynamic-list -Xlinker l -u f", "-Wl,-u,f", "--dynamic-list=l"),
-            (Elf, "-Wl,--version-script -Wl,v,-s -o -u", "-Wl,-s -o -u", "--version-script=v"),
+            (
+                Elf,
+                "-Wl,--version-script -Wl,v,-s -o -u",
+                "-Wl,-s -o -u -Wl,--no-gc-sections",
+                "--version-script=v",
+            ),
             (Elf, "-Wp,-DA=1,-UB", "-Xpreprocessor -DA=1 -Xpreprocessor -UB", ""),
             (
                 Pe,
@@ -332,6 +360,7 @@ mod tests {
                 "-Wl,--subsystem,windows",
                 "-subsystem:windows,6.0",
             ),
+            (Elf, "-Wl,-z -Wl,start-stop-gc,-z,now", "-Wl,-z,now", "-zstart-stop-gc"),
             (MachO, "-Wl,-ObjC", "-ObjC", ""),
             (Elf, "-Wl,--gc-sections -rdynamic -Xlinker -E -c a.c", "-c a.c", ""),
             (MachO, "-Wl,-force_load -Wl,f.a", "-Wl,-force_load,f.a", ""),

@@ -80,6 +80,24 @@ fn the_linkers_flags_do_what_they_do_with_gcc() {
 
 #[test]
 #[ignore = "needs Go and the tests' crates"]
+fn a_table_in_a_section_of_its_own_is_kept_as_gnu_ld_keeps_it() {
+    let c = "static const int entries[] __attribute__((used, section(\"table\"))) = {1, 2};\n\
+        extern const int __start_table[] __attribute__((weak)), __stop_table[] __attribute__((weak));\n\
+        int answer(void) { return __stop_table - __start_table; }\n";
+    for (flags, entries) in [
+        ("", "2\n"),
+        ("-Wl,--gc-sections -Wl,-znostart-stop-gc", "2\n"),
+        ("-Wl,--gc-sections -Wl,-z,start-stop-gc", "0\n"),
+    ] {
+        for project in both("linux/amd64", c, "", flags) {
+            project.release(&[]);
+            assert_eq!(project.sh("dist/linux-amd64 2>&1"), entries, "{flags}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Go and the tests' crates"]
 fn stripping_debug_information_keeps_the_symbols() {
     let [_, cargo] = both("linux/amd64", "int answer(void) { return 1; }", "-g", "-Wl,-S");
     cargo.sh(r"sed -i 's/^.profile.release.$/&\ndebug = true/' Cargo.toml");
