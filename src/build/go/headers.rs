@@ -146,6 +146,16 @@ fn has_assemblers_include(line: &str) -> bool {
     rests.any(|rest| rest.trim_start().starts_with(['"', '\\']))
 }
 
+/// The headers that a source names in `__has_include`.
+pub fn asked_about(source: &Path) -> Vec<PathBuf> {
+    let bytes = std::fs::read(source).unwrap_or_default();
+    let name = |rest: &str| {
+        let rest = rest.trim_start().strip_prefix('(')?.trim_start().strip_prefix(['"', '<'])?;
+        Some(PathBuf::from(rest.split_once(['"', '>'])?.0))
+    };
+    String::from_utf8_lossy(&bytes).split("__has_include").skip(1).filter_map(name).collect()
+}
+
 /// Go's own assembler takes only a name in quotes, from the package's folder.
 pub fn assemblers(package: &ListedPackage) -> BTreeSet<PathBuf> {
     let mut pending = Vec::from_iter(package.files(|field| field == "SFiles"));

@@ -221,7 +221,8 @@ impl GoRun<'_> {
         reads.inputs.insert(Input::ListedNames);
     }
 
-    /// C may ask whether a header is there, and then not include it.
+    /// C may ask whether a header is there and then not include it, and a header that a hook begins to
+    /// make may come before one that is included now.
     fn header_inputs(
         &self,
         package: &ListedPackage,
@@ -230,10 +231,27 @@ impl GoRun<'_> {
     ) -> Inputs {
         let places = &self.context.cache.places;
         let is_projects = |path: &PathBuf| path.starts_with(&places.top) && !self.is_pinned(path);
-        let mut files = package.files(|field| !field.starts_with("Embed")).chain(headers.clone());
-        let asks =
-            files.any(|it| is_projects(&it) && files::holds(&it, b"__has_include").unwrap_or(true));
+        let searched = Vec::from_iter(dirs.iter().chain([&package.dir]).map(|dir| normalize(dir)));
+        let at_each = |name: &Path| Vec::from_iter(searched.iter().map(|dir| dir.join(name)));
+
+        let mut probed = Vec::new();
+        for header in headers.iter().map(|header| normalize(header)) {
+            let names = searched.iter().filter_map(|dir| header.strip_prefix(dir).ok());
+            probed.extend(names.flat_map(at_each).filter(|rival| !rival.exists()));
+        }
+        let files = package.files(|field| !field.starts_with("Embed")).chain(headers.clone());
+        let mut asks = false;
+        for file in files.filter(is_projects) {
+            asks |= files::holds(&file, b"__has_include").unwrap_or(true);
+            for name in headers::asked_about(&file) {
+                probed.extend(at_each(&name).into_iter().chain([file.with_file_name(&name)]));
+            }
+        }
+
         let mut inputs = self.beyond(package, headers);
+        let probed = probed.iter().map(|path| normalize(path)).filter(is_projects);
+        inputs.extend(probed.map(|path| Input::Presence(places.name(&path))));
+        // The name may come from a macro.
         if asks {
             inputs.insert(Input::ListedNames);
             let dirs = dirs.iter().map(|dir| normalize(dir)).filter(is_projects);

@@ -29,7 +29,7 @@ pub struct Checkout<'a> {
     pub began: Duration,
     listed: Mutex<Option<Arc<Vec<PathBuf>>>>,
     /// What git answers about the branch, the tags' objects and the remotes.
-    git_answers: OnceLock<[Option<String>; 3]>,
+    git_answers: OnceLock<Vec<Option<String>>>,
     sources: Mutex<BTreeSet<Source>>,
     written: Mutex<BTreeSet<(PathBuf, Digest)>>,
     /// The paths that this run's steps were seen to write.
@@ -259,7 +259,12 @@ impl<'a> Checkout<'a> {
                 ],
                 &REMOTES,
             ];
-            questions.map(|args| git(&self.facts.top, args).ok().map(|it| strip_logins(&it)))
+            let has_submodules = self.facts.top.join(".gitmodules").exists();
+            let their_tags: &[&str] =
+                &["submodule", "foreach", "--recursive", "git tag --merged HEAD"];
+            let questions = questions.into_iter().chain(has_submodules.then_some(their_tags));
+            let ask = |args| git(&self.facts.top, args).ok().map(|it| strip_logins(&it));
+            questions.map(ask).collect()
         });
         let all = (&state.head.id, state.head.count, state.change.is_some(), answers);
         Digest::of_value(&all).map(Some)

@@ -236,6 +236,29 @@ fn whatever_the_c_compiler_or_the_assembler_takes_in_counts() {
 
 #[test]
 #[ignore = "needs Go"]
+fn an_ignored_header_that_appears_counts() {
+    let by_order =
+        "// #cgo CFLAGS: -I${SRCDIR}/made -I${SRCDIR}/usual\n// #include \"sub/value.h\"";
+    let by_asking = "// #if __has_include(\"made/sub/value.h\")\n// #define VALUE 2\n// #else\n// #define VALUE 1\n// #endif";
+    for preamble in [by_order, by_asking] {
+        let main = format!("{preamble}\nimport \"C\"\nfunc main() {{ println(C.VALUE) }}");
+        let project = module("cgo: true", &main);
+        project.sh("echo /made >> .gitignore");
+        project.write("usual/sub/value.h", "#define VALUE 1\n").commit("Add a header");
+        let release = || {
+            let said = project.sh("$CROSSDOCK release 2>/dev/null >&2; dist/acme 2>&1; grep '\"dirty\"' dist/manifest.json");
+            said.split_whitespace().collect::<String>()
+        };
+        assert_eq!(release(), "1\"dirty\":false,", "{preamble}");
+        project.write("made/sub/value.h", "#define VALUE 2\n");
+        assert_eq!(release(), "2\"dirty\":true,", "{preamble}");
+        project.sh("rm -r made");
+        assert_eq!(release(), "1\"dirty\":false,", "{preamble}");
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
 fn a_header_that_c_only_asks_about_counts() {
     let preamble = "// #if __has_include(\"data/a.h\")\n// #define VALUE 1\n// #else\n// #define VALUE 0\n// #endif";
     let project = module(

@@ -142,6 +142,17 @@ fn a_secret_that_a_tool_takes_is_in_the_key() {
 }
 
 #[test]
+fn a_submodules_tags_count_for_a_script_that_asks_git() {
+    let project = with_tool("git -C sub describe --tags --always > $OUT_DIR/made", "");
+    project.sh("git init -q ../lib; git -C ../lib commit -qm First --allow-empty; \
+                git -c protocol.file.allow=always submodule add -q ../lib sub");
+    project.commit("Add a library").release(&[]);
+    project.sh("git -C sub tag r42");
+    project.release(&[]);
+    assert_eq!(project.sh("dist/acme"), "r42\n");
+}
+
+#[test]
 fn a_secret_that_a_script_prints_is_not_kept() {
     with_tool("git remote get-url origin; echo > $OUT_DIR/made", "").sh(
         "git remote add origin https://me:hunter2@git.acme.dev/acme; $CROSSDOCK release; ! grep -rl hunter2 .crossdock",
