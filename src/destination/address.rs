@@ -31,7 +31,19 @@ impl DownloadAddress {
         let mut whole = Vec::from_iter(config.publish.iter().filter(takes_all));
         // In a folder without pointers, an installer would find no latest version.
         whole.sort_by_key(|entry| entry.url.is_some() && entry.latest == Some(false));
-        let public = |entry| public_address(config, entry, version, tag);
+        let tag = tag.map(|tag| tag.replace(&version.to_string(), VERSION_HOLE));
+        let public = |entry: &At<PublishEntry>| {
+            // A setting that needs more of `env` gives none, since a release's bytes must not depend on that.
+            let (kind, address) = kind_of(entry).ok()?;
+            let url = match &entry.url {
+                Some(url) => vars.render(url).ok(),
+                None => kind.download_url(
+                    &Settings::new(config, entry, address, vars.clone()),
+                    tag.as_deref(),
+                ),
+            };
+            plain(&url?).ok()
+        };
         let base_url = match &config.installers.base_url {
             Some(url) => Some(url.blame(
                 vars.with("version", VERSION_HOLE).render(url).and_then(|url| plain(&url)),
@@ -49,24 +61,6 @@ impl DownloadAddress {
                 .unwrap_or(latest),
         })
     }
-}
-
-/// Where users download the files of one entry. A setting that needs more of `env` gives none, since a
-/// release's bytes must not depend on that.
-pub fn public_address(
-    config: &Config,
-    entry: &At<PublishEntry>,
-    version: &Version,
-    tag: Option<&str>,
-) -> Option<String> {
-    let vars = public_vars(config);
-    let tag = tag.map(|tag| tag.replace(&version.to_string(), VERSION_HOLE));
-    let (kind, address) = kind_of(entry).ok()?;
-    let url = match &entry.url {
-        Some(url) => vars.render(url).ok(),
-        None => kind.download_url(&Settings::new(config, entry, address, vars), tag.as_deref()),
-    };
-    plain(&url?).ok()
 }
 
 /// The `url` of a folder whose installers would otherwise download from another destination. That one

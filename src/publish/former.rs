@@ -17,7 +17,10 @@ pub fn config_of(today: &Config, occasion: &Occasion, version: &Version) -> Resu
     let Some(tag) = occasion.release(version).manifest()?.and_then(|it| it.tag) else {
         return Ok(None);
     };
-    let name = format!("refs/tags/{tag}:{}", slashed(file.strip_prefix(top)?));
+    let Ok(id) = git(top, &["show-ref", "--verify", "--hash", &format!("refs/tags/{tag}")]) else {
+        return Ok(None);
+    };
+    let name = format!("{}:{}", id.trim(), slashed(file.strip_prefix(top)?));
     let Ok(text) = git(top, &["cat-file", "blob", &name]) else { return Ok(None) };
     let config = Config::parse(&text, file)?;
     Ok((config.project.value == today.project.value).then_some(config))

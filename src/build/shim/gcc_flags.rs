@@ -164,7 +164,7 @@ impl Translation {
         if self.pending.iter().any(|arg| arg.split(',').any(|word| word == "--gc-sections")) {
             self.done.for_linker.push("-znostart-stop-gc".into());
         } else {
-            self.pending.push_back("-Wl,--no-gc-sections".into());
+            self.pending.push_front("-Wl,--no-gc-sections".into());
         }
     }
 
@@ -350,7 +350,7 @@ mod tests {
             (
                 Elf,
                 "-Wl,--version-script -Wl,v,-s -o -u",
-                "-Wl,-s -o -u -Wl,--no-gc-sections",
+                "-Wl,--no-gc-sections -Wl,-s -o -u",
                 "--version-script=v",
             ),
             (Elf, "-Wp,-DA=1,-UB", "-Xpreprocessor -DA=1 -Xpreprocessor -UB", ""),

@@ -8,7 +8,6 @@ use super::FileDestination;
 use super::store::Store;
 use super::transfer::PublishedFile;
 use crate::destination::Release;
-use crate::destination::address::public_address;
 use crate::model::installer;
 use crate::model::manifest::{self, Artifact, Kind, Manifest};
 use crate::model::version::Version;
@@ -133,13 +132,10 @@ impl Contents {
 /// The address of a forge with `only`. `release` gives the installers that of a destination with all
 /// archives, which is often kept from this one's users. A folder adapts its copies as it points at them.
 fn own_installer_url(release: &Release, destination: &FileDestination) -> Option<String> {
-    let Manifest { version, tag, .. } = release.manifest;
-    let is_forge = destination.store.shared_folder().is_none();
-    if !is_forge || destination.only.is_empty() || release.config.installers.base_url.is_some() {
+    if destination.only.is_empty() || release.config.installers.base_url.is_some() {
         return None;
     }
-    let entry = release.config.publish.get(destination.entry_index?)?;
-    public_address(release.config, entry, version, tag.as_deref())
+    destination.store.releases_url(release.manifest)
 }
 
 /// Whether it is the source archive, an image's file, or one of `files` that is about no other. Each may

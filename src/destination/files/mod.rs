@@ -51,21 +51,12 @@ pub struct FileDestination {
     pub only: Vec<At<String>>,
     /// They name the signatures that go with a version.
     signs: Vec<SignEntry>,
-    /// Its place in `publish:`, if it has one.
-    entry_index: Option<usize>,
 }
 
 impl FileDestination {
     /// A place that the command line named, with no settings.
     pub fn at(store: Box<dyn Store>) -> Self {
-        Self {
-            store,
-            public: None,
-            installers_url: None,
-            only: Vec::new(),
-            signs: Vec::new(),
-            entry_index: None,
-        }
+        Self { store, public: None, installers_url: None, only: Vec::new(), signs: Vec::new() }
     }
 
     pub(super) fn open(settings: &Settings, store: Box<dyn Store>) -> Result<Box<dyn Destination>> {
@@ -81,11 +72,6 @@ impl FileDestination {
             installers_url: if serves_installers { settings.base_url.clone() } else { None },
             only: settings.entry.only.clone(),
             signs: settings.config.sign.iter().map(|it| SignEntry::clone(it)).collect(),
-            entry_index: settings
-                .config
-                .publish
-                .iter()
-                .position(|it| std::ptr::eq(it, settings.entry)),
         }))
     }
 

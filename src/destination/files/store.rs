@@ -53,6 +53,10 @@ pub trait Store: Send + Sync {
     }
     /// Where a user downloads a file, if that follows from the place.
     fn url(&self, tag: Option<&str>, version: &Version, name: &str) -> Option<String>;
+    /// For a place with a folder for each version, their address as an installer takes it.
+    fn releases_url(&self, _manifest: &Manifest) -> Option<String> {
+        None
+    }
     /// Fails unless a release's files can have these names here.
     fn check_names(&self, manifest: &Manifest, names: &[&str]) -> Result<()>;
     fn listing(&self, manifest: &Manifest) -> Result<Box<dyn Listing + '_>>;

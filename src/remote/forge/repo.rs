@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Brand, login};
 use crate::model::version::{self, Version};
+use crate::remote::layout::VERSION_HOLE;
 use crate::remote::parse_url;
 use crate::support::http::{self, HttpRequest, encode, encode_path, retry};
 use crate::support::limit::Pages;
@@ -79,6 +80,18 @@ impl Repo {
             Brand::GitLab => self.url(&file_route(&self.package, &version.to_string(), name)),
             _ => format!("{site}/{path}/releases/download/{tag}/{file}"),
         }
+    }
+
+    /// The folder of each release's files, with a hole for the version. `tag` has one too, and stands
+    /// in place of [`Self::tag`].
+    pub fn releases_url(&self, tag: Option<&str>) -> String {
+        // No character of this version is escaped in a URL, so it can be found there again.
+        let stand_in = Version::new(u64::MAX, 0, 0);
+        let tag = match tag {
+            Some(tag) => tag.replace(VERSION_HOLE, &stand_in.to_string()),
+            None => self.tag(&stand_in),
+        };
+        self.download_url(&tag, &stand_in, "").replace(&stand_in.to_string(), VERSION_HOLE)
     }
 
     pub(super) fn version(&self, tag: &str) -> Option<Version> {

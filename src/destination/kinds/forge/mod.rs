@@ -11,9 +11,7 @@ use super::DestinationKind;
 use crate::destination::files::{FileDestination, Store};
 use crate::destination::{Destination, Settings};
 use crate::model::config::PublishEntry;
-use crate::model::version::Version;
 use crate::remote::forge::{self, Brand, Repo};
-use crate::remote::layout::VERSION_HOLE;
 use crate::remote::parse_url;
 use crate::support::yaml::At;
 
@@ -110,15 +108,7 @@ impl DestinationKind for ForgeKind {
 
     fn download_url(&self, settings: &Settings, tag: Option<&str>) -> Option<String> {
         let repo = self.repo(settings, Some(String::new())).ok()?;
-        // No character of this version is escaped in a URL, so it can be found there again.
-        let stand_in = Version::new(u64::MAX, 0, 0);
-        let tag = match tag {
-            Some(tag) if settings.entry.tag_prefix.is_none() => {
-                tag.replace(VERSION_HOLE, &stand_in.to_string())
-            }
-            _ => repo.tag(&stand_in),
-        };
-        Some(repo.download_url(&tag, &stand_in, "").replace(&stand_in.to_string(), VERSION_HOLE))
+        Some(repo.releases_url(if settings.entry.tag_prefix.is_none() { tag } else { None }))
     }
 
     fn secrets(&self, _: &str) -> &'static [&'static str] {

@@ -101,6 +101,12 @@ impl Store for Releases {
         Some(self.forge.repo().download_url(tag?, version, name))
     }
 
+    fn releases_url(&self, Manifest { tag, version, .. }: &Manifest) -> Option<String> {
+        let tag = if self.takes_git_tags { tag.as_ref() } else { None };
+        let tag = tag.map(|tag| tag.replace(&version.to_string(), layout::VERSION_HOLE));
+        Some(self.forge.repo().releases_url(tag.as_deref()).trim_end_matches('/').to_owned())
+    }
+
     fn check_names(&self, _: &Manifest, names: &[&str]) -> Result<()> {
         for name in names {
             ensure!(
