@@ -63,6 +63,23 @@ impl DownloadAddress {
     }
 }
 
+/// Whether a forge's installers would otherwise download from a place that its users may not reach, or
+/// that lacks their version: another forge, the releases of a channel's forge, or a place that has more
+/// than this one's `only`. A folder's `url` is proved to be public, and so serves any other forge.
+pub fn has_own_installers(settings: &Settings) -> bool {
+    let Settings { config, entry, .. } = *settings;
+    if config.installers.base_url.is_some() {
+        return false;
+    }
+    if !entry.only.is_empty() {
+        return true;
+    }
+    let Some(written) = &settings.base_url else { return false };
+    let own = kind_of(entry).ok().and_then(|(kind, _)| kind.download_url(settings, None));
+    let is_own = own.is_some_and(|own| own.trim_end_matches('/') == written);
+    settings.channel.is_some() || (written.contains(VERSION_HOLE) && !is_own)
+}
+
 /// The `url` of a folder whose installers would otherwise download from another destination. That one
 /// may be private, lack channels, or hold the version as a draft.
 pub fn own_installer_url(

@@ -221,22 +221,11 @@ impl<'a> PublishOptions<'a> {
         Ok(all)
     }
 
-    /// The registries, indexes and taps that `other` does not have. Their `after` commands are left out.
-    pub fn followers_beyond(&self, other: &Config) -> Result<Vec<Chosen<'a>>> {
-        let address = |entry: &At<PublishEntry>| {
-            kind_of(entry).ok().map(|(kind, address)| (kind.key(), address.value.clone()))
-        };
-        let mut all = Vec::new();
-        for entry in &self.config.publish {
-            let is_shared = other.publish.iter().any(|it| address(it) == address(entry));
-            if !is_shared && !kind_of(entry)?.0.takes_files() {
-                all.push(Chosen::plain(self.open(entry)?.destination));
-            }
-        }
+    /// The taps that `other` does not have.
+    pub fn taps_beyond(&self, other: &Config) -> Vec<Chosen<'a>> {
         let mut taps = Vec::from_iter(tap::all(self.config, false));
         taps.retain(|own| !tap::all(other, false).any(|it| it.is_like(own)));
-        all.extend(taps.into_iter().map(|tap| Chosen::plain(Box::new(tap))));
-        Ok(all)
+        taps.into_iter().map(|tap| Chosen::plain(Box::new(tap))).collect()
     }
 
     pub fn release<'r>(

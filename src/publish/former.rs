@@ -1,13 +1,14 @@
-//! The release.yaml that a version was published with. It may name registries, indexes and taps that
-//! today's lacks, as when main has dropped Windows and a branch for hotfixes still has Scoop.
+//! The release.yaml that a version was published with. It may name destinations and taps that today's
+//! lacks, as when main has dropped Windows and a branch for hotfixes still has Scoop.
 
 use anyhow::Result;
 
-use crate::destination::Occasion;
-use crate::model::config::Config;
+use crate::destination::{Occasion, kind_of};
+use crate::model::config::{Config, PublishEntry};
 use crate::model::version::Version;
 use crate::support::files::slashed;
 use crate::support::git::{self, git};
+use crate::support::yaml::At;
 
 /// None if this clone lacks the version's tag, or the tag has no such file.
 pub fn config_of(today: &Config, occasion: &Occasion, version: &Version) -> Result<Option<Config>> {
@@ -24,4 +25,38 @@ pub fn config_of(today: &Config, occasion: &Occasion, version: &Version) -> Resu
     let Ok(text) = git(top, &["cat-file", "blob", &name]) else { return Ok(None) };
     let config = Config::parse(&text, file)?;
     Ok((config.project.value == today.project.value).then_some(config))
+}
+
+/// The entries of `config` whose place `other` does not name.
+pub fn entries_beyond<'c>(config: &'c Config, other: &Config) -> Vec<&'c At<PublishEntry>> {
+    let place = |entry: &At<PublishEntry>| {
+        let (kind, address) = kind_of(entry).ok()?;
+        let endpoint = entry.endpoint.as_ref().map(|endpoint| endpoint.value.clone());
+        Some((kind.key(), address.value.clone(), endpoint))
+    };
+    let is_shared = |entry| other.publish.iter().any(|it| place(it) == place(entry));
+    config.publish.iter().filter(|entry| !is_shared(entry)).collect()
+}
+
+/// Whether a run under today's release.yaml may write to a former entry's place.
+///
+/// A place for files may be one of today's under another address, which the former settings would give
+/// an old `url` or key. And where a new entry takes its token from the same variable, today's token is
+/// not meant for the former server.
+pub fn may_write(entry: &At<PublishEntry>, new_entries: &[&At<PublishEntry>]) -> Result<bool> {
+    if kind_of(entry)?.0.takes_files() {
+        return Ok(false);
+    }
+    let Some(variable) = token_variable(entry) else { return Ok(true) };
+    Ok(new_entries.iter().all(|new| token_variable(new) != Some(variable)))
+}
+
+/// None for a registry, whose logins are kept by host.
+fn token_variable(entry: &At<PublishEntry>) -> Option<&str> {
+    if entry.registry.is_some() {
+        return None;
+    }
+    let (kind, address) = kind_of(entry).ok()?;
+    let own = entry.token_env.as_ref().map(|name| name.as_str());
+    own.or(kind.secrets(address).first().copied())
 }

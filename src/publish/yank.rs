@@ -9,6 +9,7 @@ use super::report::PublishReport;
 use super::{after, channels, former, local_manifest};
 use crate::destination::{
     Action, Change, Chosen, Event, Occasion, OpenDestinations, PublishOptions, Tier, TurnFor,
+    kind_of,
 };
 use crate::model::current::Standing;
 use crate::model::version::Version;
@@ -118,9 +119,7 @@ fn yank_at(
         && options.channel.is_none()
         && let Err(error) = yank_at_former(options, &occasion, report)
     {
-        let what = format!("reach what only the release.yaml of {version} names ({error:#})");
-        let advice = "if that still has users, run this again from the version's tag";
-        report.add("its former destinations".into(), vec![Action::cannot(what, advice)]);
+        report_unreached(report, version, &format!("{error:#}"));
     }
     if !undo && !options.dry_run {
         results.push(refuse_unnamed_lists(options, &occasion));
@@ -134,14 +133,34 @@ fn yank_at_former(
     occasion: &Occasion,
     report: &mut PublishReport,
 ) -> Result<()> {
-    let Some(config) = former::config_of(options.config, occasion, &occasion.versions[0])? else {
+    let version = &occasion.versions[0];
+    let Some(config) = former::config_of(options.config, occasion, version)? else {
         return Ok(());
     };
     let former = PublishOptions { config: &config, ..*options };
-    let followers = former.followers_beyond(options.config)?;
-    let results =
-        followers.iter().map(|each| make(&former, plan(each, occasion)?, occasion, report));
-    ui::all(results.collect()).map(drop)
+    let new_entries = former::entries_beyond(options.config, &config);
+    let mut results = Vec::new();
+    for entry in former::entries_beyond(&config, options.config) {
+        if !former::may_write(entry, &new_entries)? {
+            let (kind, address) = kind_of(entry)?;
+            let line = address.place.line;
+            report_unreached(report, version, &format!("`{}` on its line {line}", kind.key()));
+            continue;
+        }
+        // The former `after` command is left out.
+        let opened = former.open(entry).map(|chosen| Chosen::plain(chosen.destination));
+        results.push(opened.and_then(|it| make(&former, plan(&it, occasion)?, occasion, report)));
+    }
+    for tap in former.taps_beyond(options.config) {
+        results.push(plan(&tap, occasion).and_then(|it| make(&former, it, occasion, report)));
+    }
+    ui::all(results).map(drop)
+}
+
+fn report_unreached(report: &mut PublishReport, version: &Version, detail: &str) {
+    let what = format!("reach what only the release.yaml of {version} names ({detail})");
+    let advice = "if that still has users, run this again from the version's tag";
+    report.add("its former destinations".into(), vec![Action::cannot(what, advice)]);
 }
 
 /// An older branch's release.yaml may not know of a folder's repository, and so can't sign its lists.

@@ -57,7 +57,11 @@ impl Contents {
             let needed = file.installs.as_deref().or(main);
             file.kind != Kind::INSTALLER || needed.is_none_or(|name| taken.contains(name))
         });
-        let own_url = own_installer_url(release, destination);
+        // A folder has none of these, and adapts its copies as it points at them.
+        let mut own_url = None;
+        if destination.has_own_installers {
+            own_url = destination.store.releases_url(release.manifest);
+        }
         let mut files = Vec::new();
         for artifact in layout::files(&manifest) {
             let mut artifact = artifact.clone();
@@ -127,15 +131,6 @@ impl Contents {
             None => store.check_names(whole, &names),
         }
     }
-}
-
-/// The address of a forge with `only`. `release` gives the installers that of a destination with all
-/// archives, which is often kept from this one's users. A folder adapts its copies as it points at them.
-fn own_installer_url(release: &Release, destination: &FileDestination) -> Option<String> {
-    if destination.only.is_empty() || release.config.installers.base_url.is_some() {
-        return None;
-    }
-    destination.store.releases_url(release.manifest)
 }
 
 /// Whether it is the source archive, an image's file, or one of `files` that is about no other. Each may

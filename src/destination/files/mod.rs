@@ -30,6 +30,7 @@ pub use store::{
 };
 pub use trust::Signing;
 
+use super::address::has_own_installers;
 use super::{
     Action, Change, Destination, EarlierRelease, Occasion, Release, Settings, TurnFor, Upload,
 };
@@ -47,6 +48,8 @@ pub struct FileDestination {
     pub public: Option<Folder>,
     /// `installers.base_url`, if this is the destination whose releases it is to serve.
     installers_url: Option<String>,
+    /// If it is a forge, its copies of the installers download from itself.
+    has_own_installers: bool,
     /// Globs of the archives that it takes; none for all.
     pub only: Vec<At<String>>,
     /// They name the signatures that go with a version.
@@ -56,7 +59,14 @@ pub struct FileDestination {
 impl FileDestination {
     /// A place that the command line named, with no settings.
     pub fn at(store: Box<dyn Store>) -> Self {
-        Self { store, public: None, installers_url: None, only: Vec::new(), signs: Vec::new() }
+        Self {
+            store,
+            public: None,
+            installers_url: None,
+            has_own_installers: false,
+            only: Vec::new(),
+            signs: Vec::new(),
+        }
     }
 
     pub(super) fn open(settings: &Settings, store: Box<dyn Store>) -> Result<Box<dyn Destination>> {
@@ -70,6 +80,7 @@ impl FileDestination {
             store,
             public,
             installers_url: if serves_installers { settings.base_url.clone() } else { None },
+            has_own_installers: has_own_installers(settings),
             only: settings.entry.only.clone(),
             signs: settings.config.sign.iter().map(|it| SignEntry::clone(it)).collect(),
         }))

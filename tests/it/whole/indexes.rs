@@ -251,6 +251,23 @@ fn a_yank_reaches_a_package_that_an_earlier_only_kept_from_the_site() {
 
 #[test]
 #[ignore = "needs Verdaccio"]
+fn a_yank_sends_the_new_registrys_token_to_no_former_one() {
+    let [former, new] = [Npm::start(), Npm::start()];
+    let places = "name: npm}, {dir: ../site}, {name: mirror, dir: ../mirror";
+    former.release("acme", "1.0.0", places).run("publish").ok();
+    let moved = format!("publish: [{{npm: '{}'}}, {{dir: ../site}}]", new.registry.url);
+    super::configure(&former.project, &LINUX, &format!("packages: {{formats: npm}}\n{moved}"));
+    former.registry.take_requests();
+    let said = with(&former.project, "yank 1.0.0", &[("NPM_TOKEN", &new.token)]).ok().stderr;
+    assert_eq!(former.registry.take_requests(), [""; 0]);
+    for kind in ["npm", "dir"] {
+        let advice = format!("only the release.yaml of 1.0.0 names (`{kind}` on its line");
+        assert!(said.contains(&advice), "{said}");
+    }
+}
+
+#[test]
+#[ignore = "needs Verdaccio"]
 fn latest_leaves_a_yanked_first_prerelease() {
     let npm = Npm::start();
     for version in ["1.0.0-rc.1", "1.0.0-rc.2"] {

@@ -127,26 +127,32 @@ fn a_public_forges_installer_does_not_lead_to_a_private_one() {
     let forge = |name: &str| format!("gitea: acme/{name}, endpoint: '{}'", gitea.url);
     let settings = format!(
         "archives: [{{name: acme, binaries: acme}}, {{name: pro, binaries: pro}}]\n\
-         publish: [{{name: open, {}, only: [acme]}}, {{name: closed, {}}}]",
+         publish: [{{name: open, {}, only: [acme]}}, {{name: closed, {}}}, {{name: whole, {}}}]",
         forge("open"),
-        forge("closed")
+        forge("closed"),
+        forge("whole")
     );
     let project = Project::prebuilt(&super::LINUX, &["acme", "pro"], "1.0.0", &settings);
-    for name in ["open", "closed"] {
+    for name in ["open", "closed", "whole"] {
         let body =
             serde_json::json!({"name": name, "auto_init": true, "private": name == "closed"});
         gitea.api("POST", "/user/repos", &body);
     }
     project.release(&[]);
-    for words in ["publish", "publish", "audit"] {
-        crate::support::run(project.command(&[words]).env("GITEA_TOKEN", &gitea.token)).ok();
+    for words in ["publish", "publish", "audit", "publish --channel nightly"] {
+        let mut command = project.command(&Vec::from_iter(words.split(' ')));
+        crate::support::run(command.env("GITEA_TOKEN", &gitea.token)).ok();
     }
-    let install = format!(
-        "cd ..; curl -fsSLO {}/acme/open/releases/download/latest/acme-install.sh; ! grep closed acme-install.sh; \
-         sh acme-install.sh -q --target linux/amd64 --install-root root; ls root/bin",
-        gitea.url
-    );
-    assert_eq!(project.sh(&install), "acme\n");
+    let nightly = "nightly-v1.0.0";
+    for (name, tag) in [("open", "latest"), ("whole", "latest"), ("whole", nightly)] {
+        let releases = format!("{}/acme/{name}/releases/download", gitea.url);
+        let install = format!(
+            "cd ..; rm -rf root; curl -fsSLO {releases}/{tag}/acme-install.sh; grep ^BASE_URL= acme-install.sh; \
+             sh acme-install.sh -q --target linux/amd64 --install-root root; ls root/bin"
+        );
+        let own_tag = if tag == nightly { "nightly-v{version}" } else { "v{version}" };
+        assert_eq!(project.sh(&install), format!("BASE_URL='{releases}/{own_tag}'\nacme\n"));
+    }
 }
 
 #[test]
