@@ -88,6 +88,8 @@ impl Suite {
         let Settings { has_mirror, second_key, provenance, renames } = settings;
         for (name, project) in PROJECTS.into_iter().zip(&self.0) {
             let mut text = start(name, &TARGETS, if renames { "renamed" } else { "acme" });
+            // The tags lack what backfills add, so a version may follow one that has more.
+            text += &format!("retired: [{}]\n", TARGETS[1..].join(", "));
             let more = match (is_forge, name) {
                 (true, "beta") => ", latest: false".to_owned(),
                 (false, _) if renames => format!(", rename: {{{name}-install.sh: get-{name}.sh}}"),
