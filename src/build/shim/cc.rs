@@ -21,6 +21,21 @@ const HEADER_ROOM: &str = "-Wl,-headerpad,0x100";
 pub const RUNTIMES_SCRIPT: &str =
     "SECTIONS { /DISCARD/ : { *zig-*-cache?o?*(.debug_*) } } INSERT AFTER .text;\n";
 
+/// Sets the processor's flush-to-zero mode as a program starts, on the processors for which gcc does.
+const FLUSH_DENORMALS: &str = r#"
+__attribute__((constructor)) static void flush_denormals(void) {
+#if defined __SSE__
+    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
+#elif defined __aarch64__
+    __asm__ volatile("msr fpcr, %0" : : "r"(1ULL << 24));
+#elif defined __ARM_FP
+    __builtin_arm_set_fpscr(__builtin_arm_get_fpscr() | 1U << 24);
+#elif defined __mips_hard_float || defined __loongarch__
+#error "zig can't honour -ffast-math or -Ofast in a link for this processor; give it only to the compiler"
+#endif
+}
+"#;
+
 /// Follows the words of a link that failed for want of GNU's C++ library.
 pub const LACKS_LIBSTDCXX: &str = "crossdock: this needs GNU's libstdc++";
 
@@ -39,7 +54,7 @@ pub fn run(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Resu
     let is_long = response::expand(&mut args)?;
     let target = value_of("-target", &args).cloned().unwrap_or_default();
     let format = ObjectFormat::of(&target);
-    let links = has(&args, &["-o"]) && !has(&args, &["-c", "-E", "-S", "-M", "-MM"]);
+    let links = gcc_flags::links(&args);
     // On a Mac, rustc finds the SDK and names it here.
     let lacks_sdk = format == ObjectFormat::MachO && variable(&["SDKROOT"]).is_none();
     if links && target.contains("-linux-gnu") && has(&args, &["-static", "-static-pie"]) {
@@ -49,7 +64,8 @@ pub fn run(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Resu
         raise_oldest_macos(&mut args);
     }
     let args = processor_flags::translate(args, &target, settings.processor.as_deref())?;
-    let Translated { mut args, for_linker, wanted_symbols } = gcc_flags::translate(args, format)?;
+    let Translated { mut args, for_linker, wanted_symbols, flushes_denormals } =
+        gcc_flags::translate(args, format)?;
 
     let mut more = compiler_flags(&mut args, &target, settings);
     if lacks_sdk {
@@ -66,6 +82,9 @@ pub fn run(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Resu
         more.extend(link_flags(&args, &for_linker, format, settings, scratch.path())?);
         if !wanted_symbols.is_empty() {
             more.extend(refer_to(&wanted_symbols, scratch.path())?);
+        }
+        if flushes_denormals {
+            more.extend(with_source("flush.c", FLUSH_DENORMALS, scratch.path())?);
         }
     }
     // What follows `--` is files.
@@ -214,14 +233,21 @@ fn link_flags(
 }
 
 /// The arguments that give a program a reference to each symbol, which no linker drops.
-fn refer_to(symbols: &[&str], scratch: &Path) -> Result<[String; 3]> {
+fn refer_to(symbols: &[&str], scratch: &Path) -> Result<Vec<String>> {
     const TABLE: &str = "crossdock_wanted";
-    let file = scratch.join("wanted.s");
     let table =
         format!(".data\n.balign 8\n.globl {TABLE}\n{TABLE}: .dc.a {}\n", symbols.join(", "));
-    fs_err::write(&file, table)?;
+    let mut args = with_source("wanted.s", &table, scratch)?;
+    args.push(format!("-Wl,-u,{TABLE}"));
+    Ok(args)
+}
+
+/// The arguments that add a source file of crossdock's to a link.
+fn with_source(name: &str, text: &str, scratch: &Path) -> Result<Vec<String>> {
+    let file = scratch.join(name);
+    fs_err::write(&file, text)?;
     let remap = format!("-ffile-prefix-map={}=/crossdock", scratch.display());
-    Ok([file.display().to_string(), remap, format!("-Wl,-u,{TABLE}")])
+    Ok(vec![file.display().to_string(), remap])
 }
 
 /// zig takes the oldest macOS from its target's name, and passes over the flag that asks for a later one.

@@ -85,6 +85,23 @@ pub struct Translated {
     pub for_linker: Vec<String>,
     /// Symbols that the program must refer to, so that their libraries are loaded.
     pub wanted_symbols: Vec<&'static str>,
+    /// gcc would link the code that has the processor take denormal numbers for zero.
+    pub flushes_denormals: bool,
+}
+
+/// Whether a call of the compiler with these arguments ends in a link.
+pub fn links(args: &[String]) -> bool {
+    let has = |flag: &str| args.iter().any(|arg| arg == flag);
+    has("-o") && !["-c", "-E", "-S", "-M", "-MM"].into_iter().any(has)
+}
+
+/// Whether any of the flags for fast arithmetic is given, and not taken back by a later one.
+fn asks_for_fast_math(args: &[String], level: Option<&str>) -> bool {
+    let is_on = |name: &str| {
+        let [on, off] = [format!("-f{name}"), format!("-fno-{name}")];
+        args.iter().rfind(|arg| **arg == on || **arg == off) == Some(&on)
+    };
+    level == Some("-Ofast") || is_on("fast-math") || is_on("unsafe-math-optimizations")
 }
 
 struct Translation {
@@ -111,6 +128,10 @@ pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> 
         .cloned();
     let guard =
         args.iter().rfind(|arg| arg.starts_with("-f") && arg.contains("stack-protector")).cloned();
+    let makes_program = links(&args) && !makes_library && !args.iter().any(|arg| arg == "-r");
+    let flushes_denormals = makes_program
+        && matches!(format, ObjectFormat::Elf | ObjectFormat::Pe)
+        && asks_for_fast_math(&args, level.as_deref());
     let mut translation = Translation {
         format,
         makes_library,
@@ -118,7 +139,11 @@ pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> 
         keeps_unused: false,
         pending: args.into(),
         // zig defines it whenever it optimises, which turns every `assert` off.
-        done: Translated { args: vec!["-UNDEBUG".into()], ..Translated::default() },
+        done: Translated {
+            args: vec!["-UNDEBUG".into()],
+            flushes_denormals,
+            ..Translated::default()
+        },
         subsystem: "console".into(),
         versions: Default::default(),
     };
@@ -156,9 +181,8 @@ impl Translation {
     /// zig drops unused sections whenever it optimises, and lld also those that are reached only by
     /// their `__start_` symbols, as a table of plugins is. A user's `-z start-stop-gc` comes later, and wins.
     fn keep_sections_as_gnu_ld(&mut self) {
-        let has = |flag: &str| self.pending.iter().any(|arg| arg == flag);
-        let links = has("-o") && !["-c", "-E", "-S", "-M", "-MM", "-r"].into_iter().any(has);
-        if self.format != ObjectFormat::Elf || !links {
+        let args = self.pending.make_contiguous();
+        if self.format != ObjectFormat::Elf || !links(args) || args.iter().any(|arg| arg == "-r") {
             return;
         }
         if self.pending.iter().any(|arg| arg.split(',').any(|word| word == "--gc-sections")) {

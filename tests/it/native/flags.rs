@@ -97,6 +97,21 @@ fn a_table_in_a_section_of_its_own_is_kept_as_gnu_ld_keeps_it() {
 }
 
 #[test]
+#[ignore = "needs Go, qemu and the tests' crates"]
+fn fast_math_in_a_link_takes_denormal_numbers_for_zero() {
+    let c = "int answer(void) { volatile float a = 1e-38f, b = 1e-3f; union { float f; int i; } c = {a * b}; return c.i == 0; }";
+    for (flags, flushes) in [("-ffast-math", "1\n"), ("-ffast-math -fno-fast-math", "0\n")] {
+        for project in both("linux/amd64", c, "", flags) {
+            project.release(&[]);
+            assert_eq!(project.sh("dist/linux-amd64 2>&1"), flushes, "{flags}");
+        }
+    }
+    let [cgo, _] = both("linux/arm64-musl", c, "", "-ffast-math");
+    cgo.release(&[]);
+    assert_eq!(cgo.sh("qemu-aarch64 dist/linux-arm64-musl 2>&1"), "1\n");
+}
+
+#[test]
 #[ignore = "needs Go and the tests' crates"]
 fn stripping_debug_information_keeps_the_symbols() {
     let [_, cargo] = both("linux/amd64", "int answer(void) { return 1; }", "-g", "-Wl,-S");
