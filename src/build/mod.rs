@@ -8,6 +8,7 @@ pub mod command;
 pub mod environment;
 pub mod go;
 pub mod inspect;
+pub mod other_caches;
 mod own_output;
 pub mod prebuilt;
 pub mod program_docs;

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use super::leftovers::{self, HookFindings, HookRun};
 use super::{Planned, hooks_cargo};
-use crate::build::command::other_caches;
+use crate::build::other_caches;
 use crate::engine::cache::{Cache, Checkout, Observer, now, written_at, written_since};
 use crate::facts::{Facts, commit};
 use crate::model::version::Version;

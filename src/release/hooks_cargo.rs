@@ -56,11 +56,23 @@ pub fn folders(hooks: &[Invocation], files: &[PathBuf]) -> BTreeSet<PathBuf> {
     let mut all = BTreeSet::from_iter(manifests.map(|file| file.with_file_name("target")));
     if !all.is_empty() {
         // Cargo itself reports a configuration that can't be read.
-        for config in hooks.iter().flat_map(cargo_config) {
+        for hook in hooks {
+            let Ok(config) = cargo_config(hook) else { continue };
             all.extend(config.build.target_dir);
-            all.extend(config.build.build_dir);
+            if let Some(configured) = config.build.build_dir {
+                all.insert(build_folder(hook).unwrap_or(configured));
+            }
         }
     }
     all.retain(|folder| folder.join("CACHEDIR.TAG").exists());
     all
+}
+
+/// Only Cargo can work out a `build-dir` that has `{workspace-path-hash}` in it.
+fn build_folder(hook: &Invocation) -> Option<PathBuf> {
+    let mut ask =
+        Invocation::new(&hook.dir, ["cargo", "metadata", "--no-deps", "--format-version=1"]);
+    ask.env.clone_from(&hook.env);
+    let metadata: serde_json::Value = serde_json::from_str(&ask.read().ok()?).ok()?;
+    metadata["build_directory"].as_str().map(PathBuf::from)
 }

@@ -13,8 +13,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::hooks_cargo::has_read_old_file;
-use crate::build::command::other_caches;
 use crate::build::environment::{may_count, names_in_files, names_in_text, sealed_variables};
+use crate::build::other_caches;
 use crate::engine::cache::{
     Cache, Checkout, Input, Inputs, JobReads, Observer, Outside, Readings, made_since,
 };
@@ -90,9 +90,9 @@ impl HookFindings {
             let reads = JobReads::of(job, checkout, Outside::Projects, None);
             let has_written = has_written_a_file(&reads);
             other_caches::note_spoiled_go_cache(call, job, checkout)?;
-            for folder in cargo_folders.iter().filter(|it| has_read_old_file(job, it, began)) {
-                findings.inputs.insert(Input::Consumed(places.name(folder)));
-                findings.foreign.insert(folder.clone());
+            for folder in misused_cargo_folders(call, job, cargo_folders, began, checkout) {
+                findings.inputs.insert(Input::Consumed(places.name(&folder)));
+                findings.foreign.insert(folder);
             }
             for (name, input) in ignored_reads(&reads, checkout) {
                 if made_now.contains(name) {
@@ -163,6 +163,22 @@ pub fn disown(cache: &Cache, is_tainted: impl Fn(&Path) -> bool) -> Result<()> {
     let mut record: MadeByHooks = cache.read(MADE).unwrap_or_default();
     record.names.retain(|name| !is_tainted(&cache.places.path(name)));
     cache.write(MADE, &record)
+}
+
+/// Cargo's folders from which a hook may have got an earlier build's results. In the `backdated` ones,
+/// Cargo itself uses none of the project's.
+fn misused_cargo_folders(
+    call: &Invocation,
+    job: &WatchedJob,
+    backdated: &BTreeSet<PathBuf>,
+    began: Duration,
+    checkout: &Checkout,
+) -> BTreeSet<PathBuf> {
+    let mut folders = other_caches::old_cargo_folders(call, job, checkout);
+    let real = Vec::from_iter(backdated.iter().filter_map(|it| it.canonicalize().ok()));
+    folders.retain(|folder| !real.iter().chain(backdated).any(|it| folder.starts_with(it)));
+    folders.extend(backdated.iter().filter(|it| has_read_old_file(job, it, began)).cloned());
+    folders
 }
 
 /// The ignored files that a hook opened, each with its name.

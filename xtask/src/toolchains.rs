@@ -13,7 +13,8 @@ const OLDEST_GO: &str = "1.22.12";
 
 /// The tests that build and cache Rust. The short ones are among them.
 const BUILDING_RUST: &str = "cargo:: truth::caches truth::commit truth::model::with_cargo \
-    truth::variables truth::watched native::flags native::linux native::symbols toolchains::rust";
+    truth::other_caches truth::variables truth::watched \
+    native::flags native::linux native::symbols toolchains::rust";
 const SHORT_RUST: &str = "toolchains::rust";
 const SHORT_GO: &str = "toolchains::go";
 

@@ -6,10 +6,9 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::key::{CommandKey, declared_inputs};
-use super::other_caches;
 use super::overlap::{self, Footprint};
 use crate::build::environment::{may_count, names_in_files, sealed_variables};
-use crate::build::steady;
+use crate::build::{other_caches, steady};
 use crate::engine::cache::{Input, Inputs, JobReads, Key, Observer, Outside, Record};
 use crate::engine::run::Context;
 use crate::plan::UserCommand;
@@ -220,7 +219,9 @@ impl<'a> Commands<'a> {
             footprint.written.extend(new.written.iter().cloned());
             reads.inputs.extend(new.inputs);
             reads.written.extend(new.written);
-            reads.inputs.extend(other_caches::old_cargo_folder(call, job, checkout));
+            for folder in other_caches::old_cargo_folders(call, job, checkout) {
+                reads.inputs.insert(Input::Consumed(checkout.cache.places.name(&folder)));
+            }
             other_caches::note_spoiled_go_cache(call, job, checkout)?;
         }
         reads.inputs.extend(Input::beyond_sight(jobs.first()));

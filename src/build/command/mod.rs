@@ -2,7 +2,6 @@
 
 mod cached;
 mod key;
-pub mod other_caches;
 mod overlap;
 
 use std::path::Path;

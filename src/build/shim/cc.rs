@@ -60,6 +60,9 @@ pub fn run(driver: &str, mut args: Vec<String>, settings: &ShimSettings) -> Resu
     if links && target.contains("-linux-gnu") && has(&args, &["-static", "-static-pie"]) {
         bail!("zig can't honour -static with glibc; use a musl target, or `toolchain: host`");
     }
+    if links && target.contains("-linux-gnu") && has(&args, &["-nostartfiles"]) {
+        bail!("zig can't honour -nostartfiles with glibc; remove it, or use `toolchain: host`");
+    }
     if links && format == ObjectFormat::MachO {
         raise_oldest_macos(&mut args);
     }

@@ -30,6 +30,9 @@ pub fn translate(args: Vec<String>, target: &str, chosen: Option<&str>) -> Resul
     let mut cpu = None;
     let mut architecture = None;
     let mut float_unit = None;
+    if arch.starts_with("x86") {
+        for_clang.extend(implied_by_gcc(&args).into_iter().flat_map(target_feature));
+    }
     for arg in args {
         // The value of a flag such as -Xassembler is another tool's.
         if rest.last().is_some_and(|last| last.starts_with("-X")) {
@@ -60,14 +63,7 @@ pub fn translate(args: Vec<String>, target: &str, chosen: Option<&str>) -> Resul
             Some(("-mfpu", name)) if is_arm(arch) => float_unit = Some(name.to_owned()),
             _ => {
                 // zig gathers these into sets, and so loses their order and what each implies.
-                for feature in features_of(&arg, arch) {
-                    for_clang.extend([
-                        "-Xclang".into(),
-                        "-target-feature".into(),
-                        "-Xclang".into(),
-                        feature,
-                    ]);
-                }
+                for_clang.extend(features_of(&arg, arch).iter().flat_map(|it| target_feature(it)));
                 rest.push(arg);
             }
         }
@@ -76,6 +72,9 @@ pub fn translate(args: Vec<String>, target: &str, chosen: Option<&str>) -> Resul
     match architecture.as_deref() {
         Some(name) if name.starts_with("armv") => {
             features = arm_features(name, is_arm(arch))?;
+            if name.split('+').any(|extension| extension == "nosimd") {
+                for_clang.extend(target_feature("-neon"));
+            }
             // zig gives the assembler no features.
             for_clang.push(format!("-Wa,-march={name}"));
         }
@@ -104,6 +103,39 @@ pub fn translate(args: Vec<String>, target: &str, chosen: Option<&str>) -> Resul
     let end = rest.iter().position(|arg| arg == "--").unwrap_or(rest.len());
     rest.splice(end..end, for_clang);
     Ok(rest)
+}
+
+/// The arguments that turn one of LLVM's features on or off, behind zig's back.
+fn target_feature(feature: &str) -> [String; 4] {
+    ["-Xclang", "-target-feature", "-Xclang", feature].map(String::from)
+}
+
+/// gcc takes SSE 4.2 to come with POPCNT and CRC32, and AVX with XSAVE too. LLVM's features do not.
+fn implied_by_gcc(args: &[String]) -> Vec<&'static str> {
+    let starts = |arg: &str, starts: &str| starts.split(' ').any(|start| arg.starts_with(start));
+    let mut has_sse_4_2 = false;
+    let mut has_avx = false;
+    for arg in args {
+        if starts(arg, "-mavx -mfma -mf16c -mxop") {
+            has_sse_4_2 = true;
+            has_avx = true;
+        } else if arg == "-msse4.2" || arg == "-msse4" {
+            has_sse_4_2 = true;
+        } else if starts(arg, "-mno-sse -mno-ssse3 -mgeneral-regs-only") && arg != "-mno-sse4a" {
+            has_sse_4_2 = false;
+            has_avx = false;
+        } else if arg == "-mno-avx" {
+            has_avx = false;
+        }
+    }
+    let mut features = Vec::new();
+    if has_sse_4_2 {
+        features.extend(["+popcnt", "+crc32"]);
+    }
+    if has_avx {
+        features.push("+xsave");
+    }
+    features
 }
 
 /// What a flag such as `-mavx2` or `-mno-sse4` turns on or off, in LLVM's words.

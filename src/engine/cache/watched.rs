@@ -58,6 +58,9 @@ struct PathUses {
     is_written: bool,
     /// It opened the file again after it had written it.
     is_read_back: bool,
+    /// It was opened in another way than Python opens a module: by another program, or after Python
+    /// had listed its folder, as an archiver does.
+    is_no_import: bool,
     is_probed: bool,
     /// A program that is no replacer asked about it before it was written.
     is_asked_about: bool,
@@ -103,7 +106,12 @@ impl JobReads {
                 let is_workplace = *dir != places.out && tended.contains(dir);
                 let is_asked_for = path != dir && !is_walked && !is_workplace && !uses.is_written;
                 let is_telling = uses.is_listed || uses.found.is_none() || *dir == places.out;
-                if dir.ends_with("__pycache__") || !(uses.is_read || (is_asked_for && is_telling)) {
+                let counts = if dir.ends_with("__pycache__") {
+                    uses.is_read && uses.is_no_import
+                } else {
+                    uses.is_read || (is_asked_for && is_telling)
+                };
+                if !counts {
                     continue;
                 }
             }
@@ -211,7 +219,12 @@ impl JobReads {
             }
             for name in names.into_iter().filter(|path| is_inside(path)) {
                 let first = || PathUses { found: file.found, ..PathUses::default() };
-                paths.entry(name.to_owned()).or_insert_with(first).add(file, checkout);
+                let folder = name.parent().and_then(|folder| paths.get(folder));
+                let is_import = file.program.starts_with("python")
+                    && folder.is_none_or(|it| !it.listers.contains(&file.program));
+                let uses = paths.entry(name.to_owned()).or_insert_with(first);
+                uses.add(file, checkout);
+                uses.is_no_import |= file.access == FileAccess::Open && !is_import;
             }
             // Without its `..`, the path no longer leads through such a link.
             let ways = file.path.ancestors().filter(|way| !plain.starts_with(way));

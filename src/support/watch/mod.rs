@@ -63,6 +63,8 @@ pub struct WatchedJob {
     pub uses: Vec<FileUse>,
     /// What it made in `FileWatch::scratch`, and is still there.
     pub made_in_scratch: BTreeSet<PathBuf>,
+    /// The folders outside `FileWatch::top` that it wrote in, by the name of the program that did.
+    pub workplaces: BTreeMap<String, BTreeSet<PathBuf>>,
     /// Why it may have read more, such as that it had a server do its work.
     pub unseen: Option<String>,
 }

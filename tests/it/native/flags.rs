@@ -44,7 +44,9 @@ fn the_compilers_flags_do_what_they_do_with_gcc() {
             "!__AVX__ && __SSE4_2__ && __AES__",
             "-march=x86-64-v3 -mno-avx -mno-aes -maes",
         ),
-        ("linux/amd64", "__SSE4_2__ && !__AVX__", "-msse4"),
+        ("linux/amd64", "__SSE4_2__ && __POPCNT__ && !__AVX__", "-msse4"),
+        ("linux/amd64", "__AVX2__ && __XSAVE__ && !__POPCNT__", "-mno-popcnt -mavx2"),
+        ("linux/arm64", "!__ARM_NEON", "-march=armv8-a+nosimd"),
         ("linux/arm64", arm, "-march=armv8.1-a+crc+crypto"),
         ("darwin/arm64", "__ARM_FEATURE_CRC32", "-march=armv8-a+crc"),
     ] {
@@ -192,6 +194,7 @@ fn a_flag_that_cannot_be_honoured_is_refused_by_name() {
         ("linux/amd64", "-march=native", "", "-march=native would make"),
         ("linux/amd64", "", "-Wl,--cref", "unsupported linker arg: --cref"),
         ("linux/amd64", "", "-static", "can't honour -static"),
+        ("linux/amd64", "", "-nostartfiles", "can't honour -nostartfiles"),
         ("darwin/arm64", "", "-Wl,-exported_symbols_list,a.c", "takes no -exported_symbols_list"),
     ] {
         for project in both(target, &requires("1"), cflags, ldflags) {

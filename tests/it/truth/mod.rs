@@ -3,6 +3,7 @@
 mod caches;
 mod commit;
 mod model;
+mod other_caches;
 mod printed;
 mod projects;
 mod stamps;

@@ -10,7 +10,7 @@ use crate::support::{Project, program, run};
 const BOTH_WAYS: [&str; 2] = ["export CROSSDOCK_NO_WATCH=0", "export CROSSDOCK_NO_WATCH=1"];
 
 /// Its program, dist/acme, is a real one with what `script` prints at its end.
-fn made_by(script: &str, entry: &str, more: &str) -> Project {
+pub fn made_by(script: &str, entry: &str, more: &str) -> Project {
     let project = Project::new(&format!(
         "project: acme\ntargets: linux/amd64\nbinaries: [{{name: acme, command: [sh, make.sh], own_version: true, {entry}}}]\n\
          archives: {{format: binary, name_template: acme}}\n{more}"
@@ -26,13 +26,13 @@ fn made_by(script: &str, entry: &str, more: &str) -> Project {
 
 /// Releases, and returns the program's last line and what crossdock said.
 #[track_caller]
-fn release(project: &Project, way: &str) -> (String, String) {
+pub fn release(project: &Project, way: &str) -> (String, String) {
     let said = project.sh(&format!("{way}\n$CROSSDOCK release 2>&1"));
     (project.sh("tail -n 1 dist/acme").trim().to_owned(), said)
 }
 
 #[track_caller]
-fn is_clean(project: &Project) -> bool {
+pub fn is_clean(project: &Project) -> bool {
     project.manifest()["dirty"] == false
 }
 
@@ -143,25 +143,6 @@ fn what_a_command_left_last_time_may_not_change_its_result() {
     let counts = made_by("echo x >> count.local; wc -l < count.local", "", "");
     assert_eq!((release(&counts, "").0, is_clean(&counts)), ("1".into(), true));
     assert_eq!((release(&counts, "sleep 0.02").0, is_clean(&counts)), ("2".into(), false));
-}
-
-#[test]
-fn a_tools_cache_is_clean_only_for_what_this_release_put_there() {
-    let fill =
-        "mkdir -p target; : > target/CACHEDIR.TAG; [ -e target/made ] || cp data/text target/made";
-    for script in ["cat target/made".into(), format!("{fill}; cat target/made")] {
-        let project = made_by(&script, "", "");
-        project.write("target/CACHEDIR.TAG", "").write("target/made", "old");
-        release(&project, "sleep 0.02");
-        assert!(!is_clean(&project), "{script}");
-    }
-    let project = made_by(&format!("{fill}; cat target/made"), "", "");
-    for _ in 0..2 {
-        assert_eq!(
-            (release(&project, "sleep 0.02").0, is_clean(&project)),
-            ("committed".into(), true)
-        );
-    }
 }
 
 #[test]
@@ -504,61 +485,6 @@ fn a_failure_keeps_its_target_beside_an_empty_submodule() {
     );
 }
 
-#[test]
-fn go_in_a_command_or_hook_sees_a_change_to_c_in_another_folder() {
-    let run = "mkdir -p build; cp csrc/n.txt build/n.h; CGO_ENABLED=1 go run .";
-    let hook = format!("hooks: {{before: [[sh, -c, '{run} > build/out']]}}");
-    for (script, entry, more) in
-        [(run, "", ""), (run, "inputs: [base]", ""), ("cat build/out", "", &hook)]
-    {
-        let project = made_by(script, entry, more);
-        // Go's cache outlives the test, so each program is unlike any other.
-        let source = format!(
-            "package main\n// #include \"build/n.h\"\nimport \"C\"\nimport \"fmt\"\n\
-             const _ = {:?}\nfunc main() {{ fmt.Println(C.N) }}\n",
-            project.path("")
-        );
-        project.write("go.mod", "module acme\ngo 1.22\n").write("main.go", source);
-        for (number, tag) in [("1", "v1.0.1"), ("2", "v1.0.2")] {
-            project.write("csrc/n.txt", format!("#define N {number}\n")).tag(tag);
-            assert_eq!(release(&project, "").0, number, "{script} {entry}");
-        }
-    }
-}
-
-#[test]
-fn cargos_folder_outside_the_checkout_is_clean_only_while_it_is_new() {
-    let fill = "mkdir -p $CARGO_TARGET_DIR; cp -n data/text $CARGO_TARGET_DIR/made";
-    let project = made_by(&format!("{fill}; cat $CARGO_TARGET_DIR/made"), "", "");
-    let way = "sleep 0.02; export CARGO_TARGET_DIR=$(dirname $PWD)/shared";
-    release(&project, way);
-    assert!(is_clean(&project));
-    let (text, said) = release(project.write("data/text", "new").tag("v1.0.1"), way);
-    assert!(text == "committed" && !is_clean(&project), "{said}");
-}
-
-#[test]
-fn cargo_in_a_before_hook_compiles_the_checkouts_crates_again_and_no_other() {
-    let project = made_by("cat build/text", "", "hooks: {before: [cargo run --offline]}");
-    project
-        .write("Cargo.toml", "[package]\nname = 'gen'\nversion = '0.1.0'\nedition = '2021'\n[dependencies]\nitoa = '1'\n")
-        .write("build.rs", r#"fn main() {
-            let count = std::fs::read_dir("data").unwrap().count();
-            println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=COUNT={count}");
-        }"#)
-        .write("src/main.rs", r#"fn main() {
-            std::fs::create_dir_all("build").unwrap();
-            std::fs::write("build/text", env!("COUNT")).unwrap();
-        }"#);
-    project.sh("cargo build --offline");
-    let (text, said) = release(project.write("data/more", "").tag("v1.0.1"), "");
-    assert!(text == "2" && is_clean(&project), "{text}: {said}");
-    let newer = project.sh(
-        "find target -name 'libitoa*' -newer Cargo.toml; find target -name 'libitoa*.rlib' | wc -l",
-    );
-    assert_eq!(newer.trim(), "1");
-}
-
 /// A `before` hook runs make, whose one rule writes the program's last line.
 fn made_by_make(recipe: &str, more: &str) -> Project {
     let project = made_by("cat text.local", "", &format!("hooks: {{before: [make]}}\n{more}"));
@@ -614,46 +540,5 @@ fn an_ignored_file_that_make_or_its_recipe_asks_about_counts() {
         assert!(is_clean(&project), "{recipe}");
         let (text, said) = release(project.write("dev.local", ""), "sleep 0.02");
         assert!(text == "dev.local" && !is_clean(&project), "{recipe}: {said}");
-    }
-}
-
-#[test]
-fn a_hook_may_not_copy_what_an_earlier_build_left_in_cargos_folder() {
-    let hook = "cargo build --offline; mkdir -p build; cat target/debug/*.page > build/text";
-    let project =
-        made_by("cat build/text", "", &format!("hooks: {{before: [[sh, -c, '{hook}']]}}"));
-    project
-        .write("Cargo.toml", "[package]\nname = 'gen'\nversion = '0.1.0'\nedition = '2021'\n")
-        .write(
-            "build.rs",
-            r#"fn main() { std::fs::write("target/debug/own.page", "own\n").unwrap() }"#,
-        )
-        .write("src/main.rs", "fn main() {}")
-        .sh("cargo build --offline");
-    release(project.tag("v1.0.1"), "");
-    assert!(is_clean(&project));
-    let (text, said) = release(project.write("target/debug/stale.page", "stale\n"), "");
-    assert!(text == "stale" && !is_clean(&project), "{said}");
-    let (text, said) = release(&project, "cargo clean");
-    assert!(text == "own" && is_clean(&project), "{said}");
-}
-
-#[test]
-fn gos_cache_does_not_bring_back_an_ignored_header() {
-    let run = "mkdir -p build; CGO_ENABLED=1 go run .";
-    let hook = format!("hooks: {{before: [[sh, -c, '{run} > build/out']]}}");
-    for (script, more) in [(run, ""), ("cat build/out", &*hook)] {
-        let project = made_by(script, "", more);
-        let source = format!(
-            "package main\n// #if __has_include(\"c/n.local.h\")\n// #include \"c/n.local.h\"\n// #else\n// #define N 0\n// #endif\n\
-             import \"C\"\nimport \"fmt\"\nconst _ = {:?}\nfunc main() {{ fmt.Println(C.N) }}\n",
-            project.path("")
-        );
-        project.write("go.mod", "module acme\ngo 1.22\n").write("main.go", source);
-        project.write("c/.gitignore", "*.h\n").write("c/n.local.h", "#define N 1\n").tag("v1.0.1");
-        assert_eq!(release(&project, "sleep 0.02").0, "1");
-        assert!(!is_clean(&project));
-        assert_eq!(release(&project, "rm -r c/n.local.h .crossdock").0, "0", "{script}");
-        assert!(is_clean(&project));
     }
 }

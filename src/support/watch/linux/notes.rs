@@ -90,6 +90,9 @@ impl<'a> JobNotes<'a> {
             return;
         }
         if !is_near && access == FileAccess::Write {
+            let folder = real.parent().filter(|folder| folder.to_str().is_some());
+            let workplaces = self.jobs[job].workplaces.entry(program.to_owned()).or_default();
+            workplaces.extend(folder.map(Path::to_owned));
             self.written_elsewhere.insert(real);
             return;
         }

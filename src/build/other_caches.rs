@@ -1,12 +1,13 @@
-//! The caches of compilers that users' commands run. A watch sees nothing of the source behind what
+//! The caches of compilers that users' commands and build scripts run. A watch sees nothing of the source behind what
 //! a compiler takes from its cache, and these two can take something that is out of date.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::build::toolchain::user_cache;
-use crate::engine::cache::{Checkout, Input};
+use crate::build::toolchain::{cargo_config, user_cache};
+use crate::engine::cache::Checkout;
 use crate::facts::Facts;
 use crate::plan::Identity;
 use crate::support::digest::Digest;
@@ -15,6 +16,8 @@ use crate::support::process::Invocation;
 use crate::support::watch::{FileAccess, FileUse, WatchedJob};
 
 const MARKED: &str = "CGO_CPPFLAGS";
+/// The folders of Cargo's home that hold the dependencies' sources.
+const CARGOS_DOWNLOADS: [&str; 2] = ["registry", "git"];
 const C_ENDINGS: &str = "c cc cpp cxx m s S h hh hpp hxx ipp tcc inc inl def a";
 
 /// Go's cache misses a change to C outside a package's own folder, but not one to cgo's flags. So in
@@ -83,18 +86,50 @@ fn is_c(file: &Path) -> bool {
     file.extension().is_some_and(|ending| C_ENDINGS.split(' ').any(|known| ending == known))
 }
 
-/// Cargo's folder, if it lies outside the checkout and the job used what was there before the release.
-/// Anything may have gone into that, as into an earlier `target/`.
-pub fn old_cargo_folder(call: &Invocation, job: &WatchedJob, checkout: &Checkout) -> Option<Input> {
-    let places = &checkout.cache.places;
-    let folder = normalize(&call.dir.join(variable(call, "CARGO_TARGET_DIR")?));
-    let used_old_file = job.uses.iter().any(|file| {
-        file.access == FileAccess::Open
-            && file.path.starts_with(&folder)
-            && file.found.is_some_and(|found| found.written_at < checkout.began)
-    });
-    let is_outside = !folder.starts_with(&places.top);
-    (is_outside && used_old_file).then(|| Input::Consumed(places.name(&folder)))
+/// Cargo's folders outside the checkout, in which the job used what was there before the release.
+/// Anything may have gone into those, as into an earlier `target/`.
+pub fn old_cargo_folders(
+    call: &Invocation,
+    job: &WatchedJob,
+    checkout: &Checkout,
+) -> BTreeSet<PathBuf> {
+    let has_used_old_file = |folder: &Path| {
+        job.uses.iter().any(|file| {
+            file.access == FileAccess::Open
+                && (file.path.starts_with(folder) || file.real.starts_with(folder))
+                && file.found.is_some_and(|found| found.written_at < checkout.began)
+        })
+    };
+    let mut folders = BTreeSet::new();
+    // Cargo itself reports a configuration that can't be read.
+    if let Ok(config) = cargo_config(call) {
+        let configured = [config.build.target_dir, config.build.build_dir].into_iter().flatten();
+        folders.extend(configured.map(|it| normalize(&it)).filter(|it| has_used_old_file(it)));
+    }
+    // A script may name the folder itself. Cargo writes there in every build, if only a lock.
+    let home =
+        variable(call, "CARGO_HOME").and_then(|home| call.dir.join(home).canonicalize().ok());
+    for workplace in job.workplaces.get("cargo").into_iter().flatten() {
+        let tagged = workplace.ancestors().find(|dir| dir.join("CACHEDIR.TAG").exists());
+        let Some(tagged) = tagged else { continue };
+        let is_for_downloads = Some(workplace) == home.as_ref()
+            || CARGOS_DOWNLOADS.iter().any(|name| tagged.ends_with(name));
+        if !is_for_downloads && has_used_old_file(workplace) {
+            folders.insert(tagged.to_owned());
+        }
+    }
+    folders.retain(|folder| !folder.starts_with(&checkout.cache.places.top));
+    folders
+}
+
+/// Build scripts get a cache for Go that is empty, in a checkout with Go. No mark can serve them: it
+/// would reach the program's bytes, and a script's record outlasts the commit.
+pub fn empty_go_cache(call: &mut Invocation, checkout: &Checkout, scratch: &Path) {
+    let is_go = |file: &PathBuf| file.extension().is_some_and(|ending| ending == "go");
+    if checkout.listed().map_or(true, |files| files.iter().any(is_go)) {
+        call.env.insert("GOCACHE".into(), scratch.join("go-cache").display().to_string());
+        call.env.insert("GOCACHEPROG".into(), String::new());
+    }
 }
 
 fn variable(call: &Invocation, name: &str) -> Option<String> {

@@ -1,0 +1,190 @@
+//! What Cargo, Go and Python keep in their own caches does not pass for the commit's.
+
+use super::watched::{is_clean, made_by, release};
+use crate::cargo::package;
+
+#[test]
+fn a_tools_cache_is_clean_only_for_what_this_release_put_there() {
+    let fill =
+        "mkdir -p target; : > target/CACHEDIR.TAG; [ -e target/made ] || cp data/text target/made";
+    for script in ["cat target/made".into(), format!("{fill}; cat target/made")] {
+        let project = made_by(&script, "", "");
+        project.write("target/CACHEDIR.TAG", "").write("target/made", "old");
+        release(&project, "sleep 0.02");
+        assert!(!is_clean(&project), "{script}");
+    }
+    let project = made_by(&format!("{fill}; cat target/made"), "", "");
+    for _ in 0..2 {
+        assert_eq!(
+            (release(&project, "sleep 0.02").0, is_clean(&project)),
+            ("committed".into(), true)
+        );
+    }
+}
+
+#[test]
+fn go_in_a_command_or_hook_sees_a_change_to_c_in_another_folder() {
+    let run = "mkdir -p build; cp csrc/n.txt build/n.h; CGO_ENABLED=1 go run .";
+    let hook = format!("hooks: {{before: [[sh, -c, '{run} > build/out']]}}");
+    for (script, entry, more) in
+        [(run, "", ""), (run, "inputs: [base]", ""), ("cat build/out", "", &hook)]
+    {
+        let project = made_by(script, entry, more);
+        // Go's cache outlives the test, so each program is unlike any other.
+        let source = format!(
+            "package main\n// #include \"build/n.h\"\nimport \"C\"\nimport \"fmt\"\n\
+             const _ = {:?}\nfunc main() {{ fmt.Println(C.N) }}\n",
+            project.path("")
+        );
+        project.write("go.mod", "module acme\ngo 1.22\n").write("main.go", source);
+        for (number, tag) in [("1", "v1.0.1"), ("2", "v1.0.2")] {
+            project.write("csrc/n.txt", format!("#define N {number}\n")).tag(tag);
+            assert_eq!(release(&project, "").0, number, "{script} {entry}");
+        }
+    }
+}
+
+#[test]
+fn cargos_folder_outside_the_checkout_is_clean_only_while_it_is_new() {
+    let fill = "mkdir -p $CARGO_TARGET_DIR; cp -n data/text $CARGO_TARGET_DIR/made";
+    let project = made_by(&format!("{fill}; cat $CARGO_TARGET_DIR/made"), "", "");
+    let way = "sleep 0.02; export CARGO_TARGET_DIR=$(dirname $PWD)/shared";
+    release(&project, way);
+    assert!(is_clean(&project));
+    let (text, said) = release(project.write("data/text", "new").tag("v1.0.1"), way);
+    assert!(text == "committed" && !is_clean(&project), "{said}");
+}
+
+#[test]
+fn cargo_in_a_before_hook_compiles_the_checkouts_crates_again_and_no_other() {
+    let project = made_by("cat build/text", "", "hooks: {before: [cargo run --offline]}");
+    project
+        .write("Cargo.toml", "[package]\nname = 'gen'\nversion = '0.1.0'\nedition = '2021'\n[dependencies]\nitoa = '1'\n")
+        .write("build.rs", r#"fn main() {
+            let count = std::fs::read_dir("data").unwrap().count();
+            println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=COUNT={count}");
+        }"#)
+        .write("src/main.rs", r#"fn main() {
+            std::fs::create_dir_all("build").unwrap();
+            std::fs::write("build/text", env!("COUNT")).unwrap();
+        }"#);
+    project.sh("cargo build --offline");
+    let (text, said) = release(project.write("data/more", "").tag("v1.0.1"), "");
+    assert!(text == "2" && is_clean(&project), "{text}: {said}");
+    let newer = project.sh(
+        "find target -name 'libitoa*' -newer Cargo.toml; find target -name 'libitoa*.rlib' | wc -l",
+    );
+    assert_eq!(newer.trim(), "1");
+}
+
+#[test]
+fn a_hook_may_not_copy_what_an_earlier_build_left_in_cargos_folder() {
+    let hook = "cargo build --offline; mkdir -p build; cat target/debug/*.page > build/text";
+    let project =
+        made_by("cat build/text", "", &format!("hooks: {{before: [[sh, -c, '{hook}']]}}"));
+    project
+        .write("Cargo.toml", "[package]\nname = 'gen'\nversion = '0.1.0'\nedition = '2021'\n")
+        .write(
+            "build.rs",
+            r#"fn main() { std::fs::write("target/debug/own.page", "own\n").unwrap() }"#,
+        )
+        .write("src/main.rs", "fn main() {}")
+        .sh("cargo build --offline");
+    release(project.tag("v1.0.1"), "");
+    assert!(is_clean(&project));
+    let (text, said) = release(project.write("target/debug/stale.page", "stale\n"), "");
+    assert!(text == "stale" && !is_clean(&project), "{said}");
+    let (text, said) = release(&project, "cargo clean");
+    assert!(text == "own" && is_clean(&project), "{said}");
+}
+
+#[test]
+fn gos_cache_does_not_bring_back_an_ignored_header() {
+    let run = "mkdir -p build; CGO_ENABLED=1 go run .";
+    let hook = format!("hooks: {{before: [[sh, -c, '{run} > build/out']]}}");
+    for (script, more) in [(run, ""), ("cat build/out", &*hook)] {
+        let project = made_by(script, "", more);
+        let source = format!(
+            "package main\n// #if __has_include(\"c/n.local.h\")\n// #include \"c/n.local.h\"\n// #else\n// #define N 0\n// #endif\n\
+             import \"C\"\nimport \"fmt\"\nconst _ = {:?}\nfunc main() {{ fmt.Println(C.N) }}\n",
+            project.path("")
+        );
+        project.write("go.mod", "module acme\ngo 1.22\n").write("main.go", source);
+        project.write("c/.gitignore", "*.h\n").write("c/n.local.h", "#define N 1\n").tag("v1.0.1");
+        assert_eq!(release(&project, "sleep 0.02").0, "1");
+        assert!(!is_clean(&project));
+        assert_eq!(release(&project, "rm -r c/n.local.h .crossdock").0, "0", "{script}");
+        assert!(is_clean(&project));
+    }
+}
+
+#[test]
+#[ignore = "needs Go and gcc"]
+fn go_in_a_build_script_sees_a_change_to_c_in_another_folder() {
+    let project = package("fn main() { print!(\"{}\", env!(\"N\")) }", "");
+    let script = r#"fn main() {
+        let mut go = std::process::Command::new("go");
+        let said = go.args(["run", "."]).current_dir("go").env("CGO_ENABLED", "1").output().unwrap();
+        println!("cargo:rustc-env=N={}", String::from_utf8(said.stderr).unwrap());
+    }"#;
+    let source = "package main\n// #include \"../n.h\"\nimport \"C\"\nfunc main() { print(C.N) }\n";
+    project.write("build.rs", script).write("go/go.mod", "module acme\ngo 1.22\n");
+    project.write("go/main.go", source);
+    for number in ["1", "2"] {
+        project.write("n.h", format!("#define N {number}\n")).commit(number).release(&[]);
+        assert_eq!(project.sh("dist/acme"), number);
+    }
+}
+
+#[test]
+fn cargos_folder_is_found_however_it_was_named() {
+    let hashed = "export CARGO_BUILD_BUILD_DIR=$(dirname $PWD)/built/{workspace-path-hash}";
+    let configured =
+        "mkdir -p ../shared ../.cargo; echo 'build.target-dir = \"shared\"' >../.cargo/config.toml";
+    for (way, flags, hooks_get_clean_crates) in [
+        (hashed, "", true),
+        (configured, "", false),
+        ("true", "--target-dir $(dirname $PWD)/own", false),
+    ] {
+        let run = format!("cargo run -q --offline {flags}");
+        let hook = format!("hooks: {{before: [[sh, -c, 'mkdir -p build; {run} > build/out']]}}");
+        for (script, more) in [(&*run, ""), ("cat build/out", &hook)] {
+            let project = made_by(script, "", more);
+            let reads = r#"fn main() {
+                let text = std::fs::read_to_string("key.local").unwrap_or("none".into());
+                println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=TEXT={text}");
+            }"#;
+            project
+                .write("Cargo.toml", "[package]\nname = 'gen'\nedition = '2021'\n")
+                .write("build.rs", reads)
+                .write("src/main.rs", "fn main() { println!(\"{}\", env!(\"TEXT\")) }")
+                .write("key.local", "private")
+                .sh(&format!("{way}; {run}; rm -rf key.local target; sleep 0.02"));
+            let (text, said) = release(project.tag("v1.0.1"), way);
+            assert!(text == "none" || !is_clean(&project), "{way} {flags} {more}: {said}");
+            if hooks_get_clean_crates && !more.is_empty() {
+                assert!(is_clean(&project), "{said}");
+            }
+            project.sh("rm -rf target build ../built ../shared ../own .crossdock");
+            let (text, said) = release(&project, way);
+            assert!(text == "none" && is_clean(&project), "{way} {flags} {more}: {said}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn compiled_python_is_clean_to_import_and_not_to_pack() {
+    let walks = "python3 -c 'import sdk.a, os; list(os.walk(\"sdk\"))'";
+    for (script, stays_clean) in [
+        (walks, true),
+        ("tar -c sdk | cksum", false),
+        ("python3 -m zipapp sdk -m a:main -o ../sdk.pyz", false),
+    ] {
+        let project = made_by(script, "", "");
+        project.write("sdk/a.py", "").write(".gitignore", "/dist\n__pycache__\n").tag("v1.0.1");
+        project.sh("env -u PYTHONDONTWRITEBYTECODE python3 -c 'import sdk.a'; ls sdk/__pycache__");
+        let (_, said) = release(&project, "sleep 0.02");
+        assert_eq!(is_clean(&project), stays_clean, "{script}: {said}");
+    }
+}
