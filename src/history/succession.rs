@@ -40,6 +40,10 @@ pub fn refuse_losses(config: &Config, chosen: &[Chosen], manifest: &Manifest) ->
         }
         for mut found in destination.succession(manifest).with_context(|| failed(&**destination))? {
             found.before.retain(|held| !listed.iter().any(|it| it.is_for_same_machines(held)));
+            // With the release's other downloads, an image's loss is not taken for a whole target's.
+            let mut others = deliverables(manifest);
+            others.retain(|other| found.before.iter().all(|held| held.form != other.form));
+            found.after.extend(others);
             successions.push(found);
         }
     }

@@ -120,6 +120,18 @@ impl Destination for Tap<'_> {
         Ok(if due.is_empty() { None } else { Some(Box::new(TapUpload(self.place()))) })
     }
 
+    /// A package manager has no login, and so sees what a forge that has become private withholds.
+    fn inspect(&self, versions: &[(&Manifest, Standing)]) -> Result<Vec<String>> {
+        let standing = versions.iter().filter(|(_, standing)| *standing == Standing::Stands);
+        let stable = standing.map(|(manifest, _)| manifest).filter(|it| it.version.pre.is_empty());
+        let Some(manifest) = stable.max_by_key(|it| &it.version) else { return Ok(Vec::new()) };
+        let package = self.package(manifest)?;
+        let Some(draft) = package.draft(manifest)? else { return Ok(Vec::new()) };
+        let problem =
+            |error| format!("{} can't be installed without a login: {error:#}", package.name);
+        Ok(Vec::from_iter(draft.check_live().err().map(problem)))
+    }
+
     fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>> {
         // Package managers would hand a prerelease to everyone.
         let mut versions = Vec::from_iter(occasion.versions.iter().filter(|it| it.pre.is_empty()));

@@ -73,6 +73,9 @@ fn a_registry_alone_tells_its_platforms() {
     crossdock(release_next(&project, &LINUX, "1.1.0", &more), "publish")
         .fails(1, &["retired: [linux/arm64]"]);
     assert_eq!(registry.digest("acme", "1.1.0"), None);
+    let narrower = more.replace("{}", "{targets: amd64}");
+    crossdock(release_next(&project, &BOTH, "1.2.0", &narrower), "publish")
+        .fails(1, &["retired: [images/acme linux/arm64]"]);
 }
 
 #[test]

@@ -76,6 +76,25 @@ fn a_yank_reaches_a_bucket_that_only_the_versions_own_branch_has() {
 }
 
 #[test]
+#[ignore = "needs gitea"]
+fn an_audit_finds_a_formula_whose_forge_has_become_private() {
+    let (project, _server, _) = with_tap();
+    let gitea = Gitea::start();
+    gitea.create("acme");
+    let settings = format!(
+        "publish: {{gitea: acme/acme, endpoint: '{}'}}\nhomebrew: {{repository: ../tap}}",
+        gitea.url
+    );
+    let with_token = |word| run(project.command(&[word]).env("GITEA_TOKEN", &gitea.token));
+    release_next(&project, &LINUX, "1.0.0", &settings);
+    with_token("publish").ok();
+    with_token("audit").ok();
+    gitea.api("PATCH", "/repos/acme/acme", &json!({"private": true}));
+    let said = with_token("audit").fails(1, &[]).stdout;
+    assert!(said.contains("acme can't be installed without a login"), "{said}");
+}
+
+#[test]
 fn a_commit_with_an_author_does_not_name_the_machines_user() {
     let (project, _server, site) = with_tap();
     let tap = "homebrew: {repository: ../tap, author: 'Acme Bot <bot@example.com>'}";
