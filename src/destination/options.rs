@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::address::own_installer_url;
+use super::address::{has_own_installers, own_installer_url};
 use super::files::{FileDestination, Signing};
 use super::kinds::{kind_of, open_from};
 use super::settings::Settings;
@@ -156,7 +156,7 @@ impl<'a> PublishOptions<'a> {
         // Only a forge's address differs between versions.
         let address = DownloadAddress::new(self.config, &Version::new(0, 0, 0), None);
         let base_url = address.ok().and_then(|address| address.base_url);
-        Ok(Settings {
+        let settings = Settings {
             own_installer_url: own_installer_url(self.config, entry, base_url.as_deref()),
             base_url,
             is_users: users_entry(self.config).is_some_and(|users| std::ptr::eq(users, entry)),
@@ -165,7 +165,8 @@ impl<'a> PublishOptions<'a> {
             dist: self.dist,
             only_reads: self.only_reads,
             ..settings
-        })
+        };
+        Ok(Settings { has_own_installers: has_own_installers(&settings), ..settings })
     }
 
     pub fn open(&self, entry: &'a At<PublishEntry>) -> Result<Chosen<'a>> {

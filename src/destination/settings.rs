@@ -27,6 +27,8 @@ pub struct Settings<'a> {
     pub base_url: Option<String>,
     /// Where its own copies of them download from, if that is another address.
     pub own_installer_url: Option<String>,
+    /// If it is a forge, its copies of them download from itself.
+    pub has_own_installers: bool,
     /// It is the one that users download files from.
     pub is_users: bool,
     /// Every destination that takes files has `only`, so that no published manifest is whole.
@@ -50,6 +52,7 @@ impl<'a> Settings<'a> {
             only_reads: false,
             base_url: None,
             own_installer_url: None,
+            has_own_installers: false,
             is_users: false,
             has_only_parts: false,
         }

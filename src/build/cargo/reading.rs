@@ -11,6 +11,7 @@ use super::setup::Setup;
 use super::variables;
 use crate::build::c_flags::Flags;
 use crate::build::environment::names_in_files;
+use crate::build::other_caches::old_cargo_folders;
 use crate::build::shim::Compilation;
 use crate::engine::cache::{Checkout, Input, Inputs, JobReads, Outside};
 use crate::support::files;
@@ -65,6 +66,12 @@ impl<'a> Reading<'a> {
         let search_path = self.setup.build.call.path();
         let reads = JobReads::of(job, self.checkout, Outside::Source, search_path.as_deref());
         self.inputs.extend(reads.inputs);
+        // A build script may run Cargo itself, as for a WebAssembly part.
+        if job.workplaces.contains_key("cargo") {
+            let folders = old_cargo_folders(&self.setup.build.call, job, self.checkout);
+            let places = &self.checkout.cache.places;
+            self.inputs.extend(folders.iter().map(|it| Input::Consumed(places.name(it))));
+        }
         self.written.extend(reads.written);
         self.has_read_back |= reads.has_read_back;
         reads.ran_tools

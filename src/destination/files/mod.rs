@@ -30,7 +30,6 @@ pub use store::{
 };
 pub use trust::Signing;
 
-use super::address::has_own_installers;
 use super::{
     Action, Change, Destination, EarlierRelease, Occasion, Release, Settings, TurnFor, Upload,
 };
@@ -80,7 +79,7 @@ impl FileDestination {
             store,
             public,
             installers_url: if serves_installers { settings.base_url.clone() } else { None },
-            has_own_installers: has_own_installers(settings),
+            has_own_installers: settings.has_own_installers,
             only: settings.entry.only.clone(),
             signs: settings.config.sign.iter().map(|it| SignEntry::clone(it)).collect(),
         }))

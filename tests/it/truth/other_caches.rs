@@ -188,3 +188,28 @@ fn compiled_python_is_clean_to_import_and_not_to_pack() {
         assert_eq!(is_clean(&project), stays_clean, "{script}: {said}");
     }
 }
+
+#[test]
+fn a_build_script_may_not_use_what_an_earlier_cargo_left_outside_the_checkout() {
+    let project = package("fn main() { print!(\"{}\", env!(\"TEXT\")) }", "");
+    let run =
+        "cargo run -q --offline --manifest-path part/Cargo.toml --target-dir $(dirname $PWD)/parts";
+    let script = format!(
+        r#"fn main() {{
+            let mut sh = std::process::Command::new("sh");
+            let said = sh.args(["-c", "{run}"]).env_remove("CARGO_BUILD_BUILD_DIR").output().unwrap();
+            assert!(said.status.success(), "{{said:?}}");
+            println!("cargo:rustc-env=TEXT={{}}", String::from_utf8(said.stdout).unwrap());
+        }}"#
+    );
+    project
+        .write("build.rs", script)
+        .write("part/Cargo.toml", "[package]\nname = 'part'\nedition = '2021'\n[workspace]\n")
+        .write("part/src/main.rs", "fn main() { print!(\"part\") }")
+        .sh(&format!("{run}; sleep 0.02"));
+    project.commit("A part").release(&[]);
+    assert!(!is_clean(&project));
+    project.sh("rm -rf ../parts");
+    project.release(&[]);
+    assert!(project.sh("dist/acme") == "part" && is_clean(&project));
+}
