@@ -137,11 +137,12 @@ param(
         $release.artifacts | Where-Object { $_.archive } | ForEach-Object { $_.archive.name } | Select-Object -Unique
     }
 
-    # The archive with this name, else the first of those with the shortest.
+    # The archive with this name, else the version's own main one, else the first of those with the shortest.
     function Select-Main($release, $name) {
         $names = @(Get-Names $release)
         if (-not $names) { Fail 'the manifest is damaged, or lists no archive' }
-        if ($names -contains $name) { return $name }
+        $main = if ($release.installers_archive) { $release.installers_archive } else { $release.project }
+        foreach ($choice in $name, $main) { if ($names -contains $choice) { return $choice } }
         $least = ($names | Measure-Object -Property Length -Minimum).Minimum
         @($names | Where-Object { $_.Length -eq $least })[0]
     }

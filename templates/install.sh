@@ -313,13 +313,19 @@ open_release() {
     [ -s "$work/archives" ] || die "the manifest of $project $version is damaged, or lists no archive"
 }
 
-# Sets name: the archive called $1; else the only one that ends in -$1; with `any`, else the shortest.
+# Sets name: the archive called $1; else the only one that ends in -$1; with `any`, else the
+# version's own main archive, which is the shortest unless its manifest names one.
 choose_name() {
-    name=$(awk -F '\t' -v wanted="$1" -v any="${2:-}" '!seen[$1]++ {
+    main=$(flatten "$work/manifest" | awk -F '\t' '$1 == ".installers_archive" { print $2 }')
+    name=$(awk -F '\t' -v wanted="$1" -v any="${2:-}" -v main="${main:-$project}" '!seen[$1]++ {
         if (substr($1, length($1) - length(wanted)) == "-" wanted) { ending = $1; endings++ }
         if (shortest == "" || length($1) < length(shortest)) shortest = $1
     }
-    END { print ((wanted in seen) ? wanted : any ? shortest : endings == 1 ? ending : "") }' "$work/archives")
+    END {
+        if (wanted in seen) print wanted
+        else if (any) print ((main in seen) ? main : shortest)
+        else if (endings == 1) print ending
+    }' "$work/archives")
     [ -n "$name" ]
 }
 

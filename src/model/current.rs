@@ -228,6 +228,12 @@ mod tests {
             ("1.0.0-rc.1 2.0.0-rc.1 2.0.0-rc.2! 3.0.0", PointerScope::Prerelease, "", "2.0.0-rc.1"),
             ("1.0.0 1.1.0-beta.1", PointerScope::Channel, "1.0.0", "1.1.0-beta.1"),
             (snapshots, PointerScope::Channel, "", "0.0.2-dev.2.1700000001.gbbbbbbb"),
+            (
+                "1.0.1-dev.1.17.ga 1.0.1-beta.1.dev.2.18.gb",
+                PointerScope::Channel,
+                "",
+                "1.0.1-beta.1.dev.2.18.gb",
+            ),
             ("1.0.0 1.0.1 2.0.0", among("1.0.0 1.0.1"), "", "1.0.1"),
             ("1.0.0 1.0.1! 2.0.0", among("1.0.1"), "", "Nowhere"),
             ("1.0.0+b7", among("1.0.0 3.0.0"), "", "1.0.0+b7"),

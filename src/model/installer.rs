@@ -4,6 +4,7 @@
 //! installer may have none of them.
 
 use super::template::quote::powershell;
+use super::version::Version;
 use crate::support::text::shell_quoted;
 
 /// How a setting's line starts in install.sh, and in install.ps1.
@@ -11,11 +12,18 @@ type LineStarts = [&'static str; 2];
 
 const ADDRESS: LineStarts = ["BASE_URL=", "$defaultUrl = "];
 const LATEST_FILE: LineStarts = ["LATEST_FILE=", "$latestFile = "];
+const VERSION: LineStarts = ["OWN_VERSION=", "$ownVersion = "];
 const CHANNEL: LineStarts = ["OWN_CHANNEL=", "$ownChannel = "];
 
 /// The address that it downloads from, as its text quotes that.
 pub fn address(installer: &[u8]) -> Option<&str> {
     setting(str::from_utf8(installer).ok()?, ADDRESS).map(|(_, value)| value)
+}
+
+/// The version that it was released with.
+pub fn version(installer: &[u8]) -> Option<Version> {
+    let (_, value) = setting(str::from_utf8(installer).ok()?, VERSION)?;
+    value.trim_matches('\'').parse().ok()
 }
 
 /// The copy that lies in a channel, which installs from there unless it is told otherwise.

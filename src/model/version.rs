@@ -108,15 +108,16 @@ pub struct Position {
     pub id: String,
 }
 
-/// Names an untagged commit, above `last_tag` and below the release that follows it.
+/// Names an untagged commit, above the `tags` in its history and the snapshots before it, and below
+/// the stable release that follows.
 ///
 /// The count orders commits. The time does so in shallow clones, where the count stands still.
 pub fn snapshot(
-    last_tag: Option<&Version>,
+    tags: &[Version],
     cargo: Option<&Version>,
     commit: Option<&Position>,
 ) -> Result<Version> {
-    let mut version = match (last_tag, cargo.filter(|version| !is_zero(version))) {
+    let mut version = match (tags.iter().max(), cargo.filter(|version| !is_zero(version))) {
         (Some(tag), _) if tag.pre.is_empty() || is_zero(tag) => {
             let patch =
                 tag.patch.checked_add(1).with_context(|| format!("no version follows {tag}"));
@@ -125,13 +126,18 @@ pub fn snapshot(
         (Some(base), _) | (None, Some(base)) => base.clone(),
         (None, None) => Version::new(0, 1, 0),
     };
-    let mut parts: Vec<String> = Vec::new();
-    parts.extend((!version.pre.is_empty()).then(|| version.pre.to_string()));
-    parts.push(match commit {
+    let own = Prerelease::new(&match commit {
         Some(Position { count, time, id }) => format!("dev.{count}.{time}.g{id:.7}"),
         None => "dev.0".to_owned(),
-    });
-    version.pre = Prerelease::new(&parts.join("."))?;
+    })?;
+    // Snapshots may have had this number before its first prerelease. Every package manager puts
+    // 1.0.1-beta.1.dev.9 below such a 1.0.1-dev.2, so they keep their plain names until a tag is higher.
+    let had_snapshots = version.patch > 0 || tags.iter().all(|tag| !tag.pre.is_empty());
+    if version.pre.is_empty() || (had_snapshots && version.pre < own) {
+        version.pre = own;
+    } else {
+        version.pre = Prerelease::new(&format!("{}.{own}", version.pre))?;
+    }
     version.build = BuildMetadata::EMPTY;
     Ok(version)
 }
@@ -143,8 +149,14 @@ pub fn snapshot_position(version: &Version) -> Option<(u64, u64)> {
     time.parse().ok().zip(count.parse().ok()).filter(|_| id.starts_with('g'))
 }
 
+/// What a snapshot's name shares with the others that follow the same tag.
+fn snapshot_series(version: &Version) -> (Version, String) {
+    let tags_part = version.pre.rsplit_once("dev.").map_or("", |(start, _)| start);
+    (base(version), tags_part.to_owned())
+}
+
 /// A channel's order: highest first, except that snapshots go by their commits where a tag has
-/// lowered the number, as a first tag of 0.0.1 does after snapshots of 0.1.0.
+/// lowered the name, as a first tag of 0.0.1 does after snapshots of 0.1.0.
 pub fn newest_first<T>(mut all: Vec<T>, version: impl Fn(&T) -> &Version) -> Vec<T> {
     all.sort_by(|a, b| version(b).cmp(version(a)));
     let places = Vec::from_iter(all.iter().map(|it| snapshot_position(version(it)).is_some()));
@@ -152,9 +164,9 @@ pub fn newest_first<T>(mut all: Vec<T>, version: impl Fn(&T) -> &Version) -> Vec
         all.into_iter().partition(|it| snapshot_position(version(it)).is_some());
     let mut newest = BTreeMap::new();
     for each in snapshots.iter().map(&version) {
-        newest.entry(base(each)).or_insert(snapshot_position(each));
+        newest.entry(snapshot_series(each)).or_insert(snapshot_position(each));
     }
-    snapshots.sort_by_key(|it| Reverse(newest[&base(version(it))]));
+    snapshots.sort_by_key(|it| Reverse(newest[&snapshot_series(version(it))]));
     let (mut snapshots, mut others) = (snapshots.into_iter(), others.into_iter());
     places.into_iter().filter_map(|it| if it { snapshots.next() } else { others.next() }).collect()
 }
@@ -193,20 +205,21 @@ crate::support::text::as_string!(OsVersion);
 mod tests {
     use super::*;
 
-    fn name(tag: Option<&str>, cargo: Option<&str>, count: u64) -> Version {
-        let read = |text: Option<&str>| text.map(|text| parse(text).unwrap());
+    fn name(tags: &str, cargo: Option<&str>, count: u64) -> Version {
+        let tags = Vec::from_iter(tags.split_whitespace().map(|tag| parse(tag).unwrap()));
+        let cargo = cargo.map(|text| parse(text).unwrap());
         let commit = Position { count, time: 1_700_000_000, id: "0123456789abcdef".into() };
-        snapshot(read(tag).as_ref(), read(cargo).as_ref(), Some(&commit)).unwrap()
+        snapshot(&tags, cargo.as_ref(), Some(&commit)).unwrap()
     }
 
     #[test]
     fn snapshots_sort_between_releases_and_by_commit() {
         let order = [
             parse("1.4.0").unwrap(),
-            name(Some("v1.4.0"), None, 9),
-            name(Some("v1.4.0"), None, 10),
+            name("v1.4.0", None, 9),
+            name("v1.4.0", None, 10),
             parse("1.5.0-rc.1").unwrap(),
-            name(Some("v1.5.0-rc.1"), None, 12),
+            name("v1.4.0 v1.5.0-rc.1", None, 12),
             parse("1.5.0-rc.2").unwrap(),
         ];
         assert!(order.is_sorted_by(|a, b| a < b), "{order:?}");
@@ -214,9 +227,24 @@ mod tests {
     }
 
     #[test]
+    fn a_prerelease_does_not_lower_the_snapshots_that_follow_it() {
+        for history in [
+            "1.0.0 1.0.1-alpha.1 1.0.1-beta.1 1.0.1-rc.1 1.0.1 1.1.0-beta.1 1.1.0-beta.2 1.1.0",
+            "0.1.0-alpha.1 0.1.0-alpha.2 0.2.0-beta.1 0.2.0-rc.1 0.2.0",
+        ] {
+            let tags = Vec::from_iter(history.split(' '));
+            let after = |count: usize| name(&tags[..count].join(" "), None, count as u64);
+            let names = Vec::from_iter((0..=tags.len()).map(after));
+            assert!(names.is_sorted_by(|a, b| a < b), "{names:?}");
+            assert!(tags.iter().zip(&names[1..]).all(|(tag, next)| parse(tag).unwrap() < *next));
+        }
+        assert_eq!(name("1.0.0 1.1.0-beta.1", None, 3).pre.split(".dev.").next(), Some("beta.1"));
+    }
+
+    #[test]
     fn a_snapshot_is_never_zero() {
-        assert!(name(None, Some("2.3.0"), 1).to_string().starts_with("2.3.0-dev."));
-        for (tag, cargo) in [(None, None), (None, Some("0.0.0")), (Some("v0.0.0-x"), None)] {
+        assert!(name("", Some("2.3.0"), 1).to_string().starts_with("2.3.0-dev."));
+        for (tag, cargo) in [("", None), ("", Some("0.0.0")), ("v0.0.0-x", None)] {
             assert!(!is_zero(&name(tag, cargo, 1)));
         }
     }
@@ -229,7 +257,9 @@ mod tests {
             }
             let Ok(tag) = parse(text) else { return };
             assert_eq!(parse(&tag.to_string()).unwrap(), tag);
-            assert!(snapshot(Some(&tag), None, None).ok().is_none_or(|next| next > tag));
+            assert!(
+                snapshot(std::slice::from_ref(&tag), None, None).ok().is_none_or(|next| next > tag)
+            );
         });
     }
 }

@@ -51,9 +51,9 @@ impl Identity {
                 tags.clone().try_for_each(|tag| {
                     version::check_tag(tag, &config.tag_prefix).map_err(usage)
                 })?;
-                let last = versions(git.map(|git| &git.tags_in_history)).into_iter().max();
-                let last = last.as_ref().map(|(version, _)| version);
-                version::snapshot(last, cargo_version(config, facts), git.map(|git| &git.head))?
+                let earlier = versions(git.map(|git| &git.tags_in_history));
+                let earlier = Vec::from_iter(earlier.into_iter().map(|(version, _)| version));
+                version::snapshot(&earlier, cargo_version(config, facts), git.map(|git| &git.head))?
             }
         };
         let timestamp = match facts.env.get("SOURCE_DATE_EPOCH").filter(|text| !text.is_empty()) {

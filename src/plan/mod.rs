@@ -101,6 +101,7 @@ pub struct Plan {
     /// The targets that something is made for.
     pub targets: Vec<Target>,
     pub complete: bool,
+    pub installers_archive: Option<String>,
     pub before: Vec<Invocation>,
     /// It names a program or file that is not there, in the hope that those make it.
     pub awaits_hooks: bool,
@@ -204,6 +205,7 @@ pub fn plan(
     Ok(Outcome::Planned(Box::new(Plan {
         targets: planner.matrix.iter().filter(is_made).cloned().collect(),
         config_digest: config.digest()?,
+        installers_archive: config.installers.archive.as_deref().cloned(),
         complete: !left_out,
         awaits_hooks: awaits_hooks || steps.iter().any(|it| matches!(it.work, Work::Awaited)),
         unlocked,
@@ -241,6 +243,7 @@ impl Plan {
             config_digest: self.config_digest,
             targets: self.targets.clone(),
             complete: self.complete,
+            installers_archive: self.installers_archive.clone(),
             artifacts,
             unknown: Default::default(),
         }

@@ -121,7 +121,7 @@ fn yank_at(
     {
         report_unreached(report, version, &format!("{error:#}"));
     }
-    if !undo && !options.dry_run {
+    if !options.dry_run {
         results.push(refuse_unnamed_lists(options, &occasion));
     }
     ui::all(results).map(drop)
@@ -166,9 +166,10 @@ fn report_unreached(report: &mut PublishReport, version: &Version, detail: &str)
 /// An older branch's release.yaml may not know of a folder's repository, and so can't sign its lists.
 fn refuse_unnamed_lists(options: &PublishOptions, occasion: &Occasion) -> Result<()> {
     let Some(manifest) = occasion.release(&occasion.versions[0]).manifest()? else { return Ok(()) };
+    let standing = Standing::of(occasion.event == Event::Yank);
     for (entry, _) in options.entries()?.into_iter().filter(|(_, takes_files)| *takes_files) {
         for Chosen { destination, .. } in options.unnamed_repositories_of(entry)? {
-            if let Some(problem) = destination.inspect(&[(&manifest, Standing::Yanked)])?.first() {
+            if let Some(problem) = destination.inspect(&[(&manifest, standing)])?.first() {
                 bail!(
                     "{}: {problem}; run this yank again with a release.yaml that has that repository",
                     destination.place()

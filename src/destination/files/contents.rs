@@ -53,6 +53,7 @@ impl Contents {
         // An installer is of no use without the archive that it looks for.
         let main = release.manifest.main_archive(release.config.installers.archive.as_deref());
         let taken = BTreeSet::from_iter(manifest.archives().map(|(_, it)| it.name.clone()));
+        manifest.installers_archive.take_if(|name| !taken.contains(name));
         manifest.artifacts.retain(|file| {
             let needed = file.installs.as_deref().or(main);
             file.kind != Kind::INSTALLER || needed.is_none_or(|name| taken.contains(name))

@@ -328,6 +328,13 @@ impl FolderPointers<'_> {
         if self.pointers.has_base_url(present) && !self.pointers.has_base_url(older) {
             return true;
         }
+        // An undo may bring back a higher version than the present installer's, and so a later address.
+        let versions = installer::version(older).zip(installer::version(present));
+        if versions.is_some_and(|(wanted, present)| wanted > present)
+            && self.pointers.has_base_url(older)
+        {
+            return false;
+        }
         // Only a check can rely on its release.yaml. Any other command may run on an old branch.
         let addresses = installer::address(older).zip(installer::address(present));
         self.occasion.event != Event::Inspection && addresses.is_some_and(|(old, new)| old != new)

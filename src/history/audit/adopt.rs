@@ -75,6 +75,7 @@ pub fn manifest(subject: &AuditedProject, published: &PublishedVersion) -> Resul
         config_digest: Manifest::no_config(),
         targets,
         complete: true,
+        installers_archive: None,
         artifacts,
         unknown: Default::default(),
     })

@@ -62,6 +62,9 @@ pub struct Manifest {
     pub targets: Vec<Target>,
     /// False when `--target` or `--only` left something out.
     pub complete: bool,
+    /// release.yaml's `installers.archive`, for the installers of other versions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installers_archive: Option<String>,
     /// Every other file in dist/, sorted by name.
     pub artifacts: Vec<Artifact>,
     #[serde(flatten)]
@@ -143,12 +146,14 @@ impl Manifest {
         self.artifacts.iter().filter_map(|artifact| Some((artifact, artifact.bundle()?)))
     }
 
-    /// The name of the archive that the installers install: `wanted`, else the project's, else the
-    /// shortest.
+    /// The name of the archive that the installers install: `wanted`, else the one that the release
+    /// named or the project's, else the shortest.
     pub fn main_archive(&self, wanted: Option<&String>) -> Option<&str> {
-        let wanted = wanted.unwrap_or(&self.project);
+        let own = self.installers_archive.as_ref().unwrap_or(&self.project);
         let names = self.archives().map(|(_, archive)| &archive.name);
-        names.min_by_key(|name| (*name != wanted, name.len())).map(String::as_str)
+        names
+            .min_by_key(|name| (Some(*name) != wanted, *name != own, name.len()))
+            .map(String::as_str)
     }
 
     pub fn images(&self) -> impl Iterator<Item = &Image> {

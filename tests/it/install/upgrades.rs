@@ -218,6 +218,19 @@ fn installs_no_other_archive_in_place_of_its_own(install: Install) {
     sh(home.path(), "echo mine > .acme/bin/etc/acme.env");
     install(&shop, home.path(), "1.1.0").ok();
     assert_eq!(sh(home.path(), "cat .acme/bin/etc/acme.env"), "mine\n");
+
+    // The installer under the usual name stays, though no archive has that name any more.
+    let calc = "{name: calc, binaries: [acme-language-calc]}";
+    for (version, main) in [("2.0.0", "acme"), ("3.0.0", "acme-cli")] {
+        shop.configure(&format!(
+            "archives: [{{name: {main}, binaries: [acme]}}, {calc}]\n\
+             installers: {{each: true, archive: {main}}}\nretired: [tools, acme]"
+        ));
+        shop.publish(version);
+    }
+    let home = tempfile::tempdir().unwrap();
+    install(&shop, home.path(), "3.0.0").ok();
+    assert_eq!(sh(home.path(), "cd .acme/bin; echo *"), "acme\n");
 }
 
 #[test]

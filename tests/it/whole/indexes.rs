@@ -268,15 +268,20 @@ fn a_yank_sends_the_new_registrys_token_to_no_former_one() {
 
 #[test]
 #[ignore = "needs Verdaccio"]
-fn latest_leaves_a_yanked_first_prerelease() {
+fn latest_follows_the_prereleases_while_no_stable_version_stands() {
     let npm = Npm::start();
     for version in ["1.0.0-rc.1", "1.0.0-rc.2"] {
         npm.release("acme", version, "").run("publish").ok();
     }
-    npm.run("yank 1.0.0-rc.1").ok();
     assert_eq!(npm.latest(), "1.0.0-rc.2");
+    npm.run("yank 1.0.0-rc.2").ok();
+    assert_eq!(npm.latest(), "1.0.0-rc.1");
     npm.release("acme", "0.9.0", "").run("publish").ok();
     assert_eq!(npm.latest(), "0.9.0");
+    for (words, latest) in [("yank 0.9.0", "1.0.0-rc.1"), ("yank 0.9.0 --undo", "0.9.0")] {
+        npm.run(words).ok();
+        assert_eq!(npm.latest(), latest);
+    }
 }
 
 #[test]

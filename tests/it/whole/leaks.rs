@@ -96,7 +96,7 @@ homebrew: [{{name: acme, attach: true, homepage: '{page}'}}, {{name: plain, atta
 fn only_holds_back_the_source_and_the_files_that_it_does_not_name() {
     let settings = |only: &str| {
         format!(
-            "source: true\nimages: {{name: pro, binaries: pro, tarball: true}}\ninstallers: {{each: true}}\npublish: {{dir: ../site, only: {only}}}\n\
+            "source: true\nimages: {{name: pro, binaries: pro, tarball: true}}\ninstallers: {{each: true, archive: pro}}\npublish: {{dir: ../site, only: {only}}}\n\
              archives: [{{name: free, binaries: acme}}, {{name: pro, binaries: pro}}]\n\
              files: [{{name: 'pro-{{{{ version }}}}-{{{{ arch }}}}.msi', binaries: pro,\n\
                command: [cp, '{{{{ folder }}}}/pro', '{{{{ output }}}}']}}]"
@@ -115,6 +115,7 @@ fn only_holds_back_the_source_and_the_files_that_it_does_not_name() {
         super::crossdock(&project, "publish").ok();
         assert_eq!(project.sh("ls ../site | grep -E 'pro|source' || true"), expected, "{only}");
         assert!(project.path("../site/free-install.sh").exists());
+        assert!(!project.read("../site/acme-1.0.0-manifest.json").contains("installers_archive"));
         project.sh("cd ../site; sha256sum -c acme-1.0.0-checksums.txt");
         super::crossdock(&project, "verify --from ../site").ok();
     }

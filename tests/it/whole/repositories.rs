@@ -279,6 +279,9 @@ fn an_older_branch_can_neither_outrank_the_latest_nor_yank_past_a_repository() {
     crossdock(&shop.project, "yank 2.0.0").fails(1, &["(apt): it still lists the yanked"]);
     assert!(crossdock(&shop.project, "audit").fails(1, &[]).stdout.contains("still lists"));
     crossdock(configure(&shop.project, &LINUX, &main), "yank 2.0.0").ok();
+
+    configure(&shop.project, &LINUX, &shop.settings(Some("old"), "URL"));
+    crossdock(&shop.project, "yank 2.0.0 --undo").fails(1, &["(apt)", "has that repository"]);
 }
 
 /// The peak memory of a publish, in kB.

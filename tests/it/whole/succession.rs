@@ -176,6 +176,18 @@ fn an_old_branch_does_not_bring_an_installers_old_address_back() {
 }
 
 #[test]
+fn an_undo_brings_an_installers_new_address_back() {
+    let project = Project::new("");
+    let at = |host: &str| format!("installers: {{base_url: 'https://{host}.example.com'}}\n{SITE}");
+    crossdock(release_next(&project, &LINUX, "2.0.0", &at("new")), "publish").ok();
+    crossdock(&project, "yank 2.0.0").ok();
+    crossdock(release_next(&project, &LINUX, "1.0.1", &at("old")), "publish").ok();
+    project.sh("git checkout -q v2.0.0");
+    crossdock(&project, "yank 2.0.0 --undo").ok();
+    assert!(project.read("../site/acme-install.sh").contains("new.example.com"));
+}
+
+#[test]
 fn a_yank_that_broke_off_after_its_note_is_reported() {
     let project = Project::new("");
     crossdock(release_next(&project, &LINUX, "1.0.0", SITE), "publish").ok();

@@ -141,13 +141,14 @@ impl PointerSet for NpmTags<'_> {
             }
         }
         // A registry gives `latest` to a first prerelease, and no stable version may be there to take it.
-        let is_stranded = packument.tag(LATEST).is_some_and(|now| {
-            !now.pre.is_empty() && holdings.standing(&now) == Some(Standing::Yanked)
-        });
+        // It then follows the prereleases, as it does once the last stable version is yanked.
+        let is_stranded =
+            packument.tag(LATEST).is_some_and(|now| holdings.standing(&now).is_some());
         let has_stable = holdings.current(&PointerScope::Stable).is_some();
         if is_stranded && !has_stable && line.channel.is_none() {
             pointers.retain(|pointer| pointer.name != LATEST);
-            pointers.push(Pointer::new(LATEST, PointerScope::Prerelease, packument.tag(LATEST)));
+            let candidate = (LATEST.to_owned(), PointerScope::Prerelease);
+            pointers.push(self.rules.pointer(line, candidate, &packument, asked));
         }
         Ok((pointers, holdings))
     }
