@@ -70,3 +70,8 @@ impl Flags {
 pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
     path.extension().is_some_and(|ending| endings.iter().any(|it| ending.eq_ignore_ascii_case(it)))
 }
+
+/// The flags in a variable such as `CC="ccache gcc -DFOO"`.
+pub fn flags_after_program(command: &str) -> impl Iterator<Item = &str> {
+    command.split_whitespace().skip_while(|word| !word.starts_with('-'))
+}

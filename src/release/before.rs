@@ -10,11 +10,10 @@ use anyhow::{Context, Result};
 
 use super::leftovers::{self, HookFindings, HookRun};
 use super::{Planned, hooks_cargo};
-use crate::build::other_caches;
-use crate::engine::cache::{Cache, Checkout, Observer, now, written_at, written_since};
+use crate::build::go_cache::GoCacheUse;
+use crate::engine::cache::{Cache, Checkout, Observer, Places, now, written_at, written_since};
 use crate::facts::{Facts, commit};
 use crate::model::version::Version;
-use crate::support::digest::Digest;
 use crate::support::process::Invocation;
 use crate::support::ui;
 use crate::support::watch::{FileAccess, FileWatch, Sight, WatchedJob};
@@ -40,9 +39,10 @@ impl BeforeHooks {
     pub fn run(planned: &Planned, watch: Option<&FileWatch>) -> Result<Self> {
         let facts = &planned.facts;
         let mut cargo_folders = BTreeSet::new();
+        let mut files = Vec::new();
         if !planned.plan.before.is_empty() && facts.git.is_some() {
-            let files = commit::listed(&facts.top, &[&facts.out, &facts.work])?;
-            cargo_folders = hooks_cargo::folders(&planned.plan.before, &Vec::from_iter(files));
+            files.extend(commit::listed(&facts.top, &[&facts.out, &facts.work])?);
+            cargo_folders = hooks_cargo::folders(&planned.plan.before, &files);
             hooks_cargo::backdate(&cargo_folders);
             // Those files are not to pass for the release's own.
             std::thread::sleep(2 * TICK);
@@ -52,11 +52,13 @@ impl BeforeHooks {
         let mut runs = Vec::new();
         for hook in &planned.plan.before {
             ui::say("Running", hook.words());
-            let call = with_c_marked(hook, facts)?;
             let began = now();
             std::thread::sleep(TICK);
-            let job = run_one(&other_caches::without_spoiled_go_cache(&call), watch);
-            runs.push(HookRun { call, job: job.context("a `before` hook failed")? });
+            let job = match watch {
+                Some(watch) => run_watched(hook.clone(), watch, facts, &files),
+                None => hook.run().map(|_| None),
+            };
+            runs.push(HookRun { call: hook.clone(), job: job.context("a `before` hook failed")? });
             ran.push((hook.words(), began..now()));
         }
         let uses = runs.iter().flat_map(|run| &run.job).flat_map(|job| &job.uses);
@@ -135,20 +137,20 @@ impl BeforeHooks {
     }
 }
 
-fn with_c_marked(hook: &Invocation, facts: &Facts) -> Result<Invocation> {
-    let mut hook = hook.clone();
-    if facts.git.is_some() {
-        let files = commit::listed(&facts.top, &[&facts.out, &facts.work])?;
-        let digest_of = |file: &Path| Digest::of_file(file).ok().map(|(digest, _)| digest);
-        other_caches::mark_c_for_go(&mut hook, facts, &Vec::from_iter(files), digest_of)?;
-    }
-    Ok(hook)
-}
-
-fn run_one(hook: &Invocation, watch: Option<&FileWatch>) -> Result<Option<WatchedJob>> {
-    match watch.map(|watch| watch.run(hook)).transpose()? {
-        Some((said, Sight::Jobs(mut jobs))) => said.map(|_| jobs.pop()),
-        Some((said, Sight::Nothing)) => said.map(|_| None),
-        Some((_, Sight::Hindered)) | None => hook.run().map(|_| None),
-    }
+/// Returns what the hook was seen to do. `files` are the checkout's.
+fn run_watched(
+    mut hook: Invocation,
+    watch: &FileWatch,
+    facts: &Facts,
+    files: &[PathBuf],
+) -> Result<Option<WatchedJob>> {
+    let places = Places::new(&facts.top, &facts.work, &facts.out);
+    let go_cache = GoCacheUse::begin(&mut hook, &places, files)?;
+    let (said, job) = match watch.run(&hook)? {
+        (said, Sight::Jobs(mut jobs)) => (said, jobs.pop()),
+        (said, Sight::Nothing) => (said, None),
+        (_, Sight::Hindered) => (hook.run(), None),
+    };
+    go_cache.vouch(job.as_ref(), &places);
+    said.map(|_| job)
 }

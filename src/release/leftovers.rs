@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hooks_cargo::has_read_old_file;
 use crate::build::environment::{may_count, names_in_files, names_in_text, sealed_variables};
-use crate::build::other_caches;
+use crate::build::old_cargo_folders;
 use crate::engine::cache::{
     Cache, Checkout, Input, Inputs, JobReads, Observer, Outside, Readings, made_since,
 };
@@ -89,7 +89,6 @@ impl HookFindings {
             let Some(job) = job else { continue };
             let reads = JobReads::of(job, checkout, Outside::Projects, None);
             let has_written = has_written_a_file(&reads);
-            other_caches::note_spoiled_go_cache(call, job, checkout)?;
             for folder in misused_cargo_folders(call, job, cargo_folders, began, checkout) {
                 findings.inputs.insert(Input::Consumed(places.name(&folder)));
                 findings.foreign.insert(folder);
@@ -174,7 +173,7 @@ fn misused_cargo_folders(
     began: Duration,
     checkout: &Checkout,
 ) -> BTreeSet<PathBuf> {
-    let mut folders = other_caches::old_cargo_folders(call, job, checkout);
+    let mut folders = old_cargo_folders::used_by(call, job, checkout);
     let real = Vec::from_iter(backdated.iter().filter_map(|it| it.canonicalize().ok()));
     folders.retain(|folder| !real.iter().chain(backdated).any(|it| folder.starts_with(it)));
     folders.extend(backdated.iter().filter(|it| has_read_old_file(job, it, began)).cloned());

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::setup::{Setup, cargo_home};
 use crate::build::environment::overlook_own_files;
-use crate::build::other_caches;
+use crate::build::go_cache;
 use crate::build::shim::{self, ShimSettings};
 use crate::engine::run::Context;
 use crate::model::target::zig::NO_SANITIZER;
@@ -61,7 +61,7 @@ impl Call {
             skipped.extend(folders);
         }
         overlook_own_files(&mut call, context);
-        other_caches::empty_go_cache(&mut call, context.checkout, &context.scratch());
+        go_cache::give_empty(&mut call, context.checkout, &context.scratch());
         // What rustup and Cargo keep there says how to fetch, or is in the key already.
         let rustup_home =
             rust.sysroot.ancestors().nth(2).filter(|it| it.join("toolchains").is_dir());

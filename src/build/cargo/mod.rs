@@ -236,6 +236,11 @@ impl CargoRun<'_> {
         }
         let mut secrets = checkout.addresses_with_logins();
         secrets.extend(setup.secrets.values().filter(|value| is_telling(value)).cloned());
+        // A script that writes one into Rust's source escapes it, as Cargo does in its JSON.
+        let escaped = Vec::from_iter(
+            secrets.iter().map(|it| it.escape_debug().to_string().replace("\\'", "'")),
+        );
+        secrets.extend(escaped);
         self.folder.list(|path, text| {
             read(text);
             if secrets.iter().any(|secret| text.contains(secret)) {

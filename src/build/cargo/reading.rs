@@ -11,7 +11,7 @@ use super::setup::Setup;
 use super::variables;
 use crate::build::c_flags::Flags;
 use crate::build::environment::names_in_files;
-use crate::build::other_caches::old_cargo_folders;
+use crate::build::old_cargo_folders;
 use crate::build::shim::Compilation;
 use crate::engine::cache::{Checkout, Input, Inputs, JobReads, Outside};
 use crate::support::files;
@@ -68,7 +68,7 @@ impl<'a> Reading<'a> {
         self.inputs.extend(reads.inputs);
         // A build script may run Cargo itself, as for a WebAssembly part.
         if job.workplaces.contains_key("cargo") {
-            let folders = old_cargo_folders(&self.setup.build.call, job, self.checkout);
+            let folders = old_cargo_folders::used_by(&self.setup.build.call, job, self.checkout);
             let places = &self.checkout.cache.places;
             self.inputs.extend(folders.iter().map(|it| Input::Consumed(places.name(it))));
         }

@@ -8,7 +8,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::key::{CommandKey, declared_inputs};
 use super::overlap::{self, Footprint};
 use crate::build::environment::{may_count, names_in_files, sealed_variables};
-use crate::build::{other_caches, steady};
+use crate::build::go_cache::GoCacheUse;
+use crate::build::{old_cargo_folders, steady};
 use crate::engine::cache::{Input, Inputs, JobReads, Key, Observer, Outside, Record};
 use crate::engine::run::Context;
 use crate::plan::UserCommand;
@@ -39,22 +40,9 @@ impl<'a> Commands<'a> {
         planned: &[UserCommand],
         outside: Outside,
     ) -> Result<Self> {
-        let mut planned = planned.to_vec();
-        if outside == Outside::Projects {
-            let files = context.checkout.listed().unwrap_or_default();
-            let digest_of = |file: &Path| context.cache.blob(file).ok().map(|blob| blob.digest);
-            for command in &mut planned {
-                other_caches::mark_c_for_go(
-                    &mut command.call,
-                    context.checkout.facts,
-                    &files,
-                    digest_of,
-                )?;
-            }
-        }
         let mut commands = Self {
             context,
-            planned: planned.clone(),
+            planned: planned.to_vec(),
             outside,
             calls: Vec::new(),
             key: CommandKey::default(),
@@ -62,7 +50,7 @@ impl<'a> Commands<'a> {
             is_hindered: Cell::new(false),
             must_repeat: Cell::new(false),
         };
-        for command in &planned {
+        for command in planned {
             let call = if commands.is_cached() {
                 commands.key.add(context, command)?
             } else {
@@ -197,8 +185,10 @@ impl<'a> Commands<'a> {
     /// Returns what it printed.
     fn run_one(&self, call: &Invocation, footprint: &mut Footprint) -> Result<String> {
         let checkout = self.context.checkout;
-        let call = &other_caches::without_spoiled_go_cache(call);
-        let watch = checkout.cache.places.watch(self.context.scratch().join("watch"), Vec::new());
+        let places = &checkout.cache.places;
+        let call = &mut call.clone();
+        let go_cache = GoCacheUse::begin(call, places, &checkout.listed().unwrap_or_default())?;
+        let watch = places.watch(self.context.scratch().join("watch"), Vec::new());
         let (said, sight) =
             if self.is_hindered.get() { (call.run(), Sight::Nothing) } else { watch.run(call)? };
         checkout.list_again();
@@ -211,6 +201,7 @@ impl<'a> Commands<'a> {
                 bail!("`{}` can't be watched", call.argv[0])
             }
         };
+        go_cache.vouch(jobs.first(), places);
         footprint.is_unseen |= jobs.is_empty() && self.outside == Outside::Projects;
         let mut reads = self.reads.borrow_mut();
         for job in &jobs {
@@ -219,10 +210,9 @@ impl<'a> Commands<'a> {
             footprint.written.extend(new.written.iter().cloned());
             reads.inputs.extend(new.inputs);
             reads.written.extend(new.written);
-            for folder in other_caches::old_cargo_folders(call, job, checkout) {
-                reads.inputs.insert(Input::Consumed(checkout.cache.places.name(&folder)));
+            for folder in old_cargo_folders::used_by(call, job, checkout) {
+                reads.inputs.insert(Input::Consumed(places.name(&folder)));
             }
-            other_caches::note_spoiled_go_cache(call, job, checkout)?;
         }
         reads.inputs.extend(Input::beyond_sight(jobs.first()));
         said

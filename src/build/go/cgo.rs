@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::build::c_flags::flags_after_program;
 use crate::build::environment::Environment;
 use crate::build::shim::{self, ShimFolder, ShimSettings};
 use crate::build::toolchain::Go;
@@ -41,8 +42,7 @@ pub fn prepare(
     let unseen = (&unseen[..3], unseen[3].map(sdk), unseen[4]);
     let Some(zig) = zig else {
         let named = ["CC", "CXX"].into_iter().filter_map(|name| environment.all.get(name));
-        let written = std::fs::read_to_string(go.setting("GOENV")).unwrap_or_default();
-        let written = written.lines().filter_map(|line| line.strip_prefix("CC="));
+        let written = Some(go.setting("CC")).filter(|command| !command.is_empty());
         let commands =
             named.map(String::as_str).chain(written).chain(["gcc", "clang", go.setting("CXX")]);
         return Digest::of_value(&(unseen, tools::whole_identity(cache, call, commands)?));
@@ -55,7 +55,12 @@ pub fn prepare(
     for (variable, driver) in [("CC", "cc"), ("CXX", "c++")] {
         match call.env.get(variable) {
             Some(command) => own.push(tools::whole_identity(cache, call, [command.as_str()])?),
-            None => drop(call.env.insert(variable.into(), format!("{CGO_CC} {driver} {flags}"))),
+            None => {
+                let mut command = format!("{CGO_CC} {driver} {flags}");
+                command
+                    .extend(flags_after_program(go.setting(variable)).map(|it| format!(" {it}")));
+                call.env.insert(variable.into(), command);
+            }
         }
     }
     let mut folders = vec![ShimFolder::of(&cache.dir).programs()];

@@ -15,6 +15,7 @@ use clap::Parser;
 
 use super::rustc::{self, Wrapper};
 use super::{AR, ShimFolder, set_variable};
+use crate::build::c_flags::flags_after_program;
 use crate::build::toolchain::{cargo_variables, rustflags};
 use crate::model::version::OsVersion;
 use crate::support::cargo_config;
@@ -171,11 +172,7 @@ impl CargoCall {
         let mut names = Vec::from_iter(self.named_triple.iter().flat_map(|it| names_for(tool, it)));
         names.extend([format!("TARGET_{tool}"), tool.to_owned()]);
         let words = names.iter().find_map(|name| variables.get(name)).map_or("", |value| value);
-        words
-            .split_whitespace()
-            .skip_while(|word| !word.starts_with('-'))
-            .map(String::from)
-            .collect()
+        flags_after_program(words).map(String::from).collect()
     }
 
     /// Cargo builds a crate again when its linker, its flags or its `CC` has another path. So rustc's

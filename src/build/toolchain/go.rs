@@ -7,11 +7,13 @@ use anyhow::Result;
 use super::ToolchainChoice;
 use crate::plan::GoBuild;
 use crate::support::error::suggest;
+use crate::support::variables::variable;
 
 pub struct Go {
     /// Like `go1.26.8`.
     pub version: String,
-    /// `go env`, which takes in the environment and the user's `go env -w` file.
+    /// `go env`, which takes in the environment and the user's `go env -w` file. `CC` is empty unless
+    /// one of those sets it.
     pub settings: BTreeMap<String, String>,
 }
 
@@ -23,6 +25,11 @@ impl Go {
         let mut settings: BTreeMap<String, String> = serde_json::from_str(&go.read()?)?;
         // It names a fresh temporary folder each time.
         settings.remove("GOGCCFLAGS");
+        let written = std::fs::read_to_string(settings.get("GOENV").map_or("", String::as_str))
+            .unwrap_or_default();
+        let written = written.lines().find_map(|line| line.strip_prefix("CC="));
+        let compiler = variable(&["CC"]).or(written.map(String::from));
+        settings.insert("CC".into(), compiler.unwrap_or_default());
         Ok(Self { version: settings.get("GOVERSION").cloned().unwrap_or_default(), settings })
     }
 

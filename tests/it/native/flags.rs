@@ -216,7 +216,11 @@ fn a_flag_that_cannot_be_honoured_is_refused_by_name() {
 fn flags_under_the_known_triple_or_beside_the_compilers_name_count() {
     let c =
         "#if !BY_TRIPLE || !BY_NAME\n#error a flag is lost\n#endif\nint answer(void) { return 1; }";
-    let [_, cargo] = both("windows/amd64", c, "", "");
+    let [cgo, cargo] = both("windows/amd64", c, "", "");
+    cgo.sh("CGO_CFLAGS=-DBY_TRIPLE CC='gcc -DBY_NAME' $CROSSDOCK release");
+    cgo.sh(
+        "export GOENV=$PWD/../env; go env -w CC='gcc -DBY_NAME -DBY_TRIPLE'; $CROSSDOCK release",
+    );
     cargo.sh("CFLAGS_x86_64_pc_windows_gnu=-DBY_TRIPLE CC='gcc -DBY_NAME' $CROSSDOCK release");
 }
 

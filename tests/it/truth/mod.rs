@@ -2,6 +2,7 @@
 
 mod caches;
 mod commit;
+mod go_cache;
 mod model;
 mod other_caches;
 mod printed;

@@ -1,4 +1,4 @@
-//! What Cargo, Go and Python keep in their own caches does not pass for the commit's.
+//! What Cargo and Python keep in their own caches does not pass for the commit's.
 
 use super::watched::{is_clean, made_by, release};
 use crate::cargo::package;
@@ -19,28 +19,6 @@ fn a_tools_cache_is_clean_only_for_what_this_release_put_there() {
             (release(&project, "sleep 0.02").0, is_clean(&project)),
             ("committed".into(), true)
         );
-    }
-}
-
-#[test]
-fn go_in_a_command_or_hook_sees_a_change_to_c_in_another_folder() {
-    let run = "mkdir -p build; cp csrc/n.txt build/n.h; CGO_ENABLED=1 go run .";
-    let hook = format!("hooks: {{before: [[sh, -c, '{run} > build/out']]}}");
-    for (script, entry, more) in
-        [(run, "", ""), (run, "inputs: [base]", ""), ("cat build/out", "", &hook)]
-    {
-        let project = made_by(script, entry, more);
-        // Go's cache outlives the test, so each program is unlike any other.
-        let source = format!(
-            "package main\n// #include \"build/n.h\"\nimport \"C\"\nimport \"fmt\"\n\
-             const _ = {:?}\nfunc main() {{ fmt.Println(C.N) }}\n",
-            project.path("")
-        );
-        project.write("go.mod", "module acme\ngo 1.22\n").write("main.go", source);
-        for (number, tag) in [("1", "v1.0.1"), ("2", "v1.0.2")] {
-            project.write("csrc/n.txt", format!("#define N {number}\n")).tag(tag);
-            assert_eq!(release(&project, "").0, number, "{script} {entry}");
-        }
     }
 }
 
@@ -96,44 +74,6 @@ fn a_hook_may_not_copy_what_an_earlier_build_left_in_cargos_folder() {
     assert!(text == "stale" && !is_clean(&project), "{said}");
     let (text, said) = release(&project, "cargo clean");
     assert!(text == "own" && is_clean(&project), "{said}");
-}
-
-#[test]
-fn gos_cache_does_not_bring_back_an_ignored_header() {
-    let run = "mkdir -p build; CGO_ENABLED=1 go run .";
-    let hook = format!("hooks: {{before: [[sh, -c, '{run} > build/out']]}}");
-    for (script, more) in [(run, ""), ("cat build/out", &*hook)] {
-        let project = made_by(script, "", more);
-        let source = format!(
-            "package main\n// #if __has_include(\"c/n.local.h\")\n// #include \"c/n.local.h\"\n// #else\n// #define N 0\n// #endif\n\
-             import \"C\"\nimport \"fmt\"\nconst _ = {:?}\nfunc main() {{ fmt.Println(C.N) }}\n",
-            project.path("")
-        );
-        project.write("go.mod", "module acme\ngo 1.22\n").write("main.go", source);
-        project.write("c/.gitignore", "*.h\n").write("c/n.local.h", "#define N 1\n").tag("v1.0.1");
-        assert_eq!(release(&project, "sleep 0.02").0, "1");
-        assert!(!is_clean(&project));
-        assert_eq!(release(&project, "rm -r c/n.local.h .crossdock").0, "0", "{script}");
-        assert!(is_clean(&project));
-    }
-}
-
-#[test]
-#[ignore = "needs Go and gcc"]
-fn go_in_a_build_script_sees_a_change_to_c_in_another_folder() {
-    let project = package("fn main() { print!(\"{}\", env!(\"N\")) }", "");
-    let script = r#"fn main() {
-        let mut go = std::process::Command::new("go");
-        let said = go.args(["run", "."]).current_dir("go").env("CGO_ENABLED", "1").output().unwrap();
-        println!("cargo:rustc-env=N={}", String::from_utf8(said.stderr).unwrap());
-    }"#;
-    let source = "package main\n// #include \"../n.h\"\nimport \"C\"\nfunc main() { print(C.N) }\n";
-    project.write("build.rs", script).write("go/go.mod", "module acme\ngo 1.22\n");
-    project.write("go/main.go", source);
-    for number in ["1", "2"] {
-        project.write("n.h", format!("#define N {number}\n")).commit(number).release(&[]);
-        assert_eq!(project.sh("dist/acme"), number);
-    }
 }
 
 #[test]

@@ -161,6 +161,10 @@ fn a_secret_that_a_script_prints_is_not_kept() {
     project.sh(
         "DOWNLOAD_TOKEN=ghp_0123456789 $CROSSDOCK release; ! grep -rl ghp_0123456789 .crossdock",
     );
+    let escapes = r#"env | sed 's/"/\\"/' > $OUT_DIR/quoted; echo > $OUT_DIR/made"#;
+    with_tool(escapes, "").sh(
+        "DOWNLOAD_TOKEN='ghp_\"0123456789' $CROSSDOCK release; ! grep -rl ghp_..0123456789 .crossdock",
+    );
 }
 
 #[test]
