@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fastrand::Rng;
 use serde_json::Value;
 
 use super::super::machine::{Machine, Mishap};
 use super::expected::Deed;
-use super::releases::{ALL_TARGETS, Releases, settings};
+use super::releases::{ALL_TARGETS, OLD_SETTINGS, Releases, settings};
 use crate::support::daemon::{Daemon, printed};
 use crate::support::gitea::Gitea;
 use crate::support::indexes::{pypiserver, verdaccio};
@@ -67,6 +68,11 @@ pub struct Market<'a> {
     /// Set where crossdock writes to the folder itself, and not through WebDAV.
     own_server: Option<Server>,
     pub indexes: Option<Indexes>,
+    /// By the settings of the 1.0 branch, the folder takes only the archives. So the manifests of that
+    /// series tell of no wheels and npm packages.
+    has_old_branch: bool,
+    /// How many yanks and undos have run. They come from the two branches in turn.
+    yanks: AtomicUsize,
     has_second_key: bool,
     has_wrong_clock: bool,
     /// How many requests the undisturbed runs have sent.
@@ -104,6 +110,8 @@ impl<'a> Market<'a> {
             url,
             own_server,
             indexes,
+            yanks: AtomicUsize::new(0),
+            has_old_branch: !kinds.repositories && !kinds.taps && seed % 4 >= 2,
             has_second_key: false,
             has_wrong_clock: false,
             lengths: Mutex::new(vec![60]),
@@ -172,7 +180,8 @@ impl<'a> Market<'a> {
                 "homebrew: {{{pushed}}}\nscoop: {{{pushed}}}\ncasks: {{{proposed}}}\nwinget: {{{proposed}, publisher: Acme}}\n"
             );
         }
-        self.releases.project.write("release.yaml", text);
+        let narrow = text.replace(", url: '", ", only: [acme], url: '");
+        self.releases.project.write("release.yaml", text).write(OLD_SETTINGS, narrow);
     }
 
     pub fn change_key(&mut self) {
@@ -228,7 +237,7 @@ impl<'a> Market<'a> {
         delays: Option<u64>,
     ) -> (Run, bool) {
         let images = if self.kinds.images { " --images" } else { "" };
-        let words = match deed {
+        let mut words = match deed {
             Deed::Publish(version) => format!("publish --out ../out/{version}"),
             Deed::Yank(version) => format!("yank {version}"),
             Deed::Undo(version) => format!("yank {version} --undo"),
@@ -239,6 +248,14 @@ impl<'a> Market<'a> {
                 format!("publish --channel nightly --keep 2 --out ../out/night-{number}")
             }
         };
+        let is_from_old_branch = match deed {
+            Deed::Publish(version) | Deed::Backfill(version) => version.starts_with("1.0."),
+            Deed::Yank(_) | Deed::Undo(_) => self.yanks.fetch_add(1, Relaxed).is_multiple_of(2),
+            Deed::Night(_) => false,
+        };
+        if self.has_old_branch && is_from_old_branch {
+            words += &format!(" --config {OLD_SETTINGS}");
+        }
         let mut folders = Vec::new();
         if self.is_folder() {
             let below =

@@ -6,6 +6,8 @@ use crate::support::{Project, run};
 
 /// Lowest first. 1.0.1 is a hotfix, and asks for other image tags than the rest.
 pub const VERSIONS: [&str; 5] = ["1.0.0", "1.0.1", "1.1.0", "2.0.0-rc.1", "2.0.0"];
+/// The release.yaml of the 1.0 branch.
+pub const OLD_SETTINGS: &str = "release-1.0.yaml";
 pub const NIGHTS: usize = 6;
 pub const ALL_TARGETS: [&str; 3] = ["linux/amd64", "linux/arm64", "windows/amd64"];
 
@@ -50,7 +52,9 @@ impl Releases {
             if has_windows(version) {
                 targets.push("windows/amd64");
             }
-            project.write("release.yaml", settings(&targets, version));
+            for file in ["release.yaml", OLD_SETTINGS] {
+                project.write(file, settings(&targets, version));
+            }
             project.vendor(&ALL_TARGETS, &["acme"], version).tag(&format!("v{version}"));
             release(version);
         }
