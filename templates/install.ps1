@@ -274,7 +274,7 @@ param(
 
     # Whether this version's file must be in place even where the user has another of that name.
     function Test-MustBeOurs($place, $share) {
-        if ($isPlugin -or $commands -contains $place -or $place -match '^lib(exec)?/|\.(exe|dll|cmd|bat|ps1)$') { return $true }
+        if ($isPlugin -or $commands -contains $place -or $place -match '^(bin/)?lib(exec)?/|\.(exe|dll|cmd|bat|ps1)$') { return $true }
         if ($place -match '^(bin/)?etc/|\.(conf|cfg|ini|json|toml|ya?ml)$') { return $false }
         $isBesidePrograms = if ($isFlat) { $place -notmatch '^share/' } else { $place -match '^bin/' }
         # Without a receipt, another installer put it there.

@@ -556,13 +556,27 @@ arrange() {
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
 digest() { if [ -L "$1" ]; then readlink "$1" | $sum; else $sum <"$1"; fi | cut -c 1-64; }
 
+# Whether the root's file $1 is in any of the lists that follow. A volume that ignores letter case, as a
+# Mac's does, has one file for several spellings.
+is_listed() (
+    sought=$1
+    shift
+    grep -hiFx -e "$sought" "$@" 2>/dev/null | {
+        while IFS= read -r other; do
+            # shellcheck disable=SC3013 # Every sh has -ef, and POSIX since 2024.
+            if [ "$other" = "$sought" ] || [ "./$other" -ef "./$sought" ]; then exit 0; fi
+        done
+        exit 1
+    }
+)
+
 # Whether the file $1 in the root was edited since an installer put it there, or none did.
 is_users() {
     exists "./$1" && [ ! -d "./$1" ] || return 1
-    ! grep -qFx -e "$(digest "./$1") $1" "$work/known" || return 1
+    ! grep -qiFx -e "$(digest "./$1") $1" "$work/known" || return 1
     for old in share/*/.installed; do
         # A receipt without digests is younger than the files that came with it.
-        if [ ! -f "${old%/*}/.digests" ] && grep -qFx -e "$1" "$old" 2>/dev/null; then
+        if [ ! -f "${old%/*}/.digests" ] && is_listed "$1" "$old"; then
             [ -n "$(find "./$1" -newer "$old")" ] || return 1
         fi
     done
@@ -572,7 +586,7 @@ is_users() {
 must_be_ours() {
     ! grep -qFx -e "$1" "$work/commands" || return 0
     case $is_plugin:$1 in
-    1:* | :lib/* | :libexec/*) return 0 ;;
+    1:* | :lib/* | :libexec/* | :"$bin"/lib/* | :"$bin"/libexec/*) return 0 ;;
     :etc/* | :"$bin"/etc/* | *.conf | *.cfg | *.ini | *.json | *.toml | *.yaml | *.yml) [ -x "$work/new/$1" ] ;;
     # Without a receipt, another installer put it there.
     *) [ "${1#"$bin"/}" != "$1" ] || [ -x "$work/new/$1" ] || [ ! -f "./$receipt" ] ;;
@@ -617,7 +631,9 @@ protect() {
     printf '%s\n' "$owner" "$digests" >>"$work/new/$receipt"
     printf '%s\n' "$owner" "$digests" "$receipt" >>"$work/list"
     { grep -vFx -f "$work/new/$receipt" "$receipt" 2>/dev/null || :; } | while IFS= read -r path; do
-        if is_users "$path"; then
+        if is_listed "$path" "$work/new/$receipt"; then
+            continue
+        elif is_users "$path"; then
             printf '%s\n' "your $root/$path is kept, though this version has no such file" >&4
         else
             printf '%s\n' "$path"
@@ -659,7 +675,7 @@ swap() {
     # What the previous version installed, and nothing installed here still has.
     while IFS= read -r path; do
         if exists "$root/$path" && [ ! -d "$root/$path" ]; then
-            grep -qFx -e "$path" share/*/.installed || rm -f "$root/$path"
+            is_listed "$path" share/*/.installed || rm -f "$root/$path"
         fi
     done <"$work/obsolete"
 }

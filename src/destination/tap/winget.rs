@@ -10,7 +10,10 @@ use crate::support::yaml::quote;
 const SCHEMA: &str = "1.10.0";
 
 pub fn identifier(texts: &TapTexts) -> Result<String> {
-    ensure!(texts.publisher.chars().count() > 1, "winget needs a `publisher`");
+    ensure!(
+        texts.publisher.chars().count() > 1,
+        "winget needs a `publisher` of two letters or more"
+    );
     let usual = || format!("{}.{}", texts.publisher, texts.written_name).replace(' ', "");
     let identifier =
         Some(texts.identifier.clone()).filter(|it| !it.is_empty()).unwrap_or_else(usual);

@@ -66,6 +66,33 @@ fn keeps_the_users_files(install: Install) {
     assert_eq!(install(&shop, home.path(), "1.0.0").ok().stderr, "");
 }
 
+/// A link stands in for a volume that ignores letter case.
+#[test]
+fn install_sh_keeps_the_files_of_a_folder_whose_name_changed_only_in_case() {
+    let shop = Shop::new("linux/amd64", "archives: [{binaries: [acme], files: [lib]}]");
+    for (version, folder) in [("1.0.0", "Rules"), ("1.1.0", "rules")] {
+        let script =
+            format!("rm -rf lib; mkdir -p lib/{folder}; echo {version} > lib/{folder}/all.json");
+        sh(&shop.path(""), &script);
+        shop.publish(version);
+    }
+    for (change, expected) in [
+        ("ln -s Rules rules", "./Rules/all.json:1.1.0\n"),
+        (
+            "ln -s Rules rules; echo mine > Rules/all.json",
+            "./Rules/all.json.saved:mine\n./Rules/all.json:1.1.0\n",
+        ),
+        ("true", "./rules/all.json:1.1.0\n"),
+    ] {
+        let home = tempfile::tempdir().unwrap();
+        let folder = home.path().join(".acme/bin/lib");
+        with_sh(&shop, home.path(), "1.0.0").ok();
+        sh(&folder, change);
+        with_sh(&shop, home.path(), "1.1.0").ok();
+        assert_eq!(sh(&folder, "grep -r . . | LC_ALL=C sort"), expected, "{change}");
+    }
+}
+
 fn copes_with_folders_and_links(install: Install) {
     let archive = "{binaries: [acme], bin_dir: bin, files: [etc]}";
     let shop = Shop::new("linux/amd64", &format!("archives: [{archive}]"));
