@@ -55,6 +55,15 @@ const NEED_A_RUNTIME: [&str; 5] =
 /// The linker's flags whose value may look like an archive or an object to link.
 const TAKE_A_FILE: [&str; 7] =
     ["-force_load", "-load_hidden", "--out-implib", "--exclude-libs", "--just-symbols", "-R", "-o"];
+/// The linker's flags that a driver takes without `-Wl,`, each with the number of its values. zig accepts
+/// them in that form, and gives none to its linker.
+const BARE_FOR_LINKER: &str = "-T:1 -u:1 -rpath:1";
+/// The same for Apple's driver alone. Those that do nothing on today's macOS are left out.
+const BARE_FOR_APPLES_LINKER: &str = "-all_load:0 -dead_strip:0 -flat_namespace:0 \
+    -force_flat_namespace:0 -keep_private_externs:0 -exported_symbols_list:1 -filelist:1 \
+    -force_load:1 -image_base:1 -init:1 -lazy_framework:1 -lazy_library:1 -pagezero_size:1 \
+    -reexport_framework:1 -reexport_library:1 -seg1addr:1 -unexported_symbols_list:1 -segaddr:2 \
+    -sectalign:3 -sectcreate:3 -sectorder:3 -segcreate:3 -segprot:3";
 /// Go gives this script to any linker that it does not know for lld, which needs none.
 const GOS_SCRIPT: &str = "fix_debug_gdb_scripts.ld";
 
@@ -195,6 +204,9 @@ impl Translation {
     fn add_drivers(&mut self, arg: String) -> Result<()> {
         let is_pe = self.format == ObjectFormat::Pe;
         let name = arg.split('=').next().unwrap_or_default();
+        if let Some(list) = self.take_bare_linkers(&arg) {
+            return if self.only_compiles { Ok(()) } else { self.add_linkers(&list) };
+        }
         match arg.as_str() {
             "-O" => self.add(["-O1"]),
             "-Xlinker" if self.only_compiles => _ = self.pending.pop_front(),
@@ -218,9 +230,11 @@ impl Translation {
             }
             "-mconsole" if is_pe => self.add_linkers("--subsystem,console")?,
             "-mfix-cortex-a53-843419" => self.add_linkers("--fix-cortex-a53-843419")?,
-            "-u" | "-T" => {
-                let value = self.pending.pop_front().unwrap_or_default();
-                self.add_linkers(&format!("{arg},{value}"))?;
+            "-static-pie" => self.add(["-static", "-pie"]),
+            "-n" => bail!("zig's linker takes no -n; remove it, or use `toolchain: host`"),
+            "--force-link" => self.pending.push_front("-u".into()),
+            _ if name == "--force-link" => {
+                self.add_linkers(&arg.replacen("--force-link=", "-u,", 1))?
             }
             "-Xlinker" if self.pending.front().is_some_and(|word| !word.contains(',')) => {
                 let word = self.pending.pop_front().unwrap_or_default();
@@ -238,6 +252,25 @@ impl Translation {
             _ => self.done.args.push(arg),
         }
         Ok(())
+    }
+
+    /// If `arg` is for the linker and lacks `-Wl,`, takes its values and gives what would follow that.
+    fn take_bare_linkers(&mut self, arg: &str) -> Option<String> {
+        let apples = if self.format == ObjectFormat::MachO { BARE_FOR_APPLES_LINKER } else { "" };
+        let mut known = BARE_FOR_LINKER.split(' ').chain(apples.split_whitespace());
+        if let Some(count) = known.find_map(|it| it.strip_prefix(arg)?.strip_prefix(':')) {
+            let count = self.pending.len().min(count.parse().ok()?);
+            let values = String::from_iter(self.pending.drain(..count).map(|it| format!(",{it}")));
+            return Some(format!("{arg}{values}"));
+        }
+        // These two may also be joined to their values, as in `-Tlink.ld` and `-Ttext=0x1000`.
+        let is_own_flag =
+            ["-umbrella", "-undef", "-unwindlib"].iter().any(|it| arg.starts_with(it));
+        match arg.split_at_checked(2)? {
+            ("-T", value) if value.contains('=') => Some(arg.to_owned()),
+            (flag @ ("-T" | "-u"), value) if !is_own_flag => Some(format!("{flag},{value}")),
+            _ => None,
+        }
     }
 
     /// `list` has commas between its words.
@@ -386,6 +419,15 @@ mod tests {
             ),
             (Elf, "-Wl,-z -Wl,start-stop-gc,-z,now", "-Wl,-z,now", "-zstart-stop-gc"),
             (MachO, "-Wl,-ObjC", "-ObjC", ""),
+            (MachO, "-force_load f.a -rpath /x", "-Wl,-force_load,f.a -Wl,-rpath,/x", ""),
+            (MachO, "-undefined dynamic_lookup", "-undefined dynamic_lookup", ""),
+            (MachO, "-sectcreate a b c -c a.c", "-c a.c", ""),
+            (
+                Elf,
+                "-Tl.ld -uf --force-link=g --force-link h",
+                "-Wl,-T,l.ld -Wl,-u,f -Wl,-u,g -Wl,-u,h",
+                "",
+            ),
             (Elf, "-Wl,--gc-sections -rdynamic -Xlinker -E -c a.c", "-c a.c", ""),
             (MachO, "-Wl,-force_load -Wl,f.a", "-Wl,-force_load,f.a", ""),
             (

@@ -114,6 +114,16 @@ fn fast_math_in_a_link_takes_denormal_numbers_for_zero() {
 }
 
 #[test]
+#[ignore = "needs the tests' crates"]
+fn a_static_program_is_position_independent_where_cargo_makes_it_so() {
+    let [_, cargo] = both("linux/amd64-musl", "int answer(void) { return 1; }", "", "");
+    cargo.release(&[]);
+    assert_eq!(cargo.sh("dist/linux-amd64-musl"), "1\n");
+    let headers = cargo.sh("llvm-readelf -hl dist/linux-amd64-musl");
+    assert!(headers.contains(" DYN ") && !headers.contains("INTERP"), "{headers}");
+}
+
+#[test]
 #[ignore = "needs Go and the tests' crates"]
 fn stripping_debug_information_keeps_the_symbols() {
     let [_, cargo] = both("linux/amd64", "int answer(void) { return 1; }", "-g", "-Wl,-S");
@@ -194,6 +204,8 @@ fn a_flag_that_cannot_be_honoured_is_refused_by_name() {
         ("linux/amd64", "-march=native", "", "-march=native would make"),
         ("linux/amd64", "", "-Wl,--cref", "unsupported linker arg: --cref"),
         ("linux/amd64", "", "-static", "can't honour -static"),
+        ("linux/amd64", "", "-Ttext=0x500000", "unsupported linker arg: -Ttext"),
+        ("darwin/arm64", "", "-sectcreate __TEXT __info_plist a.c", "linker arg: -sectcreate"),
         ("linux/amd64", "", "-nostartfiles", "can't honour -nostartfiles"),
         ("darwin/arm64", "", "-Wl,-exported_symbols_list,a.c", "takes no -exported_symbols_list"),
     ] {
