@@ -30,15 +30,15 @@ pub fn refuse_losses(config: &Config, chosen: &[Chosen], manifest: &Manifest) ->
         let found = at(files, config, Some(version), deliverables(manifest));
         successions.extend(found.with_context(|| failed(&**destination))?);
     }
-    // A manifest lacks what `only` leaves out, and the platforms that a backfill added to an image.
+    // A manifest lacks what `only` leaves out, the platforms that a backfill added to an image, and all
+    // that went out before there was a place for manifests.
     let listed = Vec::from_iter(successions.iter().flat_map(|it| it.before.clone()));
-    let mut takers = chosen.iter().filter_map(|each| each.destination.files());
-    let has_whole_manifest = takers.any(|files| files.only.is_empty());
     for Chosen { destination, .. } in chosen {
-        if has_whole_manifest && destination.tier() == Tier::Indexes {
-            continue;
-        }
         for mut found in destination.succession(manifest).with_context(|| failed(&**destination))? {
+            if destination.tier() == Tier::Indexes && has_whole_manifest(chosen, manifest, &found)?
+            {
+                continue;
+            }
             found.before.retain(|held| !listed.iter().any(|it| it.is_for_same_machines(held)));
             // With the release's other downloads, an image's loss is not taken for a whole target's.
             let mut others = deliverables(manifest);
@@ -53,6 +53,19 @@ pub fn refuse_losses(config: &Config, chosen: &[Chosen], manifest: &Manifest) ->
         ),
         None => Ok(()),
     }
+}
+
+/// Whether a destination's manifest tells all that an index's present version has, and whether it stands.
+fn has_whole_manifest(chosen: &[Chosen], new: &Manifest, found: &Succession) -> Result<bool> {
+    let Ok(present) = found.version.parse::<Version>() else { return Ok(false) };
+    let takers = chosen.iter().filter_map(|each| each.destination.files());
+    for files in takers.filter(|files| files.only.is_empty()) {
+        let published = files.store.published(&new.project, &present)?;
+        if published.is_some_and(|it| !it.manifest.is_adopted()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Installers and taps choose an archive by its name unless release.yaml does, so a new one could
@@ -123,7 +136,9 @@ pub fn at(
     let project = &config.project.value;
     let holdings = store.holdings(project)?;
     // The pointer may name a version of another tool's, which no index has.
-    let pointed = store.latest(project)?.filter(|it| holdings.standing(it).is_none());
+    // Where there is none, the names of that tool's files tell of its versions.
+    let pointed = store.latest(project)?.max(store.unpointed_foreign(project)?);
+    let pointed = pointed.filter(|it| holdings.standing(it).is_none());
     let Some(present) = holdings.current(&PointerScope::Stable).cloned().max(pointed) else {
         return Ok(None);
     };

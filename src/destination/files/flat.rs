@@ -188,6 +188,13 @@ impl Store for Flat {
         }
     }
 
+    fn unpointed_foreign(&self, project: &str) -> Result<Option<Version>> {
+        if self.pointers.version(project)?.is_some() {
+            return Ok(None);
+        }
+        self.pointers.highest_foreign(project, &Index::current(&self.folder, project)?)
+    }
+
     fn pointer_names(&self, manifest: &Manifest) -> Vec<String> {
         let mut usual = vec![layout::latest(&manifest.project), layout::index(&manifest.project)];
         usual.extend(layout::pointers(manifest).map(|file| file.name.clone()));

@@ -173,7 +173,7 @@ impl Pointers {
     }
 
     /// The highest stable version that only the names of another tool's files tell of.
-    fn highest_foreign(&self, project: &str, index: &Index) -> Result<Option<Version>> {
+    pub fn highest_foreign(&self, project: &str, index: &Index) -> Result<Option<Version>> {
         let files = self.folder.list(project)?.unwrap_or_default();
         let ours = files.iter().filter_map(|file| {
             let records = [StateFile::Pending, StateFile::Manifest];

@@ -46,6 +46,10 @@ pub trait Store: Send + Sync {
     fn latest(&self, project: &str) -> Result<Option<Version>> {
         Ok(self.holdings(project)?.current(&PointerScope::Stable).cloned())
     }
+    /// The highest stable version of another tool's, where no pointer and no list names any.
+    fn unpointed_foreign(&self, _project: &str) -> Result<Option<Version>> {
+        Ok(None)
+    }
     fn follow(&self, occasion: &Occasion) -> Result<Vec<Action>>;
     /// The names here of the files that may lead users to the release.
     fn pointer_names(&self, _manifest: &Manifest) -> Vec<String> {

@@ -36,9 +36,12 @@ fn reaches_a_folder_a_bucket_and_a_forge() {
     let urls: Vec<String> = assets.map(|asset| asset["browser_download_url"].to_string()).collect();
     sh(dir, &format!("mkdir gitea; cd gitea; curl -fsSL --remote-name-all {}", urls.join(" ")));
     for copy in ["site/channels/nightly", "s3", "gitea"] {
-        let script = format!(
-            "cd {copy}; cmp *-manifest.json '{dist}/manifest.json'; sha256sum -c *-checksums.txt"
-        );
+        // A forge's channel has installers of its own, which the manifest there describes.
+        let is_own = match copy {
+            "gitea" => "grep -q '^BASE_URL=.*/nightly-v{version}' *-install.sh".to_owned(),
+            _ => format!("cmp *-manifest.json '{dist}/manifest.json'"),
+        };
+        let script = format!("cd {copy}; {is_own}; sha256sum -c *-checksums.txt");
         assert_eq!(sh(dir, &script).matches(".tar.gz: OK").count(), 16, "{copy}");
     }
     ok(&["verify", "--from", "s3://public/channels/nightly"]);

@@ -286,6 +286,18 @@ fn latest_follows_the_prereleases_while_no_stable_version_stands() {
 
 #[test]
 #[ignore = "needs Verdaccio"]
+fn an_index_is_compared_though_a_new_folder_has_no_manifest_of_its_version() {
+    let npm = Npm::start();
+    let settings =
+        format!("packages: {{formats: npm}}\npublish: [{{npm: '{}'}}]", npm.registry.url);
+    release_next(&npm.project, &BOTH, "1.0.0", &settings);
+    npm.run("publish").ok();
+    npm.release("acme", "1.1.0", "name: npm}, {dir: ../site");
+    npm.run("publish").fails(1, &["linux/arm64, which 1.0.0 has"]);
+}
+
+#[test]
+#[ignore = "needs Verdaccio"]
 fn an_owners_deprecation_is_no_yank() {
     let npm = Npm::start();
     let login = format!("Bearer {}", npm.token);

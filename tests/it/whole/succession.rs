@@ -53,14 +53,18 @@ fn a_version_that_does_not_become_the_latest_is_not_compared() {
 
 #[test]
 fn another_tools_latest_version_is_compared_by_its_targets() {
-    let project = Project::new("");
-    project.write("../site/acme-latest-version", "0.9.0");
-    for name in ["Linux_x86_64", "Linux_arm64"] {
-        project.write(&format!("../site/acme_0.9.0_{name}.tar.gz"), "theirs");
+    for has_pointer in [true, false] {
+        let project = Project::new("");
+        if has_pointer {
+            project.write("../site/acme-latest-version", "0.9.0");
+        }
+        for name in ["Linux_x86_64", "Linux_arm64"] {
+            project.write(&format!("../site/acme_0.9.0_{name}.tar.gz"), "theirs");
+        }
+        crossdock(release_next(&project, &LINUX, "1.0.0", SITE), "publish")
+            .fails(1, &["linux/arm64, which 0.9.0 has"]);
+        crossdock(release_next(&project, &BOTH, "1.0.1", SITE), "publish").ok();
     }
-    crossdock(release_next(&project, &LINUX, "1.0.0", SITE), "publish")
-        .fails(1, &["linux/arm64, which 0.9.0 has"]);
-    crossdock(release_next(&project, &BOTH, "1.0.1", SITE), "publish").ok();
 }
 
 #[test]
@@ -76,6 +80,21 @@ fn a_registry_alone_tells_its_platforms() {
     let narrower = more.replace("{}", "{targets: amd64}");
     crossdock(release_next(&project, &BOTH, "1.2.0", &narrower), "publish")
         .fails(1, &["retired: [images/acme linux/arm64]"]);
+}
+
+#[test]
+#[ignore = "needs docker-registry and skopeo"]
+fn an_image_that_has_only_latest_tells_its_platforms() {
+    let registry = Registry::start(Kind::Open);
+    let project = Project::new("");
+    let at = |path| format!("images: {{}}\npublish: {{registry: '{}/{path}'}}", registry.url());
+    crossdock(release_next(&project, &BOTH, "1.0.0", &at("first")), "publish").ok();
+    let [from, to] = ["first", "theirs"].map(|it| format!("docker://{}/{it}/acme", registry.host));
+    let mut skopeo = registry.client("skopeo");
+    skopeo.args(["copy", "--all", "--src-tls-verify=false", "--dest-tls-verify=false", &from, &to]);
+    crate::support::run(&mut skopeo).ok();
+    crossdock(release_next(&project, &LINUX, "1.1.0", &at("theirs")), "publish")
+        .fails(1, &["linux/arm64, which `latest` has"]);
 }
 
 #[test]

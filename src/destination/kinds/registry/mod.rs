@@ -328,12 +328,18 @@ impl Destination for Registry<'_> {
                 Err(error) if Fault::is(&error, Cause::Refused) => continue,
                 holdings => holdings?,
             };
-            let is_below = |present: &&Version| present.cmp_precedence(&manifest.version).is_lt();
-            let Some(present) = holdings.current(&PointerScope::Stable).filter(is_below) else {
-                continue;
-            };
             let Some(image) = manifest.images().find(|image| place.is(image)) else { continue };
-            let tag = self.tags(&place).find(&place.tags()?, present).cloned();
+            let replaces_latest = place.variant.is_none() && self.0.moves_pointers();
+            let (present, tag) = match holdings.current(&PointerScope::Stable) {
+                Some(present) if present.cmp_precedence(&manifest.version).is_lt() => {
+                    (present.to_string(), self.tags(&place).find(&place.tags()?, present).cloned())
+                }
+                // Another tool may have pushed no other tag.
+                None if replaces_latest && holdings.versions().all(|it| !it.pre.is_empty()) => {
+                    ("`latest`".to_owned(), place.tags()?.get("latest").cloned())
+                }
+                _ => continue,
+            };
             let index = tag.map_or(Ok(None), |tag| place.document(&tag))?;
             let deliverable = |goarch: &str| {
                 let target = format!("linux/{goarch}").parse().ok();
@@ -344,7 +350,7 @@ impl Destination for Registry<'_> {
             let before = entries.flat_map(|entry| &entry.platform).filter(|it| it.os == "linux");
             let after = image.platforms.iter().map(|platform| goarch(&platform.target));
             all.push(Succession {
-                version: present.to_string(),
+                version: present,
                 before: before.map(|platform| deliverable(&platform.architecture)).collect(),
                 after: after.map(deliverable).collect(),
             });
