@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::files::takes;
 use super::kinds::kind_of;
 use super::settings::Settings;
 use crate::model::config::{Config, PublishEntry};
+use crate::model::manifest::Manifest;
 use crate::model::template::Vars;
 use crate::model::version::Version;
 use crate::remote::layout::{self, VERSION_HOLE};
@@ -24,9 +26,24 @@ pub struct DownloadAddress {
 impl DownloadAddress {
     /// `installers.base_url`, else the first destination that has every archive and a public URL.
     pub fn new(config: &Config, version: &Version, tag: Option<&str>) -> Result<Self> {
+        Self::among(config, version, tag, |entry| entry.only.is_empty())
+    }
+
+    /// The same for one archive. A destination that has more than that may be meant for fewer people.
+    pub fn of_archive(config: &Config, manifest: &Manifest, archive: &str) -> Result<Self> {
+        let has_it = |entry: &PublishEntry| takes(&entry.only).is_ok_and(|takes| takes(archive));
+        Self::among(config, &manifest.version, manifest.tag.as_deref(), has_it)
+    }
+
+    fn among(
+        config: &Config,
+        version: &Version,
+        tag: Option<&str>,
+        has_enough: impl Fn(&PublishEntry) -> bool,
+    ) -> Result<Self> {
         let vars = public_vars(config);
         let takes_all = |entry: &&At<PublishEntry>| {
-            entry.only.is_empty() && kind_of(entry).is_ok_and(|(kind, _)| kind.takes_files())
+            has_enough(entry) && kind_of(entry).is_ok_and(|(kind, _)| kind.takes_files())
         };
         let mut whole = Vec::from_iter(config.publish.iter().filter(takes_all));
         // In a folder without pointers, an installer would find no latest version.
@@ -66,6 +83,7 @@ impl DownloadAddress {
 /// Whether a forge's installers would otherwise download from a place that its users may not reach, or
 /// that lacks their version: another forge, the releases of a channel's forge, or a place that has more
 /// than this one's `only`. A folder's `url` is proved to be public, and so serves any other forge.
+/// A folder with `only` has its own too, so that no copy there tells of the other address.
 pub fn has_own_installers(settings: &Settings) -> bool {
     let Settings { config, entry, .. } = *settings;
     if config.installers.base_url.is_some() {
@@ -74,7 +92,9 @@ pub fn has_own_installers(settings: &Settings) -> bool {
     if !entry.only.is_empty() {
         return true;
     }
-    let Some(written) = &settings.base_url else { return false };
+    let Some(written) = settings.base_url.as_ref().filter(|_| entry.url.is_none()) else {
+        return false;
+    };
     let own = kind_of(entry).ok().and_then(|(kind, _)| kind.download_url(settings, None));
     let is_own = own.is_some_and(|own| own.trim_end_matches('/') == written);
     settings.channel.is_some() || (written.contains(VERSION_HOLE) && !is_own)

@@ -27,7 +27,7 @@ pub struct Settings<'a> {
     pub base_url: Option<String>,
     /// Where its own copies of them download from, if that is another address.
     pub own_installer_url: Option<String>,
-    /// If it is a forge, its copies of them download from itself.
+    /// Its copies of each version's installers download from itself.
     pub has_own_installers: bool,
     /// It is the one that users download files from.
     pub is_users: bool,

@@ -12,12 +12,17 @@ use crate::support::yaml::At;
 
 /// None if this clone lacks the version's tag, or the tag has no such file.
 pub fn config_of(today: &Config, occasion: &Occasion, version: &Version) -> Result<Option<Config>> {
-    let Some(file) = today.read_from.first() else { return Ok(None) };
-    let Some(top) = git::top(file) else { return Ok(None) };
     // Not the manifest's commit: whoever can write a manifest must not choose where logins are sent.
     let Some(tag) = occasion.release(version).manifest()?.and_then(|it| it.tag) else {
         return Ok(None);
     };
+    config_at(today, &tag)
+}
+
+/// The same, for a tag that is known.
+pub fn config_at(today: &Config, tag: &str) -> Result<Option<Config>> {
+    let Some(file) = today.read_from.first() else { return Ok(None) };
+    let Some(top) = git::top(file) else { return Ok(None) };
     let Ok(id) = git(top, &["show-ref", "--verify", "--hash", &format!("refs/tags/{tag}")]) else {
         return Ok(None);
     };

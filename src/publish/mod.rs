@@ -4,7 +4,7 @@ mod abandon;
 pub mod after;
 mod channels;
 mod checks;
-mod former;
+pub mod former;
 mod order;
 mod report;
 mod snapshots;

@@ -8,7 +8,6 @@ use super::FileDestination;
 use super::store::Store;
 use super::transfer::PublishedFile;
 use crate::destination::Release;
-use crate::model::installer;
 use crate::model::manifest::{self, Artifact, Kind, Manifest};
 use crate::model::version::Version;
 use crate::remote::layout;
@@ -58,11 +57,7 @@ impl Contents {
             let needed = file.installs.as_deref().or(main);
             file.kind != Kind::INSTALLER || needed.is_none_or(|name| taken.contains(name))
         });
-        // A folder has none of these, and adapts its copies as it points at them.
-        let mut own_url = None;
-        if destination.has_own_installers {
-            own_url = destination.store.releases_url(release.manifest);
-        }
+        let mut has_adapted = false;
         let mut files = Vec::new();
         for artifact in layout::files(&manifest) {
             let mut artifact = artifact.clone();
@@ -74,16 +69,16 @@ impl Contents {
                 content = edit(&content, |line| (!names(line)).then(|| line.to_owned()))?;
                 (artifact.sha256, artifact.size) = (content.sha256, content.size);
             }
-            if let Some(url) = &own_url
-                && artifact.kind == Kind::INSTALLER
-            {
-                content = Content::bytes(installer::for_forge(&content.to_vec()?, url));
+            if destination.has_own_installers && artifact.kind == Kind::INSTALLER {
+                let own = destination.store.own_installer(release.manifest, content.to_vec()?);
+                content = Content::bytes(own);
+                has_adapted |= content.sha256 != artifact.sha256;
                 (artifact.sha256, artifact.size) = (content.sha256, content.size);
             }
             let name = destination.store.name(&manifest, &artifact);
             files.push((PublishedFile::of(name, content, &artifact), artifact));
         }
-        let is_whole = left_out.is_empty() && own_url.is_none() && manifest == *release.manifest;
+        let is_whole = left_out.is_empty() && !has_adapted && manifest == *release.manifest;
         let manifest_content = if is_whole {
             Content::bytes(fs_err::read(release.dist.join(manifest::FILE_NAME))?)
         } else {

@@ -195,6 +195,10 @@ impl Store for Flat {
         self.pointers.highest_foreign(project, &Index::current(&self.folder, project)?)
     }
 
+    fn own_installer(&self, manifest: &Manifest, text: Vec<u8>) -> Vec<u8> {
+        self.pointers.with_own_url(&manifest.project, text)
+    }
+
     fn pointer_names(&self, manifest: &Manifest) -> Vec<String> {
         let mut usual = vec![layout::latest(&manifest.project), layout::index(&manifest.project)];
         usual.extend(layout::pointers(manifest).map(|file| file.name.clone()));

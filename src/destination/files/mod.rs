@@ -47,7 +47,7 @@ pub struct FileDestination {
     pub public: Option<Folder>,
     /// `installers.base_url`, if this is the destination whose releases it is to serve.
     installers_url: Option<String>,
-    /// If it is a forge, its copies of the installers download from itself.
+    /// Its copies of each version's installers download from itself.
     has_own_installers: bool,
     /// Globs of the archives that it takes; none for all.
     pub only: Vec<At<String>>,

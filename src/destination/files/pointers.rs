@@ -92,13 +92,19 @@ impl Pointers {
         self.names.get(usual).map_or(usual, |name| name).to_owned()
     }
 
-    /// An installer as it is to lie here, from the text that `release` wrote.
-    fn adapt(&self, project: &str, mut text: Vec<u8>) -> Vec<u8> {
-        if let Some(url) = &self.base_url
-            && self.has_own_url
-        {
-            text = installer::for_folder(&text, url, &self.name(&layout::latest(project)));
+    /// An installer that downloads from this folder, where that is not the address that it has.
+    pub fn with_own_url(&self, project: &str, text: Vec<u8>) -> Vec<u8> {
+        match &self.base_url {
+            Some(url) if self.has_own_url => {
+                installer::for_folder(&text, url, &self.name(&layout::latest(project)))
+            }
+            _ => text,
         }
+    }
+
+    /// An installer as it is to lie here, from the text that `release` wrote.
+    fn adapt(&self, project: &str, text: Vec<u8>) -> Vec<u8> {
+        let mut text = self.with_own_url(project, text);
         if let Some(channel) = &self.channel {
             text = installer::for_channel(&text, channel);
         }

@@ -57,10 +57,8 @@ pub trait Store: Send + Sync {
     }
     /// Where a user downloads a file, if that follows from the place.
     fn url(&self, tag: Option<&str>, version: &Version, name: &str) -> Option<String>;
-    /// For a place with a folder for each version, their address as an installer takes it.
-    fn releases_url(&self, _manifest: &Manifest) -> Option<String> {
-        None
-    }
+    /// A version's installer as one that downloads from here, if this place has an address.
+    fn own_installer(&self, manifest: &Manifest, text: Vec<u8>) -> Vec<u8>;
     /// Fails unless a release's files can have these names here.
     fn check_names(&self, manifest: &Manifest, names: &[&str]) -> Result<()>;
     fn listing(&self, manifest: &Manifest) -> Result<Box<dyn Listing + '_>>;

@@ -168,7 +168,7 @@ impl<'a> TapPackage<'a> {
     pub fn draft(&self, manifest: &Manifest) -> Result<Option<TapDraft>> {
         let Self { manager, entry, config, .. } = *self;
         let Some(archive) = self.archive_in(manifest) else { return Ok(None) };
-        let address = DownloadAddress::new(config, &manifest.version, manifest.tag.as_deref())?;
+        let address = DownloadAddress::of_archive(config, manifest, archive)?;
         let Some(base_url) = address.base_url else {
             return Err(entry.error("a package needs the archives' public URL; set a destination's `url`, or `installers.base_url`"));
         };

@@ -8,6 +8,7 @@ mod ground;
 mod pointers;
 mod recipe;
 mod report;
+mod withheld;
 
 use std::path::{Path, PathBuf};
 
@@ -192,7 +193,11 @@ fn deliver(
         )?)?;
     }
     if let Some(built) = built {
-        let files = stop.map(|stop| built.files(&stop.wanted)).unwrap_or_default();
+        let mut files = Vec::new();
+        if let Some(stop) = stop {
+            files = built.files(&stop.wanted);
+            withheld::remove(&mut files, &built.manifest, stop.destination, backfill)?;
+        }
         let release = backfill.publishing.release(&built.dir, &built.manifest, backfill.signers);
         chosen.destination.extend(&release, &files)?.into_iter().try_for_each(&mut make)?;
     }

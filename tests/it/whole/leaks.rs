@@ -157,6 +157,51 @@ fn a_public_forges_installer_does_not_lead_to_a_private_one() {
 }
 
 #[test]
+fn a_public_folder_and_a_tap_tell_nothing_of_the_staffs_address() {
+    let project = Project::new("");
+    project.sh("git init -q --bare ../tap");
+    let server = crate::support::web::serve(&project.path(".."), 404);
+    let folder = |name: &str| format!("name: {name}, dir: ../{name}, url: '{}/{name}'", server.url);
+    let settings = format!(
+        "archives: [{{name: acme}}, {{name: pro}}]\nhomebrew: {{repository: ../tap}}\n\
+         publish: [{{{}, only: [acme]}}, {{{}}}]",
+        folder("open"),
+        folder("staff")
+    );
+    super::release_next(&project, &super::LINUX, "1.0.0", &settings);
+    for words in ["publish", "publish", "audit", "verify --from ../open"] {
+        super::crossdock(&project, words).ok();
+    }
+    let formula = project.sh("git -C ../tap show HEAD:Formula/acme.rb");
+    assert!(formula.contains("/open/acme-v1.0.0"), "{formula}");
+    assert_eq!(project.sh("grep -rl staff ../open || true"), "");
+}
+
+#[test]
+fn a_backfill_keeps_files_from_where_only_keeps_or_kept_them() {
+    let settings = |only: &str| {
+        format!(
+            "files: [{{name: 'pro-{{{{ version }}}}-{{{{ arch }}}}.run', command: [cp, release.yaml, '{{{{ output }}}}']}}]\n\
+             publish: [{{name: closed, dir: ../closed}}, {{name: open, dir: ../open, only: {only}}}]"
+        )
+    };
+    for (then, today, expected) in [
+        ("[acme]", "[acme]", ""),
+        ("[acme]", "[]", ""),
+        ("[acme, files]", "[acme, files]", "pro-1.0.0-arm64.run\n"),
+    ] {
+        let project = Project::new("");
+        project.vendor(&super::BOTH, &["acme"], "1.0.0");
+        super::release_next(&project, &super::LINUX, "1.0.0", &settings(then));
+        super::crossdock(&project, "publish").ok();
+        super::configure(&project, &super::BOTH, &settings(today));
+        super::crossdock(&project, "backfill --publish").ok();
+        assert!(project.path("../closed/pro-1.0.0-arm64.run").exists());
+        assert_eq!(project.sh("ls ../open | grep arm64.run || true"), expected, "{then} {today}");
+    }
+}
+
+#[test]
 fn only_keeps_an_images_contents_out_of_the_manifest() {
     let settings = "archives: {binaries: [acme]}\nimages: {binaries: [internal]}\n\
                     publish: {dir: ../site, only: [acme]}\n";

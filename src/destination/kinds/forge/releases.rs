@@ -9,6 +9,7 @@ use crate::destination::files::{Deletion, Listing, ShownVersion, Store, Unfinish
 use crate::destination::follow::{Moves, PointerSet, follow};
 use crate::destination::{Action, Change, Event, Occasion, Verb, already_seen};
 use crate::model::current::{Aim, Holdings, Pointer, PointerScope};
+use crate::model::installer;
 use crate::model::manifest::Manifest;
 use crate::model::version::Version;
 use crate::remote::Folder;
@@ -101,10 +102,11 @@ impl Store for Releases {
         Some(self.forge.repo().download_url(tag?, version, name))
     }
 
-    fn releases_url(&self, Manifest { tag, version, .. }: &Manifest) -> Option<String> {
+    fn own_installer(&self, Manifest { tag, version, .. }: &Manifest, text: Vec<u8>) -> Vec<u8> {
         let tag = if self.takes_git_tags { tag.as_ref() } else { None };
         let tag = tag.map(|tag| tag.replace(&version.to_string(), layout::VERSION_HOLE));
-        Some(self.forge.repo().releases_url(tag.as_deref()).trim_end_matches('/').to_owned())
+        let url = self.forge.repo().releases_url(tag.as_deref());
+        installer::for_forge(&text, url.trim_end_matches('/'))
     }
 
     fn check_names(&self, _: &Manifest, names: &[&str]) -> Result<()> {
