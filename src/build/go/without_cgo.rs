@@ -11,16 +11,25 @@ use anyhow::{Result, bail};
 use super::inputs::GoList;
 use super::package::ListedPackage;
 use super::run::GoRun;
+use crate::build::environment::words;
 use crate::support::{files, text, ui};
 
 /// How the errors start that a stand-in returns by name, whose texts are in other files.
 const REFUSALS: [&str; 3] = ["ErrUnsupported", "ErrNotSupported", "ErrNotImplemented"];
+/// Go's own package that calls BoringCrypto, under `GOEXPERIMENT=boringcrypto`. Without cgo it steps
+/// aside in silence. The standard library's other packages do well without cgo.
+const BORING: &str = "crypto/internal/boring";
 
 impl GoRun<'_> {
     /// The packages that may have other files with cgo, as they are then, by their import paths.
     pub(super) fn cgo_variants(&self, listing: &GoList) -> Result<BTreeMap<String, ListedPackage>> {
-        let has_other_files =
-            |package: &&ListedPackage| !package.standard && package.count("IgnoredGoFiles") > 0;
+        let experiments = self.environment.get("GOEXPERIMENT").map(String::as_str);
+        let wants_boring =
+            experiments.unwrap_or(self.go.setting("GOEXPERIMENT")).contains("boring");
+        let has_other_files = |package: &&ListedPackage| {
+            let counts = !package.standard || (wants_boring && package.plain_path() == BORING);
+            counts && package.count("IgnoredGoFiles") > 0
+        };
         let paths = listing.packages.values().filter(has_other_files);
         let paths = BTreeSet::from_iter(paths.map(|package| package.plain_path().to_owned()));
         if self.build.cgo || paths.is_empty() {
@@ -49,12 +58,20 @@ pub fn check(
 ) -> Result<()> {
     for package in packages {
         let Some(with_cgo) = cgo_variants.get(package.plain_path()) else { continue };
+        if package.plain_path() == BORING && with_cgo.count("CgoFiles") > 0 {
+            bail!(
+                "{name} is to use BoringCrypto, which Go leaves out without cgo; add `cgo: true` to the \
+                 entry in `binaries`, or remove boringcrypto from GOEXPERIMENT"
+            );
+        }
         let mut is_stub = with_cgo.count("CgoFiles") > package.count("GoFiles");
         let shared = BTreeSet::from_iter(with_cgo.list("GoFiles"));
         let is_mostly_c = with_cgo.count("CgoFiles") >= shared.len().max(1);
         for stand_in in package.list("GoFiles").filter(|file| !shared.contains(file)) {
             let source = fs_err::read_to_string(package.dir.join(stand_in))?;
-            let strings = source.lines().flat_map(|line| line.split('"').skip(1).step_by(2));
+            let declarations = borrowed_declarations(&source, package, with_cgo)?;
+            let lines = source.lines().chain(declarations.iter().map(String::as_str));
+            let strings = lines.flat_map(|line| line.split('"').skip(1).step_by(2));
             is_stub |= is_mostly_c && REFUSALS.iter().any(|error| source.contains(error));
             for complaint in strings.filter(|it| is_complaint(it, is_mostly_c)) {
                 is_stub |= files::holds(program, complaint.as_bytes())?;
@@ -78,6 +95,33 @@ pub fn check(
         }
     }
     Ok(())
+}
+
+/// The lines of a package's shared files that declare what a stand-in names, and its C does not. Errors
+/// are often declared in a file of their own.
+fn borrowed_declarations(
+    stand_in: &str,
+    package: &ListedPackage,
+    with_cgo: &ListedPackage,
+) -> Result<Vec<String>> {
+    let mut names = BTreeSet::from_iter(words(stand_in));
+    for file in with_cgo.list("CgoFiles") {
+        for word in words(&fs_err::read_to_string(package.dir.join(file))?) {
+            names.remove(word);
+        }
+    }
+    let declares = |line: &&str| {
+        let start = line.split_once(" = ").map_or("", |(start, _)| start);
+        start
+            .split_whitespace()
+            .any(|word| word.len() > 3 && word != "const" && names.contains(word))
+    };
+    let mut lines = Vec::new();
+    for file in with_cgo.list("GoFiles") {
+        let source = fs_err::read_to_string(package.dir.join(file))?;
+        lines.extend(source.lines().filter(declares).map(String::from));
+    }
+    Ok(lines)
 }
 
 /// The same for a program that a command has built, where there is no list of packages. Go turns cgo

@@ -235,6 +235,10 @@ fn a_stub_that_comes_through_another_module_is_refused() {
     without("panic(\"not implemented\")").fails(1, &["example.com/store/driver"]);
     without("panic(\"this needs cgo to work\")")
         .fails(1, &["example.com/store/driver", "cgo: true"]);
+    project
+        .write("store/driver/errors.go", "package driver\nconst lacking = \"built without cgo\"");
+    without("return 2").ok();
+    without("panic(lacking)").fails(1, &["only a stub"]);
     // Nor need the package call C itself.
     let wrapper = module("", "func main() { println(open()) }");
     wrapper
@@ -247,6 +251,14 @@ fn a_stub_that_comes_through_another_module_is_refused() {
     project.sh("sed -i 's/go: .,/go: ., cgo: false/' release.yaml; $CROSSDOCK release");
     project.sh("sed -i 's/cgo: false/cgo: true/' release.yaml; $CROSSDOCK release");
     assert_eq!(project.sh("dist/acme 2>&1"), "1\n");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn boringcrypto_is_not_left_out_in_silence() {
+    let main = "import \"crypto/sha256\"\nfunc main() { println(sha256.Sum256(nil)[0]) }";
+    let project = module("env: {GOEXPERIMENT: boringcrypto}", main);
+    project.run(&["release"]).fails(1, &["BoringCrypto", "cgo: true"]);
 }
 
 #[test]
