@@ -32,13 +32,35 @@ pub fn config_at(today: &Config, tag: &str) -> Result<Option<Config>> {
     Ok((config.project.value == today.project.value).then_some(config))
 }
 
+fn place(entry: &At<PublishEntry>) -> Option<(&str, &str, Option<&str>)> {
+    let (kind, address) = kind_of(entry).ok()?;
+    Some((kind.key(), address, entry.endpoint.as_ref().map(|endpoint| endpoint.as_str())))
+}
+
+/// Today's entries for the registries and indexes that may have the version under other names than
+/// today's settings look for. Each has the `only` that the version went out with.
+pub fn entries_with_other_names(today: &Config, former: &Config) -> Result<Vec<At<PublishEntry>>> {
+    let package_names = |config: &Config| {
+        serde_json::to_value(Vec::from_iter(config.packages.iter().map(|entry| &entry.name)))
+    };
+    let has_other_packages = package_names(today)? != package_names(former)?;
+    let mut entries = Vec::new();
+    for entry in &today.publish {
+        let Some(old) = former.publish.iter().find(|old| place(old) == place(entry)) else {
+            continue;
+        };
+        let has_other_only = serde_json::to_value(&old.only)? != serde_json::to_value(&entry.only)?;
+        let has_other_names = has_other_only || (has_other_packages && entry.registry.is_none());
+        if has_other_names && !kind_of(entry)?.0.takes_files() {
+            let value = PublishEntry { only: old.only.clone(), ..entry.value.clone() };
+            entries.push(At { value, ..entry.clone() });
+        }
+    }
+    Ok(entries)
+}
+
 /// The entries of `config` whose place `other` does not name.
 pub fn entries_beyond<'c>(config: &'c Config, other: &Config) -> Vec<&'c At<PublishEntry>> {
-    let place = |entry: &At<PublishEntry>| {
-        let (kind, address) = kind_of(entry).ok()?;
-        let endpoint = entry.endpoint.as_ref().map(|endpoint| endpoint.value.clone());
-        Some((kind.key(), address.value.clone(), endpoint))
-    };
     let is_shared = |entry| other.publish.iter().any(|it| place(it) == place(entry));
     config.publish.iter().filter(|entry| !is_shared(entry)).collect()
 }

@@ -43,6 +43,11 @@ impl PublishReport {
         &mut self.destinations[at]
     }
 
+    pub fn has(&self, destination: &str, action: &Action) -> bool {
+        let mut visits = self.destinations.iter().filter(|it| it.destination == destination);
+        visits.any(|visit| visit.actions.contains(action))
+    }
+
     pub fn extend(&mut self, destination: String, actions: Vec<Action>) {
         DestinationReport::extend(&mut self.destinations, destination, actions);
     }

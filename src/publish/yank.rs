@@ -139,15 +139,20 @@ fn yank_at_former(
     };
     let former = PublishOptions { config: &config, ..*options };
     let new_entries = former::entries_beyond(options.config, &config);
-    let mut results = Vec::new();
+    let renamed = former::entries_with_other_names(options.config, &config)?;
+    let mut entries = Vec::from_iter(&renamed);
     for entry in former::entries_beyond(&config, options.config) {
-        if !former::may_write(entry, &new_entries)? {
+        if former::may_write(entry, &new_entries)? {
+            entries.push(entry);
+        } else {
             let (kind, address) = kind_of(entry)?;
             let line = address.place.line;
             report_unreached(report, version, &format!("`{}` on its line {line}", kind.key()));
-            continue;
         }
-        // The former `after` command is left out.
+    }
+    let mut results = Vec::new();
+    for entry in entries {
+        // Its `after` command is left out.
         let opened = former.open(entry).map(|chosen| Chosen::plain(chosen.destination));
         results.push(opened.and_then(|it| make(&former, plan(&it, occasion)?, occasion, report)));
     }
@@ -217,7 +222,9 @@ fn make(
         drop(turn);
         after::follow(options, chosen, version, &mut actions).map(|()| actions)
     };
-    let actions = work().with_context(|| not_done(&place))?;
+    let mut actions = work().with_context(|| not_done(&place))?;
+    // A place is visited again for the names that the version's own release.yaml gave it.
+    actions.retain(|action| !report.has(&place, action));
     if !actions.is_empty() {
         report.add(place, actions);
     }

@@ -70,9 +70,16 @@ fn holdings(occasion: &Occasion) -> Result<Holdings> {
 }
 
 impl Tap<'_> {
-    /// Whether both write one package manager's files in one repository.
+    /// Whether a yank at one reaches the other's files. It finds a formula or a manifest of Scoop's under
+    /// any name, and winget's only under its own.
     pub fn is_like(&self, other: &Tap) -> bool {
-        self.manager == other.manager && self.place() == other.place()
+        let naming = |tap: &Tap| {
+            let TapEntry { name, publisher, identifier, folder, .. } = &tap.entry.value;
+            [name, publisher, identifier, folder].map(|it| it.as_ref().map(|it| it.value.clone()))
+        };
+        self.manager == other.manager
+            && self.place() == other.place()
+            && (self.manager != Manager::Winget || naming(self) == naming(other))
     }
 
     fn url(&self) -> Result<String> {

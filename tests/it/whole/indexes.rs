@@ -251,6 +251,23 @@ fn a_yank_reaches_a_package_that_an_earlier_only_kept_from_the_site() {
 
 #[test]
 #[ignore = "needs Verdaccio"]
+fn a_yank_reaches_a_package_that_todays_only_or_name_lacks() {
+    for (name, only) in [("acme", ", only: [other.npm]"), ("renamed", "")] {
+        let npm = Npm::start();
+        let site = "}, {dir: ../site, only: [acme]";
+        for version in ["1.0.0", "1.1.0"] {
+            npm.release("acme", version, &format!("name: npm{site}")).run("publish").ok();
+        }
+        npm.release(name, "2.0.0", &format!("name: npm{only}{site}"));
+        for (words, latest) in [("yank 1.1.0", "1.0.0"), ("yank 1.1.0 --undo", "1.1.0")] {
+            npm.run(words).ok();
+            assert_eq!(npm.latest(), latest, "{name}{only}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Verdaccio"]
 fn a_yank_sends_the_new_registrys_token_to_no_former_one() {
     let [former, new] = [Npm::start(), Npm::start()];
     let places = "name: npm}, {dir: ../site}, {name: mirror, dir: ../mirror";

@@ -95,6 +95,22 @@ fn an_audit_finds_a_formula_whose_forge_has_become_private() {
 }
 
 #[test]
+fn a_yank_removes_wingets_manifests_under_the_versions_own_identifier() {
+    let (project, _server, site) = with_tap();
+    for (version, name) in [("1.0.0", "One"), ("1.0.1", "One"), ("2.0.0", "Two")] {
+        let settings = format!(
+            "{site}\ndescription: Says its version\nlicense: MIT\n\
+             winget: {{repository: ../tap, publisher: Acme, name: {name}}}"
+        );
+        crossdock(release_next(&project, &WITH_WINDOWS, version, &settings), "publish").ok();
+    }
+    let listed = || project.sh("git -C ../tap ls-tree --name-only HEAD:manifests/a/Acme/One");
+    assert_eq!(listed(), "1.0.0\n1.0.1\n");
+    crossdock(&project, "yank 1.0.1").ok();
+    assert_eq!(listed(), "1.0.0\n");
+}
+
+#[test]
 fn a_commit_with_an_author_does_not_name_the_machines_user() {
     let (project, _server, site) = with_tap();
     let tap = "homebrew: {repository: ../tap, author: 'Acme Bot <bot@example.com>'}";
