@@ -11,6 +11,7 @@ mod kinds;
 pub mod notes;
 mod options;
 mod repository;
+pub mod series;
 mod settings;
 mod tap;
 

@@ -25,6 +25,7 @@ use super::settings::Settings;
 use super::{
     Action, Change, Destination, EarlierRelease, Event, Occasion, Release, Tier, Upload, Verb,
 };
+use crate::model::config::PublishEntry;
 use crate::model::current::{Holdings, PointerScope, Standing};
 use crate::model::manifest::{Artifact, Manifest};
 use crate::model::version::Version;
@@ -47,17 +48,8 @@ pub fn of_entry<'a>(
 ) -> Result<Vec<Box<dyn Destination + 'a>>> {
     let entry = settings.entry;
     let mut formats = Vec::<Box<dyn IndexFormat>>::new();
-    if let Some(written) = &entry.apt {
-        let switch = written.suite.as_deref().and_then(boolean);
-        let suite = match (&written.suite, switch) {
-            (Some(suite), None) => suite,
-            _ => USUAL_SUITE,
-        };
-        let component = written.component.as_deref().unwrap_or(USUAL_COMPONENT);
-        let apt = written.blame(apt::Apt::new(suite, component))?;
-        if switch != Some(false) {
-            formats.push(Box::new(apt));
-        }
+    if let Some((written, (suite, component))) = entry.apt.as_ref().zip(apt_section(entry)) {
+        formats.push(Box::new(written.blame(apt::Apt::new(suite, component))?));
     }
     if entry.dnf.as_ref().is_some_and(|dnf| dnf.value) {
         formats.push(Box::new(dnf::Dnf));
@@ -112,6 +104,17 @@ pub fn usual<'a>(
         }));
     }
     Ok(all)
+}
+
+/// The suite and the component that an entry's debs are listed in, if they are.
+pub fn apt_section(entry: &PublishEntry) -> Option<(&str, &str)> {
+    let written = entry.apt.as_ref()?;
+    let suite = match written.suite.as_deref().map(|suite| (suite, boolean(suite))) {
+        Some((_, Some(false))) => return None,
+        Some((suite, None)) => suite,
+        _ => USUAL_SUITE,
+    };
+    Some((suite, written.component.as_deref().unwrap_or(USUAL_COMPONENT)))
 }
 
 fn usual_formats() -> Result<[Box<dyn IndexFormat>; 2]> {

@@ -70,6 +70,10 @@ fn holdings(occasion: &Occasion) -> Result<Holdings> {
 }
 
 impl Tap<'_> {
+    pub fn is_wingets(&self) -> bool {
+        self.manager == Manager::Winget
+    }
+
     /// Whether a yank at one reaches the other's files. It finds a formula or a manifest of Scoop's under
     /// any name, and winget's only under its own.
     pub fn is_like(&self, other: &Tap) -> bool {

@@ -8,11 +8,12 @@ use rayon::prelude::*;
 use super::Backfill;
 use super::recipe::Wanted;
 use super::report::{BackfillState, VersionOutcome};
-use crate::destination::EarlierRelease;
 use crate::destination::files::{FileDestination, Store};
+use crate::destination::{EarlierRelease, series};
 use crate::history::audit::{self, AuditQuery, AuditedStore, Depth, PublishedVersion, Versions};
 use crate::model::target::Target;
 use crate::model::version::Version;
+use crate::publish::former;
 use crate::support::ui;
 
 /// One version's share.
@@ -162,6 +163,15 @@ pub fn find<'a>(backfill: &'a Backfill) -> Result<Survey<'a>> {
     let places: Vec<String> = places.map(|store| store.place()).collect();
     audit::check_found(&found, backfill.versions, &backfill.subject.project, &places)?;
 
+    works.retain(|version, work| {
+        let Some(reason) = other_series(backfill, work) else { return true };
+        if !work.wanted.is_empty() {
+            let targets = work.wanted.keys().cloned().collect();
+            let skipped = VersionOutcome::new(version, BackfillState::Skipped, targets);
+            outcomes.push(VersionOutcome { reason: Some(reason), ..skipped });
+        }
+        false
+    });
     let found = works.keys().cloned().collect();
     let mut due = Vec::new();
     for (version, mut work) in works.into_iter().rev() {
@@ -197,6 +207,20 @@ pub fn find<'a>(backfill: &'a Backfill) -> Result<Survey<'a>> {
         due.extend((work.needs_build() || !work.stops.is_empty()).then_some(work));
     }
     Ok(Survey { works: due, outcomes, found })
+}
+
+/// Why today's release.yaml would give the version to the users of another series, if it would.
+fn other_series(backfill: &Backfill, work: &Gaps) -> Option<String> {
+    if !backfill.publish || backfill.current_config {
+        return None;
+    }
+    let today = backfill.publishing.config;
+    let tag = work.published.manifest.as_ref()?.tag.as_ref()?;
+    let difference = series::difference(today, &former::config_at(today, tag).ok()??)?;
+    Some(format!(
+        "its own release.yaml has another {difference}; fill it from its branch, or pass \
+         --current-config to list it in today's"
+    ))
 }
 
 /// The archives that were never published, and those that were and are gone.

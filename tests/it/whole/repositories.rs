@@ -268,6 +268,22 @@ fn a_yank_finds_another_suite_where_the_server_cannot_list() {
 
 #[test]
 #[ignore = "needs gpg"]
+fn a_backfill_lists_no_version_in_another_series_suite() {
+    let shop = Shop::new();
+    let in_suite = |suite: &str| shop.settings(Some("old"), &format!("apt: {suite}, URL"));
+    for (version, suite) in [("1.0.0", "v1"), ("2.0.0", "v2")] {
+        shop.project.vendor(&BOTH, &["acme"], version);
+        shop.publish(version, &in_suite(suite));
+    }
+    let said =
+        crossdock(configure(&shop.project, &BOTH, &in_suite("v2")), "backfill --publish").ok();
+    assert!(said.stdout.contains("another apt suite"), "{}", said.stdout);
+    let listed = "cd ../site/dists; grep ^Version: v*/main/binary-arm64/Packages /dev/null";
+    assert_eq!(shop.project.sh(listed), "v2/main/binary-arm64/Packages:Version: 2.0.0\n");
+}
+
+#[test]
+#[ignore = "needs gpg"]
 fn an_older_branch_can_neither_outrank_the_latest_nor_yank_past_a_repository() {
     let shop = Shop::new();
     let main = shop.settings(Some("old"), "apt: true, URL");
