@@ -4,16 +4,23 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::files::{FileDestination, Signing};
-use super::{Action, Chosen, Destination, Event, Occasion, Verb};
+use super::former::FormerDestinations;
+use super::{Action, Chosen, Destination, Event, Occasion, PublishOptions, Verb};
 use crate::model::current::Standing;
 use crate::model::manifest::Manifest;
 use crate::support::http::{Cause, Fault};
 use crate::support::ui;
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 pub struct DestinationProblem {
     pub place: String,
     pub problem: String,
+}
+
+impl DestinationProblem {
+    fn all_at(place: &str, problems: Vec<String>) -> Vec<Self> {
+        problems.into_iter().map(|problem| Self { place: place.to_owned(), problem }).collect()
+    }
 }
 
 /// `versions` are as they stand at the first of `holders`. Nothing is written.
@@ -37,11 +44,32 @@ pub fn inspect<'c>(
                 continue;
             }
         };
-        all.extend(
-            problems
-                .into_iter()
-                .map(|problem| DestinationProblem { place: place.clone(), problem }),
-        );
+        all.extend(DestinationProblem::all_at(&place, problems));
+    }
+    all
+}
+
+/// Looks for a yanked version in what only its own release.yaml names. Such a place may be gone for good,
+/// so one that can't be read is no problem.
+pub fn inspect_former(
+    today: &PublishOptions,
+    holders: &[&FileDestination],
+    yanked: &Manifest,
+) -> Vec<DestinationProblem> {
+    let warn = |error: anyhow::Error| {
+        let version = &yanked.version;
+        ui::warn(format_args!("a former destination of {version} is not checked: {error:#}"));
+    };
+    let Ok(Some(former)) = FormerDestinations::of(today.config, yanked).map_err(warn) else {
+        return Vec::new();
+    };
+    let mut all = Vec::new();
+    for chosen in former.open(today) {
+        let found = chosen.and_then(|Chosen { destination, .. }| {
+            let problems = problems_at(&*destination, holders, &[(yanked, Standing::Yanked)])?;
+            Ok(DestinationProblem::all_at(&destination.place(), problems))
+        });
+        all.extend(found.map_err(warn).unwrap_or_default());
     }
     all
 }

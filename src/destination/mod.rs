@@ -6,12 +6,12 @@ mod address;
 mod change;
 pub mod files;
 mod follow;
+mod former;
 mod inspection;
 mod kinds;
 pub mod notes;
 mod options;
 mod repository;
-pub mod series;
 mod settings;
 mod tap;
 
@@ -22,7 +22,8 @@ use anyhow::{Context, Result};
 
 pub use address::{DownloadAddress, has_only_parts, renamed, users_entry};
 pub use change::{Action, Change, Verb};
-pub use inspection::{DestinationProblem, inspect};
+pub use former::{FormerDestinations, series_difference};
+pub use inspection::{DestinationProblem, inspect, inspect_former};
 pub use kinds::{Releases, kind_of, open_from};
 pub use options::{
     Chosen, OpenDestinations, PublishOptions, holders_among, is_channel_name, usual_repositories,
@@ -33,7 +34,7 @@ pub use tap::formula;
 use crate::model::config::Config;
 use crate::model::current::{Holdings, Standing, is_same};
 use crate::model::manifest::{Artifact, Manifest};
-use crate::model::succession::Succession;
+use crate::model::succession::{Deliverable, Succession};
 use crate::model::target::Target;
 use crate::model::version::Version;
 use crate::remote::{Patience, Turn};
@@ -79,6 +80,11 @@ pub trait Destination: Send + Sync {
     /// if it would not become `latest`. A destination with manifests is not asked.
     fn succession(&self, _manifest: &Manifest) -> Result<Vec<Succession>> {
         Ok(Vec::new())
+    }
+    /// What it got of a published version, and would not get under today's `only`. A destination with
+    /// manifests is not asked.
+    fn no_longer_taken(&self, _published: &Manifest) -> Result<BTreeSet<Deliverable>> {
+        Ok(BTreeSet::new())
     }
     /// Fails if users have seen the version.
     fn abandon(&self, _release: &EarlierRelease) -> Result<Option<Change<'_>>> {

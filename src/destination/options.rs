@@ -222,13 +222,6 @@ impl<'a> PublishOptions<'a> {
         Ok(all)
     }
 
-    /// The taps that `other` does not have.
-    pub fn taps_beyond(&self, other: &Config) -> Vec<Chosen<'a>> {
-        let mut taps = Vec::from_iter(tap::all(self.config, false));
-        taps.retain(|own| !tap::all(other, false).any(|it| it.is_like(own)));
-        taps.into_iter().map(|tap| Chosen::plain(Box::new(tap))).collect()
-    }
-
     pub fn release<'r>(
         &'r self,
         dist: &'r Path,

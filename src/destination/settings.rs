@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use ureq::http::{HeaderName, HeaderValue};
 
 use crate::model::config::{Config, PublishEntry};
+use crate::model::manifest::Manifest;
 use crate::model::template::Vars;
 use crate::remote::{Headers, layout, parse_url};
 use crate::support::variables::variable;
@@ -60,6 +61,12 @@ impl<'a> Settings<'a> {
 
     pub fn moves_pointers(&self) -> bool {
         self.entry.latest != Some(false)
+    }
+
+    /// The entry for this place in the version's own release.yaml, where that is known and has one.
+    pub fn former_entry(&self, manifest: &Manifest) -> Option<PublishEntry> {
+        let former = self.config.at_tag(manifest.tag.as_deref()).ok()??;
+        Some(former.entry_like(self.entry)?.value.clone())
     }
 
     /// The address, rendered.

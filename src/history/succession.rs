@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::audit::{self, AuditQuery, AuditedProject, AuditedStore, Depth};
 use crate::destination::files::{FileDestination, takes};
-use crate::destination::{Chosen, Destination, Tier};
+use crate::destination::{Chosen, Destination, Tier, holders_among};
 use crate::model::config::Config;
 use crate::model::current::PointerScope;
 use crate::model::manifest::{Kind, Manifest};
@@ -47,12 +47,31 @@ pub fn refuse_losses(config: &Config, chosen: &[Chosen], manifest: &Manifest) ->
             successions.push(found);
         }
     }
+    successions.extend(through_narrower_only(chosen, manifest)?);
     match describe(config, &successions) {
         Some(losses) => bail!(
             "nothing was published, since {version} would become the latest version and {losses}"
         ),
         None => Ok(()),
     }
+}
+
+/// What the registries and indexes got of the present version, and are no longer sent.
+fn through_narrower_only(chosen: &[Chosen], new: &Manifest) -> Result<Option<Succession>> {
+    let Some(holder) = holders_among(chosen).into_iter().next() else { return Ok(None) };
+    let holdings = holder.store.holdings(&new.project)?;
+    let Some(present) = holdings.current(&PointerScope::Stable) else { return Ok(None) };
+    if holdings.standing(&new.version).is_some() || *present > new.version {
+        return Ok(None);
+    }
+    let Some(published) = holder.store.published(&new.project, present)? else { return Ok(None) };
+    let mut before = BTreeSet::new();
+    for Chosen { destination, .. } in chosen {
+        before.extend(destination.no_longer_taken(&published.manifest)?);
+    }
+    let mut after = deliverables(new);
+    after.retain(|it| before.iter().all(|lost| lost.group() != it.group()));
+    Ok(Some(Succession { version: present.to_string(), before, after }))
 }
 
 /// Whether a destination's manifest tells all that an index's present version has, and whether it stands.

@@ -4,7 +4,6 @@ mod abandon;
 pub mod after;
 mod channels;
 mod checks;
-pub mod former;
 mod order;
 mod report;
 mod snapshots;

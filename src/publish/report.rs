@@ -43,6 +43,12 @@ impl PublishReport {
         &mut self.destinations[at]
     }
 
+    pub fn add_all(&mut self, visits: impl IntoIterator<Item = (String, Vec<Action>)>) {
+        for (destination, actions) in visits {
+            self.add(destination, actions);
+        }
+    }
+
     pub fn has(&self, destination: &str, action: &Action) -> bool {
         let mut visits = self.destinations.iter().filter(|it| it.destination == destination);
         visits.any(|visit| visit.actions.contains(action))

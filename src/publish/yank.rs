@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
 use super::report::PublishReport;
-use super::{after, channels, former, local_manifest};
+use super::{after, channels, local_manifest};
 use crate::destination::{
-    Action, Change, Chosen, Event, Occasion, OpenDestinations, PublishOptions, Tier, TurnFor,
-    kind_of,
+    Action, Change, Chosen, Event, FormerDestinations, Occasion, OpenDestinations, PublishOptions,
+    Tier, TurnFor,
 };
 use crate::model::current::Standing;
 use crate::model::version::Version;
@@ -17,6 +17,9 @@ use crate::support::{text, ui};
 
 /// A destination, with the change to its own marks if it keeps any.
 type Marking<'a> = (&'a Chosen<'a>, Option<Change<'a>>);
+
+/// A place, and what was done there.
+type PlaceVisit = (String, Vec<Action>);
 
 /// No chosen destination has the version.
 #[derive(Debug, thiserror::Error)]
@@ -104,7 +107,7 @@ fn yank_at(
     // A failure stops the rest, and installers go by these.
     first.sort_by_key(|(each, _)| each.destination.files().is_none());
     for marking in first {
-        make(options, marking, &occasion, report)?;
+        report.add_all(make(options, marking, &occasion)?);
     }
     // A later one that is out of reach must not keep a bad version in the others.
     let mut results = Vec::new();
@@ -112,7 +115,8 @@ fn yank_at(
         for each in chosen.iter().filter(|each| each.destination.tier() == tier) {
             let marking =
                 plan(each, &occasion).with_context(|| not_done(&each.destination.place()));
-            results.push(marking.and_then(|marking| make(options, marking, &occasion, report)));
+            let visit = marking.and_then(|marking| make(options, marking, &occasion));
+            results.push(visit.map(|visit| report.add_all(visit)));
         }
     }
     if options.to.is_empty()
@@ -134,31 +138,22 @@ fn yank_at_former(
     report: &mut PublishReport,
 ) -> Result<()> {
     let version = &occasion.versions[0];
-    let Some(config) = former::config_of(options.config, occasion, version)? else {
-        return Ok(());
-    };
-    let former = PublishOptions { config: &config, ..*options };
-    let new_entries = former::entries_beyond(options.config, &config);
-    let renamed = former::entries_with_other_names(options.config, &config)?;
-    let mut entries = Vec::from_iter(&renamed);
-    for entry in former::entries_beyond(&config, options.config) {
-        if former::may_write(entry, &new_entries)? {
-            entries.push(entry);
-        } else {
-            let (kind, address) = kind_of(entry)?;
-            let line = address.place.line;
-            report_unreached(report, version, &format!("`{}` on its line {line}", kind.key()));
+    let Some(manifest) = occasion.release(version).manifest()? else { return Ok(()) };
+    let Some(former) = FormerDestinations::of(options.config, &manifest)? else { return Ok(()) };
+    for entry in &former.out_of_reach {
+        report_unreached(report, version, entry);
+    }
+    let mut visit = |chosen: Chosen| {
+        if let Some((place, mut actions)) = make(options, plan(&chosen, occasion)?, occasion)? {
+            // It may be one of today's places, visited again for other names.
+            actions.retain(|action| !report.has(&place, action));
+            if !actions.is_empty() {
+                report.add(place, actions);
+            }
         }
-    }
-    let mut results = Vec::new();
-    for entry in entries {
-        // Its `after` command is left out.
-        let opened = former.open(entry).map(|chosen| Chosen::plain(chosen.destination));
-        results.push(opened.and_then(|it| make(&former, plan(&it, occasion)?, occasion, report)));
-    }
-    for tap in former.taps_beyond(options.config) {
-        results.push(plan(&tap, occasion).and_then(|it| make(&former, it, occasion, report)));
-    }
+        Ok(())
+    };
+    let results = former.open(options).into_iter().map(|it| it.and_then(&mut visit)).collect();
     ui::all(results).map(drop)
 }
 
@@ -198,19 +193,18 @@ fn plan<'a>(chosen: &'a Chosen<'a>, occasion: &Occasion) -> Result<Marking<'a>> 
     Ok((chosen, chosen.destination.yank(&release, occasion.event == Event::Undo)?))
 }
 
+/// None where there is nothing to report.
 fn make(
     options: &PublishOptions,
     (chosen, change): Marking,
     occasion: &Occasion,
-    report: &mut PublishReport,
-) -> Result<()> {
+) -> Result<Option<PlaceVisit>> {
     let version = &occasion.versions[0];
     let destination = &chosen.destination;
     let place = change.as_ref().map_or_else(|| destination.place(), |change| change.place.clone());
     if change.as_ref().is_some_and(|change| change.actions.is_empty()) {
         ui::warn(format_args!("{place} does not have {version}"));
-        report.add(place, Vec::new());
-        return Ok(());
+        return Ok(Some((place, Vec::new())));
     }
     let work = || {
         let turn = match options.dry_run {
@@ -222,11 +216,6 @@ fn make(
         drop(turn);
         after::follow(options, chosen, version, &mut actions).map(|()| actions)
     };
-    let mut actions = work().with_context(|| not_done(&place))?;
-    // A place is visited again for the names that the version's own release.yaml gave it.
-    actions.retain(|action| !report.has(&place, action));
-    if !actions.is_empty() {
-        report.add(place, actions);
-    }
-    Ok(())
+    let actions = work().with_context(|| not_done(&place))?;
+    Ok((!actions.is_empty()).then_some((place, actions)))
 }

@@ -83,12 +83,13 @@ fn rustc_settings(flags: &[String]) -> Vec<String> {
 
 /// Go's own level is set by the plan, and read back from the program.
 pub fn of_go(build: &GoBuild, go: &Go) -> Result<Vec<String>> {
-    let names = ["CC", "CXX", "CGO_CFLAGS", "CGO_CXXFLAGS", "CGO_CPPFLAGS"]
-        .into_iter()
-        .filter(|_| build.cgo);
+    if !build.cgo {
+        return Ok(Vec::new());
+    }
+    let names = ["CC", "CXX", "CGO_CFLAGS", "CGO_CXXFLAGS", "CGO_CPPFLAGS"];
     let value = |name: &str| build.call.env.get(name).map_or(go.setting(name), String::as_str);
     let variables = names.map(|name| (name.to_owned(), value(name).to_owned()));
-    of_c(&variables.collect(), &build.call, &build.platform)
+    of_c(&BTreeMap::from(variables), &build.call, &build.platform)
 }
 
 fn of_c(

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::destination::files::{FileDestination, Store};
 use crate::destination::{
-    DestinationProblem, PublishOptions, has_only_parts, inspect, usual_repositories,
+    DestinationProblem, PublishOptions, has_only_parts, inspect, inspect_former, usual_repositories,
 };
 use crate::model::config::Config;
 use crate::model::current::Standing;
@@ -30,6 +30,21 @@ fn is_at(destination: &FileDestination, place: &str) -> bool {
     let mut own = own.chain(destination.public.as_ref().map(|public| public.place()));
     let real = |path: &str| dunce::canonicalize(path).ok();
     own.any(|own| own == place || real(&own).is_some_and(|own| Some(own) == real(place)))
+}
+
+/// Adds what the yanks have missed at the destinations that today's release.yaml does not reach.
+fn add_former_problems(
+    problems: &mut Vec<DestinationProblem>,
+    today: &PublishOptions,
+    holder: &FileDestination,
+    versions: &[(&Manifest, Standing)],
+) {
+    let yanked = versions.iter().filter(|(_, standing)| *standing == Standing::Yanked);
+    for problem in yanked.flat_map(|(manifest, _)| inspect_former(today, &[holder], manifest)) {
+        if !problems.contains(&problem) {
+            problems.push(problem);
+        }
+    }
 }
 
 impl<'a> Surroundings<'a> {
@@ -62,10 +77,15 @@ impl<'a> Surroundings<'a> {
                 let mut others = options.repositories_of(entry)?;
                 others.extend(options.unnamed_repositories_of(entry)?);
                 let is_leader = holder.only.is_empty() || has_only_parts(config);
-                if is_leader && !std::mem::replace(&mut self.has_seen_followers, true) {
+                let leads = is_leader && !std::mem::replace(&mut self.has_seen_followers, true);
+                if leads {
                     others.extend(options.open_followers()?);
                 }
-                return Ok(inspect([&own].into_iter().chain(&others), &[holder], versions));
+                let mut problems = inspect([&own].into_iter().chain(&others), &[holder], versions);
+                if leads && channel.is_none() {
+                    add_former_problems(&mut problems, &options, holder, versions);
+                }
+                return Ok(problems);
             }
         }
         let Some(from) = from else { return Ok(Vec::new()) };

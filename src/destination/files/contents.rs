@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::FileDestination;
 use super::store::Store;
 use super::transfer::PublishedFile;
-use crate::destination::Release;
+use crate::destination::{Release, Settings};
 use crate::model::manifest::{self, Artifact, Kind, Manifest};
 use crate::model::version::Version;
 use crate::remote::layout;
@@ -185,6 +185,18 @@ pub fn left_out<'a>(manifest: &'a Manifest, only: &[At<String>]) -> Result<BTree
 pub fn takes(only: &[At<String>]) -> Result<impl Fn(&str) -> bool + use<>> {
     let patterns = only.iter().map(|it| it.blame(glob(it))).collect::<Result<Vec<_>>>()?;
     Ok(move |name: &str| patterns.is_empty() || patterns.iter().any(|it| it.is_match(name)))
+}
+
+/// Tells the names that the entry's `only` took when the version went out, and takes no longer.
+pub fn dropped_from_only(
+    settings: &Settings,
+    published: &Manifest,
+) -> Result<impl Fn(&str) -> bool + use<>> {
+    let today = &settings.entry.only;
+    let former = if today.is_empty() { None } else { settings.former_entry(published) };
+    let took = takes(former.as_ref().map_or(today, |entry| &entry.only))?;
+    let takes = takes(today)?;
+    Ok(move |name: &str| took(name) && !takes(name))
 }
 
 /// A text file with lines changed or dropped.

@@ -23,7 +23,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 
 pub use comparison::check_build;
-pub use contents::{left_out, takes};
+pub use contents::{dropped_from_only, left_out, takes};
 pub use flat::Flat;
 pub use store::{
     Deletion, DropClaim, Listing, Published, ShownVersion, Store, Unfinished, note_yank,

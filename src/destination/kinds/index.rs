@@ -7,15 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
 
-use crate::destination::files::FileDestination;
-use crate::destination::files::{left_out, takes};
+use crate::destination::files::{FileDestination, dropped_from_only, left_out, takes};
 use crate::destination::{
     Action, Change, Destination, EarlierRelease, Event, Occasion, Release, Settings, Tier, Upload,
     Verb,
 };
+use crate::model::config::PublishEntry;
 use crate::model::current::{Holdings, Standing};
 use crate::model::manifest::{Artifact, Manifest, Package, PackageType};
-use crate::model::succession::Succession;
+use crate::model::succession::{Deliverable, DeliverableForm, Succession, deliverables};
 use crate::model::version::Version;
 use crate::remote::{Folder, NeverChanges, Patience, Turn};
 use crate::support::digest::Digest;
@@ -124,11 +124,22 @@ impl<I: PackageIndex> IndexDestination<'_, I> {
 
     /// A snapshot could never be taken back.
     fn takes(&self, version: &Version) -> bool {
+        self.entry_takes(self.settings.entry, version)
+    }
+
+    fn entry_takes(&self, entry: &PublishEntry, version: &Version) -> bool {
         let in_channel = self.settings.channel.is_some();
-        match &self.settings.entry.prereleases {
+        match &entry.prereleases {
             Some(asked) => asked.value || (version.pre.is_empty() && !in_channel),
             None => !in_channel,
         }
+    }
+
+    /// Whether the entry that the version went out with kept the package from here.
+    fn was_kept_back(&self, manifest: &Manifest, package: &str) -> Result<bool> {
+        let Some(former) = self.settings.former_entry(manifest) else { return Ok(false) };
+        let took_package = takes(&former.only)?(&I::FORMAT.group(package));
+        Ok(!took_package || !self.entry_takes(&former, &manifest.version))
     }
 
     /// The names of a version's packages here: its manifest's, or without one today's.
@@ -405,7 +416,9 @@ impl<I: PackageIndex> Destination for IndexDestination<'_, I> {
                     // The version may have had no such package, where a whole manifest is to be expected.
                     (IndexedVersion::Lacks, _) if !is_listed && !self.settings.has_only_parts => {}
                     (IndexedVersion::Lacks | IndexedVersion::LacksAll, _) => {
-                        problems.push(format!("it lacks {name} {version}"))
+                        if !self.was_kept_back(manifest, &name)? {
+                            problems.push(format!("it lacks {name} {version}"));
+                        }
                     }
                     (IndexedVersion::Has(Standing::Stands), Standing::Yanked) => {
                         problems.push(format!("it still offers the yanked {name} {version}"));
@@ -444,6 +457,13 @@ impl<I: PackageIndex> Destination for IndexDestination<'_, I> {
             let own = Vec::from_iter(files.iter().filter(|file| file.package.name == name));
             all.extend(self.index.succession(&own)?);
         }
+        Ok(all)
+    }
+
+    fn no_longer_taken(&self, published: &Manifest) -> Result<BTreeSet<Deliverable>> {
+        let mut all = deliverables(published);
+        let is_dropped = dropped_from_only(&self.settings, published)?;
+        all.retain(|it| it.form == DeliverableForm::Package(I::FORMAT) && is_dropped(&it.group()));
         Ok(all)
     }
 }

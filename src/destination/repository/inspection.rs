@@ -125,7 +125,9 @@ pub fn problems(
             match listed.get(&*offer.identity) {
                 Some(there) if there.sha256.is_some_and(|it| offer.others.contains(&it)) => {}
                 Some(_) => problems.push(format!("it lists {} with other bytes", offer.identity)),
-                None if is_expected || state.ledger.withdrawn.contains(&offer.file.sha256) => {
+                None if state.ledger.withdrawn.contains(&offer.file.sha256)
+                    || (is_expected && !repository.was_kept_back(manifest)) =>
+                {
                     problems.push(format!("it does not list {}", offer.href));
                 }
                 None => {}

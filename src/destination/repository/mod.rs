@@ -27,7 +27,7 @@ use super::{
 };
 use crate::model::config::PublishEntry;
 use crate::model::current::{Holdings, PointerScope, Standing};
-use crate::model::manifest::{Artifact, Manifest};
+use crate::model::manifest::{Artifact, Manifest, PackageType};
 use crate::model::version::Version;
 use crate::remote::{Folder, layout};
 use crate::support::yaml::boolean;
@@ -73,10 +73,7 @@ pub fn of_entry<'a>(
             holder: open()?,
             format,
             name: users_name(&settings.config.project, settings.channel),
-            takes_prereleases: entry
-                .prereleases
-                .as_ref()
-                .map_or(settings.channel.is_some(), |it| it.value),
+            takes_prereleases: takes_prereleases(entry, settings.channel),
             settings: Some(settings.clone()),
             trusts_unsigned,
         }));
@@ -115,6 +112,10 @@ pub fn apt_section(entry: &PublishEntry) -> Option<(&str, &str)> {
         _ => USUAL_SUITE,
     };
     Some((suite, written.component.as_deref().unwrap_or(USUAL_COMPONENT)))
+}
+
+fn takes_prereleases(entry: &PublishEntry, channel: Option<&str>) -> bool {
+    entry.prereleases.as_ref().map_or(channel.is_some(), |it| it.value)
 }
 
 fn usual_formats() -> Result<[Box<dyn IndexFormat>; 2]> {
@@ -208,6 +209,18 @@ impl PackageRepository<'_> {
             file: files[0].clone(),
         };
         Ok(self.packages(manifest)?.into_iter().map(offer).collect())
+    }
+
+    /// Whether the entry that the version went out with had it listed in another suite, or in none.
+    fn was_kept_back(&self, manifest: &Manifest) -> bool {
+        let Some(settings) = &self.settings else { return false };
+        let Some(former) = settings.former_entry(manifest) else { return false };
+        let took_prereleases = takes_prereleases(&former, settings.channel);
+        let had_this_list = match self.format.package_type() {
+            PackageType::Deb => apt_section(&former) == apt_section(settings.entry),
+            _ => former.dnf.is_some_and(|dnf| dnf.value),
+        };
+        !had_this_list || (!manifest.version.pre.is_empty() && !took_prereleases)
     }
 
     fn published(&self, project: &str, version: &Version) -> Result<Option<Manifest>> {

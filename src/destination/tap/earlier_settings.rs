@@ -1,4 +1,4 @@
-//! A package's text as the release.yaml of a version's own commit would have it.
+//! A package as the release.yaml of a version's own commit would have it.
 //!
 //! A yank may go back to a version that the tap never had, such as a hotfix. Today's entry may then
 //! install a program or name a dependency that only later versions have.
@@ -10,6 +10,15 @@ use crate::model::config::Config;
 use crate::model::manifest::Manifest;
 use crate::support::git::{self, borrow, git};
 use crate::support::ui;
+
+/// Whether the version went to this package manager, but only under other names than the package's. It is
+/// then of another series, or from before a renaming.
+pub fn has_other_name(package: &TapPackage, manifest: &Manifest) -> bool {
+    let Ok(Some(former)) = package.config.at_tag(manifest.tag.as_deref()) else { return false };
+    let taps = super::all(&former, false).filter(|tap| tap.manager == package.manager);
+    let names = Vec::from_iter(taps.flat_map(|tap| tap.package(manifest).map(|own| own.name)));
+    !names.is_empty() && !names.contains(&package.name)
+}
 
 /// None where today's settings have to do. The addresses are today's in any case.
 pub fn text(package: &TapPackage, manifest: &Manifest) -> Option<String> {
@@ -27,7 +36,8 @@ pub fn text(package: &TapPackage, manifest: &Manifest) -> Option<String> {
 }
 
 fn draft_from_commit(package: &TapPackage, manifest: &Manifest) -> Result<Option<String>> {
-    let file = package.config.read_from.first().context("there is no release.yaml")?;
+    // These settings are themselves a tag's.
+    let Some(file) = package.config.read_from.first() else { return Ok(None) };
     let top = git::top(file).context("this is no git checkout")?;
     let commit = manifest.commit.as_deref().context("it has none")?;
     let commit = format!("{commit}^{{commit}}");

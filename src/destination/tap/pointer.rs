@@ -84,6 +84,16 @@ impl TapPointer<'_> {
         Ok(package.manifest.version.clone())
     }
 
+    /// Whether it went out under another name, as 2.0 has beside a branch whose formula is `acme-lts`.
+    fn is_of_later_series(&self, version: &Version) -> Result<bool> {
+        let package = &self.delivery.package;
+        if *version <= package.manifest.version {
+            return Ok(false);
+        }
+        let manifest = self.occasion.release(version).manifest()?;
+        Ok(manifest.is_some_and(|manifest| earlier_settings::has_other_name(package, &manifest)))
+    }
+
     /// Has the pointer pass over the versions that no file can be made for. Where the committed one
     /// is yanked, an earlier commit may have such a file, also of a version that no destination has.
     fn pass_over(
@@ -99,6 +109,7 @@ impl TapPointer<'_> {
                 Aim::At(best) if pointer.now.as_ref().is_some_and(|now| is_same(now, &best)) => {
                     return Ok(());
                 }
+                Aim::At(best) if self.is_of_later_series(&best)? => Some(best),
                 Aim::At(best)
                     if found.earlier.contains_key(&best) || self.draft(&best)?.is_some() =>
                 {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::delivery::{TapChange, TapDelivery, TapStep};
 use super::repository::TapCheckout;
-use super::{holdings, owner, winget};
+use super::{earlier_settings, holdings, owner, winget};
 use crate::destination::follow::{Moves, PointerSet};
 use crate::destination::{Event, Occasion};
 use crate::model::current::{Aim, Holdings, Pointer, PointerScope, Standing};
@@ -56,7 +56,12 @@ impl PointerSet for WingetVersion<'_> {
         };
         let has_gone_back = event == Event::Yank
             || (event == Event::Inspection && holdings.versions().any(is_later_and_yanked));
-        if has_gone_back && *aim != Aim::Nowhere && installers.is_none() {
+        let is_another_packages = || {
+            matches!(event, Event::Undo | Event::Inspection)
+                && earlier_settings::has_other_name(package, &package.manifest)
+        };
+        if *aim != Aim::Nowhere && installers.is_none() && (has_gone_back || is_another_packages())
+        {
             return Ok(());
         }
         let mut change = None;

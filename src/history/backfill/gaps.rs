@@ -9,11 +9,10 @@ use super::Backfill;
 use super::recipe::Wanted;
 use super::report::{BackfillState, VersionOutcome};
 use crate::destination::files::{FileDestination, Store};
-use crate::destination::{EarlierRelease, series};
+use crate::destination::{EarlierRelease, series_difference};
 use crate::history::audit::{self, AuditQuery, AuditedStore, Depth, PublishedVersion, Versions};
 use crate::model::target::Target;
 use crate::model::version::Version;
-use crate::publish::former;
 use crate::support::ui;
 
 /// One version's share.
@@ -215,8 +214,8 @@ fn other_series(backfill: &Backfill, work: &Gaps) -> Option<String> {
         return None;
     }
     let today = backfill.publishing.config;
-    let tag = work.published.manifest.as_ref()?.tag.as_ref()?;
-    let difference = series::difference(today, &former::config_at(today, tag).ok()??)?;
+    let former = today.at_tag(work.published.manifest.as_ref()?.tag.as_deref()).ok()??;
+    let difference = series_difference(today, &former)?;
     Some(format!(
         "its own release.yaml has another {difference}; fill it from its branch, or pass \
          --current-config to list it in today's"

@@ -9,7 +9,6 @@ use super::Backfill;
 use crate::destination::PublishOptions;
 use crate::destination::files::{FileDestination, takes};
 use crate::model::manifest::{Artifact, Kind, Manifest};
-use crate::publish::former;
 use crate::support::yaml::At;
 
 /// Removes those of `files`, which are of the `built` version, that the destination is not to get.
@@ -40,7 +39,7 @@ fn former_limits(
     backfill: &Backfill,
 ) -> Result<Vec<Vec<At<String>>>> {
     let today = backfill.publishing.config;
-    let former = built.tag.as_ref().and_then(|tag| former::config_at(today, tag).ok()?);
+    let former = today.at_tag(built.tag.as_deref()).ok().flatten();
     let Some(config) = former.filter(|config| !config.publish.is_empty()) else {
         return Ok(Vec::new());
     };

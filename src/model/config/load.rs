@@ -6,11 +6,13 @@ use anyhow::Result;
 
 use super::Config;
 use crate::support::error::usage;
-use crate::support::files::shown;
+use crate::support::files::{normalize, shown};
 use crate::support::secrets;
 use crate::support::yaml::{Node, Value, plain_key};
 
 const MOST_EXTENDS: usize = 8;
+
+type OtherTexts<'a> = &'a dyn Fn(&Path) -> Option<String>;
 
 /// The nearest release.yaml in `dir` or above it, within the repository.
 pub fn find(dir: &Path) -> Result<PathBuf> {
@@ -33,20 +35,20 @@ impl Config {
     /// Reads the file at the absolute `path`.
     pub fn load(path: &Path) -> Result<Self> {
         let mut files = Vec::new();
-        let config = load_tree(path, &mut files)?.read()?;
+        let config = load_tree(path, &mut files, &|_| None)?.read()?;
         Ok(Self { read_from: files, lock_path: path.with_extension("lock"), ..config }.settled())
     }
 
     /// The same, as if the files below the folder `from` lay below `to`.
     pub fn load_moved(path: &Path, from: &Path, to: &Path) -> Result<Self> {
-        let mut tree = load_tree(path, &mut Vec::new())?;
+        let mut tree = load_tree(path, &mut Vec::new(), &|_| None)?;
         tree.relocate(from, to);
         Ok(Self { lock_path: path.with_extension("lock"), ..tree.read()? }.settled())
     }
 
-    /// The same, for a text that the file once had. What it extends is read as it is today.
-    pub fn parse(text: &str, path: &Path) -> Result<Self> {
-        let tree = with_inherited(Node::parse(text, path)?, &mut vec![path.to_owned()])?;
+    /// The same, with other texts in place of the files that `texts` has one for.
+    pub fn load_texts(path: &Path, texts: OtherTexts) -> Result<Self> {
+        let tree = load_tree(path, &mut Vec::new(), texts)?;
         Ok(Self { lock_path: path.with_extension("lock"), ..tree.read()? }.settled())
     }
 
@@ -69,12 +71,12 @@ impl Config {
 }
 
 /// Adds the files that it reads to `files`.
-fn load_tree(path: &Path, files: &mut Vec<PathBuf>) -> Result<Node> {
+fn load_tree(path: &Path, files: &mut Vec<PathBuf>, texts: OtherTexts) -> Result<Node> {
     files.push(path.to_owned());
-    with_inherited(Node::load(path)?, files)
-}
-
-fn with_inherited(mut tree: Node, files: &mut Vec<PathBuf>) -> Result<Node> {
+    let mut tree = match texts(path) {
+        Some(text) => Node::parse(&text, path)?,
+        None => Node::load(path)?,
+    };
     let Value::Map(pairs) = &mut tree.value else { return Ok(tree) };
     let name = |key: &Node| plain_key(key.text().unwrap_or_default());
     let Some((_, parent)) = pairs.iter().find(|(key, _)| name(key) == "extends") else {
@@ -82,15 +84,17 @@ fn with_inherited(mut tree: Node, files: &mut Vec<PathBuf>) -> Result<Node> {
     };
     let Some(file) = parent.read::<Option<String>>()? else { return Ok(tree) };
     let file = parent.place.dir().join(file);
-    let Ok(file) = dunce::canonicalize(&file) else {
-        return Err(parent.place.error(format_args!("{} does not exist", shown(&file))));
+    let file = match dunce::canonicalize(&file) {
+        Ok(real) => real,
+        Err(_) if texts(&normalize(&file)).is_some() => normalize(&file),
+        Err(_) => return Err(parent.place.error(format_args!("{} does not exist", shown(&file)))),
     };
     if files.len() > MOST_EXTENDS {
         return Err(parent.place.error(format_args!(
             "`extends` goes in a circle, or through more than {MOST_EXTENDS} other files"
         )));
     }
-    let Value::Map(inherited) = load_tree(&file, files)?.value else {
+    let Value::Map(inherited) = load_tree(&file, files, texts)?.value else {
         return Err(parent.place.error(format_args!("{} has no `key: value` lines", shown(&file))));
     };
     let own: std::collections::HashSet<String> = pairs.iter().map(|(key, _)| name(key)).collect();

@@ -10,6 +10,7 @@ mod commands;
 mod debian;
 mod digest;
 mod files;
+mod former;
 #[cfg(test)]
 mod fuzz;
 mod images;

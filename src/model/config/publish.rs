@@ -75,6 +75,19 @@ pub struct PublishEntry {
     pub after: Option<At<Argv>>,
 }
 
+impl PublishEntry {
+    /// Whether both are written with the same address.
+    pub fn has_place_of(&self, other: &Self) -> bool {
+        self.written_place() == other.written_place()
+    }
+
+    fn written_place(&self) -> [Option<&str>; 10] {
+        let Self { dir, s3, http, github, gitea, gitlab, registry, pypi, npm, endpoint, .. } = self;
+        [dir, s3, http, github, gitea, gitlab, registry, pypi, npm, endpoint]
+            .map(|text| text.as_ref().map(|text| text.as_str()))
+    }
+}
+
 /// Who may install an npm package.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

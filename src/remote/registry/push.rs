@@ -130,6 +130,16 @@ impl Push {
         Ok(missing)
     }
 
+    /// Whether the repository has each platform's image whole. Its own clean-up may have lost a part.
+    pub fn is_stored(&self) -> Result<bool> {
+        for part in &self.platforms {
+            if !self.repository.has_image(part.manifest.digest)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Stores everything under its digest, where no user looks.
     pub fn upload(&self) -> Result<()> {
         let blobs: BTreeMap<Digest, _> = (self.platforms.iter())

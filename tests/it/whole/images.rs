@@ -94,4 +94,40 @@ fn a_yanked_version_arrives_yanked_and_an_audit_sees_the_tags() {
     project.sh(&format!("curl -fsS -X DELETE http://{}/v2/acme/blobs/{layer}", registry.host));
     let said = crossdock(&project, "audit").fails(1, &["not led to them"]).stdout;
     assert!(said.contains("acme:1.0.0 lacks the image for linux/amd64"), "{said}");
+    project.sh("git checkout -qf v1.0.0");
+    project.release(&[]);
+    crossdock(&project, "publish --to registry").ok();
+    crossdock(&project, "audit").ok();
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn an_audit_goes_by_the_only_that_each_version_went_out_with() {
+    let registry = Registry::start(Kind::Open);
+    let project = Project::new("");
+    let release = |version: &str, only: &str, more: &str| {
+        let settings = format!(
+            "images: [{{name: acme}}, {{name: staff}}]\n{more}\n\
+             publish: [{{dir: ../site}}, {{registry: '{}', only: [{only}]}}]",
+            registry.url()
+        );
+        release_next(&project, &LINUX, version, &settings)
+    };
+    let publish = |version, only, more| crossdock(release(version, only, more), "publish").ok();
+    publish("1.0.0", "acme", "");
+    publish("1.1.0", "acme", "");
+    // Nobody must be asked to publish what was kept private.
+    publish("0.9.1", "acme, staff", "");
+    crossdock(&project, "audit").ok();
+
+    publish("2.0.0", "acme", "");
+    crossdock(&project, "yank 0.9.1 --to dir").ok();
+    let said = crossdock(&project, "audit").fails(1, &["not led to them"]).stdout;
+    assert!(said.contains("staff:0.9.1 is yanked, but not here"), "{said}");
+    crossdock(&project, "yank 0.9.1").ok();
+    crossdock(&project, "audit").ok();
+
+    release("2.1.0", "staff", "");
+    crossdock(&project, "publish").fails(1, &["the image acme", "retired: [images/acme]"]);
+    publish("2.1.1", "staff", "retired: [images/acme]");
 }

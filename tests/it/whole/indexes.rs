@@ -263,7 +263,21 @@ fn a_yank_reaches_a_package_that_todays_only_or_name_lacks() {
             npm.run(words).ok();
             assert_eq!(npm.latest(), latest, "{name}{only}");
         }
+        npm.run("yank 1.1.0 --to dir").ok();
+        let said = npm.run("audit").fails(1, &["not led to them"]).stdout;
+        assert!(said.contains("it still offers the yanked acme 1.1.0"), "{said}");
     }
+}
+
+#[test]
+#[ignore = "needs Verdaccio"]
+fn an_audit_asks_for_no_prerelease_that_was_kept_back() {
+    let npm = Npm::start();
+    for (version, takes) in [("1.0.0", false), ("1.1.0-rc.1", false), ("1.1.0", true)] {
+        npm.release("acme", version, &format!("prereleases: {takes}}}, {{dir: ../site"));
+        npm.run("publish").ok();
+    }
+    npm.run("audit").ok();
 }
 
 #[test]

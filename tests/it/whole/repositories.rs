@@ -268,6 +268,22 @@ fn a_yank_finds_another_suite_where_the_server_cannot_list() {
 
 #[test]
 #[ignore = "needs gpg"]
+fn an_undo_and_an_audit_leave_a_version_in_its_own_suite() {
+    let shop = Shop::new();
+    for (version, suite) in [("2.0.0", "v2"), ("1.0.0", "v1"), ("3.0.0", "v3"), ("1.0.1", "v1")] {
+        shop.publish(version, &shop.settings(Some("old"), &format!("apt: {suite}, URL")));
+    }
+    let listed =
+        || shop.project.sh("cd ../site/dists; grep ^Version: v*/main/binary-amd64/Packages");
+    let before = listed();
+    for words in ["audit", "yank 2.0.0", "audit", "yank 2.0.0 --undo", "audit"] {
+        crossdock(&shop.project, words).ok();
+    }
+    assert_eq!(listed(), before);
+}
+
+#[test]
+#[ignore = "needs gpg"]
 fn a_backfill_lists_no_version_in_another_series_suite() {
     let shop = Shop::new();
     let in_suite = |suite: &str| shop.settings(Some("old"), &format!("apt: {suite}, URL"));

@@ -108,6 +108,36 @@ fn a_yank_removes_wingets_manifests_under_the_versions_own_identifier() {
     assert_eq!(listed(), "1.0.0\n1.0.1\n");
     crossdock(&project, "yank 1.0.1").ok();
     assert_eq!(listed(), "1.0.0\n");
+    crossdock(&project, "audit").ok();
+    crossdock(&project, "yank 1.0.1 --undo").ok();
+    assert_eq!(listed(), "1.0.0\n1.0.1\n");
+    assert_eq!(
+        project.sh("git -C ../tap ls-tree --name-only HEAD:manifests/a/Acme/Two"),
+        "2.0.0\n"
+    );
+
+    // With `--to`, a yank stays at today's destinations.
+    crossdock(&project, "yank 1.0.1 --to dir").ok();
+    let said = crossdock(&project, "audit").fails(1, &["not led to them"]).stdout;
+    assert!(said.contains("Acme/One/1.0.1"), "{said}");
+}
+
+#[test]
+fn a_branchs_own_formula_begins_with_the_branchs_version() {
+    let (project, _server, site) = with_tap();
+    for (version, name) in [("2.0.0", "acme"), ("1.0.1", "acme-lts")] {
+        // What a tag's release.yaml extends is read as the tag has it.
+        project.write("taps.yaml", format!("homebrew: {{repository: ../tap, name: {name}}}"));
+        let settings = format!("{site}\nextends: taps.yaml");
+        crossdock(release_next(&project, &LINUX, version, &settings), "publish").ok();
+    }
+    let is_of_branch = || in_tap(&project, "Formula/acme-lts.rb").contains("/acme-v1.0.1-");
+    assert!(is_of_branch());
+    crossdock(&project, "yank 1.0.1").ok();
+    assert_eq!(in_tap(&project, "Formula/acme-lts.rb"), "");
+    crossdock(&project, "yank 1.0.1 --undo").ok();
+    assert!(is_of_branch());
+    assert!(in_tap(&project, "Formula/acme.rb").contains("/acme-v2.0.0-"));
 }
 
 #[test]

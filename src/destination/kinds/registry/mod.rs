@@ -17,7 +17,7 @@ use crate::destination::{
 use crate::model::config::{ImageEntry, PublishEntry};
 use crate::model::current::{Holdings, PointerScope, Standing};
 use crate::model::manifest::{Artifact, Image, ImageTag, Manifest};
-use crate::model::succession::{Deliverable, DeliverableForm, Succession};
+use crate::model::succession::{Deliverable, DeliverableForm, Succession, deliverables};
 use crate::model::target::Target;
 use crate::model::template::render;
 use crate::model::version::{Version, image_tag};
@@ -107,6 +107,13 @@ impl Registry<'_> {
 
     fn takes(&self, image: &str) -> Result<bool> {
         Ok(files::takes(&self.0.entry.only)?(image))
+    }
+
+    /// Whether the `only` that the version went out with kept the image from here.
+    fn was_kept_back(&self, manifest: &Manifest, place: &ImagePlace) -> Result<bool> {
+        let Some(former) = self.0.former_entry(manifest) else { return Ok(false) };
+        let took = files::takes(&former.only)?;
+        Ok(manifest.images().any(|image| place.is(image) && !took(&image.name)))
     }
 
     /// The images of the release that it takes, each with its name.
@@ -281,7 +288,10 @@ impl Destination for Registry<'_> {
                 };
                 let name = tagged(&place, &tags.name(version));
                 match (holdings.standing(version), standing) {
-                    (None, Standing::Stands) if !holdings.began_after(version) => {
+                    (None, Standing::Stands)
+                        if !holdings.began_after(version)
+                            && !self.was_kept_back(manifest, &place)? =>
+                    {
                         problems.push(format!("it lacks {name}"));
                     }
                     (Some(Standing::Stands), Standing::Yanked) => {
@@ -355,6 +365,13 @@ impl Destination for Registry<'_> {
                 after: after.map(deliverable).collect(),
             });
         }
+        Ok(all)
+    }
+
+    fn no_longer_taken(&self, published: &Manifest) -> Result<BTreeSet<Deliverable>> {
+        let mut all = deliverables(published);
+        let is_dropped = files::dropped_from_only(&self.0, published)?;
+        all.retain(|it| it.form == DeliverableForm::Image && is_dropped(&it.name));
         Ok(all)
     }
 

@@ -26,6 +26,8 @@ struct ImageUpload<'a> {
     public: Option<Reference>,
     /// The fixed tags that the repository lacked.
     missing: Vec<String>,
+    /// The repository has its tags, and all that they name.
+    is_whole: bool,
     /// Set where its signature is still to be made.
     signer: Option<&'a CosignKeys>,
 }
@@ -70,13 +72,14 @@ impl<'a> RegistryUpload<'a> {
             };
             let signer = release.signing.signers.iter().find_map(Signer::for_images).filter(is_due);
             let public = entry.url.as_ref().map(|url| registry.reference(url, name)).transpose()?;
-            images.push(ImageUpload { push, public, missing, signer });
+            let is_whole = missing.is_empty() && push.is_stored()?;
+            images.push(ImageUpload { push, public, missing, is_whole, signer });
         }
         Ok(Self { registry, release, images, turn: None })
     }
 
     fn unfinished(&self) -> impl ParallelIterator<Item = &Push> {
-        self.images.par_iter().filter(|image| !image.missing.is_empty()).map(|image| &image.push)
+        self.images.par_iter().filter(|image| !image.is_whole).map(|image| &image.push)
     }
 }
 
@@ -87,10 +90,8 @@ impl Upload for RegistryUpload<'_> {
 
     fn actions(&self) -> Vec<Action> {
         let mut actions = Vec::new();
-        for ImageUpload { push, missing, signer, .. } in &self.images {
-            actions.push(
-                if missing.is_empty() { Verb::Keep } else { Verb::Upload }.on(push.pinned_name()),
-            );
+        for ImageUpload { push, missing, is_whole, signer, .. } in &self.images {
+            actions.push(if *is_whole { Verb::Keep } else { Verb::Upload }.on(push.pinned_name()));
             actions.extend(
                 signer.map(|_| {
                     Verb::Upload.on(format_args!("the signature of {}", push.pinned_name()))
