@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::build::toolchain::cargo_config;
+use crate::build::toolchain::cargo_config_around;
 use crate::engine::cache::Checkout;
 use crate::support::files::normalize;
 use crate::support::process::Invocation;
@@ -26,7 +26,7 @@ pub fn used_by(call: &Invocation, job: &WatchedJob, checkout: &Checkout) -> BTre
     };
     let mut folders = BTreeSet::new();
     // Cargo itself reports a configuration that can't be read.
-    if let Ok(config) = cargo_config(call) {
+    if let Ok(config) = cargo_config_around(call) {
         let configured = [config.build.target_dir, config.build.build_dir].into_iter().flatten();
         folders.extend(configured.map(|it| normalize(&it)).filter(|it| has_used_old_file(it)));
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use filetime::FileTime;
 use walkdir::WalkDir;
 
-use crate::build::toolchain::cargo_config;
+use crate::build::toolchain::cargo_config_around;
 use crate::support::process::Invocation;
 use crate::support::watch::{FileAccess, WatchedJob};
 
@@ -57,7 +57,7 @@ pub fn folders(hooks: &[Invocation], files: &[PathBuf]) -> BTreeSet<PathBuf> {
     if !all.is_empty() {
         // Cargo itself reports a configuration that can't be read.
         for hook in hooks {
-            let Ok(config) = cargo_config(hook) else { continue };
+            let Ok(config) = cargo_config_around(hook) else { continue };
             all.extend(config.build.target_dir);
             if let Some(configured) = config.build.build_dir {
                 all.insert(build_folder(hook).unwrap_or(configured));

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
 pub use go::Go;
-pub use rust::{Rust, cargo_config, cargo_variables, rustflags};
+pub use rust::{Rust, cargo_config, cargo_config_around, cargo_variables, rustflags};
 
 use crate::debian::{Fetched, Sysroot};
 use crate::model::config::Toolchain;

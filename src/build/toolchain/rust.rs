@@ -1,7 +1,7 @@
 //! The Rust toolchain of a folder, and its standard library for each target.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cargo_config2::{Config, Flags};
@@ -193,6 +193,14 @@ pub fn cargo_variables(
 /// Cargo's configuration, as a call sees it.
 pub fn cargo_config(call: &Invocation) -> Result<Config> {
     cargo_config::resolve(&call.dir, &call.argv, environment().chain(call.env.clone()).collect())
+}
+
+/// The same for a user's command, which may run Cargo. Another program's `--config` is not Cargo's.
+pub fn cargo_config_around(command: &Invocation) -> Result<Config> {
+    let program = command.argv.first().and_then(|first| Path::new(first).file_stem());
+    let argv =
+        if program.is_some_and(|it| it == "cargo") { command.argv.clone() } else { Vec::new() };
+    cargo_config(&Invocation { argv, ..command.clone() })
 }
 
 /// What Cargo's configuration and variables give `triple`. Where users know the target by another,

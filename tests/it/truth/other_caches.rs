@@ -87,7 +87,10 @@ fn cargos_folder_is_found_however_it_was_named() {
         ("true", "--target-dir $(dirname $PWD)/own", false),
     ] {
         let run = format!("cargo run -q --offline {flags}");
-        let hook = format!("hooks: {{before: [[sh, -c, 'mkdir -p build; {run} > build/out']]}}");
+        // This `--config` is not Cargo's.
+        let hook = format!(
+            "hooks: {{before: [[sh, -c, 'mkdir -p build; {run} > build/out', --config, own.yaml]]}}"
+        );
         for (script, more) in [(&*run, ""), ("cat build/out", &hook)] {
             let project = made_by(script, "", more);
             let reads = r#"fn main() {
