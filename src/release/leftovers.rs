@@ -68,10 +68,7 @@ impl HookFindings {
         let cache = checkout.cache;
         let places = &cache.places;
         let known: MadeByHooks = cache.read(MADE).unwrap_or_default();
-        let clean = checkout.facts.git.as_ref().filter(|git| git.change.is_none());
-        let commands = Vec::from_iter(runs.iter().map(|run| (&run.call.argv, &run.call.env)));
-        let commands = sealed(&serde_json::to_string(&commands)?);
-        let release = clean.map(|git| (git.head.id.clone(), version.clone(), commands));
+        let release = release_of(runs, checkout, version)?;
         let variables = sealed_variables();
         let mut observer = Observer::new(checkout, &variables);
         let mut sources = known.made_from.clone();
@@ -104,12 +101,7 @@ impl HookFindings {
                     findings.foreign.insert(places.path(name));
                 }
             }
-            // A file that a hook only added to is still the user's.
-            let is_new = |path: &Path| {
-                let is_added_to = reads.inputs.contains(&Input::Consumed(places.name(path)));
-                made_since(path, began) && (!is_added_to || was_created_since(path, began))
-            };
-            made_now.extend(reads.written.iter().filter(|it| is_new(it)).map(|it| places.name(it)));
+            made_now.extend(made_files(&reads, began, checkout));
             all_reads.push(reads);
         }
         made_now.retain(|name| places.path(name).is_file());
@@ -135,12 +127,7 @@ impl HookFindings {
         }
 
         outdated.retain(|name| !made.contains(name) && places.path(name).is_file());
-        let mut named = BTreeSet::new();
-        named.extend(
-            runs.iter().flat_map(|run| &run.call.argv).flat_map(|word| names_in_text(word)),
-        );
-        named.extend(all_reads.iter().flat_map(|reads| names_in_files(&reads.inputs, checkout)));
-        findings.inputs.extend(named.into_iter().filter(|it| may_count(it)).map(Input::Variable));
+        findings.inputs.extend(named_variables(runs, &all_reads, checkout));
         let mut sources = findings.inputs.clone();
         sources.retain(|input| !matches!(input, Input::Everything | Input::Unwatched(_)));
         let made_from = observer.read(&sources)?;
@@ -162,6 +149,36 @@ pub fn disown(cache: &Cache, is_tainted: impl Fn(&Path) -> bool) -> Result<()> {
     let mut record: MadeByHooks = cache.read(MADE).unwrap_or_default();
     record.names.retain(|name| !is_tainted(&cache.places.path(name)));
     cache.write(MADE, &record)
+}
+
+/// What tells a rerun from another release, as in [`MadeByHooks::release`].
+fn release_of(
+    runs: &[HookRun],
+    checkout: &Checkout,
+    version: &Version,
+) -> Result<Option<(String, Version, Digest)>> {
+    let clean = checkout.facts.git.as_ref().filter(|git| git.change.is_none());
+    let commands = Vec::from_iter(runs.iter().map(|run| (&run.call.argv, &run.call.env)));
+    let commands = sealed(&serde_json::to_string(&commands)?);
+    Ok(clean.map(|git| (git.head.id.clone(), version.clone(), commands)))
+}
+
+/// The names of the files that a hook has made since `began`. One that it only added to is still the user's.
+fn made_files(reads: &JobReads, began: Duration, checkout: &Checkout) -> Vec<String> {
+    let places = &checkout.cache.places;
+    let is_new = |path: &Path| {
+        let is_added_to = reads.inputs.contains(&Input::Consumed(places.name(path)));
+        made_since(path, began) && (!is_added_to || was_created_since(path, began))
+    };
+    reads.written.iter().filter(|path| is_new(path)).map(|path| places.name(path)).collect()
+}
+
+/// The variables that the hooks' commands name, or the files that they read.
+fn named_variables(runs: &[HookRun], all_reads: &[JobReads], checkout: &Checkout) -> Inputs {
+    let words = runs.iter().flat_map(|run| &run.call.argv);
+    let mut named = BTreeSet::from_iter(words.flat_map(|word| names_in_text(word)));
+    named.extend(all_reads.iter().flat_map(|reads| names_in_files(&reads.inputs, checkout)));
+    named.into_iter().filter(|name| may_count(name)).map(Input::Variable).collect()
 }
 
 /// Cargo's folders from which a hook may have got an earlier build's results. In the `backdated` ones,

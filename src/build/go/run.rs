@@ -60,7 +60,10 @@ impl<'a> GoRun<'a> {
 
         let zig =
             tools.zig.as_ref().filter(|_| build.cgo && build.platform.toolchain == Toolchain::Zig);
-        toolchain.extend(zig.map(|_| format!(", zig {}", zig::VERSION)));
+        // The entry's `env` may name another C compiler.
+        if zig.is_some() && !call.env.contains_key("CC") {
+            toolchain += &format!(", zig {}", zig::VERSION);
+        }
         let c_toolchain = build.cgo.then(|| {
             cgo::prepare(
                 &mut call,

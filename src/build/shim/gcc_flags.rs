@@ -11,7 +11,7 @@ use crate::support::digest::Digest;
 
 /// The flags that ELF's lld is given behind zig's back. A `=` ends those that take a value.
 const FOR_ELF_LLD: &str = "--version-script= --dynamic-list= --export-dynamic-symbol= --wrap= \
-    --defsym= --exclude-libs= --icf= --allow-multiple-definition --disable-new-dtags --discard-all -x -S --strip-debug \
+    --defsym= --exclude-libs= --icf= -soname= --soname= --allow-multiple-definition --disable-new-dtags --discard-all -x -S --strip-debug \
     --no-undefined-version --undefined-version --no-rosegment --fix-cortex-a53-843419 \
     -znostart-stop-gc -zstart-stop-gc";
 /// The same for Windows, with lld-link's spelling.
@@ -137,6 +137,7 @@ pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> 
         .cloned();
     let guard =
         args.iter().rfind(|arg| arg.starts_with("-f") && arg.contains("stack-protector")).cloned();
+    let unwinding = args.iter().rfind(|arg| arg.ends_with("asynchronous-unwind-tables")).cloned();
     let makes_program = links(&args) && !makes_library && !args.iter().any(|arg| arg == "-r");
     let flushes_denormals = makes_program
         && matches!(format, ObjectFormat::Elf | ObjectFormat::Pe)
@@ -171,6 +172,12 @@ pub fn translate(args: Vec<String>, format: ObjectFormat) -> Result<Translated> 
             translation.add(["-Xclang", "-stack-protector", "-Xclang", "3"])
         }
         _ => {}
+    }
+    // gcc then writes no tables at all, unless it is asked for the plain ones.
+    if format == ObjectFormat::Elf
+        && unwinding.as_deref() == Some("-fno-asynchronous-unwind-tables")
+    {
+        translation.add(["-fno-unwind-tables"]);
     }
     // zig's cache leaves some flags out of its key, such as those for the stack.
     let all = Digest::of_value(&translation.pending)?;

@@ -517,6 +517,23 @@ pub fn split_login(url: &str) -> Result<(String, Option<String>)> {
     Ok((http::shown(url.as_str()).trim_end_matches('/').to_owned(), login))
 }
 
+/// A request with the login of the server at `home`, if `url` is on that server. An index may list files
+/// that lie on any other.
+pub fn request_with_login(
+    method: &'static str,
+    url: &str,
+    home: &str,
+    login: Option<&str>,
+) -> Result<HttpRequest> {
+    let request = HttpRequest::new(method, url);
+    Ok(match login {
+        Some(login) if at_origin(url, "")? == at_origin(home, "")? => {
+            request.header("authorization", login)
+        }
+        _ => request,
+    })
+}
+
 /// The address of `path` at the top of the server of `url`.
 pub fn at_origin(url: &str, path: &str) -> Result<String> {
     Ok(crate::remote::parse_url(url)?.origin().ascii_serialization() + path)

@@ -44,6 +44,7 @@ fn the_compilers_flags_do_what_they_do_with_gcc() {
             "!__AVX__ && __SSE4_2__ && __AES__",
             "-march=x86-64-v3 -mno-avx -mno-aes -maes",
         ),
+        ("linux/amd64", "!__GCC_HAVE_DWARF2_CFI_ASM", "-g0 -fno-asynchronous-unwind-tables"),
         ("linux/amd64", "__SSE4_2__ && __POPCNT__ && !__AVX__", "-msse4"),
         ("linux/amd64", "__AVX2__ && __XSAVE__ && !__POPCNT__", "-mno-popcnt -mavx2"),
         ("linux/arm64", "!__ARM_NEON", "-march=armv8-a+nosimd"),
@@ -65,7 +66,7 @@ fn the_linkers_flags_do_what_they_do_with_gcc() {
     let c = "int answer(void) { return 1; }\nint shown(void) { return 2; }\nint hidden(void) { return 3; }\n\
         int __wrap_answer(void) { return 4; }\n";
     let flags = "-u shown -Wl,--wrap=answer -Wl,--dynamic-list,$LIST -Wl,-rpath,/x,--disable-new-dtags \
-        -Wl,--no-as-needed -lm -lresolv -Wl,--as-needed";
+        -Wl,--no-as-needed -lm -lresolv -Wl,--as-needed -Wl,-soname,libown.so";
     let list = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&list, "{ shown; };").unwrap();
     for project in
@@ -76,7 +77,7 @@ fn the_linkers_flags_do_what_they_do_with_gcc() {
         assert!(project.sh("llvm-nm -D dist/linux-amd64").contains(" shown\n"));
         let dynamic = project.sh("llvm-readelf -d dist/linux-amd64");
         assert!(dynamic.contains("(RPATH)") && dynamic.contains("libm.so.6"), "{dynamic}");
-        assert!(dynamic.contains("libresolv.so.2"), "{dynamic}");
+        assert!(dynamic.contains("libresolv.so.2") && dynamic.contains("[libown.so]"), "{dynamic}");
     }
 }
 

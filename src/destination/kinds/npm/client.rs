@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::packument::Packument;
-use crate::destination::kinds::index::at_origin;
+use crate::destination::kinds::index::{at_origin, request_with_login};
 use crate::remote::{identity, parse_url};
 use crate::support::http::{Cause, Content, Fault, HttpRequest, encode, retry};
 
@@ -123,13 +123,7 @@ impl NpmClient {
 
     /// The login goes only to the registry's own server.
     pub fn tarball_probe(&self, url: &str) -> Result<HttpRequest> {
-        let request = HttpRequest::new("HEAD", url);
-        Ok(match self.stored_login()? {
-            Some(login) if at_origin(url, "")? == at_origin(&self.url, "")? => {
-                request.header("authorization", login)
-            }
-            _ => request,
-        })
+        request_with_login("HEAD", url, &self.url, self.stored_login()?.as_deref())
     }
 
     pub fn publish(&self, name: &str, body: &Content) -> Result<()> {

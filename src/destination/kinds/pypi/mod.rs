@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 use super::DestinationKind;
 use super::index::{
-    IndexDestination, IndexedFile, IndexedVersion, PackageIndex, Presence, at_origin, split_login,
+    IndexDestination, IndexedFile, IndexedVersion, PackageIndex, Presence, at_origin,
+    request_with_login, split_login,
 };
 use crate::destination::{Action, Destination, Settings, Verb};
 use crate::engine::archive::read::each_file;
@@ -113,13 +114,8 @@ fn normalised(name: &str) -> String {
 impl Pypi {
     /// The login goes only to the server that takes uploads.
     fn request(&self, method: &'static str, url: &str) -> Result<HttpRequest> {
-        let request = HttpRequest::new(method, url).header("cache-control", "no-cache");
-        Ok(match &self.login {
-            Some(login) if at_origin(url, "")? == at_origin(&self.upload, "")? => {
-                request.header("authorization", login)
-            }
-            _ => request,
-        })
+        let request = request_with_login(method, url, &self.upload, self.login.as_deref())?;
+        Ok(request.header("cache-control", "no-cache"))
     }
 
     fn page_url(&self, package: &str) -> String {
