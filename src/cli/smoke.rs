@@ -115,6 +115,9 @@ fn test(common: &Common, args: &Args) -> Result<Option<(TestedRelease, SmokeRepo
             return Err(usage(format!("unknown target `{written}`; {}", suggest_known(written))));
         }
     }
+    if let Some(config) = &config {
+        config.note_secrets(&manifest.version, &manifest.targets)?;
+    }
     let report = smoke::run(&source, config.as_ref(), &targets, &required)?;
     let is_gated = config.is_some_and(|config| config.smoke.is_gate());
     if let Some(dist) = source.dist.as_ref().filter(|_| is_gated) {

@@ -33,6 +33,7 @@ pub fn run(
     let manifest = release.manifest;
     let version = &manifest.version;
     checks::release(release, options.channel)?;
+    checks::settings(options, manifest)?;
     let opened = PublishOptions { dist: Some(release.dist), ..*options }.open_all()?;
     let holders = opened.holders();
     let is_yanked = is_yanked(&opened.chosen, &holders, manifest)

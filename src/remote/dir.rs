@@ -85,6 +85,13 @@ impl Backend for Dir {
                 other => other.map(|_| true).with_context(failed),
             };
         }
+        // Whoever could read the old file must not be shut out by this run's umask.
+        #[cfg(unix)]
+        if let Ok(old) = path.metadata() {
+            use std::os::unix::fs::MetadataExt;
+            let mode = (old.mode() | temp.as_file().metadata()?.mode()) & 0o777;
+            files::set_mode(temp.path(), mode)?;
+        }
         files::persist(temp, &path).map(|()| true)
     }
 

@@ -1,10 +1,12 @@
 //! Running git.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+
+use super::files::{normalize, slashed};
 
 /// For a clone of crossdock's own. The machine's settings would run its hooks there, and change line
 /// ends, links or whole files.
@@ -45,6 +47,35 @@ pub fn borrow(top: &Path, to: &Path) -> Result<()> {
     args.extend(neutral_settings());
     args.extend(["--", &from, &to]);
     git(top, &args).map(drop)
+}
+
+/// The files of one commit, which need not be checked out.
+#[derive(Clone, Debug)]
+pub struct CommitFiles {
+    top: PathBuf,
+    id: String,
+}
+
+impl CommitFiles {
+    /// None if the repository at `top` lacks the tag.
+    pub fn of_tag(top: &Path, tag: &str) -> Option<Self> {
+        let id = git(top, &["show-ref", "--verify", "--hash", &format!("refs/tags/{tag}")]).ok()?;
+        Self::of_commit(top, id.trim())
+    }
+
+    /// None if it lacks the commit.
+    pub fn of_commit(top: &Path, id: &str) -> Option<Self> {
+        let commit = format!("{id}^{{commit}}");
+        let id = git(top, &["rev-parse", "--verify", "--end-of-options", &commit]).ok()?;
+        Some(Self { top: top.to_owned(), id: id.trim().to_owned() })
+    }
+
+    /// None if the commit has no file at the absolute `path`. Links are followed as they are today.
+    pub fn text(&self, path: &Path) -> Option<String> {
+        let real = dunce::canonicalize(path).unwrap_or_else(|_| normalize(path));
+        let name = format!("{}:{}", self.id, slashed(real.strip_prefix(&self.top).ok()?));
+        git(&self.top, &["cat-file", "blob", &name]).ok()
+    }
 }
 
 /// Runs git in `dir` and returns what it printed.

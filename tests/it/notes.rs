@@ -119,3 +119,20 @@ fn a_path_outside_the_repository_is_shown_at_its_line() {
     project.release(&[]);
     project.run(&["notes"]).fails(2, &["release.yaml:", "inside the repository"]);
 }
+
+#[test]
+fn the_notes_are_those_of_the_versions_commit() {
+    let project = project("notes: {changelog: CHANGES.md, footer: Own footer}\n");
+    project.write("CHANGES.md", "## 1.1.0\nCommitted.\n").tag("v1.1.0").release(&[]);
+    let notes = || project.run(&["notes"]).ok().stdout;
+    let own = notes();
+    assert!(own.starts_with("Committed.\n") && own.ends_with("Own footer\n"), "{own}");
+    project.write("CHANGES.md", "## 1.1.0\nNot yet to be told.\n");
+    assert_eq!(notes(), own);
+    project.sh("sed -i s/Own/Next/ release.yaml; git commit -qam 'Move on'");
+    assert_eq!(notes(), own);
+
+    project.write("../private.md", "## 1.2.0\nPrivate.\n").sh("ln -sf ../private.md CHANGES.md");
+    project.tag("v1.2.0").release(&[]);
+    project.run(&["notes"]).fails(2, &["release.yaml:", "a link out of the repository"]);
+}

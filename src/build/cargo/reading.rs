@@ -157,7 +157,7 @@ impl<'a> Reading<'a> {
         if self.is_own && ran_tools {
             names.insert(variables::ALL.into());
         }
-        for (name, text) in self.telltales(may_compile_c)? {
+        for (name, text) in self.telltales(ran_tools || (may_compile_c && setup.zig.is_none()))? {
             let is_printed = run.env.iter().any(|(_, value)| value.contains(&text));
             let made = walkdir::WalkDir::new(&run.out_dir).into_iter().flatten();
             let mut made = made.filter(|entry| entry.file_type().is_file());
@@ -172,7 +172,7 @@ impl<'a> Reading<'a> {
 
     /// Variables that every script gets, each with a text by which a script's result shows that it
     /// used that variable without naming it.
-    fn telltales(&self, may_compile_c: bool) -> Result<Vec<(String, String)>> {
+    fn telltales(&self, may_read_time: bool) -> Result<Vec<(String, String)>> {
         const TIME: &str = "SOURCE_DATE_EPOCH";
         let all = &self.setup.environment.all;
         let mut telltales = Vec::new();
@@ -180,14 +180,13 @@ impl<'a> Reading<'a> {
             let values = self.setup.varying.iter().map(|name| (name.clone(), all[name].clone()));
             telltales.extend(values.filter(|(_, value)| !value.is_empty()));
         }
-        // zig is told a fixed time, but the machine's compiler gives `__DATE__` the release's.
+        // zig is told a fixed time. The machine's compiler gives `__DATE__` the release's, and other
+        // tools take it too, as OpenSSL's do.
         let time = all.get(TIME).and_then(|seconds| seconds.parse().ok());
-        if let Some(time) = time
-            && may_compile_c
-            && self.setup.zig.is_none()
-        {
+        if may_read_time && let Some(time) = time {
             let time = jiff::Timestamp::from_second(time)?;
-            let texts = ["%b %e %Y", "%H:%M:%S"].map(|form| time.strftime(form).to_string());
+            let forms = ["%H:%M:%S", "%b %e %Y", "%Y-%m-%d", "%s"];
+            let texts = forms.map(|form| time.strftime(form).to_string());
             telltales.extend(texts.map(|text| (TIME.to_owned(), text)));
         }
         Ok(telltales)

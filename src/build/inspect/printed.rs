@@ -15,6 +15,7 @@ use crate::model::version::{self, Version};
 use crate::plan::Expect;
 use crate::support::files;
 use crate::support::process::{self, Finished, Invocation};
+use crate::support::secrets;
 
 /// A program that takes longer has probably started its real work.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -60,10 +61,12 @@ pub fn check(context: &Context, built: &Built, expect: &Expect) -> Result<bool> 
         VersionAnswer::Right => Ok(true),
         VersionAnswer::NoVersion => Ok(false),
         VersionAnswer::Wrong(line) => bail!(
-            "`{} {}` prints \"{line:.200}\", and the release is {}; have it print the version that \
+            "`{} {}` prints \"{:.200}\", and the release is {}; have it print the version that \
              `stamp` or CROSSDOCK_VERSION gives it, or {IF_MEANT}",
             expect.name,
             args.join(" "),
+            // A secret that was cut would no longer be known.
+            secrets::redact(&line),
             expect.version
         ),
     }

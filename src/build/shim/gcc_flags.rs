@@ -310,6 +310,12 @@ impl Translation {
                 (ObjectFormat::Elf, "--no-eh-frame-hdr") => {
                     bail!("zig's linker takes no {name}; remove it, or use `toolchain: host`")
                 }
+                // Sorting by alignment only saves padding.
+                (ObjectFormat::Elf, "--sort-section") => {
+                    if value(&mut self.pending) != "alignment" {
+                        bail!("zig's linker takes no {name}; remove it, or use `toolchain: host`");
+                    }
+                }
                 (ObjectFormat::Elf, "--as-needed" | "--no-as-needed") => {
                     self.keeps_unused = name == "--no-as-needed";
                     kept.push(word);

@@ -11,6 +11,7 @@ pub use record::{JobReport, Stage};
 use super::smoke::{Check, Status};
 use crate::destination::notes::markdown::escape;
 use crate::model::target::Target;
+use crate::support::secrets;
 use crate::support::text::join;
 
 /// With these a summary stays below GitHub's limit of 1 MiB.
@@ -47,6 +48,7 @@ fn table(head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
 
 /// A block that nothing in `text` can end. Of a long one, both ends are kept.
 fn fenced(text: &str) -> String {
+    let text = secrets::redact(text);
     let mut kept = Vec::from_iter(text.chars().filter(|c| !c.is_control() || "\n\t".contains(*c)));
     if kept.len() > LONGEST_OUTPUT {
         kept.splice(LONGEST_OUTPUT / 4..kept.len() - LONGEST_OUTPUT * 3 / 4, "\n…\n".chars());

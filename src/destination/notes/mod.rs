@@ -11,6 +11,7 @@ use anyhow::Result;
 use crate::model::config::Config;
 use crate::model::manifest::{Artifact, Manifest};
 use crate::model::template::Vars;
+use crate::support::git::CommitFiles;
 use crate::support::limit::DOCUMENT;
 use crate::support::text::join;
 use crate::support::yaml::At;
@@ -42,13 +43,16 @@ pub fn render(
     manifest: &Manifest,
     url: &dyn Fn(&str) -> Option<String>,
 ) -> Result<String> {
+    // A clone that lacks the commit can still give the notes of a changelog.
+    let own = config.describing(manifest.commit.as_deref()).ok().flatten();
+    let (today, config) = (config, own.as_ref().unwrap_or(config));
     let vars = vars(config, manifest)?;
     let template = |text: &Option<At<String>>| match text {
         Some(text) => text.blame(vars.render(text)),
         None => Ok(String::new()),
     };
     let changes = match &config.notes.changelog {
-        Some(file) => from_changelog(file, manifest)?,
+        Some(file) => from_changelog(file, today, manifest)?,
         None => commits::changes(config, manifest)?,
     };
     let parts = [
@@ -60,9 +64,18 @@ pub fn render(
     Ok(join(parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()), "\n\n") + "\n")
 }
 
-fn from_changelog(file: &At<String>, manifest: &Manifest) -> Result<String> {
-    let text = file.blame(DOCUMENT.read_text(&file.place.dir().join(&file.value)))?;
+/// The commit's own section, where it has one. One that was forgotten may be added afterwards.
+fn from_changelog(file: &At<String>, today: &Config, manifest: &Manifest) -> Result<String> {
     let version = &manifest.version;
+    if !manifest.has_changes()
+        && let Some((top, commit)) = today.top().zip(manifest.commit.as_ref())
+        && let Some(files) = CommitFiles::of_commit(top, commit)
+        && let Some(text) = files.text(&file.place.dir().join(&file.value))
+        && let Some(section) = changelog::section(&text, version)
+    {
+        return Ok(section);
+    }
+    let text = today.read_named(file, DOCUMENT)?;
     match changelog::section(&text, version) {
         Some(section) => Ok(section),
         None if manifest.snapshot => Ok(String::new()),

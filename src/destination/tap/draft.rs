@@ -203,9 +203,8 @@ impl<'a> TapPackage<'a> {
     fn one_file(&self, usual_template: &str, vars: &Vars) -> Result<Vec<(String, String)>> {
         let text = match &self.entry.template {
             Some(own) => {
-                let template = TEMPLATE.read_text(&own.place.dir().join(&own.value));
-                let vars = vars.published_in("a package manager's file");
-                own.blame(template.and_then(|template| vars.render_file(&template)))?
+                let template = self.config.read_named(own, TEMPLATE)?;
+                own.blame(vars.published_in("a package manager's file").render_file(&template))?
             }
             None => vars.render_file(usual_template)?,
         };
@@ -214,6 +213,11 @@ impl<'a> TapPackage<'a> {
 }
 
 impl TapDraft {
+    /// That of its one file; winget has more.
+    pub fn text(&self) -> &str {
+        &self.files[0].1
+    }
+
     /// Whether a committed text has the address and digest of each archive, whatever else it says.
     pub fn has_archives_in(&self, committed: &str) -> bool {
         let own = String::from_iter(self.files.iter().map(|(_, text)| text.to_lowercase()));

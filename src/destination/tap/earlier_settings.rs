@@ -1,14 +1,12 @@
 //! A package as the release.yaml of a version's own commit would have it.
 //!
-//! A yank may go back to a version that the tap never had, such as a hotfix. Today's entry may then
-//! install a program or name a dependency that only later versions have.
+//! Today's entry may install a program or name a dependency that only later versions have. That matters
+//! when a yank goes back to a hotfix, a backfill adds a platform, or a draft is published days later.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::draft::TapPackage;
-use crate::model::config::Config;
+use super::draft::{TapDraft, TapPackage};
 use crate::model::manifest::Manifest;
-use crate::support::git::{self, borrow, git};
 use crate::support::ui;
 
 /// Whether the version went to this package manager, but only under other names than the package's. It is
@@ -20,8 +18,8 @@ pub fn has_other_name(package: &TapPackage, manifest: &Manifest) -> bool {
     !names.is_empty() && !names.contains(&package.name)
 }
 
-/// None where today's settings have to do. The addresses are today's in any case.
-pub fn text(package: &TapPackage, manifest: &Manifest) -> Option<String> {
+/// None where today's settings are the version's, or have to do. The addresses are today's in any case.
+pub fn draft(package: &TapPackage, manifest: &Manifest) -> Option<TapDraft> {
     if manifest.is_adopted() {
         return None;
     }
@@ -35,23 +33,26 @@ pub fn text(package: &TapPackage, manifest: &Manifest) -> Option<String> {
     })
 }
 
-fn draft_from_commit(package: &TapPackage, manifest: &Manifest) -> Result<Option<String>> {
-    // These settings are themselves a tag's.
-    let Some(file) = package.config.read_from.first() else { return Ok(None) };
-    let top = git::top(file).context("this is no git checkout")?;
-    let commit = manifest.commit.as_deref().context("it has none")?;
-    let commit = format!("{commit}^{{commit}}");
-    let commit = git(top, &["rev-parse", "--verify", "--end-of-options", &commit]);
-    let commit = commit.ok().context("this clone lacks it")?;
-    let scratch = tempfile::Builder::new().prefix("crossdock-settings-").tempdir()?;
-    let clone = dunce::canonicalize(scratch.path())?.join("checkout");
-    borrow(top, &clone)?;
-    git(&clone, &["checkout", "--quiet", "--detach", commit.trim(), "--"])?;
-    let config = Config::load(&clone.join(file.strip_prefix(top)?))?;
+/// Whether today's settings gave the committed text, for the archives that the version had then. Someone
+/// has then corrected the commit's own settings.
+pub fn is_from_todays(package: &TapPackage, manifest: &Manifest, committed: &str) -> Result<bool> {
+    let mut then = manifest.clone();
+    let text = committed.to_lowercase();
+    let named = manifest.archives().filter(|(file, _)| text.contains(&file.sha256.to_string()));
+    let targets = Vec::from_iter(named.map(|(file, _)| &file.target));
+    then.artifacts.retain(|file| file.archive.is_none() || targets.contains(&&file.target));
+    Ok(package.draft(&then)?.is_some_and(|draft| draft.text() == committed))
+}
+
+fn draft_from_commit(package: &TapPackage, manifest: &Manifest) -> Result<Option<TapDraft>> {
+    let today = package.config;
+    let Some(mut config) = today.describing(manifest.commit.as_deref())? else { return Ok(None) };
+    config.publish = today.publish.clone();
+    config.installers.base_url = today.installers.base_url.clone();
     for tap in super::all(&config, false).filter(|tap| tap.manager == package.manager) {
-        let own = TapPackage::new(tap.manager, tap.entry, package.config, manifest)?;
+        let own = tap.package(manifest)?;
         if own.name == package.name {
-            return Ok(own.draft(manifest)?.map(|mut draft| draft.files.remove(0).1));
+            return own.draft(manifest);
         }
     }
     Ok(None)

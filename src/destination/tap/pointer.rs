@@ -78,7 +78,7 @@ impl TapPointer<'_> {
         }
         let own = package.draft(&package.manifest)?;
         ensure!(
-            own.is_some_and(|own| own.files[0].1 == text),
+            own.is_some_and(|own| own.text() == text),
             "cannot tell the version of {path}, which may be higher; correct or remove that file"
         );
         Ok(package.manifest.version.clone())
@@ -139,6 +139,38 @@ impl TapPointer<'_> {
         }
     }
 
+    /// The version's text. `draft` has today's settings, which may be another version's.
+    fn own_text(
+        &self,
+        version: &Version,
+        draft: &TapDraft,
+        found: &FoundPackage,
+    ) -> Result<String> {
+        let package = &self.delivery.package;
+        let committed = found.committed.as_ref().filter(|(_, now)| is_same(now, version));
+        if committed.is_none() && matches!(self.occasion.event, Event::Yank | Event::Undo) {
+            let is_its_own = |old: &String| {
+                package.manager.version_in(old).is_some_and(|it| is_same(&it, version))
+                    && draft.has_archives_in(old)
+            };
+            let earlier = found.checkout.earlier_texts(&found.path)?;
+            if let Some(text) = earlier.into_iter().find(is_its_own) {
+                return Ok(text);
+            }
+        }
+        let manifest = match is_same(version, &package.manifest.version) {
+            true => Some(package.manifest.clone()),
+            false => self.occasion.release(version).manifest()?,
+        };
+        let Some(manifest) = manifest else { return Ok(draft.text().to_owned()) };
+        let is_todays = match committed {
+            Some((text, _)) => earlier_settings::is_from_todays(package, &manifest, text)?,
+            None => false,
+        };
+        let own = if is_todays { None } else { earlier_settings::draft(package, &manifest) };
+        Ok(own.as_ref().unwrap_or(draft).text().to_owned())
+    }
+
     fn change_to(&self, version: &Version, found: &FoundPackage) -> Result<Option<TapChange>> {
         let step = TapStep::Set(version.clone());
         let committed = found.committed.as_ref().filter(|(_, now)| is_same(now, version));
@@ -152,38 +184,22 @@ impl TapPointer<'_> {
             return Ok(None);
         }
         let draft = self.draft(version)?;
-        let text = draft.as_ref().map(|draft| &draft.files[0].1).or(found.earlier.get(version));
-        let Some(mut text) = text.cloned() else { return Ok(None) };
-        // Today's release.yaml may be another version's, with other dependencies.
-        if let Some(draft) = &draft
-            && committed.is_none()
-            && matches!(self.occasion.event, Event::Yank | Event::Undo)
-        {
-            let manager = self.delivery.package.manager;
-            let is_its_own = |old: &String| {
-                manager.version_in(old).is_some_and(|it| is_same(&it, version))
-                    && draft.has_archives_in(old)
-            };
-            let earlier = found.checkout.earlier_texts(&found.path)?;
-            let mut own = earlier.into_iter().find(is_its_own);
-            if own.is_none()
-                && let Some(manifest) = self.occasion.release(version).manifest()?
-            {
-                self.occasion.require_manifest(version)?;
-                own = earlier_settings::text(&self.delivery.package, &manifest);
-            }
-            text = own.unwrap_or(text);
-        }
         if let Some((old, _)) = committed {
-            // Only its own publish brings a file in line with today's release.yaml.
             let lacks_archives = draft.as_ref().is_some_and(|draft| !draft.has_archives_in(old));
             // A backfill passes over it while a pull request is to replace it, which may now be closed.
             let may_extend = is_about || !found.pending.is_empty();
-            let is_outdated =
-                if is_published { *old != text } else { may_extend && lacks_archives };
-            if !is_outdated {
+            // Only its own publish brings a whole file in line with its settings.
+            if !(is_published || (may_extend && lacks_archives)) {
                 return Ok(None);
             }
+        }
+        let text = match &draft {
+            Some(draft) => Some(self.own_text(version, draft, found)?),
+            None => found.earlier.get(version).cloned(),
+        };
+        let Some(text) = text else { return Ok(None) };
+        if committed.is_some_and(|(old, _)| *old == text) {
+            return Ok(None);
         }
         if draft.is_some() {
             self.occasion.require_manifest(version)?;

@@ -77,6 +77,7 @@ impl PointerSet for WingetVersion<'_> {
             let may_gain = matches!(event, Event::Backfill | Event::Inspection | Event::Yank);
             if installers.is_none_or(|text| may_gain && !draft.has_archives_in(&text)) {
                 self.occasion.require_manifest(&version)?;
+                let draft = earlier_settings::draft(package, &package.manifest).unwrap_or(draft);
                 let texts = draft.files.iter().map(|(_, text)| Some(text.clone()));
                 let files = paths.into_iter().zip(texts).collect();
                 change = Some(TapChange { step: TapStep::Set(version), files, draft: Some(draft) });

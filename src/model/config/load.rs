@@ -7,12 +7,11 @@ use anyhow::Result;
 use super::Config;
 use crate::support::error::usage;
 use crate::support::files::{normalize, shown};
+use crate::support::git::CommitFiles;
 use crate::support::secrets;
 use crate::support::yaml::{Node, Value, plain_key};
 
 const MOST_EXTENDS: usize = 8;
-
-type OtherTexts<'a> = &'a dyn Fn(&Path) -> Option<String>;
 
 /// The nearest release.yaml in `dir` or above it, within the repository.
 pub fn find(dir: &Path) -> Result<PathBuf> {
@@ -35,21 +34,23 @@ impl Config {
     /// Reads the file at the absolute `path`.
     pub fn load(path: &Path) -> Result<Self> {
         let mut files = Vec::new();
-        let config = load_tree(path, &mut files, &|_| None)?.read()?;
+        let config = load_tree(path, &mut files, None)?.read()?;
         Ok(Self { read_from: files, lock_path: path.with_extension("lock"), ..config }.settled())
     }
 
     /// The same, as if the files below the folder `from` lay below `to`.
     pub fn load_moved(path: &Path, from: &Path, to: &Path) -> Result<Self> {
-        let mut tree = load_tree(path, &mut Vec::new(), &|_| None)?;
+        let mut tree = load_tree(path, &mut Vec::new(), None)?;
         tree.relocate(from, to);
         Ok(Self { lock_path: path.with_extension("lock"), ..tree.read()? }.settled())
     }
 
-    /// The same, with other texts in place of the files that `texts` has one for.
-    pub fn load_texts(path: &Path, texts: OtherTexts) -> Result<Self> {
-        let tree = load_tree(path, &mut Vec::new(), texts)?;
-        Ok(Self { lock_path: path.with_extension("lock"), ..tree.read()? }.settled())
+    /// The same, as a commit has it. A file that the commit lacks is read from the checkout.
+    pub fn load_committed(path: &Path, commit: CommitFiles) -> Result<Self> {
+        let mut read_from = Vec::new();
+        let config = load_tree(path, &mut read_from, Some(&commit))?.read()?;
+        let lock_path = path.with_extension("lock");
+        Ok(Self { read_from, committed: Some(commit), lock_path, ..config }.settled())
     }
 
     fn settled(mut self) -> Self {
@@ -71,9 +72,10 @@ impl Config {
 }
 
 /// Adds the files that it reads to `files`.
-fn load_tree(path: &Path, files: &mut Vec<PathBuf>, texts: OtherTexts) -> Result<Node> {
+fn load_tree(path: &Path, files: &mut Vec<PathBuf>, commit: Option<&CommitFiles>) -> Result<Node> {
+    let committed = |path: &Path| commit?.text(path);
     files.push(path.to_owned());
-    let mut tree = match texts(path) {
+    let mut tree = match committed(path) {
         Some(text) => Node::parse(&text, path)?,
         None => Node::load(path)?,
     };
@@ -86,7 +88,7 @@ fn load_tree(path: &Path, files: &mut Vec<PathBuf>, texts: OtherTexts) -> Result
     let file = parent.place.dir().join(file);
     let file = match dunce::canonicalize(&file) {
         Ok(real) => real,
-        Err(_) if texts(&normalize(&file)).is_some() => normalize(&file),
+        Err(_) if committed(&file).is_some() => normalize(&file),
         Err(_) => return Err(parent.place.error(format_args!("{} does not exist", shown(&file)))),
     };
     if files.len() > MOST_EXTENDS {
@@ -94,7 +96,7 @@ fn load_tree(path: &Path, files: &mut Vec<PathBuf>, texts: OtherTexts) -> Result
             "`extends` goes in a circle, or through more than {MOST_EXTENDS} other files"
         )));
     }
-    let Value::Map(inherited) = load_tree(&file, files, texts)?.value else {
+    let Value::Map(inherited) = load_tree(&file, files, commit)?.value else {
         return Err(parent.place.error(format_args!("{} has no `key: value` lines", shown(&file))));
     };
     let own: std::collections::HashSet<String> = pairs.iter().map(|(key, _)| name(key)).collect();

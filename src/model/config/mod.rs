@@ -19,6 +19,7 @@ mod load;
 mod packages;
 mod publish;
 mod schema;
+mod secrets;
 mod smoke;
 mod supply;
 mod taps;
@@ -61,6 +62,9 @@ pub struct Config {
     /// release.yaml, and the files that it extends.
     #[serde(skip)]
     pub read_from: Vec<std::path::PathBuf>,
+    /// The commit that those were read from, if not from the checkout.
+    #[serde(skip)]
+    pub committed: Option<crate::support::git::CommitFiles>,
     /// release.lock, which lies beside the first of those.
     #[serde(skip)]
     pub lock_path: std::path::PathBuf,

@@ -46,6 +46,13 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja
 });
 
+/// Takes what is undefined for empty.
+static LENIENT_JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut jinja = JINJA.clone();
+    jinja.set_undefined_behavior(UndefinedBehavior::Chainable);
+    jinja
+});
+
 pub fn is_template(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
 }
@@ -62,6 +69,8 @@ pub struct Vars {
     env: Option<Arc<BTreeMap<String, String>>>,
     /// What the result is published in, where no secret may go.
     published_in: Option<&'static str>,
+    /// A variable that it lacks is no error.
+    is_lenient: bool,
     /// Shared with every set that is made from this one.
     spent: Arc<AtomicU64>,
 }
@@ -147,6 +156,12 @@ impl Vars {
         Ok(output)
     }
 
+    /// Makes known the secrets that another command's template would take from the environment.
+    pub fn note_secrets_of(&self, template: &str) {
+        // That command reports a template that is wrong.
+        let _ = Self { is_lenient: true, ..self.clone() }.render(template);
+    }
+
     fn fill(&self, template: &str, env: Option<&Arc<WatchedEnv>>) -> Result<String> {
         let cost = (template.len() / BYTES_PER_STEP) as u64;
         ensure!(
@@ -157,7 +172,8 @@ impl Vars {
             return Ok(template.to_owned());
         }
         length::check(template)?;
-        let compiled = JINJA.template_from_str(template).map_err(|error| {
+        let jinja = if self.is_lenient { &LENIENT_JINJA } else { &JINJA };
+        let compiled = jinja.template_from_str(template).map_err(|error| {
             let hint = if template.contains("{{ .") || template.contains("{{.") {
                 "; this looks like a Go template: write `{{ version }}` for `{{ .Version }}`"
             } else {

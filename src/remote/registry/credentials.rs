@@ -12,6 +12,7 @@ use serde::Deserialize;
 use super::reference::{DOCKER_HUB, Reference, usual_host};
 use crate::support::files::shown;
 use crate::support::process::Invocation;
+use crate::support::secrets;
 use crate::support::variables::variable;
 
 /// Has no `Debug`, so that it can't be printed by mistake.
@@ -152,7 +153,7 @@ fn from_helper(helper: &str, host: &str) -> Result<Option<Login>> {
         if said.contains("credentials not found") {
             return Ok(None);
         }
-        bail!("`{source} get` failed ({}): {:.300}", output.status, said.trim());
+        bail!("`{source} get` failed ({}): {:.300}", output.status, secrets::redact(said.trim()));
     }
     let Answer { username, secret } = serde_json::from_slice(&output.stdout)
         .map_err(|_| anyhow!("`{source} get` did not print a Username and Secret as JSON"))?;

@@ -24,7 +24,7 @@ use crate::model::config::{CiEntry, Config, PackageEntry};
 use crate::model::version;
 use crate::support::error::usage;
 use crate::support::files::{shown, slashed};
-use crate::support::git::{self, git};
+use crate::support::git::git;
 use gitlab::UsersPipeline;
 use jobs::Job;
 use machines::Machine;
@@ -85,7 +85,7 @@ pub fn pin(config: &Config, top: &Path) -> Result<Option<Pin>> {
 
 /// Whether the highest stable tag had our workflows, so that they must have published it.
 pub fn has_released(config: &Config) -> bool {
-    let Some(top) = config.read_from.first().and_then(|file| git::top(file)) else { return true };
+    let Some(top) = config.top() else { return true };
     let tags = git(top, &["tag", "--list"]).unwrap_or_default();
     let versions =
         tags.lines().filter_map(|tag| Some((version::from_tag(tag, &config.tag_prefix)?, tag)));

@@ -207,6 +207,7 @@ fn a_flag_that_cannot_be_honoured_is_refused_by_name() {
         ("linux/amd64", "", "-static", "can't honour -static"),
         ("linux/amd64", "", "-Ttext=0x500000", "unsupported linker arg: -Ttext"),
         ("darwin/arm64", "", "-sectcreate __TEXT __info_plist a.c", "linker arg: -sectcreate"),
+        ("linux/amd64", "", "-Wl,--sort-section=name", "takes no --sort-section"),
         ("linux/amd64", "", "-nostartfiles", "can't honour -nostartfiles"),
         ("darwin/arm64", "", "-Wl,-exported_symbols_list,a.c", "takes no -exported_symbols_list"),
     ] {

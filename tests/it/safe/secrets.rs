@@ -115,3 +115,16 @@ fn a_login_in_a_url_is_never_shown_or_published() {
     project.sh("git checkout -q .; echo \"smoke: {binaries: [{args: ['{{ env.PLAIN }}']}]}\" >> release.yaml");
     with_value(&project, "publish", VALUE).fails(2, &["in the formula's test"]);
 }
+
+#[test]
+fn smoke_masks_what_only_the_release_takes() {
+    let project = project(
+        "env: {OTHER: '{{ short_commit }}{% if os == \"linux\" %}{{ env.PLAIN }}{% endif %}'}\n\
+         smoke: {scripts: [{name: own, run: [[sh, -c, 'echo held T0ken-of-7he-night; exit 1']]}]}\n",
+    );
+    let value = "T0ken-of-7he-night";
+    with_value(&project, "release", value).ok();
+    let said = with_value(&project, "smoke --junit ../junit.xml", value);
+    assert_hidden(&said, &[value]);
+    assert!(project.read("../junit.xml").contains("held $PLAIN"), "{said:?}");
+}

@@ -102,3 +102,12 @@ fn a_pass_for_one_version_is_none_for_the_next() {
     project.release(&["--version", "1.0.0"]);
     project.run(&["release", "--version", "1.1.0"]).fails(1, &["prints \"1.0.0\""]);
 }
+
+#[test]
+fn a_secret_in_a_long_wrong_answer_is_masked_before_that_is_cut() {
+    let main = r#"fn main() { print!("version 0.9.0 {:.>170} {}", "", env!("API_TOKEN")) }"#;
+    let project = package(main, "");
+    let mut release = project.command(&["release", "--version", "1.1.0"]);
+    let said = run(release.env("API_TOKEN", "Zq9xW7vLm3Kp8Rt2Yh5Nb6")).fails(1, &["0.9.0"]);
+    assert!(!said.stderr.contains("Zq9xW7"), "{}", said.stderr);
+}

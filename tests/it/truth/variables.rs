@@ -200,3 +200,36 @@ fn a_secret_that_a_commands_second_script_names_is_in_its_key() {
         assert_eq!(project.sh("tail -n 1 dist/acme").trim(), value);
     }
 }
+
+#[test]
+fn a_dependencys_tool_that_takes_the_time_runs_again_for_another() {
+    let project = package("fn main() { print!(\"{}\", dated::BUILT) }", "");
+    project
+        .write("../dated/Cargo.toml", "[package]\nname = 'dated'\nedition = '2021'\n")
+        .write("../dated/tool.sh", "date -u -d @$SOURCE_DATE_EPOCH > $OUT_DIR/built")
+        .write(
+            "../dated/build.rs",
+            r#"fn main() { std::process::Command::new("sh").arg("tool.sh").status().unwrap(); }"#,
+        )
+        .write(
+            "../dated/src/lib.rs",
+            r#"pub const BUILT: &str = include_str!(concat!(env!("OUT_DIR"), "/built"));"#,
+        )
+        .sh("cd ../dated; git init -q; git add -A; git commit -qm first");
+    let home = "export CARGO_HOME=$PWD/../home CARGO_NET_OFFLINE=false";
+    project.sh(&format!(
+        "{home}; echo \"[dependencies]\ndated.git = 'file://$(dirname $PWD)/dated'\" >> Cargo.toml; \
+         cargo generate-lockfile -q"
+    ));
+    for (time, year) in [(1_700_000_000, "2023"), (1_750_000_000, "2025")] {
+        project.sh(&format!("{home}; SOURCE_DATE_EPOCH={time} $CROSSDOCK release"));
+        assert!(project.sh("dist/acme").contains(year));
+    }
+    project.sh("echo 'env: {SOURCE_DATE_EPOCH: \"315532800\"}' >> release.yaml");
+    for (time, is_built) in [(1_700_000_000, true), (1_750_000_000, false)] {
+        let said =
+            project.sh(&format!("{home}; SOURCE_DATE_EPOCH={time} $CROSSDOCK release --json"));
+        assert_eq!(!builds(&said).is_empty(), is_built);
+        assert!(project.sh("dist/acme").contains("1980"));
+    }
+}

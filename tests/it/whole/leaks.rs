@@ -212,3 +212,30 @@ fn only_keeps_an_images_contents_out_of_the_manifest() {
     assert!(project.read("dist/manifest.json").contains("internal"));
     assert_eq!(project.sh("grep -rl internal ../site || true"), "");
 }
+
+#[test]
+fn another_commits_wider_only_publishes_no_more_of_a_version() {
+    let settings = |only: &str| format!("source: true\npublish: {{dir: ../site, only: [{only}]}}");
+    let project = Project::new("");
+    super::release_next(&project, &super::LINUX, "1.0.0", &settings("acme"));
+    for wider in ["", "acme, source"] {
+        super::configure(&project, &super::LINUX, &settings(wider)).commit("Move on");
+        super::crossdock(&project, "publish").fails(2, &["release.yaml:", "check out v1.0.0"]);
+        assert!(!project.path("../site").exists());
+    }
+    project.sh("git checkout -q v1.0.0");
+    super::configure(&project, &super::LINUX, &settings(""));
+    super::crossdock(&project, "publish").ok();
+}
+
+#[test]
+fn a_yank_under_a_strict_umask_leaves_the_pointers_readable() {
+    let project = Project::new("");
+    for version in ["1.0.0", "1.1.0"] {
+        super::release_next(&project, &super::LINUX, version, "publish: {dir: ../site}");
+        project.sh("umask 022; $CROSSDOCK publish");
+    }
+    project.sh("umask 077; $CROSSDOCK yank 1.1.0");
+    let modes = project.sh("cd ../site; stat -c %a acme-latest-version acme-index.json");
+    assert_eq!(modes, "644\n644\n");
+}

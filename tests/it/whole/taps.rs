@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{LINUX, beta, crossdock, release_next};
+use super::{BOTH, LINUX, beta, configure, crossdock, release_next};
 use crate::support::gitea::Gitea;
 use crate::support::loopback::{Response, Server};
 use crate::support::proxy::Proxy;
@@ -120,6 +120,9 @@ fn a_yank_removes_wingets_manifests_under_the_versions_own_identifier() {
     crossdock(&project, "yank 1.0.1 --to dir").ok();
     let said = crossdock(&project, "audit").fails(1, &["not led to them"]).stdout;
     assert!(said.contains("Acme/One/1.0.1"), "{said}");
+
+    project.sh("git checkout -q v1.0.1 -- release.yaml; git commit -qm 'Another series'");
+    crossdock(&project, "publish").fails(2, &["another winget package", "check out v2.0.0"]);
 }
 
 #[test]
@@ -318,4 +321,47 @@ fn a_hotfix_that_a_yank_brings_in_has_its_own_settings() {
     assert!(!crossdock(&project, "yank 2.0.0").ok().stderr.contains("warning"));
     let formula = in_tap(&project, "Formula/acme.rb");
     assert!(formula.contains("acme-v1.0.1-") && formula.contains("\"fixed\""), "{formula}");
+}
+
+/// A formula from a template, and a manifest of winget's, which both name `dependency`.
+fn depending_on(project: &Project, site: &str, dependency: &str) -> String {
+    let downloads = "{% for it in downloads %}{{ it.url }} {{ it.sha256 }}\n{% endfor %}";
+    project
+        .write("own.rb", format!("# {dependency}\n  version \"{{{{ version }}}}\"\n{downloads}"));
+    format!(
+        "{site}\ndescription: Says its version\nlicense: MIT\n\
+         homebrew: {{repository: ../tap, template: own.rb}}\n\
+         winget: {{repository: ../tap, publisher: Acme, depends: [{dependency}]}}"
+    )
+}
+
+#[test]
+fn a_late_publish_and_a_backfill_describe_a_version_as_its_own_commit_does() {
+    let (project, _server, site) = with_tap();
+    let all = ["linux/amd64", "linux/arm64", "windows/amd64", "windows/arm64"];
+    project.vendor(&all, &["acme"], "1.0.0");
+    release_next(&project, &WITH_WINDOWS, "1.0.0", &depending_on(&project, &site, "Own.Tool"));
+    configure(&project, &all, &depending_on(&project, &site, "Next.Tool")).commit("Move on");
+    for (words, has_arm) in [("publish", false), ("backfill --publish", true)] {
+        crossdock(&project, words).ok();
+        for path in ["Formula/acme.rb", "manifests/a/Acme/acme/1.0.0/Acme.acme.installer.yaml"] {
+            let text = in_tap(&project, path);
+            assert!(text.contains("Own.Tool") && !text.contains("Next.Tool"), "{words}: {text}");
+            assert_eq!(text.contains("arm64"), has_arm, "{words}: {text}");
+        }
+    }
+}
+
+#[test]
+fn a_formula_that_was_corrected_at_its_tag_stays_so_in_a_backfill() {
+    let (project, _server, site) = with_tap();
+    let settings =
+        |name: &str| format!("{site}\nhomebrew: {{repository: ../tap, depends: [{name}]}}");
+    project.vendor(&BOTH, &["acme"], "1.0.0");
+    crossdock(release_next(&project, &LINUX, "1.0.0", &settings("wrong")), "publish").ok();
+    crossdock(configure(&project, &LINUX, &settings("right")), "publish").ok();
+    configure(&project, &BOTH, &settings("right")).commit("Add arm64");
+    crossdock(&project, "backfill --publish").ok();
+    let formula = in_tap(&project, "Formula/acme.rb");
+    assert!(formula.contains("arm64") && formula.contains("\"right\""), "{formula}");
 }
