@@ -23,6 +23,9 @@ pub struct ListedPackage {
 #[serde(rename_all = "PascalCase")]
 pub struct Module {
     pub go_mod: Option<PathBuf>,
+    /// It is the project's own.
+    #[serde(default)]
+    pub main: bool,
 }
 
 impl ListedPackage {

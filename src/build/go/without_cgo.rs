@@ -17,8 +17,11 @@ use crate::support::{files, text, ui};
 /// How the errors start that a stand-in returns by name, whose texts are in other files.
 const REFUSALS: [&str; 3] = ["ErrUnsupported", "ErrNotSupported", "ErrNotImplemented"];
 /// Go's own package that calls BoringCrypto, under `GOEXPERIMENT=boringcrypto`. Without cgo it steps
-/// aside in silence. The standard library's other packages do well without cgo.
+/// aside in silence. Of the standard library's other packages, only `plugin` needs cgo.
 const BORING: &str = "crypto/internal/boring";
+
+/// Go's loader of plugins, and the words with which its stand-in fails.
+const PLUGIN: (&str, &[u8]) = ("plugin", b"plugin: not implemented");
 
 impl GoRun<'_> {
     /// The packages that may have other files with cgo, as they are then, by their import paths.
@@ -27,7 +30,8 @@ impl GoRun<'_> {
         let wants_boring =
             experiments.unwrap_or(self.go.setting("GOEXPERIMENT")).contains("boring");
         let has_other_files = |package: &&ListedPackage| {
-            let counts = !package.standard || (wants_boring && package.plain_path() == BORING);
+            let path = package.plain_path();
+            let counts = !package.standard || path == PLUGIN.0 || (wants_boring && path == BORING);
             counts && package.count("IgnoredGoFiles") > 0
         };
         let paths = listing.packages.values().filter(has_other_files);
@@ -64,6 +68,12 @@ pub fn check(
                  entry in `binaries`, or remove boringcrypto from GOEXPERIMENT"
             );
         }
+        if package.plain_path() == PLUGIN.0 {
+            if with_cgo.count("CgoFiles") > 0 && files::holds(program, PLUGIN.1)? {
+                check_plugin_users(name, packages)?;
+            }
+            continue;
+        }
         let mut is_stub = with_cgo.count("CgoFiles") > package.count("GoFiles");
         let shared = BTreeSet::from_iter(with_cgo.list("GoFiles"));
         let is_mostly_c = with_cgo.count("CgoFiles") >= shared.len().max(1);
@@ -93,6 +103,20 @@ pub fn check(
                 text::join(with_cgo.list("CgoFiles"), ", ")
             ));
         }
+    }
+    Ok(())
+}
+
+/// Large dependencies can load plugins, and most of their users never ask them to.
+fn check_plugin_users(name: &str, packages: &[&ListedPackage]) -> Result<()> {
+    const ADVICE: &str =
+        "add `cgo: true` to the entry in `binaries`, or `cgo: false` if it loads none";
+    for user in packages.iter().filter(|it| it.list("Imports").any(|import| import == PLUGIN.0)) {
+        if user.module.as_ref().is_some_and(|module| module.main) {
+            bail!("{name} imports plugin, which loads no plugin without cgo; {ADVICE}");
+        }
+        let path = user.plain_path();
+        ui::warn_once(format_args!("without cgo, {path} can load no plugin into {name}; {ADVICE}"));
     }
     Ok(())
 }

@@ -30,6 +30,9 @@ pub struct Checkout<'a> {
     listed: Mutex<Option<Arc<Vec<PathBuf>>>>,
     /// What git answers about the branch, the tags' objects and the remotes.
     git_answers: OnceLock<Vec<Option<String>>>,
+    git_folder: OnceLock<Option<PathBuf>>,
+    /// The commit of each branch.
+    branches: OnceLock<BTreeMap<String, String>>,
     sources: Mutex<BTreeSet<Source>>,
     written: Mutex<BTreeSet<(PathBuf, Digest)>>,
     /// The paths that this run's steps were seen to write.
@@ -96,6 +99,8 @@ impl<'a> Checkout<'a> {
             began,
             listed: Mutex::default(),
             git_answers: OnceLock::new(),
+            git_folder: OnceLock::new(),
+            branches: OnceLock::new(),
             sources: Mutex::default(),
             written: Mutex::default(),
             seen_writing: Mutex::default(),
@@ -244,7 +249,29 @@ impl<'a> Checkout<'a> {
         addresses.filter(|it| strip_logins(it) != *it).map(String::from).collect()
     }
 
-    /// All that a build can learn from git.
+    /// Where git keeps the branches, which for a linked worktree or a submodule is outside the checkout.
+    pub(super) fn git_folder(&self) -> Option<&Path> {
+        let ask = || {
+            let folder = git(&self.facts.top, &["rev-parse", "--git-common-dir"]).ok()?;
+            dunce::canonicalize(self.facts.top.join(folder.trim_end_matches('\n'))).ok()
+        };
+        self.git_folder.get_or_init(ask).as_deref()
+    }
+
+    /// The commit of a branch, given as `refs/heads/main`.
+    pub(super) fn branch(&self, name: &str) -> Option<&String> {
+        let list = || {
+            let format = "--format=%(refname) %(objectname)";
+            let lines =
+                git(&self.facts.top, &["for-each-ref", format, "refs/heads", "refs/remotes"]);
+            let lines = lines.unwrap_or_default();
+            let pairs = lines.lines().filter_map(|line| line.split_once(' '));
+            pairs.map(|(name, commit)| (name.to_owned(), commit.to_owned())).collect()
+        };
+        self.branches.get_or_init(list).get(name)
+    }
+
+    /// All that a build can learn from git about the commit.
     pub(super) fn commit(&self) -> Result<Option<Digest>> {
         let Some(state) = &self.facts.git else { return Ok(None) };
         let answers = self.git_answers.get_or_init(|| {

@@ -44,6 +44,8 @@ pub enum Input {
     Unset(String),
     /// The commit, its branch and tags, and whether the tree is clean.
     Commit,
+    /// The commit of a branch that the step asked git about, by its full name.
+    Branch(String),
     /// Which `files` the release asks for.
     Packed,
     /// The absolute path of the checkout, for a result that is of no use elsewhere.

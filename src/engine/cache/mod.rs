@@ -10,6 +10,7 @@ mod inputs;
 mod observer;
 mod places;
 mod record;
+mod repositories;
 mod stamps;
 mod store;
 mod trim;

@@ -140,6 +140,7 @@ impl<'a> Observer<'a> {
                 format!("the variable {}", set.unwrap_or_default())
             }
             Input::Commit => "the commit, which it asks git about,".into(),
+            Input::Branch(name) => format!("{name}, which it asks git about,"),
             Input::Packed => "the list of `files`".into(),
             Input::Place => "the checkout's path, which it depends on,".into(),
         }
@@ -202,6 +203,7 @@ impl<'a> Observer<'a> {
                 names.split(' ').find(|name| self.variables.contains_key(*name)).map(Digest::of),
             ),
             Input::Commit => only(checkout.commit()?),
+            Input::Branch(name) => only(checkout.branch(name).map(Digest::of)),
             Input::Packed => {
                 only(Some(places.digest(serde_json::to_string(checkout.packed)?, false)))
             }

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::git_walks::GitWalks;
-use super::{Checkout, Input, Inputs, Places};
+use super::{Checkout, Input, Inputs, Places, repositories};
 use crate::support::files::normalize;
 use crate::support::process::locked;
 use crate::support::watch::{FileAccess, FileUse, FileWatch, FoundFile, WatchedJob};
@@ -187,8 +187,20 @@ impl JobReads {
             let plain = normalize(&file.path);
             let names = BTreeSet::from([plain.as_path(), file.real.as_path()]);
             let is_git = file.program == "git" || walks.is_by(&file.program);
-            if names.iter().any(|path| checkout.source(path) == Some(Input::Commit)) {
+            let repository = names.iter().find_map(|it| repositories::folder_around(it, checkout));
+            // The files of an ignored clone's repository are ignored files like any other.
+            if let Some(folder) = repository
+                && !repositories::is_ignored_clones(folder, checkout)
+            {
                 self.inputs.insert(Input::Commit);
+                self.inputs.extend(repositories::branch_at(&file.real, checkout));
+                if outside != Outside::Tools
+                    && is_in_other_project(folder, false, &programs, places)
+                {
+                    let state = repositories::state_of_other(file, folder, checkout);
+                    self.inputs
+                        .extend(state.iter().map(|it| Input::Path(it.display().to_string())));
+                }
                 continue;
             }
             if !names.iter().any(|path| is_inside(path)) {
@@ -204,6 +216,7 @@ impl JobReads {
             }
             let is_gits_own = GITS_OWN.iter().any(|name| plain.ends_with(name));
             let is_walking = match file.program.as_str() {
+                _ if repository.is_some() => false,
                 "git" => matches!(file.access, FileAccess::Probe | FileAccess::List),
                 _ => walks.explain(file, &plain),
             };
@@ -317,17 +330,28 @@ fn is_gits_setting(path: &Path) -> bool {
 /// Whether a job has read a file of another project, such as `../lib`, and not one of a tool's.
 /// `programs` are those that it ran.
 fn is_other_projects(file: &FileUse, programs: &BTreeSet<&PathBuf>, places: &Places) -> bool {
-    let path = normalize(&file.path);
+    let is_reached = file.path.starts_with(&places.top);
+    file.access == FileAccess::Open
+        && file.found.is_some()
+        && is_in_other_project(&normalize(&file.path), is_reached, programs, places)
+}
+
+/// `is_reached` tells that the job came to `path` from the checkout, as by `..`.
+fn is_in_other_project(
+    path: &Path,
+    is_reached: bool,
+    programs: &BTreeSet<&PathBuf>,
+    places: &Places,
+) -> bool {
     // The outermost folder that holds the file and not the checkout.
     let neighbour = path.ancestors().skip(1).take_while(|dir| !places.top.starts_with(dir)).last();
     let Some(neighbour) = neighbour else { return false };
     let below = path.ancestors().skip(1).take_while(|dir| dir.starts_with(neighbour));
     let is_hidden = |dir: &Path| dir.file_name().is_some_and(|it| it.as_encoded_bytes()[0] == b'.');
-    if file.access != FileAccess::Open || file.found.is_none() || below.clone().any(is_hidden) {
+    if below.clone().any(is_hidden) {
         return false;
     }
     let has_manifest = PROJECT_FILES.iter().any(|name| neighbour.join(name).exists());
-    let is_reached = file.path.starts_with(&places.top);
     let repository = below.clone().find(|dir| dir.join(".git").exists());
     let project = if is_reached || has_manifest { Some(neighbour) } else { repository };
     project.is_some_and(|dir| !programs.iter().any(|program| program.starts_with(dir)))

@@ -263,6 +263,14 @@ fn boringcrypto_is_not_left_out_in_silence() {
 
 #[test]
 #[ignore = "needs Go"]
+fn a_loader_of_plugins_is_not_left_out_in_silence() {
+    let main = "import \"plugin\"\nfunc main() { _, err := plugin.Open(\"x.so\"); println(err.Error()) }";
+    module("", main).run(&["release"]).fails(1, &["imports plugin", "cgo: true"]);
+    module("cgo: false", main).release(&[]);
+}
+
+#[test]
+#[ignore = "needs Go"]
 fn the_usual_ways_to_declare_one_pass() {
     for code in [
         "const base = \"d\"\nvar (\n\tx, version string = \"x\", base + `ev` // a comment\n)",

@@ -303,6 +303,40 @@ fn another_projects_files_are_source_and_a_tools_are_not() {
 }
 
 #[test]
+fn what_git_reads_from_another_repository_or_branch_counts() {
+    let commit = |dir: &str, text: &str| {
+        format!("(cd {dir}; echo {text} > text; git add text; git commit -qm {text}); sleep 0.02")
+    };
+    for (dir, create, asked, is_foreign) in [
+        ("../lib", "git init -q", "-C ../lib show HEAD:text", true),
+        ("build/lib", "git init -q", "-C build/lib show HEAD:text", true),
+        ("../assets", "git worktree add -q", "show assets:text", false),
+    ] {
+        let hook = format!("hooks: {{before: [[sh, -c, 'git {asked} > made.local']]}}");
+        for (script, more) in [(&*format!("git {asked}"), ""), ("cat made.local", &hook)] {
+            let project = made_by(script, "inputs: [base]", more);
+            project.sh(&format!("{create} {dir}"));
+            for text in ["one", "two"] {
+                let (found, said) = release(&project, &commit(dir, text));
+                assert_eq!(found, text, "{asked} {more}: {said}");
+                assert_eq!(is_clean(&project), !is_foreign, "{asked} {more}: {said}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_clone_that_a_hook_makes_and_a_worktrees_own_repository_are_clean() {
+    let script = "rm -rf build; git init -q build; cd build; git -c user.name=a -c user.email=a@b \
+        commit -qm made --allow-empty; git log --format=%s > ../made.local";
+    let hook = format!("hooks: {{before: [[sh, -c, '{script}']]}}");
+    let project = made_by("git log --all > /dev/null; cat made.local", "", &hook);
+    project.sh("git worktree add -q ../linked v1.0.0; sleep 0.02");
+    let said = project.sh("cd ../linked; $CROSSDOCK release 2>&1");
+    assert!(project.read("../linked/dist/manifest.json").contains("\"dirty\": false"), "{said}");
+}
+
+#[test]
 #[ignore = "needs Python"]
 fn only_a_walk_as_gits_is_not_the_programs_own_listing() {
     let walk = "os.listdir('.'); os.listdir('data'); os.listdir('more')";
