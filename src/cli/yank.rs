@@ -35,7 +35,7 @@ pub fn run(common: &Common, args: &Args) -> Result<()> {
         let publishing = PublishOptions { trusts_unsigned: args.trust_unsigned, ..*publishing };
         let mut report = publish::yank(&publishing, &common.out_dir()?, version, args.undo)?;
         if !args.undo && publishing.channel.is_none() {
-            fallback::adopt_latest(&publishing, &common.config_path()?, version, &mut report)?;
+            fallback::adopt_latest(&publishing, &common.config_path()?, &mut report)?;
         }
         Ok(report)
     })

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::audit::AuditedProject;
 use super::backfill::{BackfillReport, adopt};
+use crate::destination::files::Store;
 use crate::destination::{Action, Chosen, PublishOptions};
 use crate::model::manifest::Kind;
 use crate::model::version::Version;
@@ -17,29 +18,48 @@ use crate::sign;
 pub fn adopt_latest(
     options: &PublishOptions,
     file: &Path,
-    yanked: &Version,
     report: &mut PublishReport,
 ) -> Result<()> {
     let project = &options.config.project.value;
     for chosen in options.open_those(true)? {
         let Some(store) = chosen.destination.files().map(|files| &files.store) else { continue };
-        let Some(published) = store.published(project, yanked)? else { continue };
         let Some(latest) = store.latest(project)? else { continue };
-        let has_installer =
-            published.manifest.artifacts.iter().any(|it| it.kind == Kind::INSTALLER);
-        if !has_installer || store.published(project, &latest)?.is_some() {
+        let latest_manifest = store.published(project, &latest)?.map(|it| it.manifest);
+        let is_crossdocks = latest_manifest.as_ref().is_some_and(|it| !it.is_adopted());
+        if is_crossdocks || !had_installers(&**store, project, &latest)? {
             continue;
         }
-        let actions = match adopt_one(options, file, &chosen, &latest) {
-            Ok(actions) => actions,
-            Err(error) => vec![Action::cannot(
-                format!("give the installers a manifest of {latest} ({error:#})"),
-                "they fail until `crossdock adopt` has done so",
-            )],
-        };
-        report.extend(store.place(), actions);
+        let mut actions = Vec::new();
+        if latest_manifest.is_none() {
+            actions = adopt_one(options, file, &chosen, &latest).unwrap_or_else(|error| {
+                vec![Action::cannot(
+                    format!("give the installers a manifest of {latest} ({error:#})"),
+                    "they fail until `crossdock adopt` has done so",
+                )]
+            });
+        }
+        if store.shared_folder().is_none() {
+            actions.push(Action::cannot(
+                format!("serve an installer from the latest release, since {latest} has none"),
+                "that address gives 404 until you release another",
+            ));
+        }
+        if !actions.is_empty() {
+            report.extend(store.place(), actions);
+        }
     }
     Ok(())
+}
+
+/// Whether a version above `latest`, which is then a yanked one, has given users an installer.
+fn had_installers(store: &dyn Store, project: &str, latest: &Version) -> Result<bool> {
+    for version in store.holdings(project)?.versions().filter(|it| *it > latest) {
+        let Some(published) = store.published(project, version)? else { continue };
+        if published.manifest.artifacts.iter().any(|it| it.kind == Kind::INSTALLER) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn adopt_one(

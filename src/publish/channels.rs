@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::destination::files::FileDestination;
 use crate::destination::{PublishOptions, is_channel_name};
@@ -47,6 +47,27 @@ pub fn is_yanked_release(options: &PublishOptions, manifest: &Manifest) -> Resul
         holdings.standing(&manifest.version) == Some(Standing::Yanked)
     };
     Ok(reading.open_those(true)?.iter().filter_map(|each| each.destination.files()).any(is_yanked))
+}
+
+/// Fails if the same commit's build was tried in a channel, and yanked there.
+pub fn refuse_yanked_trial(options: &PublishOptions, manifest: &Manifest) -> Result<()> {
+    let Manifest { project, version, .. } = manifest;
+    let reading = PublishOptions { only_reads: true, ..*options };
+    // The release's job may have no right to read the channels.
+    for channel in holding(&reading, version).unwrap_or_default() {
+        let opened = PublishOptions { channel: Some(&channel), ..reading }.open_those(true)?;
+        for files in opened.iter().filter_map(|each| each.destination.files()) {
+            let tried = files.store.published(project, version)?;
+            let is_same_build = tried.is_some_and(|it| it.manifest.commit == manifest.commit);
+            ensure!(
+                !is_same_build
+                    || files.store.holdings(project)?.standing(version) != Some(Standing::Yanked),
+                "nothing was published, since {version} is yanked in the channel {channel}; if it is \
+                 good after all, run `crossdock yank {version} --undo` first"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// The channels in which a chosen destination has this project's version.

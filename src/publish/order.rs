@@ -52,6 +52,10 @@ pub fn run(
     }
     let mut pending = Vec::from_iter(ui::all(prepared)?.into_iter().flatten());
     if !is_yanked {
+        let is_new = holders.iter().all(|holder| standing_at(*holder, manifest).is_none());
+        if options.channel.is_none() && is_new {
+            channels::refuse_yanked_trial(options, manifest)?;
+        }
         last_check(&opened.chosen)?;
     }
     let held = pending.iter().filter(|each| each.upload.is_held());

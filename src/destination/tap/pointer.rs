@@ -94,49 +94,38 @@ impl TapPointer<'_> {
         Ok(manifest.is_some_and(|manifest| earlier_settings::has_other_name(package, &manifest)))
     }
 
-    /// Has the pointer pass over the versions that no file can be made for. Where the committed one
-    /// is yanked, an earlier commit may have such a file, also of a version that no destination has.
+    /// Where the committed version is yanked, an earlier commit may have the file to go back to, also of a
+    /// version that no destination has or that another tool published.
+    fn add_history(&self, holdings: &mut Holdings, found: &mut FoundPackage) -> Result<()> {
+        let yanked = found.committed.as_ref().map(|(_, version)| version);
+        for text in found.checkout.earlier_texts(&found.path)? {
+            let Some(version) = self.delivery.package.manager.version_in(&text) else { continue };
+            if Some(&version) < yanked && holdings.standing(&version) != Some(Standing::Yanked) {
+                holdings.set(&version, Standing::Stands);
+                found.earlier.entry(version).or_insert(text);
+            }
+        }
+        Ok(())
+    }
+
+    /// Has the pointer pass over the versions that no file can be made for.
     fn pass_over(
         &self,
         pointer: &mut Pointer,
-        holdings: &mut Holdings,
-        found: &mut FoundPackage,
+        holdings: &Holdings,
+        found: &FoundPackage,
     ) -> Result<()> {
-        let manager = self.delivery.package.manager;
-        let mut has_history = false;
-        loop {
-            let best = match holdings.aim(pointer) {
-                Aim::At(best) if pointer.now.as_ref().is_some_and(|now| is_same(now, &best)) => {
-                    return Ok(());
-                }
-                Aim::At(best) if self.is_of_later_series(&best)? => Some(best),
-                Aim::At(best)
-                    if found.earlier.contains_key(&best) || self.draft(&best)?.is_some() =>
-                {
-                    return Ok(());
-                }
-                Aim::At(best) => Some(best),
-                Aim::Nowhere => None,
-                Aim::Stay => return Ok(()),
-            };
-            if found.is_yanked && !std::mem::replace(&mut has_history, true) {
-                let yanked = found.committed.as_ref().map(|(_, version)| version);
-                for text in found.checkout.earlier_texts(&found.path)? {
-                    let Some(version) = manager.version_in(&text) else { continue };
-                    if Some(&version) < yanked
-                        && holdings.standing(&version) != Some(Standing::Yanked)
-                    {
-                        holdings.set(&version, Standing::Stands);
-                        found.earlier.entry(version).or_insert(text);
-                    }
-                }
-                continue;
+        while let Aim::At(best) = holdings.aim(pointer) {
+            if pointer.now.as_ref().is_some_and(|now| is_same(now, &best)) {
+                break;
             }
-            match best {
-                Some(best) => pointer.held_back.insert(best),
-                None => return Ok(()),
-            };
+            let has_text = found.earlier.contains_key(&best) || self.draft(&best)?.is_some();
+            if has_text && !self.is_of_later_series(&best)? {
+                break;
+            }
+            pointer.held_back.insert(best);
         }
+        Ok(())
     }
 
     /// The version's text. `draft` has today's settings, which may be another version's.
@@ -249,7 +238,10 @@ impl PointerSet for TapPointer<'_> {
             pending,
             earlier: BTreeMap::new(),
         };
-        self.pass_over(&mut pointer, &mut holdings, &mut found)?;
+        if found.is_yanked {
+            self.add_history(&mut holdings, &mut found)?;
+        }
+        self.pass_over(&mut pointer, &holdings, &found)?;
         self.found = Some(found);
         Ok((vec![pointer], holdings))
     }

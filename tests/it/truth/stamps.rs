@@ -264,7 +264,8 @@ fn boringcrypto_is_not_left_out_in_silence() {
 #[test]
 #[ignore = "needs Go"]
 fn a_loader_of_plugins_is_not_left_out_in_silence() {
-    let main = "import \"plugin\"\nfunc main() { _, err := plugin.Open(\"x.so\"); println(err.Error()) }";
+    let main =
+        "import \"plugin\"\nfunc main() { _, err := plugin.Open(\"x.so\"); println(err.Error()) }";
     module("", main).run(&["release"]).fails(1, &["imports plugin", "cgo: true"]);
     module("cgo: false", main).release(&[]);
 }

@@ -1,6 +1,6 @@
 //! The tags that users give their images.
 
-use super::{LINUX, acme, configure, crossdock, release_next};
+use super::{BOTH, LINUX, acme, configure, crossdock, release_next};
 use crate::support::Project;
 use crate::support::registry::{Kind, Registry};
 
@@ -130,4 +130,26 @@ fn an_audit_goes_by_the_only_that_each_version_went_out_with() {
     release("2.1.0", "staff", "");
     crossdock(&project, "publish").fails(1, &["the image acme", "retired: [images/acme]"]);
     publish("2.1.1", "staff", "retired: [images/acme]");
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_yank_moves_the_tags_of_a_platform_that_a_backfill_added() {
+    let registry = Registry::start(Kind::Open);
+    let project = Project::new("");
+    let settings = format!(
+        "images: {{tags: ['latest-{{{{ arch }}}}']}}\npublish: [{{dir: ../site}}, {{registry: '{}'}}]",
+        registry.url()
+    );
+    for version in ["1.0.0", "1.1.0"] {
+        project.vendor(&BOTH, &["acme"], version);
+        crossdock(release_next(&project, &LINUX, version, &settings), "publish").ok();
+    }
+    crossdock(configure(&project, &BOTH, &settings), "backfill --publish --images").ok();
+    for (words, version) in [("yank 1.1.0", "1.0.0"), ("yank 1.1.0 --undo", "1.1.0")] {
+        crossdock(&project, words).ok();
+        let own = registry.digest("acme", &format!("{version}-arm64")).unwrap();
+        assert_eq!(registry.digest("acme", "latest-arm64"), Some(own), "{words}");
+        crossdock(&project, "audit").ok();
+    }
 }

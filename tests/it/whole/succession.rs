@@ -298,3 +298,15 @@ fn an_images_tarball_is_a_download_too() {
     crossdock(release_next(&project, &LINUX, "1.1.0", &without), "publish")
         .fails(1, &["retired: [tarballs/acme]"]);
 }
+
+#[test]
+fn a_version_that_was_yanked_in_a_channel_is_no_release_until_that_is_undone() {
+    let project = Project::new("");
+    release_next(&project, &LINUX, "1.1.0", "publish: {dir: ../site}");
+    crossdock(&project, "publish --channel beta").ok();
+    crossdock(&project, "yank 1.1.0").ok();
+    crossdock(&project, "publish").fails(1, &["yanked in the channel beta"]);
+    assert!(!project.path("../site/acme-latest-version").exists());
+    crossdock(&project, "yank 1.1.0 --undo").ok();
+    crossdock(&project, "publish").ok();
+}

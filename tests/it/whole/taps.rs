@@ -365,3 +365,23 @@ fn a_formula_that_was_corrected_at_its_tag_stays_so_in_a_backfill() {
     let formula = in_tap(&project, "Formula/acme.rb");
     assert!(formula.contains("arm64") && formula.contains("\"right\""), "{formula}");
 }
+
+#[test]
+fn yanks_go_back_through_another_tools_versions_past_a_hotfix() {
+    let (project, _server, site) = with_tap();
+    let settings = format!("{site}\nhomebrew: {{repository: ../tap}}");
+    for version in ["1.4.2", "1.5.0"] {
+        crossdock(release_next(&project, &LINUX, version, &settings), "publish").ok();
+    }
+    // Another tool leaves only archives, checksums and the formula.
+    project.sh("cd ../site; rm -rf *.json *install* *latest* .[a-z]*");
+    for version in ["1.4.1", "1.6.0"] {
+        crossdock(release_next(&project, &LINUX, version, &settings), "publish").ok();
+    }
+    for (yanked, current) in [("1.6.0", "1.5.0"), ("1.5.0", "1.4.2")] {
+        crossdock(&project, &format!("yank {yanked}")).ok();
+        assert_eq!(project.read("../site/acme-latest-version"), current);
+        assert!(in_tap(&project, "Formula/acme.rb").contains(&format!("/acme-v{current}-")));
+        assert!(project.path(&format!("../site/acme-{current}-manifest.json")).exists());
+    }
+}

@@ -137,24 +137,9 @@ impl Registry<'_> {
     /// A registry can't be asked for its repositories, and holds no manifest. So where no other
     /// destination has one of ours, release.yaml names the images.
     fn places(&self, release: &EarlierRelease) -> Result<Vec<ImagePlace>> {
-        let version = release.version;
         let matrix = self.0.config.matrix();
-        let vars = self.0.vars.with_version(version);
-        let todays = |image: &At<ImageEntry>| {
-            let render =
-                |text: &Option<At<String>>| text.as_ref().map(|it| render(it, &vars)).transpose();
-            let name = render(&image.name)?.unwrap_or_else(|| release.project.to_lowercase());
-            let linux = Vec::from_iter(matrix.iter().filter(|target| target.os() == "linux"));
-            // Without a manifest the commit is unknown, and no tag that holds it moves.
-            let vars = ["commit", "short_commit", "date"]
-                .iter()
-                .fold(vars.with("name", &name), |it, name| it.with(name, "-"));
-            let mut own = image
-                .own_tags(&vars.with_value("snapshot", false), version, &linux)
-                .unwrap_or_default();
-            own.retain(|tag| tag.follows != Some(image_tag(version)));
-            Ok((name, render(&image.variant)?, own))
-        };
+        let linux = Vec::from_iter(matrix.iter().filter(|target| target.os() == "linux"));
+        let todays = |image| self.described(image, release, &linux);
         let listed = |image: &Image| {
             (image.repository().to_owned(), image.variant.clone(), image.tags.clone())
         };
@@ -171,6 +156,63 @@ impl Registry<'_> {
             }
         }
         Ok(found)
+    }
+
+    /// The name, the variant and the user's tags that an entry of `images` gives a version.
+    fn described(
+        &self,
+        image: &At<ImageEntry>,
+        release: &EarlierRelease,
+        targets: &[&Target],
+    ) -> Result<(String, Option<String>, Vec<ImageTag>)> {
+        let version = release.version;
+        let vars = self.0.vars.with_version(version);
+        let render =
+            |text: &Option<At<String>>| text.as_ref().map(|it| render(it, &vars)).transpose();
+        let name = render(&image.name)?.unwrap_or_else(|| release.project.to_lowercase());
+        // Without a manifest the commit is unknown, and no tag that holds it moves.
+        let vars = ["commit", "short_commit", "date"]
+            .iter()
+            .fold(vars.with("name", &name), |it, name| it.with(name, "-"));
+        let mut own = image
+            .own_tags(&vars.with_value("snapshot", false), version, targets)
+            .unwrap_or_default();
+        own.retain(|tag| tag.follows != Some(image_tag(version)));
+        Ok((name, render(&image.variant)?, own))
+    }
+
+    /// The user's tags for the platforms that an earlier backfill added, which no manifest lists.
+    fn backfilled_tags(
+        &self,
+        place: &ImagePlace,
+        release: &EarlierRelease,
+    ) -> Result<Vec<ImageTag>> {
+        let is_moving_platforms = |tag: &ImageTag| tag.target.is_some() && tag.follows.is_some();
+        if !place.own.iter().any(is_moving_platforms) {
+            return Ok(Vec::new());
+        }
+        let Some(manifest) = release.manifest()? else { return Ok(Vec::new()) };
+        let today = self.0.config;
+        let mut added = Vec::new();
+        for target in BTreeSet::from_iter(manifest.targets.iter().cloned().chain(today.matrix())) {
+            let is_listed = place.own.iter().any(|tag| tag.target.as_ref() == Some(&target));
+            let own_tag = self.tags(place).of_platform(release.version, &target);
+            if target.os() == "linux" && !is_listed && place.resolve(&own_tag)?.is_some() {
+                added.push(target);
+            }
+        }
+        if added.is_empty() {
+            return Ok(Vec::new());
+        }
+        let former = today.at_tag(manifest.tag.as_deref()).ok().flatten();
+        let mut all = Vec::new();
+        for image in &former.as_ref().unwrap_or(today).images {
+            let (name, variant, tags) = self.described(image, release, &Vec::from_iter(&added))?;
+            if name == place.name && variant == place.variant {
+                all.extend(tags.into_iter().filter(is_moving_platforms));
+            }
+        }
+        Ok(all)
     }
 
     fn find(&self, release: &EarlierRelease) -> Result<Vec<Tagged>> {
@@ -265,6 +307,8 @@ impl Destination for Registry<'_> {
                 let images = built.iter().flat_map(Manifest::images).filter(|it| place.is(it));
                 let tags = Vec::from_iter(images.flat_map(|image| image.tags.clone()));
                 place.own.extend(tags.into_iter().filter(|tag| tag.target.is_some()));
+                let earlier = self.backfilled_tags(&place, &occasion.release(version))?;
+                place.own.extend(earlier);
                 let image = (place.name.clone(), place.variant.clone());
                 by_image.entry(image).or_default().push((version, place));
             }
