@@ -66,7 +66,7 @@ pub fn check(context: &Context, built: &Built, expect: &Expect) -> Result<bool> 
             expect.name,
             args.join(" "),
             // A secret that was cut would no longer be known.
-            secrets::redact(&line),
+            secrets::redact(line),
             expect.version
         ),
     }

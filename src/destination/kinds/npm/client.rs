@@ -123,7 +123,7 @@ impl NpmClient {
 
     /// The login goes only to the registry's own server.
     pub fn tarball_probe(&self, url: &str) -> Result<HttpRequest> {
-        request_with_login("HEAD", url, &self.url, self.stored_login()?.as_deref())
+        request_with_login("HEAD", url, &self.url, self.stored_login()?)
     }
 
     pub fn publish(&self, name: &str, body: &Content) -> Result<()> {
