@@ -8,12 +8,23 @@ use super::audit::{self, AuditQuery, AuditedProject, AuditedStore, Depth};
 use crate::destination::files::{FileDestination, takes};
 use crate::destination::{Chosen, Destination, Tier, holders_among};
 use crate::model::config::Config;
-use crate::model::current::PointerScope;
+use crate::model::current::{PointerScope, is_same};
 use crate::model::manifest::{Kind, Manifest};
 use crate::model::succession::{Deliverable, DeliverableForm, Loss, Succession, deliverables};
 use crate::model::version::Version;
 use crate::support::text;
 use crate::support::yaml::quote;
+
+/// How many releases without an archive are passed over, in search of the one that users download.
+const MOST_UNFILLED: usize = 10;
+
+/// The version whose users a new one takes over at a destination.
+struct Predecessor {
+    version: Version,
+    /// None for another tool's.
+    manifest: Option<Manifest>,
+    downloads: BTreeSet<Deliverable>,
+}
 
 /// Fails if the version would become `latest` somewhere without something that the present one has.
 pub fn refuse_losses(config: &Config, chosen: &[Chosen], manifest: &Manifest) -> Result<()> {
@@ -59,19 +70,18 @@ pub fn refuse_losses(config: &Config, chosen: &[Chosen], manifest: &Manifest) ->
 /// What the registries and indexes got of the present version, and are no longer sent.
 fn through_narrower_only(chosen: &[Chosen], new: &Manifest) -> Result<Option<Succession>> {
     let Some(holder) = holders_among(chosen).into_iter().next() else { return Ok(None) };
-    let holdings = holder.store.holdings(&new.project)?;
-    let Some(present) = holdings.current(&PointerScope::Stable) else { return Ok(None) };
-    if holdings.standing(&new.version).is_some() || *present > new.version {
+    let Some(Predecessor { manifest: Some(present), .. }) =
+        predecessor(holder, &new.project, Some(&new.version))?
+    else {
         return Ok(None);
-    }
-    let Some(published) = holder.store.published(&new.project, present)? else { return Ok(None) };
+    };
     let mut before = BTreeSet::new();
     for Chosen { destination, .. } in chosen {
-        before.extend(destination.no_longer_taken(&published.manifest)?);
+        before.extend(destination.no_longer_taken(&present)?);
     }
     let mut after = deliverables(new);
     after.retain(|it| before.iter().all(|lost| lost.group() != it.group()));
-    Ok(Some(Succession { version: present.to_string(), before, after }))
+    Ok(Some(Succession { version: present.version.to_string(), before, after }))
 }
 
 /// Whether a destination's manifest tells all that an index's present version has, and whether it stands.
@@ -103,13 +113,12 @@ fn refuse_other_main_archive(
     if !is_guessed || names.len() < 2 || !destination.only.is_empty() {
         return Ok(());
     }
-    let holdings = destination.store.holdings(&manifest.project)?;
-    let Some(present) = holdings.current(&PointerScope::Stable) else { return Ok(()) };
-    if holdings.standing(&manifest.version).is_some() || *present > manifest.version {
+    let Some(Predecessor { version: present, manifest: Some(published), .. }) =
+        predecessor(destination, &manifest.project, Some(&manifest.version))?
+    else {
         return Ok(());
-    }
-    let published = destination.store.published(&manifest.project, present)?;
-    let before = published.as_ref().and_then(|it| it.manifest.main_archive(None));
+    };
+    let before = published.main_archive(None);
     if let Some((before, after)) = before.zip(manifest.main_archive(None))
         && before != after
         && names.contains(before)
@@ -151,24 +160,10 @@ pub fn at(
     version: Option<&Version>,
     mut after: BTreeSet<Deliverable>,
 ) -> Result<Option<Succession>> {
-    let store = &*destination.store;
-    let project = &config.project.value;
-    let holdings = store.holdings(project)?;
-    // The pointer may name a version of another tool's, which no index has.
-    // Where there is none, the names of that tool's files tell of its versions.
-    let pointed = store.latest(project)?.max(store.unpointed_foreign(project)?);
-    let pointed = pointed.filter(|it| holdings.standing(it).is_none());
-    let Some(present) = holdings.current(&PointerScope::Stable).cloned().max(pointed) else {
+    let Some(Predecessor { version: present, downloads: mut before, .. }) =
+        predecessor(destination, &config.project, version)?
+    else {
         return Ok(None);
-    };
-    let is_no_successor =
-        |it: &Version| holdings.standing(it).is_some() || it.cmp_precedence(&present).is_le();
-    if version.is_some_and(is_no_successor) {
-        return Ok(None);
-    }
-    let mut before = match store.published(project, &present)? {
-        Some(published) => deliverables(&published.manifest),
-        None => of_another_tool(destination, project, &present)?,
     };
     if !destination.only.is_empty() {
         let takes = takes(&destination.only)?;
@@ -180,6 +175,46 @@ pub fn at(
         before.retain(|it| it.form != DeliverableForm::Image);
     }
     Ok(Some(Succession { version: present.to_string(), before, after }))
+}
+
+/// None if `version` is out already, or would not become `latest`. A forge's release may be made before
+/// it gets its files, or never get them, and is then passed over.
+fn predecessor(
+    destination: &FileDestination,
+    project: &str,
+    version: Option<&Version>,
+) -> Result<Option<Predecessor>> {
+    let store = &*destination.store;
+    let holdings = store.holdings(project)?;
+    if let Some(version) = version
+        && holdings.standing(version).is_some()
+        && store.published(project, version)?.is_some()
+    {
+        return Ok(None);
+    }
+    let mut candidates = BTreeSet::from_iter(holdings.ranked(&PointerScope::Stable));
+    // The pointer may name a version of another tool's, which no index has.
+    // Where there is none, the names of that tool's files tell of its versions.
+    let pointed = store.latest(project)?.max(store.unpointed_foreign(project)?);
+    candidates.extend(pointed.iter().filter(|it| holdings.standing(it).is_none()));
+    candidates.retain(|it| version.is_none_or(|new| !is_same(it, new)));
+    for present in candidates.into_iter().rev().take(MOST_UNFILLED) {
+        let manifest = store.published(project, present)?.map(|it| it.manifest);
+        let downloads = match &manifest {
+            Some(manifest) => deliverables(manifest),
+            None => of_another_tool(destination, project, present)?,
+        };
+        if downloads.is_empty() && store.shared_folder().is_none() {
+            continue;
+        }
+        let is_later = version.is_some_and(|new| new.cmp_precedence(present).is_le());
+        return Ok((!is_later).then(|| Predecessor {
+            version: present.clone(),
+            manifest,
+            downloads,
+        }));
+    }
+    Ok(None)
 }
 
 /// The targets that the names of its archives tell of.

@@ -12,6 +12,7 @@ use crate::destination::follow::{Moves, PointerSet};
 use crate::destination::{Event, Occasion};
 use crate::model::current::{Aim, Holdings, Pointer, PointerScope, Standing, is_same};
 use crate::model::version::Version;
+use crate::remote::{Folder, Web};
 use crate::support::files::is_inside;
 
 pub struct TapPointer<'a> {
@@ -94,13 +95,32 @@ impl TapPointer<'_> {
         Ok(manifest.is_some_and(|manifest| earlier_settings::has_other_name(package, &manifest)))
     }
 
+    /// Whether crossdock wrote the text for a version that would be the current one, had nobody deleted
+    /// its release. One that is only at an earlier address still has its archives.
+    fn is_deleted(&self, text: &str, version: &Version, holdings: &Holdings) -> bool {
+        let is_highest = holdings.current(&PointerScope::Stable) < Some(version);
+        let is_ours = owner::marked_in(text) == Some(self.occasion.project);
+        if !is_highest || !is_ours || holdings.standing(version).is_some() {
+            return false;
+        }
+        let is_archives =
+            |word: &&str| word.starts_with("http") && word.contains(&version.to_string());
+        let url = text.split('"').find(is_archives);
+        let Some((folder, name)) = url.and_then(|url| url.rsplit_once('/')) else { return false };
+        let found = Web::anonymous(folder).and_then(|web| Folder::new(web).stat(name));
+        matches!(found, Ok(None))
+    }
+
     /// Where the committed version is yanked, an earlier commit may have the file to go back to, also of a
     /// version that no destination has or that another tool published.
     fn add_history(&self, holdings: &mut Holdings, found: &mut FoundPackage) -> Result<()> {
         let yanked = found.committed.as_ref().map(|(_, version)| version);
         for text in found.checkout.earlier_texts(&found.path)? {
             let Some(version) = self.delivery.package.manager.version_in(&text) else { continue };
-            if Some(&version) < yanked && holdings.standing(&version) != Some(Standing::Yanked) {
+            if Some(&version) < yanked
+                && holdings.standing(&version) != Some(Standing::Yanked)
+                && !self.is_deleted(&text, &version, holdings)
+            {
                 holdings.set(&version, Standing::Stands);
                 found.earlier.entry(version).or_insert(text);
             }
@@ -209,6 +229,11 @@ impl PointerSet for TapPointer<'_> {
         }
         let pending = self.delivery.pending(|_| true)?;
         let mut holdings = holdings(occasion)?;
+        if let Some((text, version)) = &committed
+            && self.is_deleted(text, version, &holdings)
+        {
+            holdings.set(version, Standing::Yanked);
+        }
         let base = committed.as_ref().map(|(_, version)| version.clone());
         let is_yanked =
             base.as_ref().is_some_and(|it| holdings.standing(it) == Some(Standing::Yanked));

@@ -238,6 +238,11 @@ impl Forge for Hub {
         latest: bool,
     ) -> Result<()> {
         if !release.draft {
+            // Its maker may have marked it as a prerelease, to keep users away until it has its files.
+            let is_held_back = release.prerelease && !release.ours && !release.yanked();
+            if is_held_back && !announcement.prerelease && (latest || self.is_github()) {
+                self.edit(release, json!({"prerelease": false, "make_latest": "false"}))?;
+            }
             return Ok(());
         }
         let unstable = announcement.prerelease;

@@ -2,6 +2,7 @@
 
 mod backfills;
 mod earlier;
+mod forges;
 mod images;
 mod indexes;
 mod leaks;

@@ -213,12 +213,20 @@ impl PointerSet for LatestRelease<'_> {
         for (pointer, aim) in aims {
             let Aim::At(version) = aim else { continue };
             let is_moved = if moves.dry_run {
-                self.forge.latest()?.map_or(self.event == Event::Undo, |now| now != *version)
+                let needs_one = matches!(self.event, Event::Undo | Event::Inspection);
+                self.forge.latest()?.map_or(needs_one, |now| now != *version)
             } else {
                 self.forge.make_latest(version)?
             };
             if is_moved {
                 moves.actions.push(Verb::Point.on(&pointer.name));
+            } else if !moves.dry_run && self.forge.latest()?.is_none() {
+                moves.actions.push(Action::cannot(
+                    format_args!(
+                        "make {version} the latest release, since a newer one is not this project's"
+                    ),
+                    "mark that one as a prerelease, or set `latest: false` here",
+                ));
             }
         }
         Ok(())
