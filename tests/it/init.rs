@@ -70,6 +70,11 @@ fn go_modules_get_a_file_that_releases_with_the_version_inside() {
     );
     // The linker drops this variable, so a stamp on it would fail the release.
     project.write("cmd/idle/main.go", main("var version = \"dev\"", "println(\"version\")"));
+    project.write("api/api.go", "package api\n\nvar Version = \"v1beta1\"\n");
+    project.write(
+        "cmd/call/main.go",
+        main("import \"example.com/kit/v2/api\"", "println(api.Version)"),
+    );
     project.write("util/mkdocs/main.go", main("", ""));
     project.write("tools/gen/main.go", main("", ""));
     project.write("testdata/other/main.go", main("", ""));
@@ -78,7 +83,7 @@ fn go_modules_get_a_file_that_releases_with_the_version_inside() {
 
     assert!(project.run(&["init"]).ok().stdout.starts_with("tools/gen: left out"));
     let file = project.read("release.yaml");
-    assert!(file.contains("# util/mkdocs: left out"), "{file}");
+    assert!(file.contains("# util/mkdocs: left out") && !file.contains("api.Version"), "{file}");
     for line in ["project: kit", "stamp: example.com/kit/v2/core.Version", "stamp: main.version"] {
         assert_eq!(file.matches(line).count(), 1, "{line} in {file}");
     }

@@ -238,6 +238,13 @@ impl JobReads {
                 let uses = paths.entry(name.to_owned()).or_insert_with(first);
                 uses.add(file, checkout);
                 uses.is_no_import |= file.access == FileAccess::Open && !is_import;
+                // Python then only looks at the module's time, and takes its text from the compiled form.
+                if is_import
+                    && uses.is_read
+                    && let Some(module) = python_module(name).and_then(|it| paths.get_mut(&it))
+                {
+                    module.is_read |= module.found.is_some() && !module.is_written;
+                }
             }
             // Without its `..`, the path no longer leads through such a link.
             let ways = file.path.ancestors().filter(|way| !plain.starts_with(way));
@@ -321,6 +328,13 @@ impl PathUses {
             }
         }
     }
+}
+
+/// The source of a compiled module: `a.py` for `__pycache__/a.cpython-312.pyc`.
+fn python_module(compiled: &Path) -> Option<PathBuf> {
+    let folder = compiled.parent().filter(|folder| folder.ends_with("__pycache__"))?;
+    let (module, _) = compiled.file_name()?.to_str()?.split_once('.')?;
+    Some(folder.with_file_name(format!("{module}.py")))
 }
 
 fn is_gits_setting(path: &Path) -> bool {

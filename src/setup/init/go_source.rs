@@ -88,6 +88,17 @@ fn declares(files: &[String], name: &str) -> bool {
     })
 }
 
+/// Whether `files` give `Version` a number that no release would have, as an API's `v1beta1` or `2.0`.
+fn has_protocols_version(files: &[String]) -> bool {
+    files.iter().flat_map(|text| code(text)).any(|line| {
+        let (names, value) = line.split_once('=').unwrap_or_default();
+        let text = value.split(['"', '`']).nth(1).unwrap_or_default();
+        names.split_whitespace().any(|name| name == "Version")
+            && text.contains(|c: char| c.is_ascii_digit())
+            && crate::model::version::parse(text).is_err()
+    })
+}
+
 /// Whether `files` mention a name more than once, outside strings.
 fn is_used(files: &[String], name: &str) -> bool {
     let code = files.iter().flat_map(|text| code(text)).flat_map(|line| line.split('"').step_by(2));
@@ -159,11 +170,13 @@ impl MainPackage {
         ]
         .map(|name| format!("main.{name}"));
         candidates.extend(own);
-        for import in self.packages.keys() {
+        for (import, files) in &self.packages {
             let last = import.rsplit('/').next().unwrap_or(import);
             if USUAL.contains(&last) {
                 candidates.extend(["Version", "version"].map(|name| format!("{import}.{name}")));
-            } else if main.iter().any(|text| text.contains(&format!("{last}.Version"))) {
+            } else if main.iter().any(|text| text.contains(&format!("{last}.Version")))
+                && !has_protocols_version(files)
+            {
                 candidates.push(format!("{import}.Version"));
             }
         }

@@ -133,6 +133,27 @@ fn compiled_python_is_clean_to_import_and_not_to_pack() {
 }
 
 #[test]
+#[ignore = "needs Python"]
+fn a_module_counts_also_where_python_takes_its_compiled_form() {
+    let project = package("fn main() { print!(\"{}\", env!(\"TEXT\")) }", "");
+    let script = r#"fn main() {
+        let mut python = std::process::Command::new("python3");
+        python.arg("gen.py").env_remove("PYTHONDONTWRITEBYTECODE").status().unwrap();
+    }"#;
+    project
+        .write("build.rs", script)
+        .write("gen.py", "import local\nprint('cargo:rustc-env=TEXT=' + local.TEXT)")
+        .write(".gitignore", "/dist\n__pycache__\nlocal.py\n")
+        .tag("v1.1.0");
+    for text in ["private", "edited again"] {
+        project.write("local.py", format!("TEXT = '{text}'"));
+        project.sh("env -u PYTHONDONTWRITEBYTECODE python3 gen.py; sleep 0.02");
+        project.release(&[]);
+        assert_eq!((&*project.sh("dist/acme"), is_clean(&project)), (text, false));
+    }
+}
+
+#[test]
 fn a_build_script_may_not_use_what_an_earlier_cargo_left_outside_the_checkout() {
     let project = package("fn main() { print!(\"{}\", env!(\"TEXT\")) }", "");
     let run =
