@@ -35,6 +35,8 @@ pub struct Pointers {
     base_url: Option<String>,
     /// That is this folder's own address, and not the one that `release` wrote into them.
     has_own_url: bool,
+    /// It is this folder's `url` in either case, and so an installer with another is from before a move.
+    is_at_base_url: bool,
 }
 
 /// Those of one project, on one occasion.
@@ -64,6 +66,8 @@ impl Pointers {
         }
         Ok(Self {
             has_own_url: settings.own_installer_url.is_some(),
+            is_at_base_url: settings.entry.url.is_some()
+                && settings.config.installers.base_url.is_none(),
             base_url: settings.own_installer_url.clone().or(settings.base_url.clone()),
             folder,
             moves: settings.moves_pointers(),
@@ -81,6 +85,7 @@ impl Pointers {
             names: BTreeMap::new(),
             base_url: None,
             has_own_url: false,
+            is_at_base_url: false,
         }
     }
 
@@ -109,6 +114,13 @@ impl Pointers {
             text = installer::for_channel(&text, channel);
         }
         text
+    }
+
+    /// The installer with this folder's address, if it has that of an earlier place.
+    fn readdressed(&self, project: &str, text: &[u8]) -> Option<Vec<u8>> {
+        let (Some(url), true) = (&self.base_url, self.is_at_base_url) else { return None };
+        let here = installer::for_folder(text, url, &self.name(&layout::latest(project)));
+        (installer::address(&here) != installer::address(text)).then_some(here)
     }
 
     fn has_base_url(&self, installer: &[u8]) -> bool {
@@ -294,17 +306,30 @@ impl FolderPointers<'_> {
             let is_as_released = |present: &Vec<u8>| {
                 Digest::of(present) == artifact.sha256 && adapt(present.clone()) == *present
             };
-            if seen.bytes.as_ref().is_some_and(is_as_released) {
+            let is_own_publish = matches!(self.occasion.event, Event::Publish(_))
+                && self.occasion.is_about(&manifest.version);
+            // Any other command may run on an old branch, with an old `url`.
+            let knows_address =
+                is_own_publish || self.occasion.event == Event::Inspection || seen.bytes.is_none();
+            let readdress = |text: &Vec<u8>| match knows_address {
+                true => self.pointers.readdressed(&manifest.project, text),
+                false => None,
+            };
+            let in_place = seen.bytes.as_ref().filter(|present| readdress(present).is_none());
+            if in_place.is_some_and(is_as_released) {
                 continue;
             }
             let copy = layout::versioned(manifest, artifact);
             let released = folder.read(&copy)?.filter(|bytes| Digest::of(bytes) == artifact.sha256);
             let wanted = released.map(adapt);
-            let is_own_publish = matches!(self.occasion.event, Event::Publish(_))
-                && self.occasion.is_about(&manifest.version);
-            if let Some((wanted, present)) = wanted.as_ref().zip(seen.bytes.as_ref())
-                && (wanted == present || (!is_own_publish && self.has_moved(wanted, present)))
+            if let Some((wanted, present)) = wanted.as_ref().zip(in_place)
+                && !is_own_publish
+                && self.has_moved(wanted, present)
             {
+                continue;
+            }
+            let wanted = wanted.map(|text| readdress(&text).unwrap_or(text));
+            if wanted.is_some() && wanted == seen.bytes {
                 continue;
             }
             if moves.dry_run {

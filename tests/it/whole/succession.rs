@@ -2,7 +2,7 @@
 
 use super::{BOTH, LINUX, MAINTAINER, configure, crossdock, release_next};
 use crate::support::registry::{Kind, Registry};
-use crate::support::{Project, run, tree};
+use crate::support::{Project, run, tree, web};
 
 const SITE: &str = "publish: {dir: ../site}";
 
@@ -309,4 +309,28 @@ fn a_version_that_was_yanked_in_a_channel_is_no_release_until_that_is_undone() {
     assert!(!project.path("../site/acme-latest-version").exists());
     crossdock(&project, "yank 1.1.0 --undo").ok();
     crossdock(&project, "publish").ok();
+}
+
+#[test]
+fn installers_follow_their_folder_to_a_new_address() {
+    let project = Project::new("");
+    let servers = ["../old", "../new", "../new"].map(|dir| web::serve(&project.path(dir), 404));
+    let at =
+        |dir: &str, at: usize| format!("publish: {{dir: ../{dir}, url: '{}'}}", servers[at].url);
+    let is_at = |at: usize| {
+        project.read("../new/acme-install.sh").contains(&format!("BASE_URL='{}'", servers[at].url))
+    };
+    crossdock(release_next(&project, &LINUX, "1.0.0", &at("old", 0)), "publish").ok();
+    configure(&project, &LINUX, &at("new", 1));
+    crossdock(&project, "backfill --from ../old --to dir --publish").ok();
+    assert!(is_at(1));
+    crossdock(&project, "audit").ok();
+
+    configure(&project, &LINUX, &at("new", 2));
+    assert!(crossdock(&project, "audit").fails(1, &[]).stdout.contains("acme-install.sh"));
+    crossdock(&project, "publish").ok();
+    assert!(is_at(2));
+    for words in ["audit", "verify --from ../new"] {
+        crossdock(&project, words).ok();
+    }
 }
