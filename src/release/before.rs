@@ -119,6 +119,10 @@ impl BeforeHooks {
         leftovers::disown(cache, |path| self.writer(path).is_some()).map(|()| true)
     }
 
+    pub fn runs(&self) -> &[HookRun] {
+        &self.runs
+    }
+
     /// The hook during which the file was last written.
     pub fn writer(&self, path: &Path) -> Option<&str> {
         let at = written_at(path)?;

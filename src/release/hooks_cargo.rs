@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 
 use crate::build::toolchain::cargo_config_around;
 use crate::support::process::Invocation;
-use crate::support::watch::{FileAccess, WatchedJob};
+use crate::support::watch::{FileAccess, FileUse, WatchedJob};
 
 /// In 1980, the earliest year that every file system has.
 const LONG_AGO: FileTime = FileTime::from_unix_time(315_619_200, 0);
@@ -41,12 +41,19 @@ pub fn has_read_old_file(job: &WatchedJob, folder: &Path, began: Duration) -> bo
     let is_toolchain = |program: &str| {
         program.split(['-', '_', '.']).any(|word| TOOLCHAIN.split_whitespace().any(|it| it == word))
     };
+    // A build script may compare an old file with its new text. One that finds it in a list takes it in.
+    let lists = job.uses.iter().filter(|it| it.access == FileAccess::List);
+    let by_scripts = lists.filter(|it| it.program.starts_with("build"));
+    let listed = BTreeSet::from_iter(by_scripts.map(|it| (&*it.program, &*it.real)));
+    let is_listed = |file: &FileUse| {
+        file.real.parent().is_some_and(|folder| listed.contains(&(&*file.program, folder)))
+    };
     job.uses.iter().any(|file| {
         file.access == FileAccess::Open
             && file.found.is_some_and(|found| !found.is_folder && found.written_at < began)
             && file.real.starts_with(folder)
             && !file.real.ends_with("CACHEDIR.TAG")
-            && !is_toolchain(&file.program)
+            && (!is_toolchain(&file.program) || is_listed(file))
     })
 }
 

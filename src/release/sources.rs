@@ -79,7 +79,7 @@ pub fn judge(
     let version = planned.plan.identity.version.to_string();
     let is_rerun = old.commit == git.head.id && old.version == version;
     let new = Known { commit: git.head.id.clone(), version, ..Known::default() };
-    let supplied = Supplied::new(planned, &cache.places)?;
+    let supplied = Supplied::new(planned, hooks, &cache.places)?;
     let verdict = Verdict::default();
     let outputs = planned.plan.outputs().map(|output| facts.out.join(&output.name)).collect();
     let outdated = leftovers::outdated(cache);

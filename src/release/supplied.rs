@@ -7,9 +7,16 @@ use anyhow::Result;
 use globset::GlobMatcher;
 
 use super::Planned;
+use super::before::BeforeHooks;
+use super::leftovers::HookRun;
 use crate::engine::cache::Places;
 use crate::support::files::normalize;
 use crate::support::pattern::glob;
+use crate::support::process::Invocation;
+use crate::support::watch::{FileAccess, FileUse};
+
+/// The programs whose arguments are files to make.
+const MAKERS: [&str; 3] = ["make", "gmake", "ninja"];
 
 /// What is known of how a file that the commit lacks came to be as it is.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,18 +39,20 @@ pub struct Supplied<'a> {
 }
 
 impl<'a> Supplied<'a> {
-    pub fn new(Planned { facts, plan, .. }: &Planned, places: &'a Places) -> Result<Self> {
+    pub fn new(
+        Planned { facts, plan, .. }: &Planned,
+        hooks: &BeforeHooks,
+        places: &'a Places,
+    ) -> Result<Self> {
         let found = facts.files.values().flat_map(|found| &found.files);
         let mut named = BTreeSet::from_iter(facts.templates.keys().cloned());
         named.extend(found.filter(|file| file.below.is_empty()).map(|file| file.path.clone()));
         let mut arguments = BTreeSet::new();
         let commands = plan.steps.iter().flat_map(|step| step.work.user_commands());
-        for call in commands.map(|command| &command.call).chain(&plan.before) {
-            let words = call.argv.iter().chain(call.env.values());
-            // The value of `--key=FILE` counts too.
-            let values = words.map(|word| word.split_once('=').map_or(&**word, |it| it.1));
-            let paths = values.map(|value| normalize(&call.dir.join(value)));
-            arguments.extend(paths.filter(|path| !path.is_dir()));
+        arguments.extend(commands.flat_map(|command| files_named_by(&command.call)));
+        for run in hooks.runs() {
+            let named = files_named_by(&run.call);
+            arguments.extend(named.into_iter().filter(|path| is_input_of(run, path)));
         }
         let paths = plan.supplied.iter().map(|query| normalize(&query.dir.join(&query.pattern)));
         let patterns = paths.map(|path| glob(&places.name(&path))).collect::<Result<_>>()?;
@@ -69,4 +78,28 @@ impl<'a> Supplied<'a> {
         // The manifest is public, and holds no path of this machine.
         Some(supplied.file_name()?.to_string_lossy().into())
     }
+}
+
+/// The paths among a command's arguments and variables, folders aside.
+fn files_named_by(call: &Invocation) -> Vec<PathBuf> {
+    let words = call.argv.iter().chain(call.env.values());
+    // The value of `--key=FILE` counts too.
+    let values = words.map(|word| word.split_once('=').map_or(&**word, |it| it.1));
+    let paths = values.map(|value| normalize(&call.dir.join(value)));
+    paths.filter(|path| !path.is_dir()).collect()
+}
+
+/// Whether a hook reads a file that it names. One that it only looks at is its output, which it found
+/// up to date, as in `make gen.txt`. Anything may have gone into that.
+fn is_input_of(HookRun { call, job }: &HookRun, path: &Path) -> bool {
+    let Some(job) = job else {
+        let program = call.argv.first().and_then(|first| Path::new(first).file_stem());
+        return !program.is_some_and(|name| MAKERS.iter().any(|maker| name == *maker));
+    };
+    let real = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let reads = |file: &FileUse| {
+        matches!(file.access, FileAccess::Open | FileAccess::Run)
+            && (file.real == real || normalize(&file.path) == path)
+    };
+    job.unseen.is_some() || job.uses.iter().any(reads)
 }

@@ -177,3 +177,30 @@ fn a_build_script_may_not_use_what_an_earlier_cargo_left_outside_the_checkout() 
     project.release(&[]);
     assert!(project.sh("dist/acme") == "part" && is_clean(&project));
 }
+
+#[test]
+fn a_hooks_build_script_may_not_take_in_what_it_finds_in_an_old_out_dir() {
+    let hook = "hooks: {before: [[sh, -c, 'cargo run -q --offline > text.local']]}";
+    let project = made_by("cat text.local", "", hook);
+    let script = r#"use std::fs;
+    fn main() {
+        let out = std::path::PathBuf::from(std::env::var("OUT_DIR").unwrap());
+        for file in fs::read_dir("data").unwrap().flatten() {
+            fs::copy(file.path(), out.join(file.file_name())).unwrap();
+        }
+        let files = fs::read_dir(&out).unwrap().flatten();
+        let text = String::from_iter(files.map(|it| fs::read_to_string(it.path()).unwrap()));
+        println!("cargo:rerun-if-changed=data\ncargo:rustc-env=TEXT={}", text.replace('\n', " "));
+    }"#;
+    project
+        .write("Cargo.toml", "[package]\nname = 'gen'\nedition = '2021'\n")
+        .write("build.rs", script)
+        .write("src/main.rs", "fn main() { println!(\"{}\", env!(\"TEXT\")) }")
+        .write("data/old", "removed")
+        .sh("cargo generate-lockfile -q --offline");
+    let (_, said) = release(project.tag("v1.0.1"), "");
+    assert!(is_clean(&project), "{said}");
+    project.sh("git rm -q data/old");
+    let (text, said) = release(project.tag("v1.0.2"), "sleep 0.02");
+    assert!(!text.contains("removed") || !is_clean(&project), "{said}");
+}

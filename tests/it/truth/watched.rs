@@ -576,3 +576,14 @@ fn an_ignored_file_that_make_or_its_recipe_asks_about_counts() {
         assert!(text == "dev.local" && !is_clean(&project), "{recipe}: {said}");
     }
 }
+
+#[test]
+fn a_target_that_make_finds_up_to_date_is_not_supplied_by_being_named() {
+    for way in BOTH_WAYS {
+        let project = made_by("cat text.local", "", "hooks: {before: [make text.local]}");
+        project.write("Makefile", "text.local: data/text\n\tcat data/text > $@\n").tag("v1.0.1");
+        let (text, said) =
+            release(project.write("text.local", "private\n"), &format!("{way}; sleep 0.02"));
+        assert!(text == "private" && said.contains("will refuse"), "{way}: {said}");
+    }
+}
