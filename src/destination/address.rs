@@ -92,7 +92,10 @@ pub fn has_own_installers(settings: &Settings) -> bool {
     if !entry.only.is_empty() {
         return true;
     }
-    let (Some(written), None) = (&settings.base_url, &entry.url) else { return false };
+    if entry.url.is_some() {
+        return false;
+    }
+    let Some(written) = &settings.base_url else { return false };
     let own = kind_of(entry).ok().and_then(|(kind, _)| kind.download_url(settings, None));
     let is_own = own.is_some_and(|own| own.trim_end_matches('/') == written);
     settings.channel.is_some() || (written.contains(VERSION_HOLE) && !is_own)

@@ -35,7 +35,7 @@ pub struct Pointers {
     base_url: Option<String>,
     /// That is this folder's own address, and not the one that `release` wrote into them.
     has_own_url: bool,
-    /// It is this folder's `url` in either case, and so an installer with another is from before a move.
+    /// `base_url` is this folder's `url`, so an installer with another address is from before a move.
     is_at_base_url: bool,
 }
 
@@ -118,7 +118,10 @@ impl Pointers {
 
     /// The installer with this folder's address, if it has that of an earlier place.
     fn readdressed(&self, project: &str, text: &[u8]) -> Option<Vec<u8>> {
-        let (Some(url), true) = (&self.base_url, self.is_at_base_url) else { return None };
+        if !self.is_at_base_url {
+            return None;
+        }
+        let url = self.base_url.as_ref()?;
         let here = installer::for_folder(text, url, &self.name(&layout::latest(project)));
         (installer::address(&here) != installer::address(text)).then_some(here)
     }

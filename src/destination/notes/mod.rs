@@ -45,7 +45,8 @@ pub fn render(
 ) -> Result<String> {
     // A clone that lacks the commit can still give the notes of a changelog.
     let own = config.describing(manifest.commit.as_deref()).ok().flatten();
-    let (today, config) = (config, own.as_ref().unwrap_or(config));
+    let today = config;
+    let config = own.as_ref().unwrap_or(today);
     let vars = vars(config, manifest)?;
     let template = |text: &Option<At<String>>| match text {
         Some(text) => text.blame(vars.render(text)),

@@ -26,7 +26,8 @@ impl Config {
     /// The settings that describe the version which was built from `commit`, if they may differ from these.
     /// With that commit checked out they don't, since an edit is then meant for that version.
     pub fn describing(&self, commit: Option<&str>) -> Result<Option<Self>> {
-        let (Some(top), Some(commit)) = (self.top(), commit) else { return Ok(None) };
+        let Some(top) = self.top() else { return Ok(None) };
+        let Some(commit) = commit else { return Ok(None) };
         if self.is_checked_out(commit) {
             return Ok(None);
         }
